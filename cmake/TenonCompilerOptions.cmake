@@ -1,0 +1,22 @@
+# The options for Tenon's own code. None of them reaches a user's targets.
+function(tenon_compiler_options target)
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  # A product and a sum fuse only where the source says so: the promised bits depend on it.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno
+    -Wall -Wextra -Wno-missing-field-initializers
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-psabi -fno-semantic-interposition>
+    $<$<BOOL:${TENON_WARNINGS_AS_ERRORS}>:-Werror>)
+  target_compile_definitions(${target} PRIVATE _FILE_OFFSET_BITS=64)
+endfunction()
+
+# Tenon uses its libraries as headers only, so that what it builds depends on none of them.
+function(tenon_use_headers target header package)
+  string(MAKE_C_IDENTIFIER "TENON_${header}" variable)
+  string(TOUPPER ${variable} variable)
+  find_path(${variable} ${header})
+  if(NOT ${variable})
+    message(FATAL_ERROR "${header} is missing: install the package ${package}, or run `make deps`")
+  endif()
+  target_include_directories(${target} SYSTEM PRIVATE ${${variable}})
+endfunction()

@@ -1,0 +1,169 @@
+// Tenon's C++ interface: load an ONNX model into an Engine, and run it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tenon/error.hpp"
+#include "tenon/tensor.hpp"
+
+namespace tenon {
+
+/// "major.minor.patch"
+const char* version();
+
+/// The instruction sets that this build can use on this processor, best first.
+std::vector<std::string> available_isas();
+
+/// Runs `work(0)` to `work(count - 1)`, on any threads, and returns when all have ended.
+using Executor = std::function<void(int count, const std::function<void(int)>& work)>;
+
+struct Options {
+  /// "cpu", or "reference" for the slow interpreter that the kernels are tested against.
+  std::string device = "cpu";
+  /// Inference threads, the caller's included. 0 means every core that the process may use.
+  int threads = 1;
+  /// "model", "tf32", "fp16" or "bf16": the least precision that the caller accepts. A CPU always
+  /// computes at the model's precision.
+  std::string precision = "model";
+  /// One of `available_isas()`. Empty picks the best.
+  std::string isa;
+  /// Fixes dimensions by the names that the model gives them.
+  std::map<std::string, std::int64_t> dims;
+  /// Where compiled kernels and packed weights may be kept. The CPU back end keeps nothing there.
+  std::optional<std::filesystem::path> cache_dir;
+  /// The most bytes that prepared weights may take. A model that needs more is refused.
+  std::optional<std::size_t> memory_budget;
+  /// Ends a run with an error after this many seconds. It is checked between steps.
+  std::optional<double> timeout;
+  /// Optimisation passes to leave out, to find a fault.
+  std::vector<std::string> disabled_passes;
+  /// Replaces Tenon's thread pool, with an OpenMP team for instance.
+  Executor executor;
+};
+
+/// An axis as the model declares it.
+struct Dimension {
+  std::optional<std::int64_t> size;  ///< Empty if each call chooses it.
+  std::string name;                  ///< May be empty.
+};
+
+struct TensorInfo {
+  std::string name;
+  ElementType type = ElementType::undefined;
+  std::optional<std::vector<Dimension>> shape;  ///< Empty if not even the rank is declared.
+};
+
+/// "float32[batch, 4]"
+std::string to_string(const TensorInfo& info);
+
+struct Metadata {
+  std::int64_t ir_version = 0;
+  std::int64_t model_version = 0;
+  std::string producer_name;
+  std::string producer_version;
+  std::string graph_name;
+  std::string domain;
+  std::string description;
+  std::map<std::string, std::int64_t> opsets;     ///< By domain; "" is the standard one.
+  std::map<std::string, std::string> properties;  ///< The author's own `metadata_props`.
+  std::map<std::string, std::int64_t> operators;  ///< How many nodes use each operator.
+};
+
+/// One step of a plan, as it ran.
+struct StepProfile {
+  std::string kernel;  ///< "fused", "gemm", "map", ...
+  std::string detail;  ///< The model's node, and the shapes.
+  double seconds = 0;
+  double operations = 0;  ///< Arithmetic operations; a multiply-add counts as two.
+  double bytes = 0;       ///< Of the operands and the results.
+};
+
+/// What an Engine has compiled, as far as that is known without a call.
+struct PlanSummary {
+  bool fused = false;              ///< The whole model is one per-sample program.
+  std::vector<std::string> steps;  ///< One line each.
+  std::string graph;               ///< The optimised IR, printed.
+  std::string pending;             ///< What only a call can settle; empty if nothing.
+};
+
+class Context;
+
+/// A compiled model. It is immutable and cheap to copy, and any number of threads may run it.
+class Engine {
+ public:
+  explicit Engine(const std::filesystem::path& model, const Options& options = {});
+  /// From a serialised model, which is copied. It cannot have external data.
+  static Engine from_bytes(std::span<const std::byte> model, const Options& options = {});
+
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+  const Metadata& metadata() const;
+  /// For people: "cpu (avx2, 2 threads)".
+  std::string device() const;
+  PlanSummary plan() const;
+
+  /// The position of an input in `inputs()`. Throws if the model has none of that name.
+  std::size_t input_index(std::string_view name) const;
+
+  /// Inputs and outputs are in the order of `inputs()` and `outputs()`.
+  std::vector<Tensor> run(std::span<const ConstTensorView> inputs) const;
+  std::map<std::string, Tensor> run(const std::map<std::string, ConstTensorView>& inputs) const;
+  /// Writes into the caller's buffers, which must have the results' types and shapes, and must not
+  /// overlap the inputs.
+  void run(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs) const;
+
+  Context context() const;
+
+  struct State;
+
+ private:
+  explicit Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+/// One caller's working memory. After its first run at a shape it allocates nothing. One thread
+/// uses it at a time; it keeps its Engine alive.
+class Context {
+ public:
+  Context(Context&& other) noexcept;
+  Context& operator=(Context&& other) noexcept;
+  ~Context();
+
+  /// Writes into the caller's buffers, as `Engine::run` does.
+  void run(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs);
+  /// The results belong to the Context, and last until its next run. Copy one before feeding it
+  /// back as an input.
+  std::span<const ConstTensorView> run(std::span<const ConstTensorView> inputs);
+  /// Runs once, and times each step.
+  std::vector<StepProfile> profile(std::span<const ConstTensorView> inputs);
+
+  struct State;
+
+ private:
+  friend class Engine;
+  explicit Context(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+/// Every reason why an Engine would refuse the model, one line each. Throws only if the file is
+/// not a readable ONNX model at all.
+std::vector<std::string> validate(const std::filesystem::path& model, const Options& options = {});
+
+/// What this machine can do at best, measured over a fraction of a second.
+struct MachineLimits {
+  double operations_per_second = 0;  ///< float32 multiply-adds, counted as two.
+  double bytes_per_second = 0;       ///< Read plus written, by a copy larger than the caches.
+};
+MachineLimits measure_machine(const Options& options = {});
+
+}  // namespace tenon

@@ -1,0 +1,20 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(tenon STATIC ${sources})
+add_library(tenon::tenon ALIAS tenon)
+tenon_compiler_options(tenon)
+target_compile_features(tenon PUBLIC cxx_std_20)
+target_include_directories(tenon PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+
+target_compile_definitions(tenon PRIVATE TENON_VERSION="${PROJECT_VERSION}")
+
+find_package(Threads REQUIRED)
+target_link_libraries(tenon PUBLIC tenon::embed PRIVATE Threads::Threads)
+tenon_use_headers(tenon fmt/format.h libfmt-dev)
+tenon_use_headers(tenon hwy/highway.h libhwy-dev)
+tenon_use_headers(tenon protozero/varint.hpp libprotozero-dev)
+tenon_use_headers(tenon xxhash.h libxxhash-dev)
+
+# For the command and the tests, which also see the headers under src/.
+add_library(tenon_internal INTERFACE)
+target_include_directories(tenon_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tenon_internal INTERFACE tenon::tenon)

@@ -1,0 +1,43 @@
+// Aligned memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "tenon/tensor.hpp"
+
+namespace tenon {
+
+/// A cache line, and the widest vector.
+inline constexpr std::int64_t memory_alignment = 64;
+
+/// Uninitialised and aligned. Throws an Error, which gives the size, when memory runs out.
+std::shared_ptr<void> allocate(std::size_t bytes);
+
+/// Checked for overflow.
+std::size_t byte_count(ElementType type, const Dims& shape);
+
+/// Memory that is kept between uses, and grows when a use needs more.
+class Scratch {
+ public:
+  /// The contents are lost when it grows.
+  std::byte* reserve(std::size_t bytes) {
+    if (bytes > capacity_ || !storage_) {
+      storage_.reset();
+      storage_ = allocate(bytes);
+      capacity_ = bytes;
+    }
+    return static_cast<std::byte*>(storage_.get());
+  }
+
+  TensorView tensor(ElementType type, const Dims& shape) {
+    return {reserve(byte_count(type, shape)), type, shape};
+  }
+
+ private:
+  std::shared_ptr<void> storage_;
+  std::size_t capacity_ = 0;
+};
+
+}  // namespace tenon

@@ -1,0 +1,39 @@
+// A tensor whose elements stay in their byte source until someone needs them.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/byte_source.hpp"
+#include "tenon/tensor.hpp"
+
+namespace tenon {
+
+class StoredTensor {
+ public:
+  /// `identity` says where the bytes are, and is the same each time the model is opened.
+  StoredTensor(ElementType type, const Dims& shape, std::shared_ptr<const ByteSource> source,
+               std::uint64_t offset, std::string identity);
+  /// Elements that are already in memory. Their digest is their identity.
+  explicit StoredTensor(Tensor tensor);
+
+  ElementType type() const { return type_; }
+  const Dims& shape() const { return shape_; }
+  const std::string& identity() const { return identity_; }
+
+  /// The elements, which the caller must not change.
+  Tensor read() const;
+
+  /// Keeps the elements in memory, and lets go of the source. No other thread may be reading.
+  void detach();
+
+ private:
+  ElementType type_;
+  Dims shape_;
+  std::shared_ptr<const ByteSource> source_;
+  std::uint64_t offset_ = 0;
+  std::string identity_;
+  Tensor resident_;
+};
+
+}  // namespace tenon

@@ -1,0 +1,52 @@
+#include "tenon/tensor.hpp"
+
+#include "base/memory.hpp"
+#include "base/strided.hpp"
+
+namespace tenon {
+
+std::string to_string(const Dims& dims) { return formatted("[{}]", joined(dims)); }
+
+int64_t element_count(const Dims& shape) {
+  int64_t count = 1;
+  for (const int64_t size : shape) {
+    if (size < 0) fail_invalid("the shape {} has a negative size", shape);
+    count = checked_multiply(count, size);
+  }
+  return count;
+}
+
+Dims row_major_strides(const Dims& shape) {
+  Dims strides = shape;
+  int64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride = checked_multiply(stride, shape[axis]);
+  }
+  return strides;
+}
+
+bool is_row_major(const Dims& shape, const Dims& strides) {
+  int64_t stride = 1;
+  bool matches = true;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    matches = matches && (shape[axis] == 1 || strides[axis] == stride);
+    stride *= shape[axis];
+  }
+  return matches || stride == 0;
+}
+
+Tensor::Tensor(ElementType type, const Dims& shape)
+    : Tensor(type, shape, allocate(byte_count(type, shape))) {}
+
+Tensor Tensor::copy_of(const ConstTensorView& source) {
+  Tensor copy(source.type, source.shape);
+  copy_elements(source, copy.view());
+  return copy;
+}
+
+void Tensor::expect_type(ElementType expected) const {
+  if (type() != expected) fail_input("the tensor holds {}, not {}", type(), expected);
+}
+
+}  // namespace tenon

@@ -1,0 +1,92 @@
+// An ONNX model as plain structs. Nothing here knows what an operator means.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/stored_tensor.hpp"
+
+namespace tenon::onnx {
+
+struct Graph;
+
+struct Dimension {
+  std::optional<std::int64_t> size;  ///< Empty if it is named, unset, or not positive.
+  std::string name;
+};
+
+struct ValueInfo {
+  std::string name;
+  /// "tensor", "sequence", "map", "optional" or "sparse tensor"; empty if no type is declared.
+  std::string kind;
+  ElementType type = ElementType::undefined;
+  std::optional<std::vector<Dimension>> shape;
+};
+
+struct Initializer {
+  std::string name;
+  std::shared_ptr<StoredTensor> tensor;
+};
+
+/// Inside a function: stands for the caller's attribute of this name.
+struct AttributeReference {
+  std::string name;
+};
+
+/// Empty (monostate) for an empty list, and for kinds that no supported operator takes.
+using Attribute =
+    std::variant<std::monostate, std::int64_t, float, std::string, std::vector<std::int64_t>,
+                 std::vector<float>, std::vector<std::string>, std::shared_ptr<StoredTensor>,
+                 std::shared_ptr<const Graph>, AttributeReference>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+struct Node {
+  std::string name;
+  std::string op_type;
+  std::string domain;  ///< "" for the standard one, also where the file says "ai.onnx".
+  std::string overload;
+  std::vector<std::string> inputs;  ///< "" stands for an omitted one.
+  std::vector<std::string> outputs;
+  Attributes attributes;
+};
+
+struct Graph {
+  std::string name;
+  std::vector<Node> nodes;
+  std::vector<Initializer> initializers;
+  std::vector<ValueInfo> inputs;  ///< Without those that an initializer supplies.
+  std::vector<ValueInfo> outputs;
+};
+
+using Opsets = std::map<std::string, std::int64_t>;
+
+/// An operator that the model defines itself.
+struct Function {
+  std::string name;
+  std::string domain;
+  std::string overload;
+  Graph body;
+  Attributes defaults;
+  Opsets opsets;
+};
+
+struct Model {
+  std::int64_t ir_version = 0;
+  std::int64_t model_version = 0;
+  std::string producer_name;
+  std::string producer_version;
+  std::string domain;
+  std::string description;
+  std::map<std::string, std::string> properties;
+  Opsets opsets;
+  Graph graph;
+  std::vector<Function> functions;
+  /// Every tensor above whose elements are still in a file.
+  std::vector<std::shared_ptr<StoredTensor>> unread_tensors;
+};
+
+}  // namespace tenon::onnx

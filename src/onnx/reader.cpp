@@ -1,0 +1,233 @@
+// The field numbers are those of onnx.proto.
+#include "onnx/reader.hpp"
+
+#include <unordered_set>
+
+#include "base/text.hpp"
+#include "onnx/tensor_reader.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+std::string read_domain(const Message& field) {
+  return field.bytes() == "ai.onnx" ? "" : field.string();
+}
+
+void read_opset(Message message, Opsets& opsets) {
+  std::string domain;
+  std::int64_t version = 0;
+  while (message.next()) {
+    if (message.field() == 1) domain = read_domain(message);
+    if (message.field() == 2) version = message.integer();
+  }
+  opsets[domain] = std::max(opsets[domain], version);
+}
+
+Dimension read_dimension(Message message) {
+  Dimension dimension;
+  while (message.next()) {
+    // Exporters write -1, and some write 0, for a size that they do not know.
+    if (message.field() == 1 && message.integer() > 0) dimension.size = message.integer();
+    if (message.field() == 2) dimension.name = message.string();
+  }
+  return dimension;
+}
+
+void read_tensor_type(Message message, ValueInfo& info) {
+  info.kind = "tensor";
+  while (message.next()) {
+    if (message.field() == 1) info.type = read_element_type(message);
+    if (message.field() != 2) continue;
+    info.shape.emplace();
+    for (Message shape = message.message(); shape.next();) {
+      if (shape.field() == 1) info.shape->push_back(read_dimension(shape.message()));
+    }
+  }
+}
+
+ValueInfo read_value_info(Message message) {
+  ValueInfo info;
+  while (message.next()) {
+    if (message.field() == 1) info.name = message.string();
+    if (message.field() != 2) continue;
+    for (Message type = message.message(); type.next();) {
+      if (type.field() == 1) read_tensor_type(type.message(), info);
+      if (type.field() == 4) info.kind = "sequence";
+      if (type.field() == 5) info.kind = "map";
+      if (type.field() == 8) info.kind = "sparse tensor";
+      if (type.field() == 9) info.kind = "optional";
+    }
+  }
+  return info;
+}
+
+template <class List>
+List& list_in(Attribute& attribute) {
+  if (!std::holds_alternative<List>(attribute)) attribute = List();
+  return std::get<List>(attribute);
+}
+
+/// Writers that follow proto3 leave out a value of zero, and only the declared type remains.
+Attribute zero_of_attribute_type(std::int64_t type) {
+  if (type == 1) return 0.0F;
+  if (type == 2) return std::int64_t{0};
+  if (type == 3) return std::string();
+  return {};
+}
+
+// The switches below are tables from field number to member.
+// clang-format off
+class ModelReader {
+ public:
+  explicit ModelReader(TensorReader tensors) : tensors_(std::move(tensors)) {}
+
+  Model read(Message message) {
+    Model model;
+    bool has_graph = false;
+    while (message.next()) {
+      switch (message.field()) {
+        case 1: model.ir_version = message.integer(); break;
+        case 2: model.producer_name = message.string(); break;
+        case 3: model.producer_version = message.string(); break;
+        case 4: model.domain = message.string(); break;
+        case 5: model.model_version = message.integer(); break;
+        case 6: model.description = message.string(); break;
+        case 7: model.graph = read_graph(message.message()); has_graph = true; break;
+        case 8: read_opset(message.message(), model.opsets); break;
+        case 14: model.properties.insert(read_entry(message.message())); break;
+        case 25: model.functions.push_back(read_function(message.message())); break;
+        default: break;
+      }
+    }
+    if (!has_graph) message.fail("it ends without a graph; the file may be truncated");
+    if (model.opsets.empty()) message.fail("it ends without an opset; the file may be truncated");
+    model.unread_tensors = tensors_.unread();
+    return model;
+  }
+
+ private:
+  Graph read_graph(Message message) {
+    Graph graph;
+    while (message.next()) {
+      switch (message.field()) {
+        case 1: graph.nodes.push_back(read_node(message.message())); break;
+        case 2: graph.name = message.string(); break;
+        case 5: graph.initializers.push_back(tensors_.read(message.message())); break;
+        case 11: graph.inputs.push_back(read_value_info(message.message())); break;
+        case 12: graph.outputs.push_back(read_value_info(message.message())); break;
+        case 15: graph.initializers.push_back(tensors_.read_sparse(message.message())); break;
+        default: break;
+      }
+    }
+    std::unordered_set<std::string_view> supplied;
+    for (const Initializer& initializer : graph.initializers) supplied.insert(initializer.name);
+    std::erase_if(graph.inputs, [&](const ValueInfo& in) { return supplied.contains(in.name); });
+    return graph;
+  }
+
+  Function read_function(Message message) {
+    Function function;
+    while (message.next()) {
+      switch (message.field()) {
+        case 1: function.name = message.string(); break;
+        case 4: function.body.inputs.emplace_back().name = message.string(); break;
+        case 5: function.body.outputs.emplace_back().name = message.string(); break;
+        case 7: function.body.nodes.push_back(read_node(message.message())); break;
+        case 9: read_opset(message.message(), function.opsets); break;
+        case 10: function.domain = read_domain(message); break;
+        case 11: read_attribute(message.message(), function.defaults); break;
+        case 13: function.overload = message.string(); break;
+        default: break;
+      }
+    }
+    return function;
+  }
+
+  Node read_node(Message message) {
+    Node node;
+    while (message.next()) {
+      switch (message.field()) {
+        case 1: node.inputs.push_back(message.string()); break;
+        case 2: node.outputs.push_back(message.string()); break;
+        case 3: node.name = message.string(); break;
+        case 4: node.op_type = message.string(); break;
+        case 5: read_attribute(message.message(), node.attributes); break;
+        case 7: node.domain = read_domain(message); break;
+        case 8: node.overload = message.string(); break;
+        default: break;
+      }
+    }
+    return node;
+  }
+
+  void read_attribute(Message message, Attributes& attributes) {
+    std::string name;
+    std::string reference;
+    std::int64_t type = 0;
+    Attribute value;
+    while (message.next()) {
+      switch (message.field()) {
+        case 1: name = message.string(); break;
+        case 2: value = message.real(); break;
+        case 3: value = message.integer(); break;
+        case 4: value = message.string(); break;
+        case 5: value = tensors_.read(message.message()).tensor; break;
+        case 6: value = std::make_shared<const Graph>(read_graph(message.message())); break;
+        case 7: message.append_to(list_in<std::vector<float>>(value)); break;
+        case 8: message.append_to(list_in<std::vector<std::int64_t>>(value)); break;
+        case 9: list_in<std::vector<std::string>>(value).push_back(message.string()); break;
+        case 20: type = message.integer(); break;
+        case 21: reference = message.string(); break;
+        case 22: value = tensors_.read_sparse(message.message()).tensor; break;
+        default: break;
+      }
+    }
+    if (!reference.empty()) value = AttributeReference{reference};
+    if (value.index() == 0) value = zero_of_attribute_type(type);
+    attributes[name] = std::move(value);
+  }
+
+  TensorReader tensors_;
+};
+// clang-format on
+
+/// Names the files that people most often pass by mistake.
+void refuse_other_formats(std::string_view bytes) {
+  if (bytes.empty()) fail_invalid("the file is empty, not an ONNX model");
+  if (bytes.starts_with("version https://git-lfs")) {
+    fail_invalid(
+        "this is a Git LFS pointer, not an ONNX model; fetch the model with `git lfs pull`");
+  }
+  if (bytes.starts_with("PK\x03\x04")) {
+    fail_invalid("this is a zip archive, such as a PyTorch or Keras file, not an ONNX model");
+  }
+  if (bytes.starts_with("\x89HDF")) fail_invalid("this is an HDF5 file, not an ONNX model");
+}
+
+Model parse(const std::shared_ptr<const ByteSource>& source, std::optional<std::string> path) {
+  const std::shared_ptr<const char> mapping = source->map();
+  const std::string_view bytes(mapping.get(), source->size());
+  refuse_other_formats(bytes);
+  try {
+    return ModelReader(TensorReader(source, std::move(path))).read(Message(bytes));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::invalid_model) throw;
+    throw error.at("not a valid ONNX model");
+  }
+}
+
+}  // namespace
+
+Model read_model(const std::string& path) { return parse(open_file(path), path); }
+
+Model parse_model(std::string bytes) { return parse(own_bytes(std::move(bytes)), std::nullopt); }
+
+NamedTensor parse_tensor(std::string_view bytes) {
+  const Initializer parsed = TensorReader(nullptr, std::nullopt).read(Message(bytes));
+  if (!is_supported(parsed.tensor->type())) {
+    fail_unsupported("the element type {} is unsupported", parsed.tensor->type());
+  }
+  return {parsed.name, parsed.tensor->read()};
+}
+
+}  // namespace tenon::onnx

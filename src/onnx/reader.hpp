@@ -1,0 +1,23 @@
+// Reads ONNX files. Errors give the byte offset and the cause, and leave the path to the caller.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "onnx/model.hpp"
+
+namespace tenon::onnx {
+
+/// Large tensors are not read: they stay ranges of the file, or of their external data files.
+Model read_model(const std::string& path);
+Model parse_model(std::string bytes);
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+/// A serialised TensorProto, as in a `.pb` file.
+NamedTensor parse_tensor(std::string_view bytes);
+
+}  // namespace tenon::onnx

@@ -1,0 +1,221 @@
+#include "onnx/tensor_reader.hpp"
+
+#include <charconv>
+#include <cstring>
+#include <filesystem>
+
+#include "base/memory.hpp"
+#include "base/scalar.hpp"
+#include "base/strided.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Shapes, axes and scalars are copied while parsing, so that compiling needs no file.
+constexpr size_t eager_bytes = 512;
+// A few bytes of sparse tensor can claim any dense size.
+constexpr size_t largest_sparse_bytes = size_t{1} << 31U;
+
+std::uint64_t parse_count(const std::map<std::string, std::string>& entries, const std::string& key,
+                          std::uint64_t fallback) {
+  const auto entry = entries.find(key);
+  if (entry == entries.end()) return fallback;
+  const std::string& text = entry->second;
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    fail_invalid("its external {} is {}, which is not a byte count", key, in_quotes(text));
+  }
+  return value;
+}
+
+bool is_inside(const fs::path& file, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
+         folder.end();
+}
+
+}  // namespace
+
+struct TensorReader::Fields {
+  ElementType type = ElementType::undefined;
+  Dims shape;
+  std::optional<std::string_view> raw;
+  std::uint64_t raw_offset = 0;
+  std::vector<float> floats;
+  std::vector<double> doubles;
+  std::vector<int64_t> integers;
+  bool is_external = false;
+  std::map<std::string, std::string> external;
+
+  Tensor typed_values() const {
+    const size_t count = type == ElementType::float32   ? floats.size()
+                         : type == ElementType::float64 ? doubles.size()
+                                                        : integers.size();
+    if (static_cast<int64_t>(count) != element_count(shape)) {
+      fail_invalid("it has {} values, but its shape {} needs {}", count, shape,
+                   element_count(shape));
+    }
+    if (type == ElementType::float32) return Tensor::copy_of({floats.data(), shape});
+    if (type == ElementType::float64) return Tensor::copy_of({doubles.data(), shape});
+    // Narrower floats are stored as their bits, so every other type is an integer's low bytes.
+    Tensor tensor(type, shape);
+    const size_t width = byte_width(type);
+    for (size_t i = 0; i < count; ++i) {
+      std::memcpy(tensor.view().as<char>() + i * width, &integers[i], width);
+    }
+    return tensor;
+  }
+};
+
+ElementType read_element_type(const Message& field) {
+  const int64_t code = field.integer();
+  if (code < 0 || code > 255) field.fail(formatted("{} is not an element type", code));
+  return static_cast<ElementType>(code);
+}
+
+std::pair<std::string, std::string> read_entry(Message message) {
+  std::pair<std::string, std::string> entry;
+  while (message.next()) {
+    if (message.field() == 1) entry.first = message.string();
+    if (message.field() == 2) entry.second = message.string();
+  }
+  return entry;
+}
+
+Initializer TensorReader::read(Message message) {
+  const Message start = message;
+  Fields fields;
+  std::string name;
+  std::vector<int64_t> dims;
+  while (message.next()) {
+    // clang-format off
+    switch (message.field()) {
+      case 1: message.append_to(dims); break;
+      case 2: fields.type = read_element_type(message); break;
+      case 3: message.fail("tensors stored in segments are unsupported");
+      case 4: message.append_to(fields.floats); break;
+      case 5: case 7: case 11: message.append_to(fields.integers); break;
+      case 8: name = message.string(); break;
+      case 9: fields.raw = message.bytes(); fields.raw_offset = message.offset_of(*fields.raw); break;
+      case 10: message.append_to(fields.doubles); break;
+      case 13: fields.external.insert(read_entry(message.message())); break;
+      case 14: fields.is_external = message.integer() == 1; break;
+      default: break;
+    }
+    // clang-format on
+  }
+  try {
+    fields.shape = Dims(dims.begin(), dims.end());
+    return {name, store(fields)};
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::invalid_model) throw error.at("tensor " + in_quotes(name));
+    start.fail(formatted("tensor {}: {}", in_quotes(name), error.what()));
+  }
+}
+
+std::shared_ptr<StoredTensor> TensorReader::store(const Fields& fields) {
+  if (fields.type == ElementType::undefined) fail_invalid("it has no element type");
+  const size_t bytes = byte_count(fields.type, fields.shape);
+  // The node that uses such a tensor refuses it, by name. No one reads it.
+  if (!is_supported(fields.type)) {
+    return std::make_shared<StoredTensor>(fields.type, fields.shape, nullptr, 0, "unsupported");
+  }
+  if (fields.is_external) return store_external(fields, bytes);
+  if (!fields.raw) return std::make_shared<StoredTensor>(fields.typed_values());
+
+  if (fields.raw->size() != bytes) {
+    fail_invalid("it has {} bytes of data, but {}{} needs {}", fields.raw->size(), fields.type,
+                 fields.shape, bytes);
+  }
+  if (bytes <= eager_bytes || !source_) {
+    const Tensor tensor(fields.type, fields.shape);
+    fields.raw->copy(tensor.view().as<char>(), bytes);
+    return std::make_shared<StoredTensor>(tensor);
+  }
+  return unread_.emplace_back(std::make_shared<StoredTensor>(
+      fields.type, fields.shape, source_, fields.raw_offset, formatted("@{}", fields.raw_offset)));
+}
+
+std::shared_ptr<StoredTensor> TensorReader::store_external(const Fields& fields, size_t bytes) {
+  const auto entry = fields.external.find("location");
+  if (entry == fields.external.end()) fail_invalid("its external data has no location");
+  const std::string& location = entry->second;
+  const std::uint64_t offset = parse_count(fields.external, "offset", 0);
+  const std::uint64_t length = parse_count(fields.external, "length", bytes);
+  if (length != bytes) {
+    fail_invalid("it has {} bytes of external data, but {}{} needs {}", length, fields.type,
+                 fields.shape, bytes);
+  }
+  auto& file = external_files_[location];
+  if (!file) file = open_external(location);
+  if (offset > file->size() || bytes > file->size() - offset) {
+    fail_invalid("it needs {} bytes from byte {} of {}, which has only {}; it may be truncated",
+                 bytes, offset, in_quotes(location), file->size());
+  }
+  auto tensor = std::make_shared<StoredTensor>(fields.type, fields.shape, file, offset,
+                                               formatted("{}@{}", location, offset));
+  if (bytes <= eager_bytes) tensor->detach();
+  return bytes <= eager_bytes ? tensor : unread_.emplace_back(tensor);
+}
+
+std::shared_ptr<const ByteSource> TensorReader::open_external(const std::string& location) {
+  if (!model_path_) fail_unsupported("external data needs the model to be loaded from a file");
+  const fs::path relative(location);
+  const fs::path model = fs::absolute(*model_path_);
+  const fs::path path = model.parent_path() / relative;
+  // A model hub's cache keeps a model and its data as links into one other folder.
+  std::error_code ignored;
+  const fs::path real = fs::weakly_canonical(path, ignored);
+  const bool stays = is_inside(real, fs::weakly_canonical(model.parent_path(), ignored)) ||
+                     is_inside(real, fs::weakly_canonical(model, ignored).parent_path());
+  if (relative.is_absolute() || std::count(relative.begin(), relative.end(), "..") > 0 ||
+      location.find('\0') != std::string::npos || !stays) {
+    fail_invalid("its external data {} is outside the model's folder", in_quotes(location));
+  }
+  try {
+    return open_file(real.string());
+  } catch (const Error& error) {
+    throw error.at("external data " + in_quotes(path.string()));
+  }
+}
+
+Initializer TensorReader::read_sparse(Message message) {
+  const Message start = message;
+  Initializer values;
+  Initializer indices;
+  std::vector<int64_t> dims;
+  while (message.next()) {
+    if (message.field() == 1) values = read(message.message());
+    if (message.field() == 2) indices = read(message.message());
+    if (message.field() == 3) message.append_to(dims);
+  }
+  if (!values.tensor || !indices.tensor) start.fail("a sparse tensor lacks values or indices");
+  if (!is_supported(values.tensor->type())) return values;
+  const Dims shape(dims.begin(), dims.end());
+  if (byte_count(values.tensor->type(), shape) > largest_sparse_bytes) {
+    fail_unsupported("sparse tensor {} is larger than 2 GiB when dense", in_quotes(values.name));
+  }
+  if (indices.tensor->type() != ElementType::int64) start.fail("sparse indices must be int64");
+
+  const Tensor listed = values.tensor->read();
+  const std::vector<int64_t> places = to_integers(indices.tensor->read());
+  const Tensor dense(listed.type(), shape);
+  std::memset(dense.data(), 0, dense.byte_size());
+  // Each value has either one row-major position, or one index an axis.
+  const Dims limits = indices.tensor->shape().size() == 2 ? shape : Dims{dense.size()};
+  if (places.size() != listed.size() * limits.size()) start.fail("sparse indices do not match");
+  auto place = places.begin();
+  for (int64_t i = 0; i < listed.size(); ++i) {
+    int64_t position = 0;
+    for (const int64_t limit : limits) {
+      if (*place < 0 || *place >= limit) start.fail("a sparse index is out of range");
+      position = position * limit + *place++;
+    }
+    tenon::store(dense.view(), position, load(listed.view(), i));
+  }
+  return {values.name, std::make_shared<StoredTensor>(dense)};
+}
+
+}  // namespace tenon::onnx
