@@ -13,10 +13,12 @@ StoredTensor::StoredTensor(ElementType type, const Dims& shape,
       offset_(offset),
       identity_(std::move(identity)) {}
 
-StoredTensor::StoredTensor(Tensor tensor)
+StoredTensor::StoredTensor(Tensor tensor, std::string identity)
     : type_(tensor.type()),
       shape_(tensor.shape()),
-      identity_(to_string(digest_of({tensor.view().as<char>(), tensor.byte_size()}))),
+      identity_(identity.empty()
+                    ? to_string(digest_of({tensor.view().as<char>(), tensor.byte_size()}))
+                    : std::move(identity)),
       resident_(std::move(tensor)) {}
 
 Tensor StoredTensor::read() const {

@@ -11,11 +11,12 @@ namespace tenon {
 
 class StoredTensor {
  public:
-  /// `identity` says where the bytes are, and is the same each time the model is opened.
+  /// `identity` tells it from the model's other tensors. It does not depend on the elements, so
+  /// that two weights which happen to be equal stay two.
   StoredTensor(ElementType type, const Dims& shape, std::shared_ptr<const ByteSource> source,
                std::uint64_t offset, std::string identity);
-  /// Elements that are already in memory. Their digest is their identity.
-  explicit StoredTensor(Tensor tensor);
+  /// Elements that are already in memory. Without an identity, their digest serves as one.
+  explicit StoredTensor(Tensor tensor, std::string identity = "");
 
   ElementType type() const { return type_; }
   const Dims& shape() const { return shape_; }

@@ -86,6 +86,12 @@ BasicTensorView<Void> narrowed(BasicTensorView<Void> tensor, size_t axis, int64_
   return advanced(tensor, start * tensor.strides[axis]);
 }
 
+/// tensor[position], which has one axis fewer.
+inline TensorView first_axis_at(const TensorView& tensor, int64_t position) {
+  return {advanced(tensor, position * tensor.strides[0]).data, tensor.type,
+          without_axis(tensor.shape, 0), without_axis(tensor.strides, 0)};
+}
+
 /// Both have the same type and shape, and do not overlap.
 void copy_elements(const ConstTensorView& source, const TensorView& target);
 

@@ -123,7 +123,7 @@ std::shared_ptr<StoredTensor> TensorReader::store(const Fields& fields) {
     return std::make_shared<StoredTensor>(fields.type, fields.shape, nullptr, 0, "unsupported");
   }
   if (fields.is_external) return store_external(fields, bytes);
-  if (!fields.raw) return std::make_shared<StoredTensor>(fields.typed_values());
+  if (!fields.raw) return std::make_shared<StoredTensor>(fields.typed_values(), next_identity());
 
   if (fields.raw->size() != bytes) {
     fail_invalid("it has {} bytes of data, but {}{} needs {}", fields.raw->size(), fields.type,
@@ -132,10 +132,10 @@ std::shared_ptr<StoredTensor> TensorReader::store(const Fields& fields) {
   if (bytes <= eager_bytes || !source_) {
     const Tensor tensor(fields.type, fields.shape);
     fields.raw->copy(tensor.view().as<char>(), bytes);
-    return std::make_shared<StoredTensor>(tensor);
+    return std::make_shared<StoredTensor>(tensor, next_identity());
   }
-  return unread_.emplace_back(std::make_shared<StoredTensor>(
-      fields.type, fields.shape, source_, fields.raw_offset, formatted("@{}", fields.raw_offset)));
+  return unread_.emplace_back(std::make_shared<StoredTensor>(fields.type, fields.shape, source_,
+                                                             fields.raw_offset, next_identity()));
 }
 
 std::shared_ptr<StoredTensor> TensorReader::store_external(const Fields& fields, size_t bytes) {
@@ -154,8 +154,8 @@ std::shared_ptr<StoredTensor> TensorReader::store_external(const Fields& fields,
     fail_invalid("it needs {} bytes from byte {} of {}, which has only {}; it may be truncated",
                  bytes, offset, in_quotes(location), file->size());
   }
-  auto tensor = std::make_shared<StoredTensor>(fields.type, fields.shape, file, offset,
-                                               formatted("{}@{}", location, offset));
+  auto tensor =
+      std::make_shared<StoredTensor>(fields.type, fields.shape, file, offset, next_identity());
   if (bytes <= eager_bytes) tensor->detach();
   return bytes <= eager_bytes ? tensor : unread_.emplace_back(tensor);
 }
@@ -215,7 +215,7 @@ Initializer TensorReader::read_sparse(Message message) {
     }
     tenon::store(dense.view(), position, load(listed.view(), i));
   }
-  return {values.name, std::make_shared<StoredTensor>(dense)};
+  return {values.name, std::make_shared<StoredTensor>(dense, next_identity())};
 }
 
 }  // namespace tenon::onnx

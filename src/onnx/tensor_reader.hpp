@@ -25,12 +25,16 @@ class TensorReader {
  private:
   struct Fields;
 
+  /// Tensors are identified by their order in the file, which retraining keeps.
+  std::string next_identity() { return "#" + std::to_string(count_++); }
+
   std::shared_ptr<StoredTensor> store(const Fields& fields);
   std::shared_ptr<StoredTensor> store_external(const Fields& fields, std::size_t bytes);
   std::shared_ptr<const ByteSource> open_external(const std::string& location);
 
   std::shared_ptr<const ByteSource> source_;
   std::optional<std::string> model_path_;
+  int count_ = 0;
   std::map<std::string, std::shared_ptr<const ByteSource>> external_files_;
   std::vector<std::shared_ptr<StoredTensor>> unread_;
 };

@@ -1,0 +1,137 @@
+// exp, log, tanh and erf, without branches or tables, over the operations of lanes.hpp. It is
+// included once in each namespace that has a number type. tools/fit_elementary.py makes the float
+// coefficients; those for double are Taylor's.
+
+/// c0 + c1 x + c2 x^2 + ...
+template <class T, class... Higher>
+TENON_INLINE T polynomial(T x, double c0, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return static_cast<void>(x), T(c0);
+  } else {
+    return mul_add(polynomial(x, higher...), x, T(c0));
+  }
+}
+
+/// x = n ln 2 + r and exp(r) = 1 + r * slope, with a whole n and |r| <= ln 2 / 2.
+template <class T>
+struct ReducedExponential {
+  T n;
+  T r;
+  T slope;
+};
+
+// ln 2 in two parts, the first so short that its product with an exponent is exact.
+template <class T>
+constexpr double ln2_high = FloatLayout<T>::is_single ? 0x1.62e4p-1 : 0x1.62e42fefp-1;
+template <class T>
+constexpr double ln2_low =
+    FloatLayout<T>::is_single ? 1.42860682030941723e-6 : 7.44061711001239685e-11;
+
+template <class T>
+TENON_INLINE ReducedExponential<T> reduce_exponential(T x) {
+  const T n = round_even(x * T(1.4426950408889634));
+  const T r = mul_add(n, T(-ln2_low<T>), mul_add(n, T(-ln2_high<T>), x));
+  if constexpr (FloatLayout<T>::is_single) {
+    return {n, r,
+            polynomial(r, 1, 0.49999997, 0.166665435, 0.0416672006, 0.00836654101, 0.00138825236)};
+  } else {
+    return {n, r,
+            polynomial(r, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320,
+                       1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800)};
+  }
+}
+
+template <class T>
+TENON_INLINE T exp(T x) {
+  constexpr bool single = FloatLayout<T>::is_single;
+  const auto e =
+      reduce_exponential(at_most(at_least(x, T(single ? -105 : -746)), T(single ? 89 : 710)));
+  // Scaling in two halves reaches the subnormals, and the largest finite numbers.
+  const T half = round_down(e.n * T(0.5));
+  return mul_add(e.r, e.slope, T(1)) * power_of_two(half) * power_of_two(e.n - half);
+}
+
+/// A quicker exp, which gives 0 or infinity within a factor of two of the normal range's ends.
+template <class T>
+TENON_INLINE T exp_flushed(T x) {
+  constexpr bool single = FloatLayout<T>::is_single;
+  const auto e =
+      reduce_exponential(at_most(at_least(x, T(single ? -88 : -709)), T(single ? 89 : 710)));
+  return mul_add(e.r, e.slope, T(1)) * power_of_two(e.n);
+}
+
+/// exp(x) - 1 for x <= 0.
+template <class T>
+TENON_INLINE T expm1_nonpositive(T x) {
+  const auto e = reduce_exponential(at_least(x, T(-40)));
+  const T scale = power_of_two(e.n);
+  return mul_add(e.r * e.slope, scale, scale - T(1));
+}
+
+/// 1/first + z/(first + 2) + z^2/(first + 4) + ... up to the divisor `last`.
+template <int first, int last, class T>
+TENON_INLINE T odd_series(T z) {
+  if constexpr (first == last) {
+    return static_cast<void>(z), T(1.0 / last);
+  } else {
+    return mul_add(odd_series<first + 2, last>(z), z, T(1.0 / first));
+  }
+}
+
+/// log(1 + u) = 2 atanh(s) with s = u / (2 + u), arranged so that the leading term u is exact.
+template <int last, class T>
+TENON_INLINE T log1p_series(T u) {
+  const T s = u / (T(2) + u);
+  const T z = s * s;
+  return mul_add(s, mul_add(z + z, odd_series<3, last>(z), -u), u);
+}
+
+/// log(1 + u) for u in [0, 1].
+template <class T>
+TENON_INLINE T log1p_unit(T u) {
+  return log1p_series<(FloatLayout<T>::is_single ? 15 : 33)>(u);
+}
+
+template <class T>
+TENON_INLINE T log(T x) {
+  using Layout = FloatLayout<T>;
+  const auto is_subnormal = x < T(Layout::smallest_normal);
+  const T normal = absolute(x) * where(is_subnormal, T(0x1p64), T(1));
+  const T fraction = fraction_of(normal);
+  const auto is_high = T(1.4142135623730951) < fraction;
+  const T n = exponent_of(normal) + where(is_high, T(1), T(0)) - where(is_subnormal, T(64), T(0));
+  const T rest =
+      log1p_series<(Layout::is_single ? 9 : 21)>(fraction * where(is_high, T(0.5), T(1)) - T(1));
+  const T finite = mul_add(n, T(ln2_high<T>), mul_add(n, T(ln2_low<T>), rest));
+  return where(T(0) < x, where(x < T(Layout::infinity), finite, x),
+               where(x == T(0), T(-Layout::infinity), T(Layout::not_a_number)));
+}
+
+template <class T>
+TENON_INLINE T tanh(T x) {
+  if constexpr (FloatLayout<T>::is_single) {
+    const T a = at_most(absolute(x), T(9.2));
+    const T z = a * a;
+    const T p = polynomial(z, 1, 0.133839712, 0.0034989845, 2.06610675e-05, 1.34195455e-08);
+    const T q = polynomial(z, 1, 0.467172921, 0.0258901622, 0.000329101924, 7.80461733e-07);
+    return with_sign_of(at_most(a * p / q, T(1)), x);
+  } else {
+    const T e = expm1_nonpositive(T(-2) * absolute(x));
+    return with_sign_of(absolute(e) / (e + T(2)), x);
+  }
+}
+
+template <class T>
+TENON_INLINE T erf(T x) {
+  if constexpr (FloatLayout<T>::is_single) {
+    const T a = at_most(absolute(x), T(4.1));
+    const T z = a * a;
+    const T p = polynomial(z, 1.12837923, 0.189160749, 0.0526018031, 0.00371657801, 0.000284561887,
+                           2.07037556e-06);
+    const T q =
+        polynomial(z, 1, 0.500972331, 0.113610208, 0.0148710515, 0.00115205662, 3.82839426e-05);
+    return with_sign_of(at_most(a * p / q, T(1)), x);
+  } else {
+    return each_lane([](auto lane) { return std::erf(lane); }, x);
+  }
+}

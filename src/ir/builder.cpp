@@ -1,0 +1,188 @@
+#include "ir/builder.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "ir/printer.hpp"
+#include "ir/size_folding.hpp"
+
+namespace tenon::ir {
+namespace {
+
+// A constant that is generated or broadcast to more elements than this is made when it runs.
+constexpr int64_t largest_generated_constant = int64_t{1} << 20;
+
+Origin origin_of(const Node& node, const Values& operands) {
+  if (node.is<Input>()) return Origin::data;
+  bool is_fixed = is_static(node.type.shape);
+  if (const auto* sizes = node.as<Sizes>()) is_fixed = is_static(sizes->values);
+  if (const auto* view = node.as<View>()) is_fixed = is_fixed && is_static(view->start);
+  if (is_fixed && (node.is<View>() || node.is<Iota>())) {
+    const Size before = node.is<View>() ? product(operands[0].shape()) : 0;
+    is_fixed = product(node.type.shape).constant_term() <=
+               std::max(before.constant_term(), largest_generated_constant);
+  }
+  // These may hold symbols in their settings, and are too slow to be worth interpreting.
+  if (node.is<Loop>() || node.is<Conv>() || node.is<Pool>()) return Origin::data;
+  Origin origin = is_fixed ? Origin::constant : Origin::sizes;
+  for (const Value& operand : operands) origin = std::max(origin, operand.node().origin);
+  return origin;
+}
+
+/// `outer`, applied to the result of `inner`.
+View compose(const View& outer, const View& inner) {
+  View view{inner.start, {}};
+  for (size_t axis = 0; axis < inner.axes.size(); ++axis) {
+    const auto [source, step] = inner.axes[axis];
+    if (source != View::no_source)
+      view.start[source] = view.start[source] + outer.start[axis] * step;
+  }
+  for (const auto& [middle, step] : outer.axes) {
+    const View::Axis axis = middle == View::no_source ? View::Axis{} : inner.axes[middle];
+    view.axes.push_back({axis.source, checked_multiply(axis.step, step)});
+  }
+  return view;
+}
+
+/// The view that has the effect of a reshape, if that only adds and drops axes of size 1.
+std::optional<View> as_view(const Shape& from, const Shape& to) {
+  View view{Shape(from.size(), 0), {}};
+  int source = 0;
+  const auto skip_ones = [&] {
+    while (source < std::ssize(from) && from[source] == 1) ++source;
+  };
+  for (const Size& size : to) {
+    skip_ones();
+    if (size != 1 && (source == std::ssize(from) || from[source] != size)) return std::nullopt;
+    view.axes.push_back({size == 1 ? View::no_source : source++});
+  }
+  skip_ones();
+  return source == std::ssize(from) ? std::optional(view) : std::nullopt;
+}
+
+}  // namespace
+
+Size Value::size(int axis) const {
+  if (axis < -rank() || axis >= rank()) {
+    fail_invalid("a tensor of shape {} has no axis {}", facts().describe(shape()), axis);
+  }
+  return node().type.shape[axis < 0 ? axis + rank() : axis];
+}
+
+View identity_view(int rank) {
+  View view{Shape(rank, 0), {}};
+  for (int axis = 0; axis < rank; ++axis) view.axes.push_back({axis});
+  return view;
+}
+
+Value Builder::add(Primitive primitive, const Values& operands, TensorType type) {
+  if (type.shape.size() > max_rank) {
+    fail_unsupported("a tensor would have {} axes; the most is {}", type.shape.size(), max_rank);
+  }
+  if (auto folded = fold_sizes(primitive, operands, type)) {
+    return append(Sizes{std::move(*folded)}, {}, std::move(type));
+  }
+  if (auto* view = std::get_if<View>(&primitive)) {
+    return add_view(std::move(*view), operands[0], std::move(type));
+  }
+  if (std::holds_alternative<Reshape>(primitive)) return add_reshape(operands[0], std::move(type));
+  return append(std::move(primitive), operands, std::move(type));
+}
+
+Value Builder::add_view(View view, Value operand, TensorType type) {
+  if (const auto* inner = operand.node().as<View>()) {
+    view = compose(view, *inner);
+    operand = operand.operand(0);
+  }
+  bool is_identity = type == operand.node().type;
+  for (int axis = 0; axis < std::ssize(view.axes); ++axis) {
+    if (type.shape[axis] == 1 || view.axes[axis].source == View::no_source) view.axes[axis] = {};
+    is_identity = is_identity && view.start[axis] == 0 &&
+                  (type.shape[axis] == 1 || view.axes[axis] == View::Axis{axis});
+  }
+  return is_identity ? operand : append(std::move(view), {operand}, std::move(type));
+}
+
+Value Builder::add_reshape(Value operand, TensorType type) {
+  for (;; operand = operand.operand(0)) {
+    if (auto view = as_view(operand.shape(), type.shape)) {
+      return add_view(std::move(*view), operand, std::move(type));
+    }
+    if (!operand.node().is<Reshape>()) return append(Reshape{}, {operand}, std::move(type));
+  }
+}
+
+Value Builder::append(Primitive primitive, const Values& operands, TensorType type) {
+  Node node{.primitive = std::move(primitive), .type = std::move(type), .name = name_};
+  std::string identity = to_string(node.primitive) + to_string(node.type);
+  for (const Value& operand : operands) {
+    node.operands.push_back(operand.id());
+    identity += to_string(operand.node().digest);
+  }
+  node.origin = origin_of(node, operands);
+  node.digest = digest_of(identity);
+  const auto [entry, is_new] = by_digest_.try_emplace(node.digest, graph_.size());
+  if (is_new) graph_.nodes.push_back(std::move(node));
+  return {*this, entry->second};
+}
+
+Value Builder::input(TensorType type) {
+  const Value value = add(Input{static_cast<int>(graph_.inputs.size())}, {}, std::move(type));
+  graph_.inputs.push_back(value.id());
+  return value;
+}
+
+Value Builder::stored(std::shared_ptr<const StoredTensor> tensor) {
+  if (!is_supported(tensor->type())) {
+    fail_unsupported("the element type {} is unsupported", tensor->type());
+  }
+  TensorType type{tensor->type(), shape_of(tensor->shape())};
+  return add(Stored{std::move(tensor)}, {}, std::move(type));
+}
+
+Value Builder::constant(Tensor tensor) {
+  return stored(std::make_shared<StoredTensor>(std::move(tensor)));
+}
+
+Value Builder::literal(Scalar value, ElementType type) {
+  return add(Map{{{{.function = Function::literal, .type = type, .literal = value}}}}, {},
+             {type, {}});
+}
+
+Value Builder::sizes(std::vector<Size> values, ElementType type) {
+  const Size count = std::ssize(values);
+  return add(Sizes{std::move(values)}, {}, {type, {count}});
+}
+
+Value Builder::size(const Size& value, ElementType type) {
+  return add(Sizes{{value}}, {}, {type, {}});
+}
+
+Value Builder::iota(const Size& length, ElementType type) {
+  const Value positions = add(Iota{}, {}, {ElementType::int64, {length}});
+  if (type == ElementType::int64) return positions;
+  const Expression cast{{{Function::operand, ElementType::int64}, {Function::cast, type}}};
+  return add(Map{cast}, {positions}, {type, {length}});
+}
+
+Value Builder::copy(const Graph& source, NodeId id) {
+  const std::string own_name = name_;
+  std::unordered_map<NodeId, Value> copies;
+  for (const NodeId ancestor : ancestors(source, {&id, 1})) {
+    const Node& node = source[ancestor];
+    Values operands;
+    for (const NodeId operand : node.operands) operands.push_back(copies.at(operand));
+    name_ = node.name;
+    copies[ancestor] = add(node.primitive, operands, node.type);
+  }
+  name_ = own_name;
+  return copies.at(id);
+}
+
+Graph Builder::finish(const Values& outputs) const {
+  Graph graph = graph_;
+  for (const Value& output : outputs) graph.outputs.push_back(output.id());
+  return remove_dead_nodes(std::move(graph));
+}
+
+}  // namespace tenon::ir

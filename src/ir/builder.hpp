@@ -1,0 +1,100 @@
+// Builds a graph, a node at a time, simplifying as it goes.
+#pragma once
+
+#include <map>
+
+#include "ir/facts.hpp"
+#include "ir/graph.hpp"
+
+namespace tenon::ir {
+
+class Builder;
+
+/// A node's result in a graph that is being built. ir/operations.hpp has what can be done with it.
+class Value {
+ public:
+  Value() = default;
+  Value(Builder& builder, NodeId id) : builder_(&builder), id_(id) {}
+
+  explicit operator bool() const { return builder_ != nullptr; }
+  Builder& builder() const { return *builder_; }
+  Facts& facts() const;
+  NodeId id() const { return id_; }
+
+  /// The reference lasts until the next node is added.
+  const Node& node() const;
+  Value operand(size_t position) const { return {*builder_, node().operands[position]}; }
+  ElementType type() const { return node().type.element; }
+  Shape shape() const { return node().type.shape; }
+  int rank() const { return static_cast<int>(node().type.shape.size()); }
+  /// A negative axis counts from the end.
+  Size size(int axis) const;
+  bool is_constant() const { return node().is_constant(); }
+
+  /// Whether they are the same node. `equal` compares elements.
+  bool is(const Value& other) const { return id_ == other.id_; }
+
+ private:
+  Builder* builder_ = nullptr;
+  NodeId id_ = 0;
+};
+
+using Values = std::vector<Value>;
+
+class Builder {
+ public:
+  explicit Builder(Facts& facts) : facts_(facts) {}
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+  Facts& facts() const { return facts_; }
+  const Graph& graph() const { return graph_; }
+
+  /// Names the nodes that are added from now on.
+  void set_name(std::string name) { name_ = std::move(name); }
+  const std::string& name() const { return name_; }
+
+  /// Adds a node, unless an equal one exists. Chains of views and of reshapes collapse, and
+  /// arithmetic on sizes folds. It trusts its arguments; ir/operations.hpp checks them.
+  Value add(Primitive primitive, const Values& operands, TensorType type);
+
+  Value input(TensorType type);
+  Value stored(std::shared_ptr<const StoredTensor> tensor);
+  Value constant(Tensor tensor);
+  /// A number that is part of the program, as a rank-0 tensor. Never use it for a learned value.
+  Value literal(Scalar value, ElementType type);
+  /// For a 16-bit float it keeps float32's precision, in which it will be used.
+  Value literal(double value, ElementType type) {
+    const bool is_half = is_float(type) && bit_width(type) < 32;
+    return literal(to_scalar(value, is_half ? ElementType::float32 : type), type);
+  }
+  /// A vector of sizes, or one size as a rank-0 tensor.
+  Value sizes(std::vector<Size> values, ElementType type = ElementType::int64);
+  Value size(const Size& value, ElementType type = ElementType::int64);
+  /// 0, 1, ... `length` - 1.
+  Value iota(const Size& length, ElementType type = ElementType::int64);
+
+  /// Copies a node that depends on no input, and all under it, from another graph.
+  Value copy(const Graph& source, NodeId id);
+
+  /// The graph that computes `outputs`, without dead nodes.
+  Graph finish(const Values& outputs) const;
+
+ private:
+  Value append(Primitive primitive, const Values& operands, TensorType type);
+  Value add_view(View view, Value operand, TensorType type);
+  Value add_reshape(Value operand, TensorType type);
+
+  Facts& facts_;
+  Graph graph_;
+  std::string name_;
+  std::map<Digest, NodeId> by_digest_;
+};
+
+inline Facts& Value::facts() const { return builder_->facts(); }
+inline const Node& Value::node() const { return builder_->graph()[id_]; }
+
+/// The view that changes nothing.
+View identity_view(int rank);
+
+}  // namespace tenon::ir

@@ -1,0 +1,224 @@
+#include "ir/composites.hpp"
+
+namespace tenon::ir {
+namespace {
+
+// Unrolled steps can join a per-sample program, and cost no child plan.
+constexpr int64_t most_unrolled_steps = 16;
+
+void require_floats(const Values& values) {
+  for (const Value& value : values) {
+    if (!is_float(value.type()) || value.type() != values[0].type()) {
+      fail_invalid("it needs floats of one type, but got {} and {}", values[0].type(),
+                   value.type());
+    }
+  }
+}
+
+Shape image_shape(const Value& x, const Shape& outputs, const Size& channels) {
+  Shape shape{x.size(0)};
+  for (const Size& size : outputs) {
+    if (!x.facts().require(at_most(0, size))) {
+      fail_invalid("its window does not fit in the input, {} with channels last",
+                   x.facts().describe(x.shape()));
+    }
+    shape.push_back(size);
+  }
+  shape.push_back(channels);
+  return shape;
+}
+
+Shape spatial_part(const Shape& shape) { return {shape.begin() + 1, shape.end() - 1}; }
+
+Value decompose_conv(const Conv& conv, const Values& in, const Shape& shape) {
+  const int spatial = static_cast<int>(conv.windows.size());
+  const Size groups = in[1].size(0);
+  const Value windows = sliding_windows(in[0], conv.windows, spatial_part(shape), 0);
+  // [n, groups, pixels, taps * channels] times [groups, taps * channels, filters].
+  Value columns = move_axis(unflatten(windows, -1, {groups, in[1].size(-2)}), -2, 1);
+  columns = flatten(flatten(columns, 2, 2 + spatial), 3, 4 + spatial);
+  const Value filters =
+      matmul(columns, flatten(in[1], 1, 2 + spatial), reshape(in[2], {groups, 1, in[1].size(-1)}));
+  const Value result = reshape(move_axis(filters, 1, 2), shape);
+  if (conv.epilogue.empty()) return result;
+  Values operands{result};
+  operands.insert(operands.end(), in.begin() + product_operands, in.end());
+  return result.builder().add(Map{conv.epilogue}, operands, {result.type(), shape});
+}
+
+Value decompose_pool(const Pool& pool, const Value& x, const Shape& shape) {
+  const int spatial = static_cast<int>(pool.windows.size());
+  const Value outside = x.builder().literal(identity_of(pool.kind, x.type()), x.type());
+  const Value windows = sliding_windows(x, pool.windows, spatial_part(shape), outside);
+  return reshape(reduce(pool.kind, windows, axis_range(1 + spatial, 1 + 2 * spatial)), shape);
+}
+
+Value decompose_forest(const Forest& forest, const Values& in, const Shape& shape) {
+  const Value& x = in[0];
+  Value position = broadcast_to(in[1], {x.size(0), in[1].size(0)});
+  for (int level = 0; level < forest.depth; ++level) {
+    const auto field = [&](int column) { return gather(element(in[2], 1, column), position, 0); };
+    const Value feature = gather_elements(x, field(0), 1);
+    const Value threshold = gather(in[3], position, 0);
+    position =
+        select(feature <= threshold, field(1), select(feature > threshold, field(2), field(3)));
+  }
+  return reshape(reduce(forest.combine, gather(in[4], position, 0), {1}), shape);
+}
+
+}  // namespace
+
+Value convolve(const Value& x, const Value& weights, const Value& bias,
+               const std::vector<Window>& windows, const Shape& outputs) {
+  Facts& facts = x.facts();
+  Shape fixed = weights.shape();
+  for (Size& size : fixed) size = facts.specialise(size);
+  const Size filters = fixed[0] * fixed.back();
+  Shape image = x.shape();
+  image.back() = fixed[0] * fixed[fixed.size() - 2];
+  if (!facts.require(equal(x.size(-1), image.back()))) {
+    fail_invalid("its input has {} channels, but the weights take {}", facts.describe(x.size(-1)),
+                 image.back());
+  }
+  const Value start = broadcast_to(bias ? bias : x.builder().literal(0, x.type()), {filters});
+  return x.builder().add(Conv{windows}, {with_shape(x, image), with_shape(weights, fixed), start},
+                         {x.type(), image_shape(x, outputs, filters)});
+}
+
+Value pool(Reduction kind, const Value& x, const std::vector<Window>& windows,
+           const Shape& outputs) {
+  return x.builder().add(Pool{kind, windows}, {x}, {x.type(), image_shape(x, outputs, x.size(-1))});
+}
+
+Value softmax(const Value& x, int axis) {
+  require_floats({x});
+  const Value rows = move_axis(x, axis, -1);
+  return move_axis(x.builder().add(Softmax{}, {rows}, rows.node().type), -1, axis);
+}
+
+Value layer_norm(const Value& x, const Value& scale, const Value& bias, Operand epsilon,
+                 bool centred) {
+  const auto vector = [&](const Value& given, double fallback) {
+    return broadcast_to(given ? given : x.builder().literal(fallback, x.type()), {x.size(-1)});
+  };
+  const Values operands{x, vector(scale, 1), vector(bias, 0), reshape(epsilon.like(x), {})};
+  require_floats(operands);
+  return x.builder().add(LayerNorm{centred}, operands, x.node().type);
+}
+
+Value attention(const Value& q, const Value& k, const Value& v, Operand scale, const Value& mask) {
+  // The two products check and fit the shapes; they are then left dead.
+  const int rank = std::max({q.rank(), k.rank(), v.rank()});
+  const Value scores = matmul(with_rank(q, rank), k);
+  const Value result = matmul(scores, v);
+  const auto fitted = [&](const Value& x, const Size& rows, const Size& columns) {
+    Shape shape = result.shape();
+    shape[rank - 2] = rows;
+    shape[rank - 1] = columns;
+    return broadcast_operand(x, shape);
+  };
+  const Size keys = result.operand(0).size(-1);
+  const Size depth = scores.operand(0).size(-1);
+  const Values operands{
+      fitted(q, result.size(-2), depth), fitted(k, depth, keys), result.operand(1),
+      reshape(scale.like(q), {}),
+      fitted(mask ? mask : q.builder().literal(0, q.type()), result.size(-2), keys)};
+  require_floats(operands);
+  return q.builder().add(Attention{}, operands, result.node().type);
+}
+
+Value resample(const Value& x, int axis, const Value& positions, const Value& weights) {
+  require_floats({x, weights});
+  axis = normalise_axis(axis, x.rank());
+  Shape shape = x.shape();
+  shape[axis] = positions.size(0);
+  return x.builder().add(
+      Resample{axis},
+      {x, cast(positions, ElementType::int64), broadcast_to(weights, positions.shape())},
+      {x.type(), shape});
+}
+
+Value forest(const Value& x, const Values& tables, Forest settings) {
+  Values operands{x};
+  operands.insert(operands.end(), tables.begin(), tables.end());
+  return x.builder().add(settings, operands, {x.type(), {x.size(0), tables.back().size(1)}});
+}
+
+Value recur(const Value& initial, const Values& sequences, const Values& others,
+            const std::function<Value(const Values&)>& step) {
+  const Size steps = sequences[0].size(0);
+  if (steps.is_constant() && steps != 0 && steps.constant_term() <= most_unrolled_steps) {
+    Values states;
+    Value state = initial;
+    for (int64_t t = 0; t < steps.constant_term(); ++t) {
+      Values arguments{state};
+      for (const Value& sequence : sequences) arguments.push_back(element(sequence, 0, t));
+      arguments.insert(arguments.end(), others.begin(), others.end());
+      state = with_shape(step(arguments), initial.shape());
+      states.push_back(unsqueeze(state, 0));
+    }
+    return concat(states, 0);
+  }
+
+  Builder& outer = initial.builder();
+  Builder body(outer.facts());
+  body.set_name(outer.name());
+  Values operands{initial};
+  Values arguments{body.input(initial.node().type)};
+  for (const Value& sequence : sequences) {
+    Shape shape = sequence.shape();
+    shape[0] = steps;
+    operands.push_back(with_shape(sequence, shape));
+    arguments.push_back(body.input({sequence.type(), {shape.begin() + 1, shape.end()}}));
+  }
+  // Constants move into the body, where they can be packed for the step that uses them.
+  for (const Value& other : others) {
+    if (!other.is_constant()) operands.push_back(other);
+    arguments.push_back(other.is_constant() ? body.copy(outer.graph(), other.id())
+                                            : body.input(other.node().type));
+  }
+  const Value next = with_shape(step(arguments), initial.shape());
+  Shape shape = initial.shape();
+  shape.insert(shape.begin(), steps);
+  return outer.add(
+      Loop{std::make_shared<Graph>(body.finish({next})), static_cast<int>(sequences.size())},
+      operands, {initial.type(), shape});
+}
+
+bool is_composite(const Primitive& primitive) {
+  return primitive.index() >= Primitive(Conv{}).index();
+}
+
+Value decompose(const Primitive& composite, const Values& operands, const Shape& shape) {
+  const Values& in = operands;
+  const Value& x = in[0];
+  return std::visit(
+      Overloaded{[&](const Conv& conv) { return decompose_conv(conv, in, shape); },
+                 [&](const Pool& pool) { return decompose_pool(pool, x, shape); },
+                 [&](const Softmax&) {
+                   const Value powers = exp(x - reduce(Reduction::maximum, x, {-1}));
+                   return powers / reduce(Reduction::sum, powers, {-1});
+                 },
+                 [&](const LayerNorm& norm) {
+                   const Value centred = norm.centred ? x - mean(x, {-1}) : x;
+                   return centred * (1 / square_root(mean(centred * centred, {-1}) + in[3])) *
+                              in[1] +
+                          in[2];
+                 },
+                 [&](const Attention&) {
+                   return matmul(softmax(matmul(x, in[1]) * in[3] + in[4], -1), in[2]);
+                 },
+                 [&](const Resample& along) {
+                   Shape taps = in[2].shape();
+                   taps.resize(x.rank() + 1 - along.axis, 1);
+                   const Value terms = gather(x, in[1], along.axis) * reshape(in[2], taps);
+                   return reshape(reduce(Reduction::sum, terms, {along.axis + 1}), shape);
+                 },
+                 [&](const Forest& forest) { return decompose_forest(forest, in, shape); },
+                 [&](const auto& primitive) {
+                   return x.builder().add(primitive, in, {x.type(), shape});
+                 }},
+      composite);
+}
+
+}  // namespace tenon::ir

@@ -1,0 +1,126 @@
+#include "ir/facts.hpp"
+
+#include <algorithm>
+
+namespace tenon::ir {
+
+bool Condition::holds(Symbols symbols) const {
+  const int64_t number = value.evaluate(symbols);
+  return test == Test::nonnegative ? number >= 0 : (number == 0) == (test == Test::zero);
+}
+
+std::optional<bool> Condition::proved() const {
+  if (value.is_constant()) return holds({});
+  const auto [lower, upper] = value.bounds();
+  if (upper < 0 || lower > 0) return test == Test::nonnegative ? lower > 0 : test == Test::nonzero;
+  if (test == Test::nonnegative && lower == 0) return true;
+  return std::nullopt;
+}
+
+Condition equal(const Size& a, const Size& b) {
+  if (a.is_constant() && b.is_constant()) return {a == b ? 0 : 1, Condition::Test::zero};
+  return {a - b, Condition::Test::zero};
+}
+
+// Slices use the extremes of int64 for "the end", and differences with those would overflow.
+Condition at_most(const Size& a, const Size& b) {
+  if (a.is_constant() && b.is_constant()) {
+    return {a.constant_term() <= b.constant_term() ? 0 : -1, Condition::Test::nonnegative};
+  }
+  return {b - a, Condition::Test::nonnegative};
+}
+
+Condition less(const Size& a, const Size& b) { return !at_most(b, a); }
+
+Condition operator!(const Condition& condition) {
+  using Test = Condition::Test;
+  if (condition.test == Test::nonnegative) return {-condition.value - 1, Test::nonnegative};
+  return {condition.value, condition.test == Test::zero ? Test::nonzero : Test::zero};
+}
+
+std::string to_string(const Condition& condition) {
+  constexpr std::array relations{"==", "!=", ">="};
+  return formatted("{} {} 0", condition.value, relations[static_cast<int>(condition.test)]);
+}
+
+Size Facts::add_symbol(std::string name, std::optional<int64_t> value) {
+  const int number = symbol_count();
+  names_.push_back(std::move(name));
+  values_.push_back(value.value_or(0));
+  if (!value) unbound_.push_back(number);
+  return Size::symbol(number);
+}
+
+void Facts::set_values(Symbols values) {
+  std::copy_n(values.begin(), values_.size(), values_.begin());
+  unbound_.clear();
+}
+
+bool Facts::has_values(const Size& size) const {
+  return std::ranges::none_of(unbound_, [&](int number) { return size.depends_on(number); });
+}
+
+void Facts::fail_missing(const Size& size) const {
+  std::vector<std::string> names;
+  for (const int number : unbound_) {
+    if (size.depends_on(number)) names.push_back(in_quotes(names_[number]));
+  }
+  throw MissingFact(formatted("it needs the size of dimension {}", joined(names, " and ")));
+}
+
+bool Facts::settle(const Condition& condition, std::optional<bool> guess) {
+  if (const auto proof = condition.proved()) return *proof;
+  const std::string text = to_string(condition);
+  if (const auto known = answers_.find(text); known != answers_.end()) return known->second;
+  if (has_values(condition.value)) guess = condition.holds(values_);
+  if (!guess) fail_missing(condition.value);
+  answers_[text] = *guess;
+  answers_[to_string(!condition)] = !*guess;
+  guards_.push_back(*guess ? condition : !condition);
+  return *guess;
+}
+
+bool Facts::decide(const Condition& condition, std::optional<bool> guess) {
+  const size_t before = guards_.size();
+  const bool answer = settle(condition, guess);
+  if (guards_.size() > before) note_choice();
+  return answer;
+}
+
+bool Facts::require(const Condition& condition) { return settle(condition, true); }
+
+int64_t Facts::specialise(const Size& size) {
+  if (!has_values(size)) fail_missing(size);
+  const int64_t value = size.evaluate(values_);
+  decide(equal(size, value));
+  return value;
+}
+
+bool Facts::is_known(const Condition& condition) const {
+  if (const auto proof = condition.proved()) return *proof;
+  const auto known = answers_.find(to_string(condition));
+  return known != answers_.end() && known->second;
+}
+
+std::string Facts::describe(const Size& size) const {
+  if (has_values(size)) return std::to_string(size.evaluate(values_));
+  // In a size's text, "s" appears only in front of a symbol's number.
+  const std::string text = to_string(size);
+  std::string named;
+  for (size_t i = 0; i < text.size(); ++i) {
+    size_t digits = 0;
+    named += text[i] == 's' ? printable(names_[std::stoi(text.substr(i + 1), &digits)])
+                            : text.substr(i, 1);
+    i += digits;
+  }
+  return named;
+}
+
+std::string Facts::describe(const Shape& shape) const {
+  std::vector<std::string> sizes;
+  sizes.reserve(shape.size());
+  for (const Size& size : shape) sizes.push_back(describe(size));
+  return formatted("[{}]", joined(sizes));
+}
+
+}  // namespace tenon::ir

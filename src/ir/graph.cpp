@@ -1,0 +1,71 @@
+#include "ir/graph.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace tenon::ir {
+
+Function combiner(Reduction kind) {
+  switch (kind) {
+    case Reduction::sum:
+      return Function::add;
+    case Reduction::product:
+      return Function::multiply;
+    case Reduction::maximum:
+    case Reduction::arg_maximum:
+      return Function::maximum;
+    default:
+      return Function::minimum;
+  }
+}
+
+Scalar identity_of(Reduction kind, ElementType type) {
+  if (combiner(kind) == Function::maximum) return lowest_of(type);
+  if (combiner(kind) == Function::minimum) return highest_of(type);
+  return to_scalar(kind == Reduction::sum ? 0 : 1, type);
+}
+
+const Expression* Node::epilogue() const {
+  const Expression* expression = is<MatMul>() ? &as<MatMul>()->epilogue
+                                 : is<Conv>() ? &as<Conv>()->epilogue
+                                              : nullptr;
+  return expression != nullptr && !expression->empty() ? expression : nullptr;
+}
+
+std::vector<int> count_uses(const Graph& graph) {
+  std::vector<int> uses(graph.nodes.size());
+  for (const Node& node : graph.nodes) {
+    for (const NodeId operand : node.operands) ++uses[operand];
+  }
+  for (const NodeId output : graph.outputs) ++uses[output];
+  return uses;
+}
+
+std::vector<NodeId> ancestors(const Graph& graph, std::span<const NodeId> roots) {
+  std::unordered_set<NodeId> seen(roots.begin(), roots.end());
+  std::vector<NodeId> found(seen.begin(), seen.end());
+  for (size_t i = 0; i < found.size(); ++i) {
+    for (const NodeId operand : graph[found[i]].operands) {
+      if (seen.insert(operand).second) found.push_back(operand);
+    }
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+Graph remove_dead_nodes(Graph graph) {
+  std::vector<NodeId> roots = graph.outputs;
+  roots.insert(roots.end(), graph.inputs.begin(), graph.inputs.end());
+  Graph result{{}, graph.inputs, graph.outputs};
+  std::vector<NodeId> moved(graph.nodes.size());
+  for (const NodeId id : ancestors(graph, roots)) {
+    moved[id] = result.size();
+    result.nodes.push_back(std::move(graph.nodes[id]));
+    for (NodeId& operand : result.nodes.back().operands) operand = moved[operand];
+  }
+  for (NodeId& input : result.inputs) input = moved[input];
+  for (NodeId& output : result.outputs) output = moved[output];
+  return result;
+}
+
+}  // namespace tenon::ir

@@ -1,0 +1,80 @@
+// The IR: a list of nodes, each after its operands.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/hash.hpp"
+#include "ir/primitives.hpp"
+
+namespace tenon::ir {
+
+/// A node's position in its graph, which also names its result.
+using NodeId = int;
+
+struct TensorType {
+  ElementType element = ElementType::undefined;
+  Shape shape;
+
+  friend bool operator==(const TensorType&, const TensorType&) = default;
+};
+
+/// The earliest time at which a node's value can be known.
+enum class Origin {
+  constant,  ///< When the model is prepared. The node and those under it are a recipe.
+  sizes,     ///< When the symbols are bound.
+  data,      ///< Only by running.
+};
+
+struct Node {
+  Primitive primitive;
+  std::vector<NodeId> operands;
+  TensorType type;
+  Origin origin = Origin::data;
+  /// Identifies the computation, through all its operands. It is the same on every load, and does
+  /// not read stored tensors.
+  Digest digest;
+  /// The ONNX node, input or initializer that it came from.
+  std::string name;
+
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&primitive);
+  }
+  template <class Kind>
+  bool is() const {
+    return std::holds_alternative<Kind>(primitive);
+  }
+  bool is_constant() const { return origin == Origin::constant; }
+  /// That of a MatMul or a Conv, if it has one.
+  const Expression* epilogue() const;
+};
+
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<NodeId> inputs;
+  std::vector<NodeId> outputs;
+
+  const Node& operator[](NodeId id) const { return nodes[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes.size()); }
+};
+
+/// How many operands and graph outputs refer to each node.
+std::vector<int> count_uses(const Graph& graph);
+
+/// `roots` and every node under them, in ascending order.
+std::vector<NodeId> ancestors(const Graph& graph, std::span<const NodeId> roots);
+
+/// Without the nodes that no output needs. Inputs stay.
+Graph remove_dead_nodes(Graph graph);
+
+/// For `std::visit`.
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+}  // namespace tenon::ir

@@ -1,0 +1,183 @@
+#include "ir/scalar_evaluation.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "base/strided.hpp"
+#include "tenon/embed/lanes.hpp"
+
+namespace tenon::ir {
+namespace {
+
+/// The formulas over the C library, in place of the approximations that the kernels use.
+namespace exact {
+using math::absolute, math::at_least, math::at_most, math::each_lane, math::mul_add, math::where;
+using math::round_down, math::round_even, math::round_up, math::square_root;
+using std::erf, std::exp, std::log, std::tanh;
+double exp_flushed(double x) { return std::exp(x); }
+double expm1_nonpositive(double x) { return std::expm1(x); }
+double log1p_unit(double x) { return std::log1p(x); }
+#include "tenon/embed/formulas.inc"
+}  // namespace exact
+
+using Arguments = std::array<const Scalar*, 3>;
+
+template <int arity, class Formula>
+void evaluate_reals(Formula formula, const Arguments& x, int64_t count, Scalar* results) {
+  for (int64_t i = 0; i < count; ++i) {
+    if constexpr (arity == 1) {
+      results[i] = Scalar::from_real(formula(x[0][i].real()));
+    } else if constexpr (arity == 2) {
+      results[i] = Scalar::from_real(formula(x[0][i].real(), x[1][i].real()));
+    } else {
+      results[i] = Scalar::from_real(formula(x[0][i].real(), x[1][i].real(), x[2][i].real()));
+    }
+  }
+}
+
+void evaluate_reals(Function function, const Arguments& x, int64_t count, Scalar* results) {
+  switch (function) {
+#define TENON_FLOAT_FUNCTION(name, arity, family) \
+  case Function::name:                            \
+    return evaluate_reals<arity>([](auto... v) { return exact::name(v...); }, x, count, results);
+#include "ir/float_functions.inc"
+    default:
+      fail_invalid("{} is not defined for floats", info(function).name);
+  }
+}
+
+std::uint64_t integer_power(std::uint64_t base, std::uint64_t exponent) {
+  std::uint64_t result = 1;
+  for (; exponent != 0; exponent >>= 1U, base *= base) {
+    if ((exponent & 1U) != 0) result *= base;
+  }
+  return result;
+}
+
+/// Sums and products wrap, so they are taken on the unsigned bits.
+template <class Integer>
+std::uint64_t evaluate_integer(Function function, Integer a, Integer b, Integer c) {
+  const auto bits = [](auto value) { return static_cast<std::uint64_t>(value); };
+  const auto is_negative = [](Integer value) { return std::cmp_less(value, 0); };
+  if ((function == Function::divide || function == Function::modulo) && b == 0) {
+    fail_input("it divides an integer by zero");
+  }
+  // clang-format off
+  switch (function) {
+    case Function::add: return bits(a) + bits(b);
+    case Function::subtract: return bits(a) - bits(b);
+    case Function::multiply: return bits(a) * bits(b);
+    case Function::divide: return std::cmp_equal(b, -1) ? -bits(a) : bits(a / b);
+    case Function::modulo: return std::cmp_equal(b, -1) ? 0 : bits(a % b);
+    case Function::power: return is_negative(b) && a != 1 && !std::cmp_equal(a, -1) ? 0 : integer_power(a, b);
+    case Function::minimum: return std::min(a, b);
+    case Function::maximum: return std::max(a, b);
+    case Function::negate: return -bits(a);
+    case Function::absolute: return is_negative(a) ? -bits(a) : bits(a);
+    case Function::sign: return is_negative(a) ? bits(-1) : bits(a != 0);
+    case Function::relu: return std::max<Integer>(a, 0);
+    case Function::clip: return std::min(std::max(a, b), c);
+    case Function::equal: return bits(a == b);
+    case Function::less: return bits(a < b);
+    case Function::less_equal: return bits(a <= b);
+    case Function::bit_and: return bits(a) & bits(b);
+    case Function::bit_or: return bits(a) | bits(b);
+    case Function::bit_xor: return bits(a) ^ bits(b);
+    case Function::shift_left: return bits(b) < 64 ? bits(a) << bits(b) : 0;
+    case Function::shift_right: return bits(b) < 64 ? bits(a >> b) : -bits(is_negative(a));
+    default: fail_invalid("{} is not defined for integers", info(function).name);
+  }
+  // clang-format on
+}
+
+template <class Integer>
+void evaluate_integers(Function function, const Arguments& x, int64_t count, Scalar* results) {
+  const int arity = info(function).arity;
+  for (int64_t i = 0; i < count; ++i) {
+    const auto at = [&](int k) { return static_cast<Integer>(k < arity ? x[k][i].integer() : 0); };
+    results[i] =
+        Scalar::from_integer(static_cast<int64_t>(evaluate_integer(function, at(0), at(1), at(2))));
+  }
+}
+
+// Elements are evaluated a chunk at a time, which spreads the cost of decoding an instruction.
+constexpr int64_t chunk = 64;
+using Registers = std::array<std::array<Scalar, chunk>, Expression::most_instructions>;
+
+/// Fills the register of instruction `position`, which is not an operand.
+void execute(const Expression& expression, size_t position, int64_t count, Registers& registers) {
+  const Instruction& instruction = expression.instructions[position];
+  const auto& [function, type, arguments, literal] = instruction;
+  Scalar* results = registers[position].data();
+  if (function == Function::literal) {
+    std::fill_n(results, count, literal);
+    return;
+  }
+  const ElementType from = expression.instructions[instruction.used_arguments().back()].type;
+  const Arguments x{registers[arguments[0]].data(), registers[arguments[1]].data(),
+                    registers[arguments[2]].data()};
+  if (function != Function::cast) {
+    evaluate(function, from, x, count, results);
+  } else if (is_float(from) == is_float(type)) {
+    std::copy_n(x[0], count, results);
+  } else {
+    for (int64_t i = 0; i < count; ++i) results[i] = convert(x[0][i], from, type);
+  }
+  narrow(type, results, count);
+}
+
+}  // namespace
+
+void evaluate(Function function, ElementType type, const Arguments& arguments, int64_t count,
+              Scalar* results) {
+  if (function == Function::select) {
+    for (int64_t i = 0; i < count; ++i)
+      results[i] = arguments[arguments[0][i].integer() != 0 ? 1 : 2][i];
+  } else if (type == ElementType::uint64) {
+    evaluate_integers<std::uint64_t>(function, arguments, count, results);
+  } else if (!is_float(type)) {
+    evaluate_integers<int64_t>(function, arguments, count, results);
+  } else {
+    evaluate_reals(function, arguments, count, results);
+    if (info(function).family != Family::comparison) return;
+    for (int64_t i = 0; i < count; ++i)
+      results[i] = Scalar::from_integer(results[i].real() != 0 ? 1 : 0);
+  }
+}
+
+void evaluate(const Expression& expression, std::span<const TensorView> operands,
+              const TensorView& result) {
+  std::array<Dims, Expression::most_operands + 1> strides{result.strides};
+  for (size_t i = 0; i < operands.size(); ++i) {
+    strides[i + 1] = broadcast_strides(operands[i].shape, operands[i].strides);
+  }
+  Dims rows = result.shape;
+  simplify_loops(rows, std::span(strides).first(operands.size() + 1), 1);
+  const int64_t length = rows.back();
+  rows.pop_back();
+
+  Registers registers;
+  const int64_t row_count = element_count(rows);
+  for (int64_t row = 0; row < row_count; ++row) {
+    for (int64_t start = 0; start < length; start += chunk) {
+      const int64_t count = std::min(chunk, length - start);
+      const auto first = [&](const Dims& own) {
+        return offset_at(rows, own, row) + start * own.back();
+      };
+      for (size_t i = 0; i < expression.instructions.size(); ++i) {
+        const Instruction& instruction = expression.instructions[i];
+        if (instruction.function != Function::operand) {
+          execute(expression, i, count, registers);
+          continue;
+        }
+        const Dims& own = strides[instruction.arguments[0] + 1];
+        load(instruction.type, operands[instruction.arguments[0]].data, first(own), own.back(),
+             count, registers[i].data());
+      }
+      store(result.type, result.data, first(strides[0]), strides[0].back(), count,
+            registers[expression.instructions.size() - 1].data());
+    }
+  }
+}
+
+}  // namespace tenon::ir

@@ -1,0 +1,186 @@
+#include "ir/size_folding.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/strided.hpp"
+#include "ir/interpreter.hpp"
+
+namespace tenon::ir {
+namespace {
+
+using SizeList = std::vector<Size>;
+
+bool is_small(const Shape& shape) {
+  return is_static(shape) && product(shape).constant_term() <= most_sizes;
+}
+
+bool is_size_type(ElementType type) {
+  return type == ElementType::int64 || type == ElementType::int32 || type == ElementType::boolean;
+}
+
+std::optional<Size> fold_function(Function function, std::span<const Size> x, Facts& facts) {
+  // clang-format off
+  switch (function) {
+    case Function::add: return x[0] + x[1];
+    case Function::subtract: return x[0] - x[1];
+    case Function::multiply: return x[0] * x[1];
+    case Function::negate: return -x[0];
+    case Function::minimum: return minimum(x[0], x[1]);
+    case Function::maximum: return maximum(x[0], x[1]);
+    case Function::absolute: return maximum(x[0], -x[0]);
+    case Function::select: return facts.decide(equal(x[0], 0), false) ? x[2] : x[1];
+    case Function::equal: return facts.decide(equal(x[0], x[1]), false) ? 1 : 0;
+    case Function::less: return facts.decide(less(x[0], x[1])) ? 1 : 0;
+    case Function::less_equal: return facts.decide(at_most(x[0], x[1])) ? 1 : 0;
+    case Function::divide: case Function::modulo: break;
+    default: return std::nullopt;
+  }
+  // clang-format on
+  // Tensors divide towards zero, which is the floor when neither side is negative.
+  if (!facts.decide(at_most(0, x[0]), true) || !facts.decide(less(0, x[1]), true))
+    return std::nullopt;
+  const Size quotient = floor_divide(x[0], x[1]);
+  return function == Function::divide ? quotient : x[0] - quotient * x[1];
+}
+
+std::optional<Size> fold_expression(const Expression& expression, const SizeList& operands,
+                                    Facts& facts) {
+  SizeList results;
+  for (const Instruction& instruction : expression.instructions) {
+    const auto& [function, type, positions, literal] = instruction;
+    SizeList arguments;
+    for (const int position : instruction.used_arguments()) arguments.push_back(results[position]);
+    // Some exporters carry sizes in floats. They may be moved and cast there, and no more.
+    const bool carries =
+        is_size_type(type) || type == ElementType::float32 || type == ElementType::float64;
+    std::optional<Size> result;
+    if (function == Function::operand) {
+      result = operands[positions[0]];
+    } else if (function == Function::cast && type == ElementType::boolean) {
+      result = facts.decide(equal(arguments[0], 0), false) ? 0 : 1;
+    } else if (function == Function::cast && carries) {
+      result = arguments[0];
+    } else if (is_size_type(type)) {
+      result = function == Function::literal ? literal.integer()
+                                             : fold_function(function, arguments, facts);
+    }
+    if (!result) return std::nullopt;
+    results.push_back(*result);
+  }
+  return results.back();
+}
+
+std::optional<SizeList> fold_map(const Map& map, const Values& operands,
+                                 const std::vector<SizeList>& contents, const Dims& shape) {
+  SizeList results;
+  for (int64_t position = 0; position < element_count(shape); ++position) {
+    SizeList elements;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const Dims own = evaluate(operands[i].shape());
+      elements.push_back(
+          contents[i][offset_at(shape, broadcast_strides(own, row_major_strides(own)), position)]);
+    }
+    const auto result = fold_expression(map.expression, elements, operands[0].facts());
+    if (!result) return std::nullopt;
+    results.push_back(*result);
+  }
+  return results;
+}
+
+/// Runs a primitive that only moves elements on their positions in one pool of all operands.
+std::optional<SizeList> fold_movement(const Primitive& primitive, const Values& operands,
+                                      const std::vector<SizeList>& contents, const Dims& shape) {
+  const Node node{.primitive = primitive};
+  const bool is_indexed = node.is<Gather>() || node.is<Scatter>();
+  if (is_indexed && !is_static(contents[1])) return std::nullopt;
+  SizeList pool;
+  std::vector<Tensor> tensors;
+  std::vector<TensorView> views;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Tensor& tensor = tensors.emplace_back(ElementType::int64, evaluate(operands[i].shape()));
+    for (size_t k = 0; k < contents[i].size(); ++k) {
+      tensor.values<int64_t>()[k] =
+          is_indexed && i == 1 ? contents[i][k].constant_term() : std::ssize(pool);
+      pool.push_back(contents[i][k]);
+    }
+    views.push_back(tensor.view());
+  }
+  const Tensor moved(ElementType::int64, shape);
+  evaluate(node, {}, views, moved.view());
+  SizeList results;
+  for (const int64_t position : moved.values<int64_t>()) results.push_back(pool[position]);
+  return results;
+}
+
+bool only_moves(const Primitive& primitive) {
+  return std::visit(Overloaded{[](const View& view) { return is_static(view.start); },
+                               [](const Scatter& scatter) { return !scatter.combine; },
+                               []<class Other>(const Other&) {
+                                 return std::is_same_v<Other, Reshape> ||
+                                        std::is_same_v<Other, Concat> ||
+                                        std::is_same_v<Other, Gather>;
+                               }},
+                    primitive);
+}
+
+}  // namespace
+
+std::optional<SizeList> as_sizes(const Value& value) {
+  if (const auto* sizes = value.node().as<Sizes>()) return sizes->values;
+  if (!value.is_constant() || !is_size_type(value.type()) || !is_small(value.shape())) {
+    return std::nullopt;
+  }
+  const std::vector<int64_t> numbers = to_integers(evaluate_now(value));
+  return SizeList(numbers.begin(), numbers.end());
+}
+
+std::optional<SizeList> fold_sizes(const Primitive& primitive, const Values& operands,
+                                   const TensorType& type) {
+  const auto is_sizes = [](const Value& value) { return value.node().is<Sizes>(); };
+  if (std::ranges::none_of(operands, is_sizes) || !is_small(type.shape)) return std::nullopt;
+  std::vector<SizeList> contents;
+  for (const Value& operand : operands) {
+    auto sizes = as_sizes(operand);
+    if (!sizes) return std::nullopt;
+    contents.push_back(std::move(*sizes));
+  }
+  const Dims shape = evaluate(type.shape);
+  if (only_moves(primitive)) return fold_movement(primitive, operands, contents, shape);
+  // The interpreter has the exact meaning for constants, wrapping included.
+  if (std::ranges::all_of(contents, is_static)) return std::nullopt;
+  if (const auto* map = std::get_if<Map>(&primitive))
+    return fold_map(*map, operands, contents, shape);
+  const auto* reduce = std::get_if<Reduce>(&primitive);
+  if (reduce != nullptr && reduce->kind <= Reduction::minimum && element_count(shape) == 1) {
+    const auto step = [&](const Size& a, const Size& b) {
+      return fold_function(combiner(reduce->kind), SizeList{a, b}, operands[0].facts()).value_or(0);
+    };
+    return SizeList{
+        std::accumulate(contents[0].begin() + 1, contents[0].end(), contents[0][0], step)};
+  }
+  return std::nullopt;
+}
+
+Tensor evaluate_now(const Value& value) {
+  const Graph& graph = value.builder().graph();
+  const NodeId id = value.id();
+  Facts& facts = value.facts();
+  std::vector<int64_t> symbols(facts.symbol_count());
+  const auto pin = [&](const SizeList& sizes) {
+    for (int number = 0; number < facts.symbol_count(); ++number) {
+      if (std::ranges::any_of(sizes, [&](const Size& size) { return size.depends_on(number); })) {
+        symbols[number] = facts.specialise(Size::symbol(number));
+      }
+    }
+  };
+  for (const NodeId ancestor : ancestors(graph, {&id, 1})) {
+    const Node& node = graph[ancestor];
+    pin(node.type.shape);
+    if (const auto* sizes = node.as<Sizes>()) pin(sizes->values);
+    if (const auto* view = node.as<View>()) pin(view->start);
+  }
+  return evaluate_constant(graph, id, symbols);
+}
+
+}  // namespace tenon::ir

@@ -1,0 +1,21 @@
+// Shape arithmetic, done while building: Shape -> Gather -> Concat -> Reshape leaves no node.
+#pragma once
+
+#include "ir/builder.hpp"
+
+namespace tenon::ir {
+
+/// The most elements that a tensor of sizes may have.
+inline constexpr int64_t most_sizes = 64;
+
+/// The elements of a Sizes node, or of a small constant of a type that shapes and conditions have.
+std::optional<std::vector<Size>> as_sizes(const Value& value);
+
+/// The elements of a node that is about to be added, if they follow from operands that are sizes.
+std::optional<std::vector<Size>> fold_sizes(const Primitive& primitive, const Values& operands,
+                                            const TensorType& type);
+
+/// The value of a node that depends on no input. Sizes that it needs are specialised.
+Tensor evaluate_now(const Value& value);
+
+}  // namespace tenon::ir

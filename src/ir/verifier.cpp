@@ -1,0 +1,312 @@
+#include "ir/verifier.hpp"
+
+#include <algorithm>
+
+#include "ir/printer.hpp"
+
+namespace tenon::ir {
+namespace {
+
+void check(bool condition, const char* rule) {
+  if (!condition) fail_invalid("{}", rule);
+}
+
+/// One `operator()` for each kind of node.
+class NodeVerifier {
+ public:
+  NodeVerifier(const Graph& graph, const Node& node) : result_(node.type), shape_(result_.shape) {
+    for (const NodeId operand : node.operands) operands_.push_back(graph[operand].type);
+  }
+
+  void operator()(const Input& /*input*/) const { expect_operands(0); }
+
+  void operator()(const Stored& stored) const {
+    check(result_ == TensorType{stored.tensor->type(), shape_of(stored.tensor->shape())},
+          "its type is not that of its tensor");
+  }
+
+  void operator()(const Sizes& sizes) const {
+    check(product(shape_) == std::ssize(sizes.values), "its values do not fill its shape");
+  }
+
+  void operator()(const Iota& /*iota*/) const {
+    check(rank() == 1 && result_.element == ElementType::int64, "it is not an int64 vector");
+  }
+
+  void operator()(const Map& map) const { check_expression(map.expression, operands_); }
+
+  void operator()(const View& view) const {
+    expect_like_result(1, {0});
+    check(view.start.size() == shape(0).size() && view.axes.size() == rank(), "a rank is wrong");
+    std::vector<Size> first = view.start;
+    std::vector<Size> last = view.start;
+    for (size_t axis = 0; axis < rank(); ++axis) {
+      const auto [source, step] = view.axes[axis];
+      if (source == View::no_source) continue;
+      check(source >= 0 && source < std::ssize(first), "an axis is out of range");
+      Size& end = step < 0 ? first[source] : last[source];
+      end = end + (shape_[axis] - 1) * step;
+    }
+    if (!is_static(shape_) || product(shape_) == 0) return;
+    for (size_t axis = 0; axis < first.size(); ++axis) {
+      check(first[axis].bounds().upper >= 0 && (shape(0)[axis] - last[axis]).bounds().upper > 0,
+            "it reads outside its operand");
+    }
+  }
+
+  void operator()(const Reshape& /*reshape*/) const {
+    expect_like_result(1, {0});
+    const Size surplus = product(shape_) - product(shape(0));
+    check(!surplus.is_constant() || surplus == 0, "it changes the number of elements");
+  }
+
+  void operator()(const Concat& concat) const {
+    Size total = 0;
+    for (const TensorType& part : operands_) {
+      check(part.element == result_.element, "an operand has the wrong type");
+      expect_shape(part.shape, shape_, concat.axis);
+      total = total + part.shape[concat.axis];
+    }
+    check(!operands_.empty() && total == shape_[concat.axis], "its parts do not fill it");
+  }
+
+  void operator()(const Reduce& reduce) const {
+    expect_operands(1);
+    Shape expected = shape(0);
+    for (const int axis : reduce.axes) expected[checked_axis(axis)] = 1;
+    check(expected == shape_ && std::ranges::is_sorted(reduce.axes), "its axes are wrong");
+    const bool finds = reduce.kind >= Reduction::arg_maximum;
+    check(result_.element == (finds ? ElementType::int64 : operands_[0].element), "wrong type");
+    check(!finds || reduce.axes.size() == 1, "it must search one axis");
+  }
+
+  void operator()(const MatMul& matmul) const {
+    check_epilogue(matmul.epilogue);
+    check(rank() >= 2, "it is not a matrix");
+    expect_broadcast(shape(2), shape_);
+    expect_matrices(shape(0), shape_[rank() - 2], shape(0).back());
+    expect_matrices(shape(1), shape(0).back(), shape_.back());
+  }
+
+  void operator()(const Gather& gather) const {
+    expect_indexed(2);
+    check(gather.axis >= 0 && gather.axis < std::ssize(shape(0)), "an axis is out of range");
+    Shape expected = shape(0);
+    expected.insert(expected.erase(expected.begin() + gather.axis), shape(1).begin(),
+                    shape(1).end());
+    expect_shape(shape_, expected);
+  }
+
+  void operator()(const GatherElements& gather) const {
+    expect_indexed(2);
+    expect_shape(shape(1), shape_);
+    expect_shape(shape(0), shape_, gather.axis);
+  }
+
+  void operator()(const Scatter& scatter) const {
+    expect_indexed(3);
+    expect_like_result(3, {2});
+    expect_shape(shape(0), shape_);
+    expect_shape(shape(1), shape(2));
+    check(shape(1).size() == rank(), "a rank is wrong");
+    checked_axis(scatter.axis);
+  }
+
+  void operator()(const PrefixScan& scan) const {
+    checked_axis(scan.axis);
+    (*this)(Softmax{});
+  }
+
+  void operator()(const Sort& sort) const {
+    expect_operands(1);
+    checked_axis(sort.axis);
+    check(result_ == TensorType{ElementType::int64, shape(0)}, "its result has the wrong type");
+  }
+
+  void operator()(const Loop& loop) const {
+    const Graph& body = *loop.body;
+    verify(body);
+    expect_operands(body.inputs.size());
+    check(loop.sequence_count < std::ssize(operands_) && rank() > 0, "it has no state");
+    for (int i = 0; i < std::ssize(operands_); ++i) {
+      TensorType expected = body[body.inputs[i]].type;
+      if (i >= 1 && i <= loop.sequence_count)
+        expected.shape.insert(expected.shape.begin(), shape_[0]);
+      check(operands_[i] == expected, "an operand does not fit the body");
+    }
+    const TensorType state{result_.element, {shape_.begin() + 1, shape_.end()}};
+    check(body.outputs.size() == 1 && body[body.outputs[0]].type == state && operands_[0] == state,
+          "its state changes type");
+  }
+
+  void operator()(const Conv& conv) const {
+    check_epilogue(conv.epilogue);
+    expect_windows(conv.windows);
+    const Shape& weights = shape(1);
+    check(weights.size() == rank() + 1 && is_static(weights), "its weights have the wrong shape");
+    for (size_t i = 0; i < conv.windows.size(); ++i) {
+      check(weights[i + 1] == conv.windows[i].taps, "its weights do not fit its windows");
+    }
+    check(weights[0] * weights[rank() - 1] == shape(0).back() &&
+              weights[0] * weights.back() == shape_.back() && shape(2) == Shape{shape_.back()},
+          "its channels do not fit");
+  }
+
+  void operator()(const Pool& pool) const {
+    expect_like_result(1, {0});
+    expect_windows(pool.windows);
+    check(shape(0).back() == shape_.back(), "its channels do not fit");
+  }
+
+  void operator()(const Softmax& /*softmax*/) const {
+    expect_operands(1);
+    check(rank() > 0 && operands_[0] == result_, "its result is not like its operand");
+  }
+
+  void operator()(const LayerNorm& /*norm*/) const {
+    expect_like_result(4, {0, 1, 2, 3});
+    check(rank() > 0 && shape(0) == shape_ && shape(1) == Shape{shape_.back()} &&
+              shape(2) == shape(1) && shape(3).empty(),
+          "an operand has the wrong shape");
+  }
+
+  void operator()(const Attention& /*attention*/) const {
+    expect_like_result(5, {0, 1, 2, 3, 4});
+    check(rank() >= 2 && !shape(0).empty() && !shape(1).empty(), "it is not a matrix");
+    Shape scores = shape_;
+    scores.back() = shape(1).back();
+    expect_matrices(shape(0), shape_[rank() - 2], shape(0).back());
+    expect_matrices(shape(1), shape(0).back(), scores.back());
+    expect_matrices(shape(2), scores.back(), shape_.back());
+    check(product(shape(3)) == 1, "its scale is not one number");
+    expect_broadcast(shape(4), scores);
+  }
+
+  void operator()(const Resample& resample) const {
+    expect_indexed(3);
+    expect_like_result(3, {2});
+    expect_shape(shape(0), shape_, resample.axis);
+    check(shape(1).size() == 2 && shape(1) == shape(2) && shape(1)[0] == shape_[resample.axis],
+          "its taps have the wrong shape");
+  }
+
+  void operator()(const Forest& /*forest*/) const {
+    expect_like_result(5, {0, 3, 4});
+    expect_indexed(5);
+    check(rank() == 2 && shape(0).size() == 2 && shape(0)[0] == shape_[0] && shape(1).size() == 1 &&
+              shape(3).size() == 1 && shape(4) == Shape{shape(3)[0], shape_[1]} &&
+              operands_[2] == TensorType{ElementType::int64, {shape(3)[0], 4}},
+          "a table has the wrong shape");
+  }
+
+ private:
+  size_t rank() const { return shape_.size(); }
+  const Shape& shape(size_t operand) const { return operands_[operand].shape; }
+
+  int checked_axis(int axis) const {
+    check(axis >= 0 && axis < std::ssize(shape_), "an axis is out of range");
+    return axis;
+  }
+
+  void expect_operands(size_t count) const {
+    check(operands_.size() == count, "it has the wrong number of operands");
+  }
+
+  void expect_like_result(size_t count, std::initializer_list<int> positions) const {
+    expect_operands(count);
+    for (const int position : positions) {
+      check(operands_[position].element == result_.element, "an operand has the wrong type");
+    }
+  }
+
+  void expect_indexed(size_t count) const {
+    expect_like_result(count, {0});
+    check(operands_[1].element == ElementType::int64, "its indices are not int64");
+  }
+
+  void expect_shape(Shape actual, const Shape& expected, std::optional<int> free_axis = {}) const {
+    check(actual.size() == expected.size(), "a rank is wrong");
+    if (free_axis) actual[checked_axis(*free_axis)] = expected[*free_axis];
+    check(actual == expected, "an operand has the wrong shape");
+  }
+
+  static void expect_broadcast(const Shape& actual, const Shape& expected) {
+    check(std::ranges::equal(actual, expected, [](auto& a, auto& b) { return a == b || a == 1; }),
+          "an operand does not broadcast to its result");
+  }
+
+  void expect_matrices(const Shape& actual, const Size& rows, const Size& columns) const {
+    Shape expected = shape_;
+    expected[rank() - 2] = rows;
+    expected.back() = columns;
+    expect_broadcast(actual, expected);
+    check(actual[rank() - 2] == rows && actual.back() == columns, "its matrices do not fit");
+  }
+
+  void expect_windows(const std::vector<Window>& windows) const {
+    check(rank() == windows.size() + 2 && shape(0).size() == rank() && shape(0)[0] == shape_[0],
+          "its windows do not fit its operand");
+    for (const Window& window : windows) {
+      check(window.taps > 0 && window.stride > 0 && window.dilation > 0, "a window is empty");
+    }
+  }
+
+  void check_epilogue(const Expression& epilogue) const {
+    expect_like_result(
+        epilogue.empty() ? product_operands : std::max(operands_.size(), product_operands),
+        {0, 1, 2});
+    check(shape(0).size() == rank(), "a rank is wrong");
+    if (epilogue.empty()) return;
+    std::vector<TensorType> operands{result_};
+    operands.insert(operands.end(), operands_.begin() + product_operands, operands_.end());
+    check_expression(epilogue, operands);
+  }
+
+  void check_expression(const Expression& expression,
+                        const std::vector<TensorType>& operands) const {
+    const std::vector<Instruction>& instructions = expression.instructions;
+    check(!instructions.empty() && instructions.size() <= Expression::most_instructions &&
+              operands.size() <= Expression::most_operands,
+          "its expression is empty or too long");
+    check(expression.result().type == result_.element, "its expression has the wrong type");
+    for (const TensorType& operand : operands) expect_broadcast(operand.shape, shape_);
+    for (int position = 0; const Instruction& instruction : instructions) {
+      for (const int argument : instruction.used_arguments()) {
+        check(argument >= 0 && argument < position, "an instruction comes before its argument");
+      }
+      const int operand = instruction.arguments[0];
+      check(instruction.function != Function::operand ||
+                (operand < std::ssize(operands) && operands[operand].element == instruction.type),
+            "its expression reads a wrong operand");
+      ++position;
+    }
+  }
+
+  const TensorType& result_;
+  const Shape& shape_;
+  std::vector<TensorType> operands_;
+};
+
+}  // namespace
+
+void verify(const Graph& graph) {
+  const auto is_before = [](const std::vector<NodeId>& ids, NodeId end) {
+    return std::ranges::all_of(ids, [&](NodeId id) { return id >= 0 && id < end; });
+  };
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    try {
+      check(is_before(node.operands, id), "it comes before an operand");
+      for (const Size& size : node.type.shape)
+        check(size.bounds().upper >= 0, "a size is negative");
+      std::visit(NodeVerifier(graph, node), node.primitive);
+    } catch (const Error& error) {
+      throw error.at(formatted("node {} lowers to a faulty {} of {}", in_quotes(node.name),
+                               name_of(node.primitive), node.type));
+    }
+  }
+  check(is_before(graph.inputs, graph.size()) && is_before(graph.outputs, graph.size()),
+        "the graph names an input or an output that it lacks");
+}
+
+}  // namespace tenon::ir

@@ -1,0 +1,50 @@
+"""Prints the float32 coefficients in include/tenon/embed/elementary.inc."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+
+def fit(points: Array, values: Array, top: int, bottom: int) -> tuple[Array, Array, float]:
+    """Fits P/Q, with P(0) fixed by the caller's scaling and Q(0) = 1, by Lawson's reweighting."""
+    scale = np.abs(points).max()
+    powers = np.vander(points / scale, max(top, bottom) + 1, increasing=True)
+    system = np.hstack([powers[:, 1 : top + 1], -values[:, None] * powers[:, 1 : bottom + 1]])
+    weights, denominator = np.ones_like(points), np.ones_like(points)
+    for _ in range(400):
+        rows = np.sqrt(weights) / (values * denominator)
+        solution = np.linalg.lstsq(system * rows[:, None], (values - 1) * rows, rcond=None)[0]
+        p, q = np.append(1, solution[:top]), np.append(1, solution[top:])
+        denominator = powers[:, : bottom + 1] @ q
+        error = np.abs(powers[:, : top + 1] @ p / denominator / values - 1)
+        weights = weights * error / (weights * error).sum() + 1e-15
+    return p / scale ** np.arange(top + 1), q / scale ** np.arange(bottom + 1), float(error.max())
+
+
+def show(name: str, coefficients: Array) -> None:
+    print(f"  {name}:", ", ".join(f"{np.float32(c):.9g}" for c in coefficients))
+
+
+def fit_odd(function: Callable[[float], float], slope: float, end: float, degree: int) -> None:
+    x = np.linspace(1e-4, end, 4000)
+    p, q, error = fit(x * x, np.vectorize(function)(x) / (slope * x), degree, degree)
+    print(f"{function.__name__}(x) = x P(x^2) / Q(x^2) on [0, {end}], relative error {error:.1e}")
+    show("P", slope * p)
+    show("Q", q)
+
+
+def main() -> None:
+    r = np.linspace(-0.3467, 0.3467, 4000)
+    p, _, error = fit(r, np.expm1(r) / r, 5, 0)
+    print(f"expm1(r) = r P(r) for |r| <= ln(2) / 2, relative error {error:.1e}")
+    show("P", p)
+    fit_odd(math.tanh, 1, 9, 4)
+    fit_odd(math.erf, 2 / math.sqrt(math.pi), 3.9, 5)
+
+
+if __name__ == "__main__":
+    main()
