@@ -1,0 +1,129 @@
+// Activations. Their formulas are in tenon/embed/formulas.inc.
+#include "ops/table.hpp"
+
+namespace tenon::ops {
+namespace {
+
+template <Function function>
+Results plain(Node& node) {
+  return call(function, {node.input(0)});
+}
+
+Results leaky_relu(Node& node) {
+  return call(Function::leaky_relu, {node.input(0), node.attribute("alpha", 0.01F)});
+}
+
+Results prelu(Node& node) {
+  const Value x = node.input(0);
+  const Value slope = broadcast_operand(node.input(1), x.shape());
+  return is_float(x.type()) ? call(Function::leaky_relu, {x, slope}) : select(x < 0, x * slope, x);
+}
+
+Results thresholded_relu(Node& node) {
+  const Value x = node.input(0);
+  return select(x <= node.attribute("alpha", 1.0F), 0, x);
+}
+
+Results elu(Node& node) {
+  return call(Function::elu, {node.input(0), node.attribute("alpha", 1.0F)});
+}
+
+Results selu(Node& node) {
+  const float alpha = node.attribute("alpha", 1.67326319217681884765625F);
+  const float gamma = node.attribute("gamma", 1.05070102214813232421875F);
+  return gamma * call(Function::elu, {node.input(0), alpha});
+}
+
+Results celu(Node& node) {
+  const float alpha = node.attribute("alpha", 1.0F);
+  const Value x = node.input(0);
+  if (alpha > 0) return alpha * call(Function::elu, {x / alpha, 1});
+  return maximum(x, 0) + minimum(alpha * (exp(x / alpha) - 1), 0);
+}
+
+Results hard_sigmoid(Node& node) {
+  return call(Function::hard_sigmoid,
+              {node.input(0), node.attribute("alpha", 0.2F), node.attribute("beta", 0.5F)});
+}
+
+Results gelu(Node& node) {
+  const std::string form = node.attribute("approximate", "none");
+  if (form != "none" && form != "tanh")
+    fail_invalid("approximate is {}, not none or tanh", in_quotes(form));
+  return call(form == "tanh" ? Function::gelu_tanh : Function::gelu, {node.input(0)});
+}
+
+Results swish(Node& node) {
+  const float alpha = node.attribute("alpha", 1.0F);
+  const Value x = node.input(0);
+  return alpha == 1 ? call(Function::silu, {x}) : x * call(Function::sigmoid, {alpha * x});
+}
+
+Results shrink(Node& node) {
+  const Value x = node.input(0);
+  const Value real = is_float(x.type()) ? x : cast(x, ElementType::float64);
+  const float bias = node.attribute("bias", 0.0F);
+  const float limit = node.attribute("lambd", 0.5F);
+  return cast(select(absolute(real) <= limit, 0, select(real < 0, real + bias, real - bias)),
+              x.type());
+}
+
+Results clip_operator(Node& node) {
+  const Value x = node.input(0);
+  const auto limit = [&](int position, const char* name, Scalar none) {
+    if (node.opset() >= 11 && node.has_input(position)) return reshape(node.input(position), {});
+    if (node.has_attribute(name))
+      return node.builder().literal(node.attribute<float>(name), x.type());
+    return node.builder().literal(none, x.type());
+  };
+  return clip(x, limit(1, "min", lowest_of(x.type())), limit(2, "max", highest_of(x.type())));
+}
+
+Value log_softmax(const Value& x, int axis) {
+  const Value shifted = x - reduce(Reduction::maximum, x, {axis});
+  return shifted - log(reduce(Reduction::sum, exp(shifted), {axis}));
+}
+
+Value hardmax(const Value& x, int axis) {
+  const Value positions = along_axis(x.builder().iota(x.size(axis)), axis, x.rank());
+  return cast(equal(positions, reduce(Reduction::arg_maximum, x, {axis})), x.type());
+}
+
+/// Before opset 13 these work on all axes from `axis` on, taken as one.
+template <Value (*along)(const Value&, int)>
+Results over_axis(Node& node) {
+  const Value x = node.input(0);
+  if (node.opset() >= 13) return along(x, node.axis(-1, x.rank()));
+  const int axis = node.axis(x.rank() > 1 ? 1 : 0, x.rank());
+  return reshape(along(flatten(x, axis, x.rank()), axis), x.shape());
+}
+
+}  // namespace
+
+Operators activation_operators() {
+  return {
+      {"Celu", 12, celu},
+      {"Clip", 1, clip_operator},
+      {"Elu", 1, elu},
+      {"Gelu", 20, gelu},
+      {"HardSigmoid", 1, hard_sigmoid},
+      {"HardSwish", 14, plain<Function::hard_swish>},
+      {"Hardmax", 1, over_axis<hardmax>},
+      {"LeakyRelu", 1, leaky_relu},
+      {"LogSoftmax", 1, over_axis<log_softmax>},
+      {"Mish", 18, plain<Function::mish>},
+      {"PRelu", 1, prelu},
+      {"Relu", 1, plain<Function::relu>},
+      {"Selu", 1, selu},
+      {"Shrink", 9, shrink},
+      {"Sigmoid", 1, plain<Function::sigmoid>},
+      {"Softmax", 1, over_axis<softmax>},
+      {"Softplus", 1, plain<Function::softplus>},
+      {"Softsign", 1, plain<Function::softsign>},
+      {"Swish", 24, swish},
+      {"Tanh", 1, plain<Function::tanh>},
+      {"ThresholdedRelu", 10, thresholded_relu},
+  };
+}
+
+}  // namespace tenon::ops

@@ -1,0 +1,160 @@
+// Arithmetic, comparisons, logic and casts.
+#include <numeric>
+
+#include "ops/table.hpp"
+
+namespace tenon::ops {
+namespace {
+
+template <Function function>
+Results unary(Node& node) {
+  return call(function, {node.input(0)});
+}
+
+template <Function function>
+Results binary(Node& node) {
+  return call(function, {node.input(0), node.input(1)});
+}
+
+template <Function function>
+Results swapped(Node& node) {
+  return call(function, {node.input(1), node.input(0)});
+}
+
+template <Function function>
+Value fold_inputs(Node& node) {
+  const Values inputs = node.inputs();
+  return std::accumulate(inputs.begin() + 1, inputs.end(), inputs[0],
+                         [](const Value& a, const Value& b) {
+                           return call(function, {a, b});
+                         });
+}
+
+template <Function function>
+Results variadic(Node& node) {
+  return fold_inputs<function>(node);
+}
+
+Results pow(Node& node) {
+  const Value x = node.input(0);
+  const Value exponent = node.input(1);
+  // A fixed exponent is a setting of the operator, and the common ones need no logarithm.
+  if (exponent.is_constant() && product(exponent.shape()) == 1 && is_float(x.type())) {
+    const double value = node.reals(1)[0];
+    const Value base = with_rank(x, exponent.rank());
+    if (value == 2) return base * base;
+    if (value == 3) return base * base * base;
+    if (value == 0.5) return square_root(base);
+  }
+  const bool is_mixed = !is_float(x.type()) && is_float(exponent.type());
+  const ElementType type = is_mixed ? ElementType::float64 : x.type();
+  return cast(call(Function::power, {cast(x, type), cast(exponent, type)}), x.type());
+}
+
+Results mod(Node& node) {
+  const Value divisor = node.input(1);
+  const Value rest = call(Function::modulo, {node.input(0), divisor});
+  if (node.flag("fmod") || !is_signed(rest.type())) return rest;
+  // The result takes the divisor's sign.
+  const Value differs =
+      logical_or(logical_and(rest<0, divisor> 0), logical_and(rest > 0, divisor < 0));
+  return select(differs, rest + divisor, rest);
+}
+
+Results bit_shift(Node& node) {
+  const auto direction = node.attribute<std::string>("direction");
+  if (direction != "LEFT" && direction != "RIGHT") {
+    fail_invalid("direction is {}, not LEFT or RIGHT", in_quotes(direction));
+  }
+  return call(direction == "LEFT" ? Function::shift_left : Function::shift_right,
+              {node.input(0), node.input(1)});
+}
+
+Results is_inf(Node& node) {
+  const Value x = node.input(0);
+  const auto detect = [&](const char* name, Scalar infinity) {
+    if (!node.flag(name, true)) return x < x;
+    return equal(x, node.builder().literal(infinity, x.type()));
+  };
+  return logical_or(detect("detect_negative", lowest_of(x.type())),
+                    detect("detect_positive", highest_of(x.type())));
+}
+
+Results cast_operator(Node& node) {
+  const auto code = node.attribute<int64_t>("to");
+  if (code <= 0 || code > 255) fail_invalid("{} is not an element type", code);
+  return cast(node.input(0), static_cast<ElementType>(code));
+}
+
+Results bitwise_not(Node& node) {
+  const Value x = node.input(0);
+  return call(Function::bit_xor, {x, node.builder().literal(-1, x.type())});
+}
+
+Results logical_xor(Node& node) { return logical_not(equal(node.input(0), node.input(1))); }
+Results negation(Node& node) { return logical_not(node.input(0)); }
+Results is_nan(Node& node) { return logical_not(equal(node.input(0), node.input(0))); }
+Results reciprocal(Node& node) { return 1 / node.input(0); }
+Results average(Node& node) { return fold_inputs<Function::add>(node) / node.input_count(); }
+Results where(Node& node) { return select(node.input(0), node.input(1), node.input(2)); }
+Results cast_like(Node& node) { return cast(node.input(0), node.input(1).type()); }
+
+}  // namespace
+
+Operators elementwise_operators() {
+  return {
+      {"Abs", 1, unary<Function::absolute>},
+      {"Acos", 7, unary<Function::acos>},
+      {"Acosh", 9, unary<Function::acosh>},
+      {"Add", 1, binary<Function::add>},
+      {"And", 1, binary<Function::minimum>},
+      {"Asin", 7, unary<Function::asin>},
+      {"Asinh", 9, unary<Function::asinh>},
+      {"Atan", 7, unary<Function::atan>},
+      {"Atanh", 9, unary<Function::atanh>},
+      {"BitShift", 11, bit_shift},
+      {"BitwiseAnd", 18, binary<Function::bit_and>},
+      {"BitwiseNot", 18, bitwise_not},
+      {"BitwiseOr", 18, binary<Function::bit_or>},
+      {"BitwiseXor", 18, binary<Function::bit_xor>},
+      {"Cast", 1, cast_operator},
+      {"CastLike", 15, cast_like},
+      {"Ceil", 1, unary<Function::round_up>},
+      {"Cos", 7, unary<Function::cos>},
+      {"Cosh", 9, unary<Function::cosh>},
+      {"Div", 1, binary<Function::divide>},
+      {"Equal", 1, binary<Function::equal>},
+      {"Erf", 9, unary<Function::erf>},
+      {"Exp", 1, unary<Function::exp>},
+      {"Floor", 1, unary<Function::round_down>},
+      {"Greater", 1, swapped<Function::less>},
+      {"GreaterOrEqual", 12, swapped<Function::less_equal>},
+      {"IsInf", 10, is_inf},
+      {"IsNaN", 9, is_nan},
+      {"Less", 1, binary<Function::less>},
+      {"LessOrEqual", 12, binary<Function::less_equal>},
+      {"Log", 1, unary<Function::log>},
+      {"Max", 1, variadic<Function::maximum>},
+      {"Mean", 1, average},
+      {"Min", 1, variadic<Function::minimum>},
+      {"Mod", 10, mod},
+      {"Mul", 1, binary<Function::multiply>},
+      {"Neg", 1, unary<Function::negate>},
+      {"Not", 1, negation},
+      {"Or", 1, binary<Function::maximum>},
+      {"Pow", 1, pow},
+      {"Reciprocal", 1, reciprocal},
+      {"Round", 11, unary<Function::round_even>},
+      {"Sign", 9, unary<Function::sign>},
+      {"Sin", 7, unary<Function::sin>},
+      {"Sinh", 9, unary<Function::sinh>},
+      {"Sqrt", 1, unary<Function::square_root>},
+      {"Sub", 1, binary<Function::subtract>},
+      {"Sum", 1, variadic<Function::add>},
+      {"Tan", 7, unary<Function::tan>},
+      {"Where", 9, where},
+      {"Xor", 1, logical_xor},
+  };
+}
+
+}  // namespace tenon::ops

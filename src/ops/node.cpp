@@ -1,0 +1,72 @@
+#include "ops/node.hpp"
+
+#include <algorithm>
+
+namespace tenon::ops {
+
+Value Node::input(int position) const {
+  if (!has_input(position)) fail_invalid("it lacks input {}", position);
+  return inputs_[position];
+}
+
+Values Node::inputs() const {
+  Values all{input(0)};
+  for (int position = 1; position < input_count(); ++position) all.push_back(input(position));
+  return all;
+}
+
+std::vector<Size> Node::sizes(int position) const {
+  const Value value = input(position);
+  if (is_float(value.type()))
+    fail_invalid("input {} holds {}, not integers", position, value.type());
+  return stage_.sizes(value);
+}
+
+Size Node::size(int position) const {
+  const std::vector<Size> values = sizes(position);
+  if (values.size() != 1) fail_invalid("input {} has {} values, not one", position, values.size());
+  return values[0];
+}
+
+std::vector<int64_t> Node::integers(int position) const {
+  std::vector<int64_t> numbers;
+  for (const Size& size : sizes(position)) numbers.push_back(facts().specialise(size));
+  return numbers;
+}
+
+int64_t Node::integer(int position) const { return facts().specialise(size(position)); }
+
+std::vector<double> Node::reals(int position) const {
+  return to_doubles(stage_.contents(input(position)));
+}
+
+std::optional<std::vector<Size>> Node::sizes(int position, int since, std::string_view name) const {
+  if (opset_ >= since) return has_input(position) ? std::optional(sizes(position)) : std::nullopt;
+  if (!has_attribute(name)) return std::nullopt;
+  const auto numbers = attribute<std::vector<int64_t>>(name);
+  return std::vector<Size>(numbers.begin(), numbers.end());
+}
+
+std::optional<std::vector<int64_t>> Node::integers(int position, int since,
+                                                   std::string_view name) const {
+  if (opset_ >= since)
+    return has_input(position) ? std::optional(integers(position)) : std::nullopt;
+  return has_attribute(name) ? std::optional(attribute<std::vector<int64_t>>(name)) : std::nullopt;
+}
+
+const onnx::Attribute* Node::find(std::string_view name) const {
+  const auto found = node_.attributes.find(name);
+  return found == node_.attributes.end() ? nullptr : scope_.resolve(found->second);
+}
+
+Axes normalise_axes(const std::vector<int64_t>& axes, int rank) {
+  Axes result;
+  for (const int64_t given : axes) {
+    const int axis = normalise_axis(given, rank);
+    if (std::ranges::count(result, axis) > 0) fail_invalid("axis {} is given twice", given);
+    result.push_back(axis);
+  }
+  return result;
+}
+
+}  // namespace tenon::ops

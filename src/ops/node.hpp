@@ -1,0 +1,124 @@
+// What an operator sees of its ONNX node, and what it may give back.
+#pragma once
+
+#include "ir/composites.hpp"
+#include "ops/stage_inputs.hpp"
+
+namespace tenon::ops {
+
+// Operators are written in the IR's vocabulary. `Node` here is the ONNX node, not the IR's.
+using namespace ir;
+
+/// Runs `function` on the host, between two stages.
+struct HostCall {
+  Values operands;
+  HostFunction function;
+  /// A subgraph for the function to run. What it captures is passed for it.
+  const onnx::Graph* body = nullptr;
+};
+
+/// Lowers a subgraph without inputs in the node's place.
+struct Branch {
+  const onnx::Graph* graph;
+};
+
+struct Results : std::variant<Values, HostCall, Branch> {
+  using variant::variant;
+  Results(const Value& value) : variant(Values{value}) {}
+};
+
+class Node {
+ public:
+  Node(const onnx::Node& node, const Scope& scope, int opset, Values inputs, Builder& builder,
+       StageInputs& stage)
+      : node_(node),
+        scope_(scope),
+        opset_(opset),
+        inputs_(std::move(inputs)),
+        builder_(builder),
+        stage_(stage) {}
+
+  /// The version of the operator's domain that the model imports.
+  int opset() const { return opset_; }
+  Builder& builder() const { return builder_; }
+  Facts& facts() const { return builder_.facts(); }
+
+  int input_count() const { return static_cast<int>(inputs_.size()); }
+  bool has_input(int position) const { return position < input_count() && inputs_[position]; }
+  /// Throws if it is omitted.
+  Value input(int position) const;
+  /// Empty if it is omitted.
+  Value optional_input(int position) const {
+    return has_input(position) ? input(position) : Value();
+  }
+  /// At least one, and none omitted.
+  Values inputs() const;
+
+  int output_count() const { return static_cast<int>(node_.outputs.size()); }
+  bool has_output(int position) const {
+    return position < output_count() && !node_.outputs[position].empty();
+  }
+
+  // The elements of an input that shapes the program: a shape, axes, a condition or a setting. If
+  // they depend on the call, they are taken from it and guarded. Never ask for a learned value.
+
+  std::vector<Size> sizes(int position) const;
+  Size size(int position) const;
+  std::vector<int64_t> integers(int position) const;
+  int64_t integer(int position) const;
+  std::vector<double> reals(int position) const;
+
+  /// For what was an attribute before opset `since` and is an input from then on.
+  std::optional<std::vector<Size>> sizes(int position, int since, std::string_view name) const;
+  std::optional<std::vector<int64_t>> integers(int position, int since,
+                                               std::string_view name) const;
+
+  bool has_attribute(std::string_view name) const { return find(name) != nullptr; }
+
+  /// T is one of the types in onnx::Attribute. Throws if it is missing, or has another type.
+  template <class T>
+  T attribute(std::string_view name) const {
+    const onnx::Attribute* value = find(name);
+    if (value == nullptr) fail_invalid("it lacks the attribute \"{}\"", name);
+    if (const T* typed = std::get_if<T>(value)) return *typed;
+    if constexpr (requires { T().capacity(); }) {
+      if (std::holds_alternative<std::monostate>(*value)) return {};
+    }
+    fail_invalid("its attribute \"{}\" has the wrong type", name);
+  }
+  template <class T>
+  T attribute(std::string_view name, T fallback) const {
+    return has_attribute(name) ? attribute<T>(name) : fallback;
+  }
+  int64_t attribute(std::string_view name, int fallback) const {
+    return attribute<int64_t>(name, fallback);
+  }
+  std::string attribute(std::string_view name, const char* fallback) const {
+    return attribute<std::string>(name, fallback);
+  }
+  bool flag(std::string_view name, bool fallback = false) const {
+    return attribute(name, fallback ? 1 : 0) != 0;
+  }
+  /// An axis of a tensor of `rank` axes, in [0, rank).
+  int axis(int fallback, int rank, std::string_view name = "axis") const {
+    return normalise_axis(attribute(name, fallback), rank);
+  }
+  const onnx::Graph& graph(std::string_view name) const {
+    return *attribute<std::shared_ptr<const onnx::Graph>>(name);
+  }
+
+ private:
+  const onnx::Attribute* find(std::string_view name) const;
+
+  const onnx::Node& node_;
+  const Scope& scope_;
+  int opset_;
+  Values inputs_;
+  Builder& builder_;
+  StageInputs& stage_;
+};
+
+/// Each in [0, rank), in the order given. Throws if one is repeated.
+Axes normalise_axes(const std::vector<int64_t>& axes, int rank);
+
+}  // namespace tenon::ops

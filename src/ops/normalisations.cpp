@@ -1,0 +1,154 @@
+// The normalisations.
+#include "ops/table.hpp"
+
+namespace tenon::ops {
+namespace {
+
+float epsilon_of(Node& node) { return node.attribute("epsilon", 1e-5F); }
+
+/// An input with one value a channel, shaped to broadcast over x[n, channels, ...].
+Value per_channel(Node& node, int position, const Value& x) {
+  const Value vector = cast(node.input(position), x.type());
+  if (x.rank() == 1) return vector;
+  return along_axis(with_shape(flatten(vector, 0, vector.rank()), {x.size(1)}), 1, x.rank());
+}
+
+Axes all_but_channels(const Value& x) {
+  Axes axes = axis_range(0, x.rank());
+  std::erase(axes, 1);
+  return axes;
+}
+
+Results batch_normalization(Node& node) {
+  const Value x = node.input(0);
+  // Opset 7 can keep statistics for each element of a sample.
+  const bool is_spatial = node.flag("spatial", true);
+  const auto parameter = [&](int position) {
+    return is_spatial ? per_channel(node, position, x) : node.input(position);
+  };
+  const auto normalised = [&](const Value& centre, const Value& variance) {
+    return (x - centre) * (parameter(1) / square_root(variance + epsilon_of(node))) + parameter(2);
+  };
+  if (!node.flag("training_mode")) {
+    if (node.has_output(1)) fail_unsupported("training before opset 14 is unsupported");
+    return normalised(parameter(3), parameter(4));
+  }
+  const Value centre = mean(x, all_but_channels(x));
+  const Value variance = mean((x - centre) * (x - centre), all_but_channels(x));
+  const float momentum = node.attribute("momentum", 0.9F);
+  const auto running = [&](int position, const Value& current) {
+    const Value before = node.input(position);
+    return before * momentum +
+           cast(reshape(current, before.shape()), before.type()) * (1.0 - momentum);
+  };
+  return Values{normalised(centre, variance), running(3, centre), running(4, variance)};
+}
+
+/// Normalises each sample's channels in `groups` parts, with no scale or bias.
+Value normalise_groups(Node& node, const Value& x, const Size& groups) {
+  const Value grouped = unflatten(x, 1, {groups, floor_divide(x.size(1), groups)});
+  const Value rows = flatten(grouped, 2, grouped.rank());
+  return reshape(layer_norm(rows, {}, {}, epsilon_of(node)), x.shape());
+}
+
+Results instance_normalization(Node& node) {
+  const Value x = node.input(0);
+  const Axes spatial = axis_range(2, x.rank());
+  const Value centred = x - mean(x, spatial);
+  const Value spread = square_root(mean(centred * centred, spatial) + epsilon_of(node));
+  return centred * (per_channel(node, 1, x) / spread) + per_channel(node, 2, x);
+}
+
+Results group_normalization(Node& node) {
+  const Value x = node.input(0);
+  const Size groups = node.attribute<int64_t>("num_groups");
+  const Value normalised = normalise_groups(node, x, groups);
+  if (node.opset() >= 21) return normalised * per_channel(node, 1, x) + per_channel(node, 2, x);
+  // Opset 18 has a scale and a bias for each group.
+  const Value grouped = unflatten(normalised, 1, {groups, floor_divide(x.size(1), groups)});
+  return reshape(grouped * per_channel(node, 1, grouped) + per_channel(node, 2, grouped),
+                 x.shape());
+}
+
+/// Normalises over the axes from `axis` on, then scales and shifts.
+Value normalise_tail(Node& node, const Value& x, int axis, bool centred) {
+  const Shape shape = x.shape();
+  const Shape tail(shape.begin() + axis, shape.end());
+  const Value rows = flatten(x, axis, x.rank());
+  const Value scale = cast(node.input(1), x.type());
+  const Value bias = node.optional_input(2);
+  const auto fits_tail = [&](const Value& v) { return !v || v.rank() <= std::ssize(tail); };
+  if (fits_tail(scale) && fits_tail(bias)) {
+    const auto row = [&](const Value& v) {
+      return v ? reshape(broadcast_to(v, tail), {rows.size(-1)}) : v;
+    };
+    return reshape(layer_norm(rows, row(scale), row(bias), epsilon_of(node), centred), shape);
+  }
+  const Value scaled = reshape(layer_norm(rows, {}, {}, epsilon_of(node), centred), shape) * scale;
+  return bias ? scaled + bias : scaled;
+}
+
+Results layer_normalization(Node& node) {
+  const Value x = node.input(0);
+  const int axis = node.axis(-1, x.rank());
+  const Value y = normalise_tail(node, x, axis, true);
+  if (node.output_count() == 1) return y;
+  const Value stashed = cast(x, static_cast<ElementType>(node.attribute("stash_type", 1)));
+  const Axes axes = axis_range(axis, x.rank());
+  const Value centre = mean(stashed, axes);
+  const Value variance = mean((stashed - centre) * (stashed - centre), axes);
+  return Values{y, centre, 1 / square_root(variance + epsilon_of(node))};
+}
+
+Results rms_normalization(Node& node) {
+  const Value x = node.input(0);
+  return cast(normalise_tail(node, x, node.axis(-1, x.rank()), false), node.input(1).type());
+}
+
+Results lp_normalization(Node& node) {
+  const Value x = node.input(0);
+  const Axes axes{node.axis(-1, x.rank())};
+  const int64_t p = node.attribute("p", 2);
+  if (p != 1 && p != 2) fail_invalid("p is {}, not 1 or 2", p);
+  const Value norm = p == 1 ? reduce(Reduction::sum, absolute(x), axes)
+                            : square_root(reduce(Reduction::sum, x * x, axes));
+  return select(equal(norm, 0), 0, x / norm);
+}
+
+Results mean_variance_normalization(Node& node) {
+  const Value x = node.input(0);
+  const Axes axes =
+      normalise_axes(node.attribute<std::vector<int64_t>>("axes", {0, 2, 3}), x.rank());
+  const Value centred = x - mean(x, axes);
+  return centred / (square_root(mean(centred * centred, axes)) + 1e-9);
+}
+
+Results local_response_normalization(Node& node) {
+  const Value x = node.input(0);
+  const auto size = node.attribute<int64_t>("size");
+  if (size <= 0) fail_invalid("size is {}, and must be positive", size);
+  // The channels are pooled as the one spatial axis of [n, channels, everything else].
+  const Value squares = flatten(x * x, 2, x.rank());
+  const Value sums =
+      pool(Reduction::sum, squares, {{.taps = size, .padding = (size - 1) / 2}}, {x.size(1)});
+  const double alpha = node.attribute("alpha", 1e-4F) / static_cast<double>(size);
+  const Value base = node.attribute("bias", 1.0F) + alpha * reshape(sums, x.shape());
+  return x * exp(log(base) * -node.attribute("beta", 0.75F));
+}
+
+}  // namespace
+
+Operators normalisation_operators() {
+  return {
+      {"BatchNormalization", 1, batch_normalization},
+      {"GroupNormalization", 18, group_normalization},
+      {"InstanceNormalization", 1, instance_normalization},
+      {"LRN", 1, local_response_normalization},
+      {"LayerNormalization", 17, layer_normalization},
+      {"LpNormalization", 1, lp_normalization},
+      {"MeanVarianceNormalization", 9, mean_variance_normalization},
+      {"RMSNormalization", 23, rms_normalization},
+  };
+}
+
+}  // namespace tenon::ops

@@ -1,0 +1,127 @@
+#include "ops/scope.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace tenon::ops {
+namespace {
+
+std::vector<std::string_view> names_defined_by(const onnx::Graph& graph) {
+  std::vector<std::string_view> names;
+  for (const auto& input : graph.inputs) names.emplace_back(input.name);
+  for (const auto& initializer : graph.initializers) names.emplace_back(initializer.name);
+  for (const auto& node : graph.nodes)
+    names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+  std::erase(names, "");
+  return names;
+}
+
+}  // namespace
+
+std::vector<std::string_view> names_read_by(const onnx::Node& node) {
+  std::vector<std::string_view> names(node.inputs.begin(), node.inputs.end());
+  std::erase(names, "");
+  for (const auto& [name, attribute] : node.attributes) {
+    if (const auto* graph = std::get_if<std::shared_ptr<const onnx::Graph>>(&attribute)) {
+      std::ranges::copy(names_captured_by(**graph), std::back_inserter(names));
+    }
+  }
+  return names;
+}
+
+std::vector<std::string_view> names_captured_by(const onnx::Graph& graph) {
+  std::set<std::string_view> names;
+  for (const auto& output : graph.outputs) names.insert(output.name);
+  for (const auto& node : graph.nodes) {
+    for (const std::string_view name : names_read_by(node)) names.insert(name);
+  }
+  for (const std::string_view name : names_defined_by(graph)) names.erase(name);
+  return {names.begin(), names.end()};
+}
+
+Scope::Scope(const onnx::Graph& graph, std::shared_ptr<const Scope> parent, onnx::Opsets opsets,
+             onnx::Attributes attributes, Key& next_key)
+    : graph_(graph),
+      parent_(std::move(parent)),
+      opsets_(std::move(opsets)),
+      attributes_(std::move(attributes)) {
+  for (const std::string_view name : names_defined_by(graph)) {
+    if (!keys_.try_emplace(name, next_key++).second) {
+      fail_invalid("the graph is invalid: the value {} is defined twice", in_quotes(name));
+    }
+  }
+  order_nodes();
+}
+
+// ONNX asks for nodes in order, but not every exporter obeys.
+void Scope::order_nodes() {
+  const std::vector<onnx::Node>& all = graph_.nodes;
+  std::unordered_map<std::string_view, size_t> producers;
+  for (size_t i = 0; i < all.size(); ++i) {
+    for (const std::string& output : all[i].outputs) producers[output] = i;
+  }
+  const auto producers_of = [&](const std::vector<std::string_view>& names) {
+    std::vector<size_t> found;
+    for (const std::string_view name : names) {
+      if (const auto it = producers.find(name); it != producers.end()) found.push_back(it->second);
+    }
+    return found;
+  };
+
+  std::vector<std::string_view> outputs;
+  for (const auto& output : graph_.outputs) outputs.emplace_back(output.name);
+  std::vector<std::vector<size_t>> sources(all.size());
+  std::set<size_t> live;
+  for (std::vector<size_t> pending = producers_of(outputs); !pending.empty();) {
+    const size_t i = pending.back();
+    pending.pop_back();
+    if (!live.insert(i).second) continue;
+    sources[i] = producers_of(names_read_by(all[i]));
+    pending.insert(pending.end(), sources[i].begin(), sources[i].end());
+  }
+
+  enum class Mark { unseen, open, done };
+  std::vector<Mark> marks(all.size(), Mark::unseen);
+  for (std::vector<size_t> stack(live.rbegin(), live.rend()); !stack.empty();) {
+    const size_t i = stack.back();
+    if (marks[i] != Mark::unseen) {
+      if (std::exchange(marks[i], Mark::done) == Mark::open) nodes_.push_back(&all[i]);
+      stack.pop_back();
+      continue;
+    }
+    marks[i] = Mark::open;
+    for (const size_t source : sources[i]) {
+      if (marks[source] == Mark::open) {
+        fail_invalid("the graph is invalid: {} is part of a cycle", describe(all[i]));
+      }
+      stack.push_back(source);
+    }
+  }
+}
+
+Key Scope::key_of(std::string_view name) const {
+  if (const auto found = keys_.find(name); found != keys_.end()) return found->second;
+  if (!parent_) fail_invalid("the graph is invalid: nothing defines the value {}", in_quotes(name));
+  return parent_->key_of(name);
+}
+
+const onnx::Attribute* Scope::resolve(const onnx::Attribute& attribute) const {
+  const auto* reference = std::get_if<onnx::AttributeReference>(&attribute);
+  if (reference == nullptr) return &attribute;
+  if (parent_) return parent_->resolve(attribute);
+  const auto found = attributes_.find(reference->name);
+  return found == attributes_.end() ? nullptr : &found->second;
+}
+
+const std::string& label_of(const onnx::Node& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+}
+
+std::string describe(const onnx::Node& node) {
+  return formatted("node {} ({})", in_quotes(label_of(node)), printable(node.op_type));
+}
+
+}  // namespace tenon::ops

@@ -1,0 +1,146 @@
+// Operators that read or change a shape, and leave the elements as they are.
+#include <algorithm>
+
+#include "ops/table.hpp"
+
+namespace tenon::ops {
+namespace {
+
+Results identity(Node& node) { return node.input(0); }
+
+Results shape(Node& node) {
+  const Shape sizes = node.input(0).shape();
+  const int64_t rank = std::ssize(sizes);
+  const auto position = [&](const char* name, int64_t fallback) {
+    const int64_t given = node.attribute(name, fallback);
+    return std::clamp<int64_t>(given < 0 ? given + rank : given, 0, rank);
+  };
+  const int64_t start = position("start", 0);
+  return node.builder().sizes(
+      {sizes.begin() + start, sizes.begin() + std::max(start, position("end", rank))});
+}
+
+Results size(Node& node) { return node.builder().size(product(node.input(0).shape())); }
+
+/// The size that -1 stands for. Cancelling the sizes that both shapes have keeps it simple, and
+/// gives an answer for an empty batch.
+Size remaining_size(Shape available, const Shape& wanted) {
+  Size divisor = 1;
+  for (const Size& size : wanted) {
+    const auto same = std::ranges::find(available, size);
+    if (same == available.end()) {
+      divisor = divisor * size;
+    } else {
+      available.erase(same);
+    }
+  }
+  return floor_divide(product(available), divisor);
+}
+
+Results reshape_operator(Node& node) {
+  const Value x = node.input(0);
+  Shape target = node.sizes(1);
+  for (int axis = 0; axis < std::ssize(target) && !node.flag("allowzero"); ++axis) {
+    // 0 copies the input's size. A size that is 0 only because the tensor is empty stays.
+    const bool is_own =
+        !target[axis].is_constant() && std::ranges::count(x.shape(), target[axis]) > 0;
+    if (!is_own && node.facts().decide(equal(target[axis], 0), false)) target[axis] = x.size(axis);
+  }
+  const auto unknown = std::ranges::find(target, Size(-1));
+  if (unknown != target.end() && std::ranges::count(target, Size(-1)) == 1) {
+    Shape known(target.begin(), unknown);
+    known.insert(known.end(), unknown + 1, target.end());
+    *unknown = remaining_size(x.shape(), known);
+  }
+  return reshape(x, target);
+}
+
+Results flatten_operator(Node& node) {
+  const Value x = node.input(0);
+  const int axis = node.attribute("axis", 1) == x.rank() ? x.rank() : node.axis(1, x.rank());
+  return flatten(flatten(x, axis, x.rank()), 0, axis);
+}
+
+Results squeeze_operator(Node& node) {
+  Value x = node.input(0);
+  Axes axes =
+      normalise_axes(node.integers(1, 13, "axes").value_or(std::vector<int64_t>()), x.rank());
+  const bool finds_ones = axes.empty();
+  for (int axis = x.rank(); axis-- > 0;) {
+    const bool drops = finds_ones ? node.facts().decide(equal(x.size(axis), 1), false)
+                                  : std::ranges::count(axes, axis) > 0;
+    if (drops) x = squeeze(x, axis);
+  }
+  return x;
+}
+
+Results unsqueeze_operator(Node& node) {
+  Value x = node.input(0);
+  const auto given = node.integers(1, 13, "axes");
+  if (!given) fail_invalid("it lacks its axes");
+  Axes axes = normalise_axes(*given, x.rank() + static_cast<int>(given->size()));
+  std::ranges::sort(axes);
+  for (const int axis : axes) x = unsqueeze(x, axis);
+  return x;
+}
+
+Results transpose_operator(Node& node) {
+  const Value x = node.input(0);
+  Axes order = axis_range(0, x.rank());
+  std::ranges::reverse(order);
+  if (node.has_attribute("perm"))
+    order = normalise_axes(node.attribute<std::vector<int64_t>>("perm"), x.rank());
+  return permute(x, order);
+}
+
+Results expand(Node& node) {
+  const Value x = node.input(0);
+  return broadcast_to(x, broadcast_shapes({x.shape(), node.sizes(1)}, node.facts()));
+}
+
+Results concat_operator(Node& node) {
+  return concat(node.inputs(),
+                normalise_axis(node.attribute<int64_t>("axis"), node.input(0).rank()));
+}
+
+Results split(Node& node) {
+  const Value x = node.input(0);
+  const int axis = node.axis(0, x.rank());
+  const int count = node.output_count();
+  Shape lengths = node.sizes(1, 13, "split").value_or(Shape());
+  if (lengths.empty()) {
+    lengths.assign(count, ceil_divide(x.size(axis), Size(count)));
+    if (node.opset() >= 18) lengths.back() = x.size(axis) - lengths.back() * (count - 1);
+  }
+  Values parts;
+  Size start = 0;
+  for (const Size& length : lengths) {
+    parts.push_back(slice(x, axis, start, length));
+    start = start + length;
+  }
+  if (std::ssize(parts) != count || !node.facts().require(equal(start, x.size(axis)))) {
+    fail_invalid("{} parts of sizes {} cannot make axis {} of the shape {}", count,
+                 node.facts().describe(lengths), axis, node.facts().describe(x.shape()));
+  }
+  return parts;
+}
+
+}  // namespace
+
+Operators shape_operators() {
+  return {
+      {"Concat", 1, concat_operator},
+      {"Expand", 8, expand},
+      {"Flatten", 1, flatten_operator},
+      {"Identity", 1, identity},
+      {"Reshape", 1, reshape_operator},
+      {"Shape", 1, shape},
+      {"Size", 1, size},
+      {"Split", 1, split},
+      {"Squeeze", 1, squeeze_operator},
+      {"Transpose", 1, transpose_operator},
+      {"Unsqueeze", 1, unsqueeze_operator},
+  };
+}
+
+}  // namespace tenon::ops

@@ -1,0 +1,38 @@
+#include "ops/signature.hpp"
+
+#include <algorithm>
+
+#include "base/strided.hpp"
+
+namespace tenon::ops {
+
+Scalar element_at(const TensorView& tensor, int64_t position) {
+  return load(tensor, offset_at(tensor.shape, tensor.strides, position));
+}
+
+bool Signature::match(std::span<const TensorView> slots, std::vector<int64_t>& symbols) const {
+  for (const auto& [slot, type] : tensors) {
+    if (slots[slot].type != type.element || slots[slot].rank() != type.shape.size()) return false;
+  }
+  symbols.resize(first_symbol);
+  for (const auto& [slot, position, is_element] : sources) {
+    const TensorView& tensor = slots[slot];
+    if (is_element && position >= tensor.size()) return false;
+    const int64_t value =
+        is_element ? element_at(tensor, position).integer() : tensor.shape[position];
+    if (is_element ? !is_plain_size(value) : value < 0) return false;
+    symbols.push_back(value);
+  }
+  for (const auto& [slot, type] : tensors) {
+    for (size_t axis = 0; axis < type.shape.size(); ++axis) {
+      if (type.shape[axis].evaluate(symbols) != slots[slot].shape[axis]) return false;
+    }
+  }
+  for (const auto& [slot, position, value] : elements) {
+    if (position >= slots[slot].size() || element_at(slots[slot], position) != value) return false;
+  }
+  return std::ranges::all_of(guards,
+                             [&](const ir::Condition& guard) { return guard.holds(symbols); });
+}
+
+}  // namespace tenon::ops

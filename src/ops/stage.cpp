@@ -1,0 +1,312 @@
+#include "ops/stage.hpp"
+
+#include <set>
+
+#include "ops/table.hpp"
+
+namespace tenon::ops {
+namespace {
+
+// Branches and function calls nest no deeper, which also stops a function that calls itself.
+constexpr size_t deepest_frame = 64;
+// Functions that call each other twice expand exponentially.
+constexpr Key most_keys = 4'000'000;
+
+/// Starts lowering `scope`, whose inputs the caller binds.
+void push_frame(Continuation& state, std::shared_ptr<const Scope> scope, std::vector<Key> results) {
+  if (state.frames.size() > deepest_frame || state.key_count > most_keys) {
+    fail_unsupported("its functions and subgraphs are nested too deeply, or expand too far");
+  }
+  for (const onnx::Initializer& initializer : scope->graph().initializers) {
+    if (!initializer.name.empty()) state.bindings[scope->key_of(initializer.name)] = &initializer;
+  }
+  state.frames.push_back({std::move(scope), 0, std::move(results)});
+}
+
+void bind_fresh(Continuation& state, Key key, onnx::ValueInfo declared) {
+  state.bindings[key] = Continuation::Fresh{state.slot_count++, std::move(declared)};
+}
+
+class Lowering {
+ public:
+  Lowering(Continuation from, const Call* call, StageInputs::Pins pins)
+      : state_(std::move(from)), builder_(state_.facts), inputs_(builder_, call, std::move(pins)) {
+    if (call != nullptr) state_.facts.set_values(call->symbols);
+  }
+
+  const StageInputs& inputs() const { return inputs_; }
+  const Facts& facts() const { return state_.facts; }
+
+  Stage run() {
+    // Every fresh tensor joins the signature, used or not, in the order of the slots.
+    std::map<Slot, Key> fresh;
+    for (const auto& [key, binding] : state_.bindings) {
+      if (const auto* input = std::get_if<Continuation::Fresh>(&binding)) fresh[input->slot] = key;
+    }
+    for (const auto& [slot, key] : fresh) value_of(key);
+
+    while (true) {
+      const Continuation::Frame& frame = state_.frames.back();
+      const std::shared_ptr<const Scope> scope = frame.scope;
+      if (frame.next_node == scope->nodes().size()) {
+        Values outputs;
+        for (const auto& output : scope->graph().outputs)
+          outputs.push_back(value_of(scope->key_of(output.name)));
+        if (state_.frames.size() == 1) return finish(outputs);
+        bind(frame.results, outputs);
+        state_.frames.pop_back();
+        continue;
+      }
+      const onnx::Node& node = *scope->nodes()[frame.next_node];
+      try {
+        if (auto stage = lower(node, scope)) return std::move(*stage);
+      } catch (const MissingFact& missing) {
+        throw MissingFact(missing.at(describe(node)).what());
+      } catch (const Error& error) {
+        throw error.at(describe(node));
+      }
+    }
+  }
+
+ private:
+  static constexpr Key unwanted = -1;
+
+  Value value_of(Key key) {
+    if (const auto known = values_.find(key); known != values_.end()) return known->second;
+    const auto binding = state_.bindings.find(key);
+    // A function's caller may leave an input out.
+    if (binding == state_.bindings.end()) return {};
+    return values_[key] =
+               std::visit(Overloaded{[&](const Continuation::Fixed& fixed) {
+                                       return builder_.copy(*fixed.graph, fixed.id);
+                                     },
+                                     [&](const onnx::Initializer* initializer) {
+                                       builder_.set_name(initializer->name);
+                                       return builder_.stored(initializer->tensor);
+                                     },
+                                     [&](const auto& input) { return inputs_.add(input); }},
+                          binding->second);
+  }
+
+  void bind(const std::vector<Key>& keys, const Values& values) {
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (keys[i] == unwanted) continue;
+      if (i >= values.size() || !values[i]) fail_invalid("it has no output {}", i);
+      values_[keys[i]] = values[i];
+    }
+  }
+
+  /// Returns the stage if it ends here.
+  std::optional<Stage> lower(const onnx::Node& node, const std::shared_ptr<const Scope>& scope) {
+    Values inputs;
+    for (const std::string& name : node.inputs)
+      inputs.push_back(name.empty() ? Value() : value_of(scope->key_of(name)));
+    std::vector<Key> outputs;
+    for (const std::string& name : node.outputs)
+      outputs.push_back(name.empty() ? unwanted : scope->key_of(name));
+    builder_.set_name(label_of(node));
+
+    if (const onnx::Function* function = find_function(*state_.model, node)) {
+      ++state_.frames.back().next_node;
+      enter_function(*function, node, *scope, inputs, outputs);
+      return std::nullopt;
+    }
+    Node view(node, *scope, static_cast<int>(scope->opsets().at(node.domain)), inputs, builder_,
+              inputs_);
+    Results results;
+    try {
+      results = find_operator(node)->lower(view);
+    } catch (const NeedsData&) {
+      return cut(formatted("{} needs a computed value", describe(node)), {});
+    }
+    ++state_.frames.back().next_node;
+    if (const auto* host = std::get_if<HostCall>(&results))
+      return cut_at_host(*host, node, scope, outputs);
+    if (const auto* branch = std::get_if<Branch>(&results)) {
+      if (!branch->graph->inputs.empty()) fail_invalid("its branch has inputs");
+      push_frame(state_, subgraph_scope(*branch->graph, scope, state_.key_count), outputs);
+    } else {
+      bind(outputs, std::get<Values>(results));
+    }
+    return std::nullopt;
+  }
+
+  static std::shared_ptr<const Scope> subgraph_scope(const onnx::Graph& graph,
+                                                     const std::shared_ptr<const Scope>& parent,
+                                                     Key& next_key) {
+    return std::make_shared<Scope>(graph, parent, parent->opsets(), onnx::Attributes(), next_key);
+  }
+
+  void enter_function(const onnx::Function& function, const onnx::Node& node, const Scope& caller,
+                      const Values& inputs, const std::vector<Key>& outputs) {
+    if (inputs.size() > function.body.inputs.size()) fail_invalid("it has too many inputs");
+    onnx::Attributes attributes = function.defaults;
+    for (const auto& [name, attribute] : node.attributes) {
+      if (const onnx::Attribute* value = caller.resolve(attribute)) attributes[name] = *value;
+    }
+    onnx::Opsets opsets = function.opsets;
+    opsets.insert(state_.model->opsets.begin(), state_.model->opsets.end());
+    const auto scope =
+        std::make_shared<Scope>(function.body, nullptr, opsets, attributes, state_.key_count);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i]) values_[scope->key_of(function.body.inputs[i].name)] = inputs[i];
+    }
+    push_frame(state_, scope, outputs);
+  }
+
+  Stage finish(const Values& outputs) {
+    for (const Value& output : outputs) {
+      if (!output) fail_invalid("the graph is invalid: an output has no value");
+    }
+    return {inputs_.signature(), state_.facts, builder_.finish(outputs), inputs_.slots()};
+  }
+
+  std::set<Key> keys_still_needed() const {
+    std::set<Key> keys;
+    for (const auto& [scope, next_node, results] : state_.frames) {
+      for (const auto& output : scope->graph().outputs) keys.insert(scope->key_of(output.name));
+      for (size_t i = next_node; i < scope->nodes().size(); ++i) {
+        for (const std::string_view name : names_read_by(*scope->nodes()[i]))
+          keys.insert(scope->key_of(name));
+      }
+    }
+    return keys;
+  }
+
+  /// Makes a value available to later stages.
+  Slot export_value(const Value& value) {
+    if (!value) return HostStep::omitted;
+    if (const auto* input = value.node().as<Input>()) return inputs_.slots()[input->position];
+    const auto known = std::ranges::find(exported_, value.id(), &Value::id);
+    if (known != exported_.end()) return exported_slots_[known - exported_.begin()];
+    exported_.push_back(value);
+    return exported_slots_.emplace_back(state_.slot_count++);
+  }
+
+  Stage cut(std::string ending, std::optional<HostStep> host) {
+    const auto graph = std::make_shared<const Graph>(builder_.graph());
+    std::map<Key, Continuation::Binding> bindings;
+    for (const Key key : keys_still_needed()) {
+      const auto value = values_.find(key);
+      if (value == values_.end()) {
+        if (state_.bindings.contains(key)) bindings[key] = state_.bindings[key];
+      } else if (const Value& x = value->second; x.node().origin == Origin::data) {
+        bindings[key] = Continuation::Computed{export_value(x), x.node().type};
+      } else {
+        bindings[key] = Continuation::Fixed{graph, x.id()};
+      }
+    }
+    Stage stage = finish(exported_);
+    stage.output_slots = exported_slots_;
+    stage.host = std::move(host);
+    stage.ending = std::move(ending);
+    stage.rest = state_;
+    stage.rest->bindings = std::move(bindings);
+    return stage;
+  }
+
+  Stage cut_at_host(const HostCall& call, const onnx::Node& node,
+                    const std::shared_ptr<const Scope>& scope, const std::vector<Key>& outputs) {
+    HostStep host{describe(node), call.function};
+    for (const Value& operand : call.operands) host.operands.push_back(export_value(operand));
+    if (call.body != nullptr) host.body = begin_body(*call.body, scope, host.captured);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      host.results.push_back(outputs[i] == unwanted ? HostStep::omitted : state_.slot_count);
+      if (outputs[i] != unwanted) bind_fresh(state_, outputs[i], {node.outputs[i]});
+    }
+    return cut(formatted("{} runs on the host", describe(node)), std::move(host));
+  }
+
+  /// A subgraph as a program of its own, with its own symbols and slots.
+  Continuation begin_body(const onnx::Graph& graph, const std::shared_ptr<const Scope>& parent,
+                          std::vector<Slot>& captured) {
+    Continuation body{.model = state_.model, .key_count = state_.key_count};
+    const auto scope = subgraph_scope(graph, parent, body.key_count);
+    push_frame(body, scope, {});
+    for (const auto& input : graph.inputs)
+      bind_fresh(body, scope->key_of(input.name), {input.name});
+
+    std::vector<std::pair<Key, Value>> constants;
+    for (const std::string_view name : names_captured_by(graph)) {
+      const Key key = parent->key_of(name);
+      const Value value = value_of(key);
+      if (!value) continue;
+      if (value.is_constant()) {
+        constants.emplace_back(key, value);
+        continue;
+      }
+      onnx::ValueInfo declared{std::string(name), "tensor", value.type(),
+                               std::vector<onnx::Dimension>()};
+      for (const Size& size : value.shape()) {
+        declared.shape->push_back(
+            {size.is_constant() ? std::optional(size.constant_term()) : std::nullopt});
+      }
+      bind_fresh(body, key, std::move(declared));
+      captured.push_back(export_value(value));
+    }
+    const auto outer = std::make_shared<const Graph>(builder_.graph());
+    for (const auto& [key, value] : constants)
+      body.bindings[key] = Continuation::Fixed{outer, value.id()};
+    return body;
+  }
+
+  Continuation state_;
+  Builder builder_;
+  StageInputs inputs_;
+  std::unordered_map<Key, Value> values_;
+  Values exported_;
+  std::vector<Slot> exported_slots_;
+};
+
+}  // namespace
+
+Continuation begin_lowering(std::shared_ptr<const onnx::Model> model,
+                            const std::map<std::string, int64_t>& dims) {
+  if (const auto obstacles = list_unsupported(*model); !obstacles.empty()) {
+    fail_unsupported("{}", joined(obstacles, "; "));
+  }
+  Continuation state{.model = std::move(model)};
+  const onnx::Graph& graph = state.model->graph;
+  const auto scope = std::make_shared<Scope>(graph, nullptr, state.model->opsets,
+                                             onnx::Attributes(), state.key_count);
+  push_frame(state, scope, {});
+
+  std::set<std::string> names;
+  for (onnx::ValueInfo input : graph.inputs) {
+    for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
+      onnx::Dimension& dimension = (*input.shape)[axis];
+      if (dimension.size) continue;
+      const std::string name =
+          dimension.name.empty() ? formatted("{}[{}]", input.name, axis) : dimension.name;
+      names.insert(printable(name));
+      if (const auto given = dims.find(name); given != dims.end()) dimension.size = given->second;
+    }
+    bind_fresh(state, scope->key_of(input.name), input);
+  }
+  for (const auto& [name, size] : dims) {
+    if (!names.contains(printable(name))) {
+      fail_input("no input has a dimension {}; the free ones are [{}]", in_quotes(name),
+                 joined(names));
+    }
+    if (size < 0) fail_input("the dimension {} cannot be {}", in_quotes(name), size);
+  }
+  return state;
+}
+
+Stage lower_stage(const Continuation& from, const Call* call) {
+  Lowering first(from, call, {});
+  try {
+    Stage stage = first.run();
+    // A symbol that turned out to be fixed is better lowered as a number from the start.
+    const StageInputs::Pins pins = first.inputs().implied_pins();
+    if (pins.empty()) return stage;
+    stage = Lowering(from, call, pins).run();
+    if (first.facts().made_choices()) stage.facts.note_choice();
+    return stage;
+  } catch (const Error& error) {
+    if (call == nullptr && first.facts().made_choices()) throw MissingFact(error.what());
+    throw;
+  }
+}
+
+}  // namespace tenon::ops

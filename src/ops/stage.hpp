@@ -1,0 +1,93 @@
+// Lowers an ONNX model to the IR, a stage at a time. Most models are one stage. A stage ends early
+// where lowering needs a value that only running gives, or at an operator that runs on the host.
+#pragma once
+
+#include <functional>
+
+#include "base/function_ref.hpp"
+#include "ops/scope.hpp"
+#include "ops/signature.hpp"
+
+namespace tenon::ops {
+
+/// What remains to be lowered. Copies are independent.
+struct Continuation {
+  /// A graph that is partly lowered. Its outputs will become the values of `results`.
+  struct Frame {
+    std::shared_ptr<const Scope> scope;
+    size_t next_node = 0;
+    std::vector<Key> results;
+  };
+  /// Depends on no input, so it is copied from the stage that made it.
+  struct Fixed {
+    std::shared_ptr<const ir::Graph> graph;
+    ir::NodeId id;
+  };
+  /// A result of an earlier stage.
+  struct Computed {
+    Slot slot;
+    ir::TensorType type;
+  };
+  /// An input, or the result of a host operator: only a call settles what is not declared.
+  struct Fresh {
+    Slot slot;
+    onnx::ValueInfo declared;
+  };
+  using Binding = std::variant<Fixed, Computed, Fresh, const onnx::Initializer*>;
+
+  std::shared_ptr<const onnx::Model> model;
+  std::vector<Frame> frames;
+  std::map<Key, Binding> bindings;
+  ir::Facts facts;
+  Key key_count = 0;
+  Slot slot_count = 0;
+};
+
+/// Runs a subgraph on its inputs. The results last until it runs again.
+using RunBody = FunctionRef<std::span<const TensorView>(std::span<const TensorView> inputs)>;
+/// An operator whose results have sizes that depend on data. An omitted operand has no type.
+using HostFunction =
+    std::function<std::vector<Tensor>(std::span<const TensorView> operands, RunBody run_body)>;
+
+struct HostStep {
+  static constexpr Slot omitted = -1;
+
+  std::string name;
+  HostFunction function;
+  std::vector<Slot> operands;
+  std::vector<Slot> results;
+  /// A subgraph, whose inputs are those that the function passes and then the `captured` slots.
+  std::optional<Continuation> body;
+  std::vector<Slot> captured;
+};
+
+struct Stage {
+  Signature signature;
+  ir::Facts facts;
+  ir::Graph graph;
+  std::vector<Slot> input_slots;
+  /// The rest are empty in the last stage, whose graph gives the model's outputs.
+  std::vector<Slot> output_slots;
+  std::optional<HostStep> host;  ///< Runs after the graph.
+  std::optional<Continuation> rest;
+  std::string ending;  ///< Why it ends where it does.
+};
+
+/// The tensors and symbols of a run, as far as it has come.
+struct Call {
+  std::span<const TensorView> slots;
+  ir::Symbols symbols;
+};
+
+/// The whole of a model. `dims` fixes dimensions by name.
+Continuation begin_lowering(std::shared_ptr<const onnx::Model> model,
+                            const std::map<std::string, int64_t>& dims = {});
+
+/// With no call, this throws ir::MissingFact if the stage needs one, or fails only under sizes
+/// that it had to guess.
+Stage lower_stage(const Continuation& from, const Call* call);
+
+/// Each operator, opset, input or output that Tenon cannot take, found without lowering.
+std::vector<std::string> list_unsupported(const onnx::Model& model);
+
+}  // namespace tenon::ops

@@ -1,0 +1,35 @@
+// The table of ONNX operators. Each family's file ends with its rows.
+#pragma once
+
+#include "ops/node.hpp"
+
+namespace tenon::ops {
+
+/// The standard opsets that Tenon knows. A later one may change what an operator means.
+inline constexpr int oldest_opset = 7;
+inline constexpr int newest_opset = 26;
+
+struct Operator {
+  const char* name;
+  int since;  ///< The opset that introduced it.
+  Results (*lower)(Node&);
+  const char* restriction = "";  ///< For docs/operators.md.
+  const char* domain = "";
+};
+
+using Operators = std::vector<Operator>;
+
+Operators activation_operators();
+Operators constant_operators();
+Operators elementwise_operators();
+Operators indexing_operators();
+Operators normalisation_operators();
+Operators matrix_operators();
+Operators shape_operators();
+
+const Operators& all_operators();
+/// Null if there is none.
+const Operator* find_operator(const onnx::Node& node);
+const onnx::Function* find_function(const onnx::Model& model, const onnx::Node& node);
+
+}  // namespace tenon::ops

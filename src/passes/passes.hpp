@@ -1,0 +1,46 @@
+// The rewrites from IR to IR. passes.cpp lists them in the order in which they run.
+#pragma once
+
+#include <functional>
+
+#include "ir/facts.hpp"
+#include "ir/graph.hpp"
+
+namespace tenon::passes {
+
+/// What a back end prefers.
+struct Target {
+  /// Whether it runs this composite itself. Null for none.
+  bool (*keeps)(const ir::Graph& graph, const ir::Node& composite) = nullptr;
+  bool fuses_epilogues = false;
+};
+
+struct Pass {
+  const char* name;
+  const char* description;
+  ir::Graph (*run)(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+  bool is_required = false;  ///< It cannot be disabled.
+};
+
+std::span<const Pass> all_passes();
+
+/// Throws unless each name is that of a pass that may be disabled.
+void check_pass_names(const std::vector<std::string>& names);
+
+using Observer = std::function<void(const Pass&, const ir::Graph& before, const ir::Graph& after)>;
+
+/// Runs the passes, on the bodies of loops too, and verifies the result. They may add guards.
+ir::Graph optimise(ir::Graph graph, ir::Facts& facts, const Target& target,
+                   const std::vector<std::string>& disabled = {},
+                   const Observer& observer = nullptr);
+
+ir::Graph widen_halves(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph recognise_activations(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph recognise_composites(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph sink_permutations(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph fold_scale_and_shift(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph expand_composites(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph fuse_maps(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph fuse_epilogues(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+
+}  // namespace tenon::passes

@@ -1,0 +1,59 @@
+// Exporters write some activations as several elementwise operators. One function is quicker.
+#include <numbers>
+
+#include "passes/rewrite.hpp"
+
+namespace tenon::passes {
+namespace {
+
+/// x, if `gate` is 1 + erf(x / sqrt 2).
+Value input_of_erf_gate(const Value& gate) {
+  for (const auto& [term, one] : either_order(gate, Function::add)) {
+    const Values erf = arguments_of(term, Function::erf);
+    if (erf.empty() || !is_number(one, 1)) continue;
+    const Values quotient = arguments_of(erf[0], Function::divide);
+    if (!quotient.empty() && is_number(quotient[1], std::numbers::sqrt2)) return quotient[0];
+    for (const auto& [x, factor] : either_order(erf[0], Function::multiply)) {
+      if (is_number(factor, 1 / std::numbers::sqrt2)) return x;
+    }
+  }
+  return {};
+}
+
+/// The product of x, the gate and 0.5, grouped in any way.
+Value as_gelu(const Value& pair, const Value& single) {
+  for (const auto& [a, b] : either_order(pair, Function::multiply)) {
+    for (const auto& [gate, other, half] :
+         {std::array{a, b, single}, {a, single, b}, {single, a, b}}) {
+      const Value x = input_of_erf_gate(gate);
+      if (x && x.is(other) && is_number(half, 0.5)) return call(Function::gelu, {x});
+    }
+  }
+  return {};
+}
+
+Value as_activation(const Value& value) {
+  for (const auto& [x, gate] : either_order(value, Function::multiply)) {
+    const Values soft = arguments_of(gate, Function::sigmoid);
+    if (!soft.empty() && soft[0].is(x)) return call(Function::silu, {x});
+    const Values hard = arguments_of(gate, Function::hard_sigmoid);
+    if (!hard.empty() && hard[0].is(x) && is_number(hard[1], 1.0 / 6) && is_number(hard[2], 0.5)) {
+      return call(Function::hard_swish, {x});
+    }
+    if (const Value gelu = as_gelu(x, gate)) return gelu;
+  }
+  return {};
+}
+
+}  // namespace
+
+Graph recognise_activations(const Graph& graph, Facts& facts, const Target& /*target*/) {
+  return rewrite(graph, facts, [](const Site& site) -> Value {
+    // A float64 model's own rounding of sqrt 2 would show.
+    const Value activation =
+        site.node.type.element == ElementType::float32 ? as_activation(site.unchanged()) : Value();
+    return activation && activation.shape() == site.node.type.shape ? activation : Value();
+  });
+}
+
+}  // namespace tenon::passes

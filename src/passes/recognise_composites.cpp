@@ -1,0 +1,93 @@
+// Finds the composites that older opsets, and many exporters, spell out.
+#include "passes/rewrite.hpp"
+
+namespace tenon::passes {
+namespace {
+
+/// x, if `value` is its mean along the last axis.
+Value averaged(const Value& value) {
+  const Values quotient = arguments_of(value, Function::divide);
+  const auto* sum = quotient.empty() ? nullptr : quotient[0].node().as<Reduce>();
+  if (sum == nullptr || sum->kind != Reduction::sum || sum->axes != Axes{value.rank() - 1})
+    return {};
+  const Value x = quotient[0].operand(0);
+  const Size count = x.size(-1);
+  return count.is_constant() && is_literal(quotient[1], static_cast<double>(count.constant_term()))
+             ? x
+             : Value();
+}
+
+/// Matches y / root, where root = sqrt(mean(y * y) + epsilon).
+Value as_norm(const Value& y, const Value& root) {
+  const Values radicand = arguments_of(root, Function::square_root);
+  if (radicand.empty()) return {};
+  for (const auto& [variance, epsilon] : either_order(radicand[0], Function::add)) {
+    const Value squares = averaged(variance);
+    const Values factors = squares ? arguments_of(squares, Function::multiply) : Values();
+    if (factors.empty() || !factors[0].is(y) || !factors[1].is(y) || product(epsilon.shape()) != 1)
+      continue;
+    const Values difference = arguments_of(y, Function::subtract);
+    const Value centred = difference.empty() ? Value() : averaged(difference[1]);
+    const bool is_centred = centred && centred.is(difference[0]);
+    return layer_norm(is_centred ? centred : y, {}, {}, epsilon, is_centred);
+  }
+  return {};
+}
+
+Value as_norm(const Value& value) {
+  if (const Values quotient = arguments_of(value, Function::divide); !quotient.empty()) {
+    return as_norm(quotient[0], quotient[1]);
+  }
+  for (const auto& [y, factor] : either_order(value, Function::multiply)) {
+    const Values reciprocal = arguments_of(factor, Function::divide);
+    const Value norm = reciprocal.empty() ? Value() : as_norm(y, reciprocal[1]);
+    if (norm && is_number(reciprocal[0], 1)) return norm;
+  }
+  return {};
+}
+
+bool is_plain_product(const Value& value) {
+  return value.node().is<MatMul>() && value.node().epilogue() == nullptr &&
+         !value.operand(1).is_constant() && is_literal(value.operand(2), 0);
+}
+
+/// Matches `scores` as q k, perhaps scaled by one number.
+Value as_attention(const Site& site, const Value& scores, const Value& mask) {
+  std::vector<std::pair<Value, Value>> readings = either_order(scores, Function::multiply);
+  const Values quotient = arguments_of(scores, Function::divide);
+  if (!quotient.empty() && product(quotient[1].shape()) == 1)
+    readings.emplace_back(quotient[0], 1 / quotient[1]);
+  readings.emplace_back(scores, site.builder.literal(1, scores.type()));
+  for (const auto& [raw, scale] : readings) {
+    if (is_plain_product(raw) && site.is_private(raw) && site.is_private(scores) &&
+        product(scale.shape()) == 1 && raw.shape() == site.operands[0].shape()) {
+      return attention(raw.operand(0), raw.operand(1), site.operands[1], scale, mask);
+    }
+  }
+  return {};
+}
+
+Value as_attention(const Site& site) {
+  const Value weights = site.operands[0];
+  if (!weights.node().is<Softmax>() || !site.is_private(weights)) return {};
+  const Value logits = weights.operand(0);
+  for (const auto& [scores, mask] : either_order(logits, Function::add)) {
+    if (const Value masked = site.is_private(logits) ? as_attention(site, scores, mask) : Value())
+      return masked;
+  }
+  return as_attention(site, logits, {});
+}
+
+}  // namespace
+
+Graph recognise_composites(const Graph& graph, Facts& facts, const Target& /*target*/) {
+  return rewrite(graph, facts, [](const Site& site) -> Value {
+    const Value value = site.unchanged();
+    if (value.is_constant() || !is_float(value.type())) return value;
+    const Value found =
+        site.node.is<MatMul>() && is_plain_product(value) ? as_attention(site) : as_norm(value);
+    return found && found.shape() == value.shape() ? found : value;
+  });
+}
+
+}  // namespace tenon::passes

@@ -1,0 +1,77 @@
+#include "passes/rewrite.hpp"
+
+#include <cmath>
+
+#include "ir/size_folding.hpp"
+
+namespace tenon::passes {
+
+Value Site::unchanged() const {
+  if (const auto* input = node.as<Input>())
+    return {builder, builder.graph().inputs[input->position]};
+  return builder.add(node.primitive, operands, node.type);
+}
+
+Graph rewrite(const Graph& graph, Facts& facts, Rule rule) {
+  Builder builder(facts);
+  for (const NodeId input : graph.inputs) {
+    builder.set_name(graph[input].name);
+    builder.input(graph[input].type);
+  }
+  const std::vector<int> old_uses = count_uses(graph);
+  std::vector<int> uses;
+  Values moved;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    Site site{builder, graph[id], {}, uses};
+    for (const NodeId operand : site.node.operands) site.operands.push_back(moved[operand]);
+    builder.set_name(site.node.name);
+    const Value replacement = rule(site);
+    const Value value = moved.emplace_back(replacement ? replacement : site.unchanged());
+    uses.resize(builder.graph().nodes.size());
+    uses[value.id()] += old_uses[id];
+  }
+  Values outputs;
+  for (const NodeId output : graph.outputs) {
+    builder.set_name(graph[output].name);
+    outputs.push_back(cast(moved[output], graph[output].type.element));
+  }
+  return builder.finish(outputs);
+}
+
+Values arguments_of(const Value& value, Function function) {
+  const auto* map = value.node().as<Map>();
+  if (map == nullptr || map->expression.result().function != function) return {};
+  const Expression expression = map->expression;
+  Values arguments;
+  for (const int position : expression.result().used_arguments()) {
+    const Instruction& argument = expression.instructions[position];
+    if (argument.function == Function::operand) {
+      arguments.push_back(value.operand(argument.arguments[0]));
+    } else if (argument.function == Function::literal) {
+      arguments.push_back(value.builder().literal(argument.literal, argument.type));
+    } else {
+      return {};
+    }
+  }
+  return arguments;
+}
+
+std::vector<std::pair<Value, Value>> either_order(const Value& value, Function function) {
+  const Values x = arguments_of(value, function);
+  if (x.empty()) return {};
+  return {{x[0], x[1]}, {x[1], x[0]}};
+}
+
+bool is_number(const Value& value, double expected) {
+  if (!value.is_constant() || product(value.shape()) != 1) return false;
+  return std::abs(to_doubles(evaluate_now(value))[0] - expected) <= 1e-7 * std::abs(expected);
+}
+
+bool is_literal(const Value& value, double expected) {
+  const Node& node = value.node().is<View>() ? value.operand(0).node() : value.node();
+  if (!node.is<Map>()) return false;
+  const Instruction& result = node.as<Map>()->expression.result();
+  return result.function == Function::literal && to_double(result.literal, result.type) == expected;
+}
+
+}  // namespace tenon::passes

@@ -1,0 +1,46 @@
+// The loop that every pass shares: rebuild a graph in order, and let a rule replace any node.
+#pragma once
+
+#include "base/function_ref.hpp"
+#include "ir/composites.hpp"
+#include "passes/passes.hpp"
+
+namespace tenon::passes {
+
+using namespace ir;
+
+/// A node of the old graph, with its operands in the new one.
+struct Site {
+  Builder& builder;
+  const Node& node;
+  Values operands;
+  const std::vector<int>& uses;
+
+  /// Whether no other node of the old graph, and no output, wanted this value.
+  bool is_private(const Value& value) const {
+    return value.id() >= std::ssize(uses) || uses[value.id()] <= 1;
+  }
+  /// The node as it was.
+  Value unchanged() const;
+};
+
+/// Returns the node's replacement, or an empty Value to keep it.
+using Rule = FunctionRef<Value(const Site&)>;
+
+/// An output whose replacement has another element type is cast back.
+Graph rewrite(const Graph& graph, Facts& facts, Rule rule);
+
+/// The arguments of `value` if it is one call of `function` and nothing more; otherwise none.
+Values arguments_of(const Value& value, Function function);
+
+/// The arguments of a sum or a product, in both orders.
+std::vector<std::pair<Value, Value>> either_order(const Value& value, Function function);
+
+/// Whether `value` is the number `expected`, to float32 precision. This reads a constant, so it is
+/// for the fixed numbers of a formula whose structure has already matched.
+bool is_number(const Value& value, double expected);
+
+/// Whether `value` is this literal, perhaps broadcast. It reads no constant.
+bool is_literal(const Value& value, double expected);
+
+}  // namespace tenon::passes

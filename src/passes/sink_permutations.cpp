@@ -1,0 +1,74 @@
+// Layout propagation. A convolution is lowered between a permutation to channels-last and one
+// back. Moving each permutation past the work that does not care about the order of axes brings it
+// up to the next convolution's, and the two cancel.
+#include <algorithm>
+
+#include "passes/rewrite.hpp"
+
+namespace tenon::passes {
+namespace {
+
+/// For a view that reorders the axes of a computed tensor, the operand's axis behind each of its.
+std::optional<Axes> reordering(const Value& value) {
+  const auto* view = value.node().as<View>();
+  if (view == nullptr || value.is_constant() || std::ssize(view->start) != value.rank())
+    return std::nullopt;
+  // An axis of size 1 has no source, and may stand for any that is left over.
+  Axes spare = axis_range(0, value.rank());
+  for (const View::Axis& axis : view->axes) {
+    if (axis.source != View::no_source && std::erase(spare, axis.source) == 0) return std::nullopt;
+  }
+  Axes order;
+  auto next_spare = spare.begin();
+  for (const View::Axis& axis : view->axes)
+    order.push_back(axis.source == View::no_source ? *next_spare++ : axis.source);
+  return std::ranges::is_sorted(order) ? std::nullopt : std::optional(order);
+}
+
+/// The primitive that does the same to operands whose axes were moved by `order`.
+std::optional<Primitive> moved(const Site& site, const Axes& order) {
+  const Node& node = site.node;
+  if (node.is<Map>()) return node.primitive;
+  if (const auto* concat = node.as<Concat>()) return Concat{order[concat->axis]};
+  if (const auto* resample = node.as<Resample>()) return Resample{order[resample->axis]};
+  if (node.is<Gather>() && site.operands[1].rank() == 1)
+    return Gather{order[node.as<Gather>()->axis]};
+  if (!node.is<Reduce>()) return std::nullopt;
+  Reduce reduce = *node.as<Reduce>();
+  for (int& axis : reduce.axes) axis = order[axis];
+  std::ranges::sort(reduce.axes);
+  return reduce;
+}
+
+Value sink(const Site& site) {
+  if (site.operands.empty() || site.node.is_constant()) return {};
+  const Shape& shape = site.node.type.shape;
+  // The other primitives' further operands are indices and weights, which have no layout.
+  const bool moves_all = site.node.is<Map>() || site.node.is<Concat>();
+  const size_t count = moves_all ? site.operands.size() : 1;
+  std::optional<Axes> order;
+  for (size_t i = 0; i < count && !order; ++i) {
+    if (!site.node.is<Map>() || site.operands[i].shape() == shape)
+      order = reordering(site.operands[i]);
+  }
+  const auto primitive = order ? moved(site, *order) : std::nullopt;
+  if (!order || !primitive) return {};
+
+  Axes inverse(order->size());
+  Shape stored(order->size());
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    inverse[(*order)[axis]] = axis;
+    stored[(*order)[axis]] = shape[axis];
+  }
+  Values operands = site.operands;
+  for (size_t i = 0; i < count; ++i) operands[i] = permute(operands[i], inverse);
+  return permute(site.builder.add(*primitive, operands, {site.node.type.element, stored}), *order);
+}
+
+}  // namespace
+
+Graph sink_permutations(const Graph& graph, Facts& facts, const Target& /*target*/) {
+  return rewrite(graph, facts, [](const Site& site) { return sink(site); });
+}
+
+}  // namespace tenon::passes
