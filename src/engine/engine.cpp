@@ -1,0 +1,202 @@
+// Loading a model, and the Engine's queries and runs.
+#include "backends/cpu/backend.hpp"
+#include "backends/reference/backend.hpp"
+#include "base/float_environment.hpp"
+#include "engine/state.hpp"
+#include "ir/printer.hpp"
+#include "onnx/reader.hpp"
+
+namespace tenon {
+namespace {
+
+constexpr int most_threads = 4096;
+
+void check_options(const Options& options) {
+  if (options.threads < 0 || options.threads > most_threads) {
+    fail_input("threads is {}, but must be from 0 to {}", options.threads, most_threads);
+  }
+  const std::string& precision = options.precision;
+  if (precision != "model" && precision != "tf32" && precision != "fp16" && precision != "bf16") {
+    fail_input("the precision {} is not one of model, tf32, fp16 and bf16", in_quotes(precision));
+  }
+  if (options.timeout && !(*options.timeout > 0))
+    fail_input("the timeout must be a positive number of seconds");
+  passes::check_pass_names(options.disabled_passes);
+}
+
+std::unique_ptr<plan::Backend> make_backend(const Options& options) {
+  if (options.device == "cpu") return cpu::make_backend(options.isa);
+  if (options.device == "reference") return reference::make_backend();
+  if (options.device == "cuda" || options.device.starts_with("cuda:")) {
+    fail_unsupported("the device {} is not available: this build has no CUDA back end",
+                     in_quotes(options.device));
+  }
+  fail_input("there is no device {}; use cpu", in_quotes(options.device));
+}
+
+template <class ReadModel>
+std::shared_ptr<Engine::State> load(const std::string& name, const Options& options,
+                                    ReadModel read_model) {
+  check_options(options);
+  const DefaultFloatEnvironment environment;
+  try {
+    return std::make_shared<Engine::State>(name, std::make_shared<const onnx::Model>(read_model()),
+                                           options);
+  } catch (...) {
+    engine::rethrow_for(name);
+  }
+}
+
+/// A Caller from the Engine's pool, for the length of one run.
+class BorrowedCaller {
+ public:
+  explicit BorrowedCaller(Engine::State& engine) : engine_(engine) {
+    const std::lock_guard lock(engine.idle_mutex);
+    if (engine.idle_callers.empty()) {
+      engine.idle_callers.reserve(++engine.caller_count);
+      caller_ = std::make_unique<engine::Caller>(engine);
+    } else {
+      caller_ = std::move(engine.idle_callers.back());
+      engine.idle_callers.pop_back();
+    }
+  }
+  BorrowedCaller(const BorrowedCaller&) = delete;
+  BorrowedCaller& operator=(const BorrowedCaller&) = delete;
+  ~BorrowedCaller() {
+    const std::lock_guard lock(engine_.idle_mutex);
+    engine_.idle_callers.push_back(std::move(caller_));
+  }
+
+  engine::Caller* operator->() const { return caller_.get(); }
+
+ private:
+  Engine::State& engine_;
+  std::unique_ptr<engine::Caller> caller_;
+};
+
+}  // namespace
+
+const char* version() { return TENON_VERSION; }
+
+std::vector<std::string> available_isas() { return cpu::available_isas(); }
+
+Engine::State::State(std::string model_name, const std::shared_ptr<const onnx::Model>& model,
+                     const Options& given)
+    : name(std::move(model_name)),
+      options(given),
+      interface(*model, given),
+      workers(given.threads, given.executor),
+      compiler{make_backend(given), given.disabled_passes, prepare::Store(given.memory_budget)},
+      program(ops::begin_lowering(model, given.dims), compiler) {
+  try {
+    first = program.compile_ahead();
+    pending = first->stage.ending;
+  } catch (const ir::MissingFact& missing) {
+    pending = missing.what();
+  }
+  const bool is_complete = first && !first->rest;
+  for (size_t i = 0; is_complete && i < interface.outputs.size(); ++i) {
+    const ir::Graph& graph = first->plan.graph;
+    interface.outputs[i].type = graph[graph.outputs[i]].type.element;
+  }
+  // The file may be replaced from now on, so whatever a later call might need is read now.
+  if (!is_complete || first->stage.facts.made_choices() || options.device == "reference") {
+    for (const auto& tensor : model->unread_tensors) tensor->detach();
+  }
+}
+
+Engine::Engine(const std::filesystem::path& model, const Options& options)
+    : state_(load(printable(model.string()), options,
+                  [&] { return onnx::read_model(model.string()); })) {}
+
+Engine Engine::from_bytes(std::span<const std::byte> model, const Options& options) {
+  return Engine(load("model", options, [&] {
+    return onnx::parse_model(
+        std::string(reinterpret_cast<const char*>(model.data()), model.size()));
+  }));
+}
+
+const std::vector<TensorInfo>& Engine::inputs() const { return state_->interface.inputs; }
+const std::vector<TensorInfo>& Engine::outputs() const { return state_->interface.outputs; }
+const Metadata& Engine::metadata() const { return state_->interface.metadata; }
+
+std::size_t Engine::input_index(std::string_view name) const {
+  try {
+    return state_->interface.input_index(name);
+  } catch (...) {
+    engine::rethrow_for(state_->name);
+  }
+}
+
+std::string Engine::device() const {
+  const int threads = state_->workers.count();
+  return formatted("{} ({}, {} thread{})", state_->options.device,
+                   state_->compiler.backend->description(), threads, threads == 1 ? "" : "s");
+}
+
+PlanSummary Engine::plan() const {
+  const auto& first = state_->first;
+  if (!first) return {.pending = state_->pending};
+  const plan::Plan& plan = first->plan;
+  return {plan.whole && plan.whole->name() == "fused" && !first->rest, describe(plan),
+          to_string(plan.graph), state_->pending};
+}
+
+std::vector<Tensor> Engine::run(std::span<const ConstTensorView> inputs) const {
+  std::vector<Tensor> outputs;
+  outputs.reserve(state_->interface.outputs.size());
+  const auto allocate_output = [&](size_t /*position*/, ElementType type, const Dims& shape) {
+    return outputs.emplace_back(type, shape).view();
+  };
+  const engine::Runner::PlaceOutput place_output(allocate_output);
+  BorrowedCaller(*state_)->run(inputs, &place_output);
+  return outputs;
+}
+
+std::map<std::string, Tensor> Engine::run(
+    const std::map<std::string, ConstTensorView>& inputs) const {
+  std::vector<ConstTensorView> ordered(this->inputs().size());
+  for (const auto& [name, tensor] : inputs) ordered[input_index(name)] = tensor;
+  for (const TensorInfo& input : this->inputs()) {
+    if (!inputs.contains(input.name))
+      fail_input("{}: input {} is missing", state_->name, in_quotes(input.name));
+  }
+  std::map<std::string, Tensor> named;
+  auto info = outputs().begin();
+  for (Tensor& output : run(ordered)) named[info++->name] = std::move(output);
+  return named;
+}
+
+void Engine::run(std::span<const ConstTensorView> inputs,
+                 std::span<const TensorView> outputs) const {
+  BorrowedCaller(*state_)->run_into(inputs, outputs);
+}
+
+Context Engine::context() const { return Context(std::make_unique<Context::State>(state_)); }
+
+std::vector<std::string> validate(const std::filesystem::path& model, const Options& options) {
+  check_options(options);
+  const std::string name = printable(model.string());
+  std::shared_ptr<const onnx::Model> parsed;
+  try {
+    parsed = std::make_shared<const onnx::Model>(onnx::read_model(model.string()));
+  } catch (...) {
+    engine::rethrow_for(name);
+  }
+  std::vector<std::string> obstacles = ops::list_unsupported(*parsed);
+  try {
+    if (obstacles.empty()) const Engine::State trial(name, parsed, options);
+  } catch (const Error& error) {
+    obstacles.emplace_back(error.what());
+  }
+  return obstacles;
+}
+
+MachineLimits measure_machine(const Options& options) {
+  check_options(options);
+  Workers workers(options.threads, options.executor);
+  const auto [operations, bytes] = cpu::measure_limits(options.isa, workers);
+  return {operations, bytes};
+}
+
+}  // namespace tenon

@@ -1,0 +1,22 @@
+// A model's inputs, outputs and metadata, as users see them, and the checks of a call against them.
+#pragma once
+
+#include "onnx/model.hpp"
+#include "tenon/tenon.hpp"
+
+namespace tenon::engine {
+
+struct Interface {
+  Interface(const onnx::Model& model, const Options& options);
+
+  /// Each of these throws an Error that says what the model expects.
+  std::size_t input_index(std::string_view name) const;
+  void check_input_count(std::size_t count) const;
+  void check_inputs(std::span<const TensorView> tensors) const;
+
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  Metadata metadata;
+};
+
+}  // namespace tenon::engine

@@ -1,0 +1,44 @@
+#include "engine/program.hpp"
+
+namespace tenon::engine {
+
+std::shared_ptr<const Variant> Program::compile(const ops::Call* call) {
+  auto variant = std::make_shared<Variant>();
+  ops::Stage& stage = variant->stage = ops::lower_stage(start_, call);
+  const auto lowering_guards = std::ssize(stage.facts.guards());
+  const auto optimise = [&](const passes::Target& target) {
+    return passes::optimise(stage.graph, stage.facts, target, compiler_.disabled_passes);
+  };
+  variant->plan = plan::make_plan(stage.graph, optimise, *compiler_.backend, compiler_.store);
+  const std::vector<ir::Condition>& guards = stage.facts.guards();
+  stage.signature.guards.insert(stage.signature.guards.end(), guards.begin() + lowering_guards,
+                                guards.end());
+  stage.graph = {};
+
+  if (stage.rest) variant->rest = std::make_unique<Program>(std::move(*stage.rest), compiler_);
+  if (stage.host && stage.host->body)
+    variant->body = std::make_unique<Program>(std::move(*stage.host->body), compiler_);
+  if (variants_.size() == most_variants) variants_.pop_back();
+  return variants_.emplace_front(std::move(variant));
+}
+
+std::shared_ptr<const Variant> Program::compile_ahead() {
+  const std::lock_guard lock(mutex_);
+  return compile(nullptr);
+}
+
+std::shared_ptr<const Variant> Program::variant_for(std::span<const TensorView> slots,
+                                                    std::vector<int64_t>& symbols) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& variant : variants_) {
+    if (variant->stage.signature.match(slots, symbols)) return variant;
+  }
+  const ops::Call call{slots, symbols};
+  auto variant = compile(&call);
+  if (!variant->stage.signature.match(slots, symbols)) {
+    fail_input("the inputs' sizes or values do not meet the model's requirements");
+  }
+  return variant;
+}
+
+}  // namespace tenon::engine

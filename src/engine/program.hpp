@@ -1,0 +1,54 @@
+// A model, compiled as far as calls have needed: a tree of stages, with a branch for each
+// signature.
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "ops/stage.hpp"
+#include "plan/plan.hpp"
+
+namespace tenon::engine {
+
+/// The most variants of one stage that are kept. The oldest goes first.
+inline constexpr size_t most_variants = 32;
+
+/// What all the stages of one model share.
+struct Compiler {
+  std::unique_ptr<plan::Backend> backend;
+  std::vector<std::string> disabled_passes;
+  prepare::Store store;
+};
+
+class Program;
+
+/// One stage, compiled for one signature.
+struct Variant {
+  ops::Stage stage;
+  plan::Plan plan;
+  std::unique_ptr<Program> rest;  ///< Null in the last stage.
+  std::unique_ptr<Program> body;  ///< Of the stage's host step, if that has one.
+};
+
+class Program {
+ public:
+  Program(ops::Continuation start, Compiler& compiler)
+      : start_(std::move(start)), compiler_(compiler) {}
+
+  /// Compiles a variant from what the model declares. Throws ir::MissingFact if that is not enough.
+  std::shared_ptr<const Variant> compile_ahead();
+
+  /// The variant that serves a call, compiled if there is none yet. It binds `symbols`.
+  std::shared_ptr<const Variant> variant_for(std::span<const TensorView> slots,
+                                             std::vector<int64_t>& symbols);
+
+ private:
+  std::shared_ptr<const Variant> compile(const ops::Call* call);
+
+  ops::Continuation start_;
+  Compiler& compiler_;
+  std::mutex mutex_;
+  std::deque<std::shared_ptr<const Variant>> variants_;
+};
+
+}  // namespace tenon::engine

@@ -1,0 +1,60 @@
+// What stands behind an Engine and a Context.
+#pragma once
+
+#include "engine/interface.hpp"
+#include "engine/runner.hpp"
+
+namespace tenon {
+
+namespace engine {
+
+/// One caller's working state.
+class Caller {
+ public:
+  explicit Caller(Engine::State& engine);
+
+  std::span<const TensorView> run(std::span<const ConstTensorView> inputs,
+                                  const Runner::PlaceOutput* place_output);
+  void run_into(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs);
+  std::vector<StepProfile> profile(std::span<const ConstTensorView> inputs);
+
+ private:
+  Engine::State& engine_;
+  plan::Resources resources_;
+  Runner runner_;
+};
+
+/// Gives the error the model's name, and makes one of a failed allocation. Call it in a handler.
+[[noreturn]] void rethrow_for(const std::string& model_name);
+
+}  // namespace engine
+
+struct Engine::State {
+  State(std::string model_name, const std::shared_ptr<const onnx::Model>& model,
+        const Options& given);
+
+  std::string name;
+  Options options;
+  engine::Interface interface;
+  Workers workers;
+  engine::Compiler compiler;
+  engine::Program program;
+  /// Compiled from the model's declarations, or null with `pending` saying what that lacked.
+  std::shared_ptr<const engine::Variant> first;
+  std::string pending;
+
+  std::mutex idle_mutex;
+  std::size_t caller_count = 0;  ///< `idle_callers` has room for all, so returning one cannot fail.
+  std::vector<std::unique_ptr<engine::Caller>> idle_callers;
+};
+
+struct Context::State {
+  explicit State(std::shared_ptr<Engine::State> owner)
+      : engine(std::move(owner)), caller(*engine) {}
+
+  std::shared_ptr<Engine::State> engine;
+  engine::Caller caller;
+  std::vector<ConstTensorView> outputs;
+};
+
+}  // namespace tenon

@@ -1,0 +1,32 @@
+// Gives each temporary buffer of a plan an offset in one block, reusing the space of dead ones.
+#pragma once
+
+#include "plan/plan.hpp"
+
+namespace tenon::plan {
+
+class ArenaLayout {
+ public:
+  explicit ArenaLayout(const std::vector<Buffer>& buffers);
+
+  /// Lays the buffers out for these sizes, without allocating.
+  void arrange(ir::Symbols symbols);
+
+  int64_t bytes() const { return bytes_; }
+  int64_t offset_of(int buffer) const { return offsets_[buffer]; }
+
+ private:
+  struct Block {
+    int64_t begin;
+    int64_t end;
+    int last_step;
+  };
+
+  const std::vector<Buffer>& buffers_;
+  std::vector<int> by_first_step_;
+  std::vector<int64_t> offsets_;
+  std::vector<Block> live_;  // In address order.
+  int64_t bytes_ = 0;
+};
+
+}  // namespace tenon::plan

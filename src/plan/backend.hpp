@@ -1,0 +1,47 @@
+// The interface that a back end implements.
+#pragma once
+
+#include "base/function_ref.hpp"
+#include "passes/passes.hpp"
+#include "plan/kernel.hpp"
+#include "plan/place.hpp"
+#include "prepare/store.hpp"
+
+namespace tenon::plan {
+
+/// A kernel for one node, and the layouts that it needs. Unlisted operands may have any.
+struct Choice {
+  std::unique_ptr<Kernel> kernel;
+  std::vector<Layout> operands;
+  Layout result = Layout::any;
+};
+
+/// Optimises the graph that is being compiled, for a target.
+using Optimiser = FunctionRef<ir::Graph(const passes::Target&)>;
+
+/// One kernel for a whole graph. It takes the graph's inputs and outputs with any strides.
+struct WholeGraph {
+  ir::Graph graph;
+  std::unique_ptr<Kernel> kernel;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// For people: "avx2".
+  virtual std::string description() const = 0;
+
+  /// Tried first, on the graph as it was lowered.
+  virtual std::optional<WholeGraph> compile_whole(const ir::Graph& graph, Optimiser optimise,
+                                                  prepare::Store& store) const = 0;
+
+  virtual passes::Target target() const = 0;
+  /// For a node of a graph that was optimised for `target()`. It is not asked about inputs,
+  /// constants, views, reshapes, concatenations or loops.
+  virtual Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const = 0;
+  /// Copies its operand to its result, which differ only in their strides.
+  virtual std::unique_ptr<Kernel> copy() const = 0;
+};
+
+}  // namespace tenon::plan

@@ -1,0 +1,140 @@
+#include "plan/execution.hpp"
+
+#include "base/strided.hpp"
+
+namespace tenon::plan {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+void launch(const Kernel& kernel, const std::string& name, const Launch& launch,
+            Resources& resources) {
+  if (resources.timings == nullptr) return kernel.run(launch);
+  const auto start = Clock::now();
+  kernel.run(launch);
+  const std::chrono::duration<double> elapsed = Clock::now() - start;
+  double bytes = 0;
+  for (const auto& tensors : {launch.operands, launch.results}) {
+    for (const TensorView& tensor : tensors)
+      bytes += static_cast<double>(byte_count(tensor.type, tensor.shape));
+  }
+  const std::string from = launch.operands.empty() ? "" : to_string(launch.operands[0].shape);
+  const std::string to = launch.results.empty() ? "" : to_string(launch.results[0].shape);
+  resources.timings->push_back(
+      {kernel.name(), formatted("{} {} -> {} {}", printable(name), from, to, kernel.settings()),
+       elapsed.count(), kernel.operations(launch), bytes});
+}
+
+const Place& place_at(const Step& step, size_t position) {
+  const size_t operands = step.operands.size();
+  return position < operands ? step.operands[position] : step.results[position - operands];
+}
+
+}  // namespace
+
+void Resources::check_deadline() const {
+  if (deadline && Clock::now() > *deadline) fail_system("the run passed its time limit");
+}
+
+Execution::Execution(const Plan& plan)
+    : plan_(plan),
+      layout_(plan.buffers),
+      addresses_(plan.buffers.size()),
+      staging_(plan.buffers.size()) {
+  for (const Step& step : plan.steps) {
+    BoundStep& bound = steps_.emplace_back();
+    bound.views.resize(step.operands.size() + step.results.size());
+    bound.byte_offsets.resize(bound.views.size());
+    if (step.body) bound.body = std::make_unique<Execution>(*step.body);
+  }
+}
+
+void Execution::bind(ir::Symbols symbols) {
+  is_bound_ = false;
+  symbols_.assign(symbols.begin(), symbols.end());
+  layout_.arrange(symbols);
+  for (size_t number = 0; number < steps_.size(); ++number) {
+    BoundStep& bound = steps_[number];
+    for (size_t i = 0; i < bound.views.size(); ++i) {
+      const auto& [buffer, type, offset, strides] = place_at(plan_.steps[number], i);
+      bound.views[i] = {nullptr, type.element, ir::evaluate(type.shape, symbols),
+                        ir::evaluate(strides, symbols)};
+      bound.byte_offsets[i] =
+          offset.evaluate(symbols) * static_cast<int64_t>(byte_width(type.element));
+    }
+    bound.is_empty = bound.views.back().size() == 0;
+  }
+  is_bound_ = true;
+}
+
+void Execution::locate_buffers(std::span<const TensorView> inputs,
+                               std::span<const TensorView> outputs, Scratch& arena) {
+  std::byte* temporaries = arena.reserve(layout_.bytes());
+  for (int i = 0; i < std::ssize(addresses_); ++i) {
+    const Buffer& buffer = plan_.buffers[i];
+    if (buffer.kind == Buffer::Kind::arena) {
+      addresses_[i] = temporaries + layout_.offset_of(i);
+    } else if (buffer.kind == Buffer::Kind::constant) {
+      addresses_[i] = buffer.constant->view().as<std::byte>();
+    } else {
+      const bool is_input = buffer.kind == Buffer::Kind::input;
+      const TensorView& given = (is_input ? inputs : outputs)[buffer.position];
+      addresses_[i] = given.as<std::byte>();
+      if (given.is_contiguous()) continue;
+      const TensorView staged = staging_[i].tensor(given.type, given.shape);
+      if (is_input) copy_elements(given, staged);
+      addresses_[i] = staged.as<std::byte>();
+    }
+  }
+}
+
+void Execution::run(ir::Symbols symbols, std::span<const TensorView> inputs,
+                    std::span<const TensorView> outputs, Scratch& arena, Resources& resources) {
+  if (plan_.whole) {
+    return launch(*plan_.whole, {},
+                  {inputs, outputs, symbols, resources.workers, resources.scratch}, resources);
+  }
+  if (!is_bound_ || !std::ranges::equal(symbols, symbols_)) bind(symbols);
+  locate_buffers(inputs, outputs, arena);
+  for (size_t number = 0; number < steps_.size(); ++number) {
+    resources.check_deadline();
+    if (!steps_[number].is_empty) run_step(plan_.steps[number], steps_[number], resources);
+  }
+  // The planner makes the outputs' buffers first.
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (addresses_[i] != outputs[i].data)
+      copy_elements({addresses_[i], outputs[i].type, outputs[i].shape}, outputs[i]);
+  }
+}
+
+void Execution::run_step(const Step& step, BoundStep& bound, Resources& resources) {
+  for (size_t i = 0; i < bound.views.size(); ++i) {
+    const int buffer = place_at(step, i).buffer;
+    if (buffer != Place::no_buffer)
+      bound.views[i].data = addresses_[buffer] + bound.byte_offsets[i];
+  }
+  if (step.body) return run_loop(step, bound, resources);
+  const std::span<const TensorView> views = bound.views;
+  try {
+    launch(*step.kernel, step.name,
+           {views.first(step.operands.size()), views.subspan(step.operands.size()), symbols_,
+            resources.workers, resources.scratch},
+           resources);
+  } catch (const Error& error) {
+    throw error.at("node " + in_quotes(step.name));
+  }
+}
+
+void Execution::run_loop(const Step& step, BoundStep& bound, Resources& resources) {
+  const TensorView& states = bound.views.back();
+  std::vector<TensorView>& inputs = bound.body_inputs;
+  inputs.assign(bound.views.begin(), bound.views.end() - 1);
+  for (int64_t t = 0; t < states.shape[0]; ++t) {
+    for (int i = 1; i <= step.sequence_count; ++i) inputs[i] = first_axis_at(bound.views[i], t);
+    const TensorView next = first_axis_at(states, t);
+    bound.body->run(symbols_, inputs, {&next, 1}, body_arena_, resources);
+    inputs[0] = next;
+  }
+}
+
+}  // namespace tenon::plan

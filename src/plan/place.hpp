@@ -1,0 +1,38 @@
+// Where a value lives: a buffer, an offset and strides, all symbolic.
+#pragma once
+
+#include "ir/graph.hpp"
+
+namespace tenon::plan {
+
+struct Place {
+  static constexpr int no_buffer = -1;
+
+  int buffer = no_buffer;
+  ir::TensorType type;
+  ir::Size offset;  ///< In elements, like the strides.
+  ir::Shape strides;
+};
+
+/// What a kernel asks of a tensor. Each implies those before it.
+enum class Layout {
+  any,
+  unit,        ///< Neighbours along the last axis are adjacent.
+  rows,        ///< All the other axes can be walked with one stride.
+  contiguous,  ///< Row-major, with no gaps.
+  absorbed,    ///< The kernel packed this constant, and needs no place for it.
+};
+
+bool has_layout(const Place& place, Layout layout);
+/// Whether every element is at the same address in both.
+bool coincide(const Place& a, const Place& b);
+
+Place contiguous_place(int buffer, const ir::TensorType& type);
+/// The place of a view's result.
+Place viewed(const Place& place, const ir::View& view, const ir::Shape& shape);
+/// The place of an operand that would make `place` its view, if the view keeps every element once.
+std::optional<Place> unviewed(const Place& place, const ir::View& view, const ir::Shape& shape);
+/// The same elements under another shape, if strides can describe that.
+std::optional<Place> reshaped(const Place& place, const ir::Shape& shape);
+
+}  // namespace tenon::plan

@@ -1,0 +1,214 @@
+#include "plan/plan.hpp"
+
+#include "ir/printer.hpp"
+
+namespace tenon::plan {
+namespace {
+
+using namespace ir;
+
+/// Views and reshapes only describe their operand's storage anew. A value that ends up in a
+/// concatenation or an output is written there in the first place, if its kernel can.
+class Planner {
+ public:
+  Planner(Graph graph, const Backend& backend, prepare::Store& store)
+      : plan_{std::move(graph)},
+        graph_(plan_.graph),
+        backend_(backend),
+        store_(store),
+        values_(graph_.nodes.size()) {}
+
+  Plan build() {
+    std::vector<Place> outputs;
+    for (const NodeId output : graph_.outputs) {
+      const int buffer = add({Buffer::Kind::output, static_cast<int>(outputs.size())});
+      outputs.push_back(contiguous_place(buffer, graph_[output].type));
+      values_[output].is_needed = true;
+      offer(output, outputs.back());
+    }
+    for (NodeId id = graph_.size(); id-- > 0;) {
+      if (values_[id].is_needed && !graph_[id].is_constant()) choose(id);
+    }
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (values_[id].is_needed) values_[id].place = emit(id);
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) move_to(graph_.outputs[i], outputs[i]);
+    return std::move(plan_);
+  }
+
+ private:
+  struct Planned {
+    bool is_needed = false;
+    Choice choice;
+    std::optional<Place> destination;
+    Place place;
+    std::optional<Place> contiguous_copy;
+  };
+
+  int add(Buffer buffer) {
+    plan_.buffers.push_back(std::move(buffer));
+    return static_cast<int>(plan_.buffers.size()) - 1;
+  }
+
+  Place new_place(const TensorType& type) {
+    const Size bytes = product(type.shape) * static_cast<int64_t>(byte_width(type.element));
+    return contiguous_place(add({.kind = Buffer::Kind::arena, .bytes = bytes}), type);
+  }
+
+  void offer(NodeId id, const std::optional<Place>& destination) {
+    if (!values_[id].destination) values_[id].destination = destination;
+  }
+
+  Layout layout_of_operand(NodeId id, size_t position) const {
+    const std::vector<Layout>& layouts = values_[id].choice.operands;
+    return position < layouts.size() ? layouts[position] : Layout::any;
+  }
+
+  std::vector<Place> parts_of(const Node& concat, Place place) const {
+    const int axis = concat.as<Concat>()->axis;
+    std::vector<Place> parts;
+    for (const NodeId operand : concat.operands) {
+      place.type = graph_[operand].type;
+      parts.push_back(place);
+      place.offset = place.offset + place.strides[axis] * place.type.shape[axis];
+    }
+    return parts;
+  }
+
+  /// Called from the last node to the first.
+  void choose(NodeId id) {
+    const Node& node = graph_[id];
+    std::optional<Place>& destination = values_[id].destination;
+    if (node.is<Concat>()) {
+      if (!destination) destination = new_place(node.type);
+      const std::vector<Place> parts = parts_of(node, *destination);
+      for (size_t i = 0; i < parts.size(); ++i) offer(node.operands[i], parts[i]);
+    } else if (node.is<View>() || node.is<Reshape>()) {
+      const Shape& before = graph_[node.operands[0]].type.shape;
+      if (destination) {
+        offer(node.operands[0], node.is<View>() ? unviewed(*destination, *node.as<View>(), before)
+                                                : reshaped(*destination, before));
+      }
+    } else if (!node.is<Input>() && !node.is<Loop>()) {
+      values_[id].choice = backend_.choose(graph_, id, store_);
+    }
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      if (layout_of_operand(id, i) != Layout::absorbed) values_[node.operands[i]].is_needed = true;
+    }
+  }
+
+  Place emit(NodeId id) {
+    const Node& node = graph_[id];
+    Planned& value = values_[id];
+    if (node.is_constant()) {
+      return contiguous_place(
+          add({.kind = Buffer::Kind::constant, .constant = store_.constant(graph_, id)}),
+          node.type);
+    }
+    if (const auto* input = node.as<Input>()) {
+      return contiguous_place(add({Buffer::Kind::input, input->position}), node.type);
+    }
+    if (const auto* view = node.as<View>())
+      return viewed(values_[node.operands[0]].place, *view, node.type.shape);
+    if (node.is<Reshape>()) return emit_reshape(id);
+    if (node.is<Concat>() && value.destination) {
+      const std::vector<Place> parts = parts_of(node, *value.destination);
+      for (size_t i = 0; i < parts.size(); ++i) move_to(node.operands[i], parts[i]);
+      return *value.destination;
+    }
+
+    Step step{node.name, std::move(value.choice.kernel)};
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      step.operands.push_back(place_with(node.operands[i], layout_of_operand(id, i)));
+    }
+    if (const auto* loop = node.as<Loop>()) {
+      step.body = std::make_unique<Plan>(Planner(*loop->body, backend_, store_).build());
+      step.sequence_count = loop->sequence_count;
+    }
+    const bool fits = value.destination && has_layout(*value.destination, value.choice.result);
+    step.results = {fits ? *value.destination : new_place(node.type)};
+    return add(std::move(step));
+  }
+
+  Place emit_reshape(NodeId id) {
+    const Node& node = graph_[id];
+    const NodeId operand = node.operands[0];
+    if (auto alias = reshaped(values_[operand].place, node.type.shape)) return *alias;
+    // A copy is needed anyway, so it goes straight to where the result is wanted.
+    if (const std::optional<Place>& destination = values_[id].destination) {
+      if (const auto target = reshaped(*destination, graph_[operand].type.shape)) {
+        move_to(operand, *target);
+        return *destination;
+      }
+    }
+    return contiguous_place(copy_of(operand).buffer, node.type);
+  }
+
+  Place place_with(NodeId id, Layout layout) {
+    if (layout == Layout::absorbed) return contiguous_place(Place::no_buffer, graph_[id].type);
+    return has_layout(values_[id].place, layout) ? values_[id].place : copy_of(id);
+  }
+
+  Place copy_of(NodeId id) {
+    std::optional<Place>& copy = values_[id].contiguous_copy;
+    if (!copy) {
+      copy = new_place(graph_[id].type);
+      move_to(id, *copy);
+    }
+    return *copy;
+  }
+
+  void move_to(NodeId id, const Place& target) {
+    const Place& source = values_[id].place;
+    if (!coincide(source, target)) add(Step{graph_[id].name, backend_.copy(), {source}, {target}});
+  }
+
+  /// Returns the place of its result.
+  Place add(Step step) {
+    const int number = static_cast<int>(plan_.steps.size());
+    for (const std::vector<Place>* places : {&step.operands, &step.results}) {
+      for (const Place& place : *places) {
+        if (place.buffer == Place::no_buffer) continue;
+        Buffer& buffer = plan_.buffers[place.buffer];
+        if (buffer.first_step < 0) buffer.first_step = number;
+        buffer.last_step = number;
+      }
+    }
+    return plan_.steps.emplace_back(std::move(step)).results[0];
+  }
+
+  Plan plan_;
+  const Graph& graph_;
+  const Backend& backend_;
+  prepare::Store& store_;
+  std::vector<Planned> values_;
+};
+
+std::string text_of(const Kernel& kernel) {
+  const std::string settings = kernel.settings();
+  return settings.empty() ? kernel.name() : formatted("{} ({})", kernel.name(), settings);
+}
+
+}  // namespace
+
+Plan make_plan(const Graph& graph, Optimiser optimise, const Backend& backend,
+               prepare::Store& store) {
+  if (auto whole = backend.compile_whole(graph, optimise, store)) {
+    return {.graph = std::move(whole->graph), .whole = std::move(whole->kernel)};
+  }
+  return Planner(optimise(backend.target()), backend, store).build();
+}
+
+std::vector<std::string> describe(const Plan& plan) {
+  if (plan.whole) return {text_of(*plan.whole)};
+  std::vector<std::string> lines;
+  for (const Step& step : plan.steps) {
+    lines.push_back(formatted("{} -> {}  {}", step.body ? "loop" : text_of(*step.kernel),
+                              step.results[0].type, printable(step.name)));
+    if (!step.body) continue;
+    for (const std::string& line : describe(*step.body)) lines.push_back("  " + line);
+  }
+  return lines;
+}
+
+}  // namespace tenon::plan

@@ -1,0 +1,47 @@
+// A plan: a flat list of steps over buffers. Its sizes are symbolic, so a new batch or sequence
+// length only binds symbols and offsets.
+#pragma once
+
+#include "plan/backend.hpp"
+
+namespace tenon::plan {
+
+struct Plan;
+
+struct Buffer {
+  enum class Kind { input, output, arena, constant };
+
+  Kind kind;
+  int position = 0;  ///< Of an input or an output.
+  ir::Size bytes;    ///< In the arena, where it is held from `first_step` through `last_step`.
+  int first_step = -1;
+  int last_step = -1;
+  prepare::Object constant;
+};
+
+struct Step {
+  std::string name;  ///< Of the model's node.
+  std::unique_ptr<Kernel> kernel;
+  std::vector<Place> operands;
+  std::vector<Place> results;
+  /// A loop has a child plan in place of a kernel.
+  std::unique_ptr<Plan> body;
+  int sequence_count = 0;
+};
+
+struct Plan {
+  ir::Graph graph;
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+  /// If set, there are no steps: this takes the inputs and the outputs as they are.
+  std::unique_ptr<Kernel> whole;
+};
+
+/// `optimise` gives `graph`, optimised.
+Plan make_plan(const ir::Graph& graph, Optimiser optimise, const Backend& backend,
+               prepare::Store& store);
+
+/// One line a step.
+std::vector<std::string> describe(const Plan& plan);
+
+}  // namespace tenon::plan
