@@ -1,0 +1,19 @@
+// Packs the buffers of a per-sample program into one small workspace, by their lifetimes.
+#pragma once
+
+#include "sample/program.hpp"
+
+namespace tenon::sample {
+
+struct StorageRules {
+  /// Whether inputs and outputs are in the workspace too: from the start, and until the end.
+  bool holds_ports = false;
+  /// Every buffer starts at a multiple of this, and owns the padding up to the next.
+  int64_t alignment = 1;
+};
+
+/// Sets the buffers' offsets, and returns the workspace's size in elements. An elementwise
+/// statement overwrites a source that dies there.
+int64_t plan_storage(Program& program, const StorageRules& rules);
+
+}  // namespace tenon::sample
