@@ -1,0 +1,135 @@
+// A file is the magic string, a version, the header's length, the header and the elements. The
+// header is a Python literal: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
+#include "formats/npy.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "base/arithmetic.hpp"
+#include "base/memory.hpp"
+
+namespace tenon::formats {
+namespace {
+
+using enum ElementType;
+constexpr std::pair<ElementType, std::string_view> type_codes[] = {
+    {float16, "f2"}, {float32, "f4"}, {float64, "f8"}, {boolean, "b1"},
+    {int8, "i1"},    {int16, "i2"},   {int32, "i4"},   {int64, "i8"},
+    {uint8, "u1"},   {uint16, "u2"},  {uint32, "u4"},  {uint64, "u8"},
+};
+
+/// The header without its spaces, and with one kind of quote.
+class Header {
+ public:
+  explicit Header(std::string text) : text_(std::move(text)) {
+    std::erase(text_, ' ');
+    std::replace(text_.begin(), text_.end(), '"', '\'');
+  }
+
+  /// What follows `key`, between `open` and the first of the characters `close`.
+  std::string_view value(std::string_view key, std::string_view open, const char* close) const {
+    const std::string lead = formatted("'{}':{}", key, open);
+    const size_t found = text_.find(lead);
+    const size_t start = found + lead.size();
+    const size_t end = found == std::string::npos ? found : text_.find_first_of(close, start);
+    if (end == std::string::npos) fail_input("its header has no '{}' of a plain array", key);
+    return std::string_view(text_).substr(start, end - start);
+  }
+
+ private:
+  std::string text_;
+};
+
+ElementType parse_type(std::string_view description) {
+  for (const auto& [type, code] : type_codes) {
+    if (description.find_first_not_of("<>|=") == 1 && description.substr(1) == code) return type;
+  }
+  fail_unsupported("its element type {} is unsupported", in_quotes(description));
+}
+
+Dims parse_shape(std::string_view text) {
+  Dims shape;
+  for (const char *next = text.data(), *end = next + text.size(); next != end;) {
+    int64_t size = 0;
+    const auto parsed = std::from_chars(next, end, size);
+    next = parsed.ptr;
+    if (next != end && *next == 'L') ++next;  // Python 2 wrote its long integers so.
+    if (parsed.ec != std::errc() || size < 0 || (next != end && *next++ != ',')) {
+      fail_input("its shape ({}) is not a list of sizes", printable(text));
+    }
+    shape.push_back(size);
+  }
+  return shape;
+}
+
+Dims reversed(Dims dims) {
+  std::reverse(dims.begin(), dims.end());
+  return dims;
+}
+
+void swap_bytes(const Tensor& tensor) {
+  char* bytes = tensor.view().as<char>();
+  const size_t width = byte_width(tensor.type());
+  for (size_t i = 0, end = tensor.byte_size(); i < end; i += width) {
+    std::reverse(bytes + i, bytes + i + width);
+  }
+}
+
+}  // namespace
+
+Tensor read_npy(const ByteSource& file) {
+  std::uint64_t offset = 0;
+  const auto take = [&](std::uint64_t length) {
+    if (length > file.size() - offset) fail_input("it ends inside its header; it may be truncated");
+    std::string bytes(length, '\0');
+    file.read(std::exchange(offset, offset + length), length, bytes.data());
+    return bytes;
+  };
+  if (file.size() < npy_magic.size() || take(npy_magic.size()) != npy_magic) {
+    fail_input("this is not a NumPy .npy file");
+  }
+  const int version = static_cast<unsigned char>(take(2)[0]);
+  if (version < 1 || version > 3) fail_unsupported("its .npy version {} is unsupported", version);
+  std::uint32_t length = 0;
+  take(version == 1 ? 2 : 4).copy(reinterpret_cast<char*>(&length), sizeof length);
+
+  const Header header(take(length));
+  const std::string_view description = header.value("descr", "'", "'");
+  const ElementType type = parse_type(description);
+  const Dims shape = parse_shape(header.value("shape", "(", ")"));
+  const std::string_view order = header.value("fortran_order", "", ",}");
+  if (order != "True" && order != "False") fail_input("its 'fortran_order' is not True or False");
+  if (byte_count(type, shape) != file.size() - offset) {
+    fail_input("it has {} bytes of data, but {}{} needs {}", file.size() - offset, type, shape,
+               byte_count(type, shape));
+  }
+
+  Tensor tensor(type, shape);
+  file.read(offset, tensor.byte_size(), tensor.data());
+  if (description[0] == '>') swap_bytes(tensor);
+  if (order == "False") return tensor;
+  const Dims column_major = reversed(row_major_strides(reversed(shape)));
+  return Tensor::copy_of({tensor.data(), type, shape, column_major});
+}
+
+std::string_view npy_type_code(ElementType type) {
+  for (const auto& row : type_codes) {
+    if (row.first == type) return row.second;
+  }
+  return {};
+}
+
+std::string npy_header(ElementType type, const Dims& shape) {
+  std::string text = formatted("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                               byte_width(type) == 1 ? "|" : "<", npy_type_code(type),
+                               joined(shape), shape.size() == 1 ? "," : "");
+  constexpr int64_t lead = npy_magic.size() + 4;
+  const int64_t length = round_up(lead + std::ssize(text) + 1, 64) - lead;
+  text.resize(length - 1, ' ');
+  const char version_and_length[] = {1, 0, static_cast<char>(length),
+                                     static_cast<char>(length >> 8)};
+  return std::string(npy_magic).append(version_and_length, 4) + text + '\n';
+}
+
+}  // namespace tenon::formats

@@ -1,0 +1,23 @@
+// NumPy's .npy format, versions 1 to 3.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/byte_source.hpp"
+#include "tenon/tensor.hpp"
+
+namespace tenon::formats {
+
+inline constexpr std::string_view npy_magic = "\x93NUMPY";
+
+/// Either byte order and either memory order.
+Tensor read_npy(const ByteSource& file);
+
+/// "f4" for float32; empty for a type that NumPy lacks.
+std::string_view npy_type_code(ElementType type);
+
+/// Everything that comes before the row-major elements.
+std::string npy_header(ElementType type, const Dims& shape);
+
+}  // namespace tenon::formats
