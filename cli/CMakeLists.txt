@@ -1,0 +1,17 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tenon_command ${sources})
+set_target_properties(tenon_command PROPERTIES OUTPUT_NAME tenon)
+tenon_compiler_options(tenon_command)
+target_link_libraries(tenon_command PRIVATE tenon_internal)
+tenon_use_headers(tenon_command CLI/CLI.hpp libcli11-dev)
+tenon_use_headers(tenon_command nlohmann/json.hpp nlohmann-json3-dev)
+
+# Parsing flags and printing reports take no time to run, but long to optimise.
+list(FILTER sources EXCLUDE REGEX "/comparison.cpp$")
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+
+if(SKBUILD)
+  install(TARGETS tenon_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
+elseif(TENON_INSTALL)
+  install(TARGETS tenon_command)
+endif()

@@ -1,0 +1,235 @@
+// tenon bench: times a model on given or made-up inputs.
+#include <chrono>
+#include <cmath>
+#include <cstring>
+#include <random>
+
+#include "base/scalar.hpp"
+#include "data_files.hpp"
+#include "report.hpp"
+
+namespace tenon::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::size_t fewest_runs = 5;
+constexpr std::size_t most_runs = 200'000;
+constexpr int profile_runs = 9;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+/// By nearest rank.
+double percentile(const std::vector<double>& sorted, double share) {
+  return sorted[static_cast<std::size_t>(std::ceil(share * static_cast<double>(sorted.size()))) -
+                1];
+}
+
+/// The batch is the first axis whose size is free, or else a first axis of size 1.
+Dims shape_for(const TensorInfo& info, std::optional<std::int64_t> batch, bool model_has_batch) {
+  if (!info.shape) fail_input("the model gives it no shape; give it with --input");
+  Dims shape;
+  bool has_batch = false;
+  for (const Dimension& axis : *info.shape) {
+    if (!axis.size && std::exchange(has_batch, true)) {
+      fail_input(
+          "axis {} of {} has no size; give {}", shape.size(), info,
+          axis.name.empty() ? "a file with --input" : "--dim " + printable(axis.name) + "=N");
+    }
+    shape.push_back(axis.size.value_or(batch.value_or(1)));
+  }
+  if (batch && !model_has_batch && !shape.empty() && shape[0] != *batch) {
+    if (shape[0] != 1) fail_input("{} has no axis for --batch to set", info);
+    shape[0] = *batch;
+  }
+  return shape;
+}
+
+/// Floats are uniform in [0, 1). Integers are 1, which is nearly always a valid index and mask.
+Tensor made_up(ElementType type, const Dims& shape) {
+  Tensor tensor(type, shape);
+  std::minstd_rand generator;
+  std::uniform_real_distribution<double> uniform;
+  // A prime, so that samples differ whatever their width.
+  const std::int64_t period = std::min<std::int64_t>(tensor.size(), 65521);
+  for (std::int64_t i = 0; i < period; ++i) {
+    store(tensor.view(), i, to_scalar(is_float(type) ? uniform(generator) : 1, type));
+  }
+  char* bytes = tensor.view().as<char>();
+  const std::size_t step = period * byte_width(type);
+  for (std::size_t done = step; done < tensor.byte_size(); done += step) {
+    std::memcpy(bytes + done, bytes, std::min(step, tensor.byte_size() - done));
+  }
+  return tensor;
+}
+
+/// Each step with its median time.
+std::vector<StepProfile> median_profile(Context& context, std::span<const ConstTensorView> inputs) {
+  std::vector<StepProfile> steps = context.profile(inputs);
+  std::vector<std::vector<double>> times(steps.size());
+  for (int run = 0; run < profile_runs; ++run) {
+    const std::vector<StepProfile> again = context.profile(inputs);
+    // A model with random numbers may take another branch.
+    if (again.size() != steps.size()) return steps;
+    for (std::size_t i = 0; i < steps.size(); ++i) times[i].push_back(again[i].seconds);
+  }
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    std::sort(times[i].begin(), times[i].end());
+    steps[i].seconds = percentile(times[i], 0.5);
+  }
+  return steps;
+}
+
+class Bench {
+ public:
+  void declare(Arguments& arguments) {
+    arguments.required("MODEL", model_, "The ONNX file");
+    arguments.optional("--batch", batch_, "Samples in a run; 1 by default");
+    arguments.optional("--input", files_, "NAME=FILE, in place of made-up values");
+    arguments.optional("--runs", runs_, "How many runs to time; by default, a second's worth");
+    arguments.optional("--profile", profiles_,
+                       "Give each step's time and share of the machine's limit");
+    arguments.engine_options(options_);
+    report_.declare(arguments);
+  }
+
+  Status run() const {
+    if (runs_ == 0) fail_input("--runs must be 1 or more");
+    const Clock::time_point start = Clock::now();
+    const Engine engine(model_, options_);
+    const double load = seconds_since(start);
+    const std::vector<Tensor> tensors = make_inputs(engine);
+    const std::vector<ConstTensorView> inputs(tensors.begin(), tensors.end());
+    Context context = engine.context();
+    const Clock::time_point first_start = Clock::now();
+    context.run(inputs);
+    const double first = seconds_since(first_start);
+    const std::vector<double> times = sorted_times(context, inputs);
+    const double median = percentile(times, 0.5);
+
+    Json document{{"device", engine.device()},
+                  {"shapes", Json::object()},
+                  {"load_seconds", load},
+                  {"first_run_seconds", first},
+                  {"runs", times.size()},
+                  {"median_seconds", median},
+                  {"p99_seconds", percentile(times, 0.99)},
+                  {"max_seconds", times.back()}};
+    report_.line("device:  {}", engine.device());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const std::string& name = engine.inputs()[i].name;
+      const Dims& shape = inputs[i].shape;
+      report_.line("input:   {} {}{}", in_quotes(name), inputs[i].type, shape);
+      document["shapes"][name] = std::vector<std::int64_t>(shape.begin(), shape.end());
+    }
+    report_.line("start:   {} to load, {} for the first run", duration_text(load),
+                 duration_text(first));
+    report_.line("runs:    {}", times.size());
+    report_.line("median:  {}{}", duration_text(median), sample_text(median));
+    report_.line("p99:     {}", duration_text(percentile(times, 0.99)));
+    report_.line("max:     {}", duration_text(times.back()));
+    if (profiles_) document["profile"] = profile(median_profile(context, inputs));
+    report_.document(document);
+    return Status::success;
+  }
+
+ private:
+  std::vector<Tensor> make_inputs(const Engine& engine) const {
+    const Assignments files = assign(files_, engine.inputs(), "input", "--input");
+    if (batch_ && !files.empty() && files_.size() == files.size()) {
+      fail_input("--batch cannot be used when every input comes from a file");
+    }
+    std::vector<TensorInfo> infos;
+    bool has_batch = false;
+    for (const TensorInfo& input : engine.inputs()) {
+      const TensorInfo& info = infos.emplace_back(with_fixed_sizes(input, options_));
+      if (!info.shape) continue;
+      for (const Dimension& axis : *info.shape) has_batch = has_batch || !axis.size;
+    }
+    std::vector<Tensor> tensors;
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      if (files[i]) {
+        tensors.push_back(read_input(*files[i], infos[i]));
+        continue;
+      }
+      try {
+        tensors.push_back(made_up(infos[i].type, shape_for(infos[i], batch_, has_batch)));
+      } catch (const Error& error) {
+        throw error.at(formatted("{}: input {}", printable(model_), in_quotes(infos[i].name)));
+      }
+    }
+    return tensors;
+  }
+
+  std::vector<double> sorted_times(Context& context,
+                                   std::span<const ConstTensorView> inputs) const {
+    std::vector<double> times;
+    const Clock::time_point start = Clock::now();
+    const auto wants_more = [&] {
+      if (runs_) return std::ssize(times) < *runs_;
+      return times.size() < fewest_runs || (times.size() < most_runs && seconds_since(start) < 1);
+    };
+    while (wants_more()) {
+      const Clock::time_point before = Clock::now();
+      context.run(inputs);
+      times.push_back(seconds_since(before));
+    }
+    std::sort(times.begin(), times.end());
+    return times;
+  }
+
+  std::string sample_text(double seconds) const {
+    if (batch_.value_or(1) <= 1) return "";
+    return formatted(" ({} a sample)", duration_text(seconds / static_cast<double>(*batch_)));
+  }
+
+  /// A step's limit is the arithmetic peak or the copy rate, whichever would take it longer. A step
+  /// whose data is in cache can pass the copy rate.
+  Json profile(const std::vector<StepProfile>& steps) const {
+    const MachineLimits limits = measure_machine(options_);
+    double total = 0;
+    for (const StepProfile& step : steps) total += step.seconds;
+    report_.line("limits:  {:.1f} GFLOP/s, {:.1f} GB/s\n", limits.operations_per_second / 1e9,
+                 limits.bytes_per_second / 1e9);
+    report_.line("{:>9} {:>6} {:>8} {:>7}  {:<16} {}", "time", "share", "GFLOP/s", "GB/s",
+                 "of the limit", "step");
+    Json entries = Json::array();
+    for (const StepProfile& step : steps) {
+      const double seconds = std::max(step.seconds, 1e-9);
+      const double arithmetic = step.operations / seconds / limits.operations_per_second;
+      const double memory = step.bytes / seconds / limits.bytes_per_second;
+      const double share = std::max(arithmetic, memory);
+      const char* limit = arithmetic >= memory ? "arithmetic" : "memory";
+      report_.line("{:>9} {:5.1f}% {:8.1f} {:7.1f}  {:4.0f}% {:<10} {} {}",
+                   duration_text(step.seconds), 100 * seconds / std::max(total, seconds),
+                   step.operations / seconds / 1e9, step.bytes / seconds / 1e9, 100 * share, limit,
+                   step.kernel, step.detail);
+      entries.push_back({{"kernel", step.kernel},
+                         {"detail", step.detail},
+                         {"seconds", step.seconds},
+                         {"operations", step.operations},
+                         {"bytes", step.bytes},
+                         {"limit", limit},
+                         {"share_of_limit", share}});
+    }
+    return {{"operations_per_second", limits.operations_per_second},
+            {"bytes_per_second", limits.bytes_per_second},
+            {"steps", entries}};
+  }
+
+  std::string model_;
+  std::optional<std::int64_t> batch_;
+  std::optional<std::int64_t> runs_;
+  std::vector<std::string> files_;
+  bool profiles_ = false;
+  Options options_;
+  Report report_;
+};
+
+}  // namespace
+
+Action declare_bench(Arguments& arguments) { return action_of<Bench>(arguments); }
+
+}  // namespace tenon::cli

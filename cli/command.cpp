@@ -1,0 +1,127 @@
+#include "command.hpp"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "base/text.hpp"
+
+namespace tenon::cli {
+namespace {
+
+/// CLI11 would read "010" as octal, and wrap or accept a negative number.
+template <class Number>
+Number parse_number(const std::string& flag, std::string_view text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !(value >= 0)) {
+    fail_input("{}: expected a {}number, 0 or more, but got {}", flag,
+               std::is_integral_v<Number> ? "whole " : "", in_quotes(text));
+  }
+  return value;
+}
+
+CLI::Option* on_value(CLI::App& parser, const std::string& name, const std::string& help,
+                      const std::function<void(const std::string&)>& use) {
+  return parser.add_option_function<std::string>(name, use, help);
+}
+
+template <class Number, class Target>
+CLI::Option* add_number(CLI::App& parser, const std::string& name, Target& value,
+                        const std::string& help) {
+  const auto use = [name, &value](const auto& text) { value = parse_number<Number>(name, text); };
+  return on_value(parser, name, help, use)->type_name(std::is_integral_v<Number> ? "N" : "X");
+}
+
+template <class T>
+CLI::Option* add(CLI::App& parser, const std::string& name, T& value, const std::string& help) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return parser.add_flag(name, value, help);
+  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    // A repeated flag takes one value each time, so that it cannot swallow a positional argument.
+    return parser.add_option(name, value, help)->allow_extra_args(!name.starts_with('-'));
+  } else if constexpr (std::is_convertible_v<std::string, T>) {
+    return on_value(parser, name, help, [&value](const std::string& text) { value = text; });
+  } else if constexpr (std::is_same_v<T, std::optional<double>>) {
+    return add_number<double>(parser, name, value, help);
+  } else {
+    return add_number<std::int64_t>(parser, name, value, help);
+  }
+}
+
+void add_dimension(const std::string& text, Options& options) {
+  const std::size_t sign = text.rfind('=');
+  if (sign == std::string::npos) fail_input("--dim: expected NAME=N, but got {}", in_quotes(text));
+  options.dims[text.substr(0, sign)] = parse_number<std::int64_t>("--dim", text.substr(sign + 1));
+}
+
+}  // namespace
+
+template <class T>
+void Arguments::optional(const std::string& name, T& value, const std::string& help) {
+  add(parser_, name, value, help);
+}
+
+template <class T>
+void Arguments::required(const std::string& name, T& value, const std::string& help) {
+  add(parser_, name, value, help)->required();
+}
+
+using Text = const std::string&;
+template void Arguments::optional(Text, bool&, Text);
+template void Arguments::optional(Text, std::int64_t&, Text);
+template void Arguments::optional(Text, std::string&, Text);
+template void Arguments::optional(Text, std::optional<double>&, Text);
+template void Arguments::optional(Text, std::optional<std::int64_t>&, Text);
+template void Arguments::optional(Text, std::optional<std::string>&, Text);
+template void Arguments::optional(Text, std::vector<std::string>&, Text);
+template void Arguments::required(Text, std::string&, Text);
+template void Arguments::required(Text, std::vector<std::string>&, Text);
+
+void Arguments::engine_options(Options& options) {
+  options.threads = 0;
+  optional("--device", options.device, "cpu, or reference for the slow interpreter");
+  add_number<int>(parser_, "--threads", options.threads,
+                  "Inference threads; 0, the default, is all");
+  optional("--precision", options.precision, "model, tf32, fp16 or bf16");
+  optional("--isa", options.isa, "The instruction set: " + joined(available_isas()));
+  const auto add_dimensions = [&options](const std::vector<std::string>& values) {
+    for (const std::string& value : values) add_dimension(value, options);
+  };
+  parser_.add_option_function<std::vector<std::string>>("--dim", add_dimensions, "Fixes a size")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false);
+  on_value(parser_, "--cache-dir", "Where prepared weights and kernels may be kept",
+           [&options](const std::string& folder) { options.cache_dir = folder; });
+  add_number<std::int64_t>(parser_, "--memory-budget", options.memory_budget,
+                           "The most memory for prepared weights, in bytes or as 64MB or 2GiB")
+      ->transform(CLI::AsSizeValue(true).description(""));
+  optional("--timeout", options.timeout, "Ends a run after this many seconds");
+  optional("--disable-pass", options.disabled_passes, "Leaves an optimisation out");
+}
+
+Status dispatch(std::span<const Subcommand> subcommands, int argc, char** argv) {
+  CLI::App parser("Tenon compiles and runs ONNX models.", "tenon");
+  parser.set_version_flag("--version", formatted("tenon {}", version()));
+  parser.require_subcommand(0, 1);
+  std::map<std::string, Action> actions;
+  for (const Subcommand& subcommand : subcommands) {
+    Arguments arguments(*parser.add_subcommand(subcommand.name, subcommand.summary));
+    actions[subcommand.name] = subcommand.declare(arguments);
+  }
+  const auto chosen = [&] {
+    return parser.get_subcommands().empty() ? "" : parser.get_subcommands()[0]->get_name();
+  };
+  try {
+    parser.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    parser.exit(request);
+    return Status::success;
+  } catch (const CLI::ParseError& error) {
+    fail_input("{}; see `tenon {}--help`", printable(error.what()),
+               chosen().empty() ? "" : chosen() + " ");
+  }
+  if (chosen().empty()) fail_input("a subcommand is needed\n\n{}", parser.help());
+  return actions[chosen()]();
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,62 @@
+// What a subcommand is. Each is one file that defines a function, and one row in main.cpp.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tenon/tenon.hpp"
+
+namespace CLI {
+class App;
+}
+
+namespace tenon::cli {
+
+/// The exit status. A greater one is worse.
+enum class Status { success = 0, differs = 1, refused = 2 };
+
+/// Declares a subcommand's arguments. A `name` with dashes is a flag, any other is positional. It
+/// keeps CLI11, which is slow to compile, in one file.
+class Arguments {
+ public:
+  explicit Arguments(CLI::App& parser) : parser_(parser) {}
+
+  /// T is a string, a vector or optional of them, bool, int64_t or an optional int64_t or double.
+  /// Numbers cannot be negative.
+  template <class T>
+  void optional(const std::string& name, T& value, const std::string& help);
+  template <class T>
+  void required(const std::string& name, T& value, const std::string& help);
+
+  /// --device, --threads, --dim and the rest of an Engine's options.
+  void engine_options(Options& options);
+
+ private:
+  CLI::App& parser_;
+};
+
+/// Runs once the arguments are parsed. It refuses by throwing an Error.
+using Action = std::function<Status()>;
+
+/// For a `Command` with the members `declare(Arguments&)` and `run()`.
+template <class Command>
+Action action_of(Arguments& arguments) {
+  const auto command = std::make_shared<Command>();
+  command->declare(arguments);
+  return [command] { return command->run(); };
+}
+
+struct Subcommand {
+  const char* name;
+  const char* summary;
+  Action (*declare)(Arguments&);
+};
+
+Status dispatch(std::span<const Subcommand> subcommands, int argc, char** argv);
+
+}  // namespace tenon::cli

@@ -1,0 +1,106 @@
+// tenon inspect: what a model declares, and what it compiles to.
+#include "report.hpp"
+
+namespace tenon::cli {
+namespace {
+
+Json ports_json(const std::vector<TensorInfo>& ports) {
+  Json entries = Json::array();
+  for (const TensorInfo& port : ports) {
+    Json shape = port.shape ? Json::array() : Json();
+    for (const Dimension& axis : port.shape.value_or(std::vector<Dimension>())) {
+      shape.push_back(axis.size ? Json(*axis.size) : axis.name.empty() ? Json() : Json(axis.name));
+    }
+    entries.push_back({{"name", port.name}, {"type", to_string(port.type)}, {"shape", shape}});
+  }
+  return entries;
+}
+
+Json metadata_json(const Metadata& metadata) {
+  return {
+      {"ir_version", metadata.ir_version},       {"model_version", metadata.model_version},
+      {"producer_name", metadata.producer_name}, {"producer_version", metadata.producer_version},
+      {"graph_name", metadata.graph_name},       {"domain", metadata.domain},
+      {"description", metadata.description},     {"opsets", metadata.opsets},
+      {"properties", metadata.properties}};
+}
+
+/// "Gemm 3, Relu 2". Only the standard domain has an empty name.
+std::string numbers_text(const std::map<std::string, std::int64_t>& numbers) {
+  std::vector<std::string> parts;
+  for (const auto& [name, number] : numbers) {
+    parts.push_back(formatted("{} {}", name.empty() ? "ai.onnx" : printable(name), number));
+  }
+  return joined(parts);
+}
+
+class Inspect {
+ public:
+  void declare(Arguments& arguments) {
+    arguments.required("MODEL", model_, "The ONNX file");
+    arguments.optional("--ir", shows_graph_, "Print the optimised IR too");
+    arguments.engine_options(options_);
+    report_.declare(arguments);
+  }
+
+  Status run() const {
+    const Engine engine(model_, options_);
+    const PlanSummary plan = engine.plan();
+    print_model(engine);
+    print_plan(plan);
+    Json plan_json{{"fused", plan.fused}, {"steps", plan.steps}, {"pending", plan.pending}};
+    if (shows_graph_) plan_json["graph"] = plan.graph;
+    report_.document({{"model", model_},
+                      {"metadata", metadata_json(engine.metadata())},
+                      {"inputs", ports_json(engine.inputs())},
+                      {"outputs", ports_json(engine.outputs())},
+                      {"operators", engine.metadata().operators},
+                      {"device", engine.device()},
+                      {"plan", plan_json}});
+    return Status::success;
+  }
+
+ private:
+  void print_model(const Engine& engine) const {
+    const Metadata& metadata = engine.metadata();
+    report_.line("model:     {}", printable(model_));
+    if (!metadata.producer_name.empty()) {
+      report_.line("producer:  {} {}", printable(metadata.producer_name),
+                   printable(metadata.producer_version));
+    }
+    report_.line("versions:  IR {}, {}", metadata.ir_version, numbers_text(metadata.opsets));
+    for (const auto& [key, value] : metadata.properties) {
+      report_.line("property:  {} = {}", printable(key), printable(value));
+    }
+    for (const TensorInfo& input : engine.inputs()) {
+      report_.line("input:     {} {}", in_quotes(input.name), input);
+    }
+    for (const TensorInfo& output : engine.outputs()) {
+      report_.line("output:    {} {}", in_quotes(output.name), output);
+    }
+    report_.line("operators: {}", numbers_text(metadata.operators));
+    report_.line("device:    {}", engine.device());
+  }
+
+  void print_plan(const PlanSummary& plan) const {
+    if (plan.fused) {
+      report_.line("plan:      fused into one per-sample program");
+    } else if (!plan.steps.empty() || plan.pending.empty()) {
+      report_.line("plan:      {} step{}", plan.steps.size(), plan.steps.size() == 1 ? "" : "s");
+    }
+    for (const std::string& step : plan.steps) report_.line("  {}", step);
+    if (!plan.pending.empty()) report_.line("pending:   {}", plan.pending);
+    if (shows_graph_) report_.line("\n{}", plan.graph);
+  }
+
+  std::string model_;
+  bool shows_graph_ = false;
+  Options options_;
+  Report report_;
+};
+
+}  // namespace
+
+Action declare_inspect(Arguments& arguments) { return action_of<Inspect>(arguments); }
+
+}  // namespace tenon::cli

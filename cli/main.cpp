@@ -1,0 +1,40 @@
+// The tenon command: its table of subcommands, and how it ends.
+#include <cstdio>
+
+#include "base/text.hpp"
+#include "command.hpp"
+
+namespace tenon::cli {
+
+Action declare_run(Arguments&);
+Action declare_test(Arguments&);
+Action declare_inspect(Arguments&);
+Action declare_validate(Arguments&);
+Action declare_bench(Arguments&);
+
+constexpr Subcommand subcommands[] = {
+    {"run", "Run a model on data files, and compare or save its outputs", declare_run},
+    {"test", "Check folders in the ONNX backend-test layout", declare_test},
+    {"inspect", "Show a model's inputs, outputs, operators and plan", declare_inspect},
+    {"validate", "List everything that keeps a model from running", declare_validate},
+    {"bench", "Time a model", declare_bench},
+};
+
+}  // namespace tenon::cli
+
+int main(int argc, char** argv) {
+  using namespace tenon::cli;
+  try {
+    const Status status = dispatch(subcommands, argc, argv);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+      tenon::fail_system("cannot write to standard output");
+    }
+    return static_cast<int>(status);
+  } catch (const std::bad_alloc&) {
+    std::fputs("error: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "error: %s\n", error.what());
+  }
+  return static_cast<int>(Status::refused);
+}

@@ -1,0 +1,36 @@
+#include "report.hpp"
+
+#include <cstdio>
+
+namespace tenon::cli {
+
+void Report::declare(Arguments& arguments) {
+  arguments.optional("--json", json_, "Print the result as JSON");
+  arguments.optional("--quiet", quiet_, "Print only errors; the exit status gives the result");
+}
+
+void Report::write_line(const std::string& text) const {
+  if (json_ || quiet_) return;
+  std::puts(text.c_str());
+  std::fflush(stdout);
+}
+
+void Report::document(const Json& content) const {
+  if (!json_) return;
+  Json versioned{{"format_version", 1}};
+  versioned.update(content);
+  std::puts(versioned.dump(2, ' ', false, Json::error_handler_t::replace).c_str());
+}
+
+void print_error(const std::string& message) {
+  std::fprintf(stderr, "error: %s\n", message.c_str());
+}
+
+std::string duration_text(double seconds) {
+  if (seconds >= 0.9995) return formatted("{:.2f} s", seconds);
+  if (seconds >= 0.9995e-3) return formatted("{:.3g} ms", seconds * 1e3);
+  if (seconds >= 0.9995e-6) return formatted("{:.3g} us", seconds * 1e6);
+  return formatted("{:.3g} ns", seconds * 1e9);
+}
+
+}  // namespace tenon::cli

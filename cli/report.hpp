@@ -1,0 +1,40 @@
+// Standard output: lines for people, or one JSON document for programs.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+#include "command.hpp"
+
+namespace tenon::cli {
+
+using Json = nlohmann::ordered_json;
+
+class Report {
+ public:
+  /// --json and --quiet.
+  void declare(Arguments& arguments);
+
+  /// Printed unless --json or --quiet is given.
+  template <class... Values>
+  void line(std::string_view pattern, const Values&... values) const {
+    write_line(formatted(pattern, values...));
+  }
+
+  /// Printed if --json is given, with the format's version in front.
+  void document(const Json& content) const;
+
+ private:
+  void write_line(const std::string& text) const;
+
+  bool json_ = false;
+  bool quiet_ = false;
+};
+
+/// To standard error, for a command that goes on afterwards.
+void print_error(const std::string& message);
+
+/// "1.25 ms"
+std::string duration_text(double seconds);
+
+}  // namespace tenon::cli

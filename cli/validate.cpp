@@ -1,0 +1,45 @@
+// tenon validate: everything that keeps a model from running, in one list.
+#include "report.hpp"
+
+namespace tenon::cli {
+namespace {
+
+class Validate {
+ public:
+  void declare(Arguments& arguments) {
+    arguments.required("MODEL", model_, "The ONNX file");
+    arguments.optional("--target", target_, "What should run it: cpu");
+    arguments.engine_options(options_);
+    report_.declare(arguments);
+  }
+
+  Status run() {
+    const std::string target = target_.value_or(options_.device);
+    const std::vector<std::string> obstacles = find_obstacles(target);
+    for (const std::string& obstacle : obstacles) report_.line("{}", obstacle);
+    report_.document({{"model", model_}, {"target", target}, {"obstacles", obstacles}});
+    if (!obstacles.empty()) {
+      fail_unsupported("{}: {} obstacle{} for the target {}", printable(model_), obstacles.size(),
+                       obstacles.size() == 1 ? "" : "s", printable(target));
+    }
+    report_.line("{}: no obstacles for the target {}", printable(model_), target);
+    return Status::success;
+  }
+
+ private:
+  std::vector<std::string> find_obstacles(const std::string& target) {
+    options_.device = target;
+    return validate(model_, options_);
+  }
+
+  std::string model_;
+  std::optional<std::string> target_;
+  Options options_;
+  Report report_;
+};
+
+}  // namespace
+
+Action declare_validate(Arguments& arguments) { return action_of<Validate>(arguments); }
+
+}  // namespace tenon::cli
