@@ -1,0 +1,31 @@
+// NumPy arrays as tensors, and tensors as NumPy arrays, without copying.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "tenon/tensor.hpp"
+
+namespace tenon::python {
+
+namespace nb = nanobind;
+
+void import_numpy();
+
+/// `view` is valid for as long as `array` is held.
+struct HeldArray {
+  nb::object array;
+  TensorView view;
+};
+
+/// Anything that NumPy takes for an array. Only unaligned or byte-swapped elements are copied.
+HeldArray readable_array(nb::handle object);
+/// Throws unless results can be written straight into `object`.
+HeldArray writable_array(nb::handle object);
+
+/// The array shares the tensor's elements.
+nb::object to_array(Tensor tensor);
+
+/// None for a type that has no dtype.
+nb::object to_dtype(ElementType type);
+
+}  // namespace tenon::python

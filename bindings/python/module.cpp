@@ -1,0 +1,265 @@
+// The module tenon._native: Engine and Context over dicts of NumPy arrays.
+#include <atomic>
+
+#include "arrays.hpp"
+#include "base/text.hpp"
+#include "conversions.hpp"
+
+namespace tenon::python {
+namespace {
+
+template <class Work>
+auto without_gil(Work work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+/// A model's inputs or its outputs, with names that are Python strings already.
+class Ports {
+ public:
+  Ports(const char* role, const std::vector<TensorInfo>& infos) : role_(role) {
+    for (const TensorInfo& info : infos) names_.push_back(to_python(info.name));
+  }
+
+  nb::handle name(std::size_t index) const { return names_[index]; }
+
+  /// The arrays of a mapping, in the model's order.
+  std::vector<HeldArray> take(nb::handle mapping, HeldArray (*hold)(nb::handle)) const {
+    const nb::dict given = as_dict(mapping);
+    if (given.size() != names_.size()) check_names(given);
+    std::vector<HeldArray> arrays;
+    arrays.reserve(names_.size());
+    for (const nb::object& name : names_) {
+      PyObject* value = PyDict_GetItem(given.ptr(), name.ptr());
+      if (value == nullptr) check_names(given);
+      try {
+        arrays.push_back(hold(value));
+      } catch (const Error& error) {
+        throw error.at(formatted("{} {}", role_, in_quotes(text_from(name))));
+      }
+    }
+    return arrays;
+  }
+
+ private:
+  nb::dict as_dict(nb::handle mapping) const {
+    if (PyDict_Check(mapping.ptr())) return nb::borrow<nb::dict>(mapping);
+    if (!nb::hasattr(mapping, "keys")) {
+      fail_input("the {}s must be a dict of arrays by name: {}", role_, listed());
+    }
+    return nb::borrow<nb::dict>(nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(mapping));
+  }
+
+  void check_names(const nb::dict& given) const {
+    for (const auto [key, value] : given) {
+      const auto is_key = [&, &key = key](nb::handle name) { return name.equal(key); };
+      if (std::any_of(names_.begin(), names_.end(), is_key)) continue;
+      fail_input("the model has no {0} {1}; its {0}s are {2}", role_,
+                 in_quotes(text_from(nb::str(key))), listed());
+    }
+    for (const nb::object& name : names_) {
+      if (!given.contains(name)) fail_input("{} {} is missing", role_, in_quotes(text_from(name)));
+    }
+  }
+
+  std::string listed() const {
+    std::vector<std::string> names;
+    for (const nb::object& name : names_) names.push_back(in_quotes(text_from(name)));
+    return joined(names);
+  }
+
+  const char* role_;
+  std::vector<nb::object> names_;
+};
+
+template <class View>
+std::vector<View> views_of(const std::vector<HeldArray>& arrays) {
+  std::vector<View> views;
+  views.reserve(arrays.size());
+  for (const HeldArray& array : arrays) views.emplace_back(array.view);
+  return views;
+}
+
+/// The lowest address of a tensor's elements, and the one past its highest.
+std::pair<std::intptr_t, std::intptr_t> extent_of(const TensorView& view) {
+  const auto width = static_cast<std::intptr_t>(byte_width(view.type));
+  auto low = reinterpret_cast<std::intptr_t>(view.data);
+  auto high = low + width;
+  for (std::size_t axis = 0; axis < view.rank(); ++axis) {
+    (view.strides[axis] < 0 ? low : high) += (view.shape[axis] - 1) * view.strides[axis] * width;
+  }
+  return {low, high};
+}
+
+/// Lets a caller write a result over an input, as a recurrent state is.
+void copy_if_overwritten(HeldArray& input, const std::vector<HeldArray>& outputs) {
+  const auto [low, high] = extent_of(input.view);
+  for (const HeldArray& output : outputs) {
+    const auto [first, last] = extent_of(output.view);
+    if (low < last && first < high) {
+      input = readable_array(input.array.attr("copy")());
+      return;
+    }
+  }
+}
+
+struct Model {
+  explicit Model(Engine compiled)
+      : engine(std::move(compiled)),
+        inputs("input", engine.inputs()),
+        outputs("output", engine.outputs()) {}
+
+  Engine engine;
+  Ports inputs;
+  Ports outputs;
+};
+
+Engine load(nb::handle model, const Options& options) {
+  if (PyBytes_Check(model.ptr())) {
+    const auto bytes = nb::borrow<nb::bytes>(model);
+    const auto content = std::as_bytes(std::span(bytes.c_str(), bytes.size()));
+    return without_gil([&] { return Engine::from_bytes(content, options); });
+  }
+  const std::filesystem::path path = path_from(model);
+  return without_gil([&] { return Engine(path, options); });
+}
+
+std::vector<Tensor> results_of(const Engine& engine, std::span<const ConstTensorView> inputs) {
+  return engine.run(inputs);
+}
+
+/// A Context's own results last only until its next run, which an array may outlive.
+std::vector<Tensor> results_of(Context& context, std::span<const ConstTensorView> inputs) {
+  std::vector<Tensor> copies;
+  for (const ConstTensorView& view : context.run(inputs)) copies.push_back(Tensor::copy_of(view));
+  return copies;
+}
+
+/// `runner` is an Engine or a Context.
+template <class Runner>
+nb::dict run(const Model& model, Runner& runner, nb::handle feeds, nb::handle targets) {
+  std::vector<HeldArray> inputs = model.inputs.take(feeds, readable_array);
+  nb::dict results;
+  if (targets.is_none()) {
+    const auto views = views_of<ConstTensorView>(inputs);
+    std::vector<Tensor> tensors = without_gil([&] { return results_of(runner, views); });
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      results[model.outputs.name(i)] = to_array(std::move(tensors[i]));
+    }
+    return results;
+  }
+  const std::vector<HeldArray> outputs = model.outputs.take(targets, writable_array);
+  for (HeldArray& input : inputs) copy_if_overwritten(input, outputs);
+  without_gil(
+      [&] { runner.run(views_of<ConstTensorView>(inputs), views_of<TensorView>(outputs)); });
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    results[model.outputs.name(i)] = outputs[i].array;
+  return results;
+}
+
+/// A Context, with a guard against two Python threads using it at once.
+class GuardedContext {
+ public:
+  explicit GuardedContext(const Model& model) : model_(model), context_(model.engine.context()) {}
+  GuardedContext(GuardedContext&&) = delete;
+
+  nb::dict run(nb::handle inputs, nb::handle outputs) {
+    const Turn turn(busy_);
+    return python::run(model_, context_, inputs, outputs);
+  }
+
+  nb::object profile(nb::handle feeds) {
+    const Turn turn(busy_);
+    const std::vector<HeldArray> inputs = model_.inputs.take(feeds, readable_array);
+    const auto views = views_of<ConstTensorView>(inputs);
+    return to_python(without_gil([&] { return context_.profile(views); }));
+  }
+
+ private:
+  struct Turn {
+    explicit Turn(std::atomic<bool>& flag) : busy(flag) {
+      if (busy.exchange(true)) fail_input("the Context is in use; give each thread its own");
+    }
+    Turn(const Turn&) = delete;
+    ~Turn() { busy = false; }
+    std::atomic<bool>& busy;
+  };
+
+  Model model_;
+  Context context_;
+  std::atomic<bool> busy_ = false;
+};
+
+void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    raise_in_python(error);
+  } catch (const std::bad_alloc&) {
+    raise_in_python({ErrorKind::system, "out of memory"});
+  }
+}
+
+void define(nb::module_& module) {
+  import_numpy();
+  nb::register_exception_translator(translate);
+  nb::set_leak_warnings(false);  // The library prints nothing, at exit either.
+  module.attr("__version__") = version();
+
+  const auto inputs = nb::arg("inputs").none();
+  const auto outputs = nb::arg("outputs") = nb::none();
+  constexpr const char* run_help =
+      "Runs the model on a dict of arrays, and returns its outputs by name. Given `outputs`, it "
+      "writes into those arrays.";
+
+  nb::class_<GuardedContext>(module, "Context", "One thread's working memory for an Engine.")
+      .def("run", &GuardedContext::run, inputs, outputs, run_help)
+      .def("profile", &GuardedContext::profile, inputs, "Runs once, and times each step.");
+
+  nb::class_<Model>(module, "Engine", "A compiled model, which any number of threads may run.")
+      .def(
+          "__init__",
+          [](Model* self, nb::handle model, const nb::kwargs& options) {
+            new (self) Model(load(model, options_from(options)));
+          },
+          nb::arg("model").none(), nb::arg("options"),
+          "Compiles a model from its path or its bytes. The options are device, threads, "
+          "precision, "
+          "isa, dims, cache_dir, memory_budget, timeout and disabled_passes.")
+      .def(
+          "run",
+          [](const Model& self, nb::handle feeds, nb::handle targets) {
+            return run(self, self.engine, feeds, targets);
+          },
+          inputs, outputs, run_help)
+      .def("context", [](const Model& self) { return new GuardedContext(self); })
+      .def_prop_ro("inputs", [](const Model& self) { return to_python(self.engine.inputs()); })
+      .def_prop_ro("outputs", [](const Model& self) { return to_python(self.engine.outputs()); })
+      .def_prop_ro("metadata", [](const Model& self) { return to_python(self.engine.metadata()); })
+      .def_prop_ro("device", [](const Model& self) { return to_python(self.engine.device()); })
+      .def_prop_ro("plan", [](const Model& self) { return to_python(self.engine.plan()); });
+
+  module.def(
+      "available_isas", [] { return to_python(available_isas()); },
+      "The instruction sets that this processor can use, best first.");
+  module.def(
+      "measure_machine",
+      [](const nb::kwargs& keywords) {
+        const Options options = options_from(keywords);
+        return to_python(without_gil([&] { return measure_machine(options); }));
+      },
+      "The peak arithmetic and copy rates, measured over a fraction of a second.");
+  module.def(
+      "validate",
+      [](nb::handle model, const nb::kwargs& keywords) {
+        const std::filesystem::path path = path_from(model);
+        const Options options = options_from(keywords);
+        return to_python(without_gil([&] { return validate(path, options); }));
+      },
+      nb::arg("model").none(), nb::arg("options"), "Every reason why an Engine would refuse it.");
+}
+
+}  // namespace
+}  // namespace tenon::python
+
+NB_MODULE(_native, module) { tenon::python::define(module); }

@@ -1,0 +1,48 @@
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from numpy.typing import ArrayLike, NDArray
+from typing_extensions import Unpack
+
+from .descriptions import MachineLimits, Metadata, Plan, StepProfile, TensorInfo
+
+__version__: str
+
+_Path: TypeAlias = str | PathLike[str]
+_Inputs: TypeAlias = Mapping[str, ArrayLike]
+_Outputs: TypeAlias = Mapping[str, NDArray[Any]]
+
+class _Options(TypedDict, total=False):
+    device: str
+    threads: int
+    precision: Literal["model", "tf32", "fp16", "bf16"]
+    isa: str | None
+    dims: Mapping[str, int] | None
+    cache_dir: _Path | None
+    memory_budget: int | None
+    timeout: float | None
+    disabled_passes: Sequence[str] | None
+
+class Engine:
+    def __init__(self, model: _Path | bytes, **options: Unpack[_Options]) -> None: ...
+    def run(self, inputs: _Inputs, outputs: _Outputs | None = None) -> dict[str, NDArray[Any]]: ...
+    def context(self) -> Context: ...
+    @property
+    def inputs(self) -> list[TensorInfo]: ...
+    @property
+    def outputs(self) -> list[TensorInfo]: ...
+    @property
+    def metadata(self) -> Metadata: ...
+    @property
+    def device(self) -> str: ...
+    @property
+    def plan(self) -> Plan: ...
+
+class Context:
+    def run(self, inputs: _Inputs, outputs: _Outputs | None = None) -> dict[str, NDArray[Any]]: ...
+    def profile(self, inputs: _Inputs) -> list[StepProfile]: ...
+
+def available_isas() -> list[str]: ...
+def measure_machine(**options: Unpack[_Options]) -> MachineLimits: ...
+def validate(model: _Path, **options: Unpack[_Options]) -> list[str]: ...
