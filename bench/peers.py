@@ -1,0 +1,33 @@
+"""Tenon and ONNX Runtime behind one call. Each imports its library only when it is used."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+Model = Path | bytes
+
+
+def open_tenon(model: Model, threads: int) -> Callable[[Arrays], Arrays]:
+    import tenon
+
+    return tenon.Engine(model, threads=threads).run
+
+
+def ort_session(model: Model, threads: int = 1) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # Its pool may spin during a call, but not after it, when the cores are the other side's.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def open_ort(model: Model, threads: int) -> Callable[[Arrays], list[NDArray[Any]]]:
+    session = ort_session(model, threads)
+    return partial(session.run, [output.name for output in session.get_outputs()])

@@ -1,0 +1,157 @@
+"""What each benchmark measures. A suite gives rows of figures for each of its names."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import peers
+import tenon
+import workloads
+from timing import Call, alternate, seconds_for
+from workloads import Workload
+from zoo.dense import DENSE_NETS, DenseNet
+
+Row = dict[str, Any]
+
+CHUNK_SIZES = (128, 256, 512, 1024, 2048, 4096, 16384)
+
+
+@dataclass
+class Method:
+    rounds: int
+    seconds_a_turn: float
+    threads: Sequence[int]
+
+
+@cache
+def limits(threads: int) -> tenon.MachineLimits:
+    """The best of three, since noise only ever lowers a peak."""
+    measured = [tenon.measure_machine(threads=threads) for _ in range(3)]
+    return tenon.MachineLimits(*(max(values) for values in zip(*measured, strict=True)))
+
+
+def checked_calls(work: Workload, threads: int) -> dict[str, Call]:
+    """Raises AssertionError unless the two give the same results."""
+    ours, theirs = peers.open_tenon(work.model, threads), peers.open_ort(work.model, threads)
+    for result, expected in zip(ours(work.feeds).values(), theirs(work.feeds), strict=True):
+        np.testing.assert_allclose(result, expected, work.rtol, work.atol, strict=True)
+    return {"tenon": partial(ours, work.feeds), "ort": partial(theirs, work.feeds)}
+
+
+def best_chunks(work: Workload) -> tuple[int, Call]:
+    """ONNX Runtime on slices of the batch. It is not charged for joining their results."""
+    run, x = peers.open_ort(work.model, 1), work.feeds["x"]
+
+    def in_chunks(size: int, samples: int) -> object:
+        return [run({"x": x[start : start + size]}) for start in range(0, samples, size)]
+
+    def trial(size: int) -> float:
+        return min(seconds_for(partial(in_chunks, size, 2 * CHUNK_SIZES[-1])) for _ in range(3))
+
+    best = min(CHUNK_SIZES, key=trial)
+    return best, partial(in_chunks, best, len(x))
+
+
+def compare(work: Workload, threads: int, method: Method, **others: Call) -> Row:
+    times = alternate(checked_calls(work, threads) | others, method.rounds, method.seconds_a_turn)
+    steps = tenon.Engine(work.model, threads=threads).context().profile(work.feeds)
+    rate = sum(step.operations for step in steps) / times.median("tenon")
+    return {
+        "threads": threads,
+        **{f"{name}_seconds": times.median(name) for name in times.rounds},
+        **{f"{name}_ratio": times.ratio(name, "tenon") for name in times.rounds if name != "tenon"},
+        "share_of_peak": rate / limits(threads).operations_per_second,
+    }
+
+
+def compare_dense(net: DenseNet, work: Workload, method: Method, **others: Call) -> Row:
+    """The share of the peak counts the layers' multiply-adds, and not the activations."""
+    row = net._asdict() | compare(work, 1, method, **others)
+    rate = net.operations() * net.batch / row["tenon_seconds"]
+    return row | {"share_of_peak": rate / limits(1).operations_per_second}
+
+
+def dense(name: str, method: Method) -> Iterator[Row]:
+    work = workloads.dense(DENSE_NETS[name])
+    size, chunked = best_chunks(work)
+    yield compare_dense(DENSE_NETS[name], work, method, chunked=chunked) | {"chunk": size}
+
+
+def sweep(name: str, method: Method) -> Iterator[Row]:
+    net = workloads.random_net(int(name))
+    yield compare_dense(net, workloads.dense(net), method)
+
+
+def scaling(name: str, method: Method) -> Iterator[Row]:
+    work = workloads.dense(DENSE_NETS[name])
+    calls = {
+        f"{peer}{threads}": call
+        for threads in (1, 2)
+        for peer, call in checked_calls(work, threads).items()
+    }
+    times = alternate(calls, method.rounds, method.seconds_a_turn)
+    yield {
+        "batch": DENSE_NETS[name].batch,
+        "one_thread_seconds": times.median("tenon1"),
+        "two_threads_seconds": times.median("tenon2"),
+        "tenon_gain": times.ratio("tenon1", "tenon2"),
+        "ort_gain": times.ratio("ort1", "ort2"),
+        "ort_ratio": times.ratio("ort2", "tenon2"),
+    }
+
+
+def published(name: str, method: Method) -> Iterator[Row]:
+    work = workloads.published(name)
+    declared = peers.ort_session(work.model).get_inputs()[0].shape
+    free = [axis for axis, size in enumerate(declared) if not isinstance(size, int)]
+    for batch in (1, 100_000) if free else (1,):
+        rows, axis = np.arange(batch), free[0] if free else 0
+        feeds = {key: np.take(x, rows, axis, mode="wrap") for key, x in work.feeds.items()}
+        yield {"batch": batch} | compare(work._replace(feeds=feeds), 1, method)
+
+
+def whole_graph(name: str, method: Method) -> Iterator[Row]:
+    work = workloads.whole_graph(name)
+    for threads in method.threads:
+        yield compare(work, threads, method)
+
+
+def memory(name: str, _: Method) -> Iterator[Row]:
+    work = workloads.whole_graph(name)
+    row: Row = {}
+    with TemporaryDirectory() as folder:
+        model, inputs = Path(folder, "model.onnx"), Path(folder, "inputs.npz")
+        if isinstance(work.model, bytes):
+            model.write_bytes(work.model)
+        else:
+            model = work.model
+        np.savez(inputs, allow_pickle=False, **work.feeds)
+        for peer in ("tenon", "ort"):
+            script = Path(__file__).with_name("peak_memory.py")
+            printed = subprocess.check_output([sys.executable, script, peer, model, inputs])
+            row |= {f"{peer}_{key}_bytes": value for key, value in json.loads(printed).items()}
+    yield row
+
+
+class Suite(NamedTuple):
+    measure: Callable[[str, Method], Iterator[Row]]
+    names: Sequence[str]
+
+
+SUITES = {
+    "dense": Suite(dense, list(DENSE_NETS)),
+    "sweep": Suite(sweep, [str(seed) for seed in range(27)]),
+    "scaling": Suite(scaling, list(DENSE_NETS)),
+    "published": Suite(published, workloads.PUBLISHED_DENSE),
+    "vision": Suite(whole_graph, workloads.PUBLISHED_VISION),
+    "large": Suite(whole_graph, workloads.LARGE),
+    "memory": Suite(memory, workloads.PUBLISHED_VISION + workloads.LARGE),
+}

@@ -1,0 +1,140 @@
+"""Makes the tables of docs/performance.md from the JSON in bench/results.
+
+A table stands between the lines `<!-- bench: SUITE -->` and `<!-- end -->`.
+"""
+
+import argparse
+import json
+import re
+import statistics
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+FORMAT_VERSION = 1
+ROOT = Path(__file__).resolve().parents[1]
+RESULTS = ROOT / "bench" / "results"
+PAGE = ROOT / "docs" / "performance.md"
+
+Row = dict[str, Any]
+Cell = Callable[[Row], str]
+
+
+def duration(seconds: float) -> str:
+    for unit, scale in (("ns", 1e9), ("µs", 1e6), ("ms", 1e3)):
+        if seconds * scale < 999.5:
+            return f"{seconds * scale:.3g} {unit}"
+    return f"{seconds:.3g} s"
+
+
+def field(key: str, pattern: str = "{}") -> Cell:
+    return lambda row: pattern.format(row[key])
+
+
+def each_call(key: str) -> Cell:
+    return lambda row: duration(row[f"{key}_seconds"])
+
+
+def each_sample(key: str) -> Cell:
+    return lambda row: duration(row[f"{key}_seconds"] / row["batch"])
+
+
+def megabytes(key: str) -> Cell:
+    return lambda row: f"{row[f'{key}_bytes'] / 1e6:.0f} MB"
+
+
+NET: dict[str, Cell] = {
+    "Widths": lambda row: "-".join(map(str, row["widths"])),
+    "Activation": field("activation"),
+}
+SAMPLE: dict[str, Cell] = {
+    "Batch": field("batch", "{:,}"),
+    "Tenon, a sample": each_sample("tenon"),
+    "ORT, a sample": each_sample("ort"),
+}
+SPEED = {"× ORT": field("ort_ratio", "**{:.2f}**"), "Of FMA peak": field("share_of_peak", "{:.0%}")}
+GRAPH = {
+    "Model": field("name"),
+    "Threads": field("threads"),
+    "Tenon": each_call("tenon"),
+    "ORT": each_call("ort"),
+    **SPEED,
+}
+COLUMNS: dict[str, dict[str, Cell]] = {
+    "dense": {
+        "Net": field("name"),
+        **NET,
+        **SAMPLE,
+        **SPEED,
+        "ORT's best chunk": field("chunk", "{:,}"),
+        "× ORT in chunks": field("chunked_ratio", "{:.2f}"),
+    },
+    "sweep": {"Seed": field("name"), **NET, **SAMPLE, **SPEED},
+    "scaling": {
+        "Net": field("name"),
+        "One thread, a sample": each_sample("one_thread"),
+        "Two threads": each_sample("two_threads"),
+        "Gain": field("tenon_gain", "**{:.2f}**"),
+        "ORT's gain": field("ort_gain", "{:.2f}"),
+        "× ORT on two": field("ort_ratio", "{:.2f}"),
+    },
+    "published": {"Model": field("name"), **SAMPLE, **SPEED},
+    "vision": GRAPH,
+    "large": GRAPH,
+    "memory": {
+        "Model": field("name"),
+        "Tenon, peak": megabytes("tenon_peak"),
+        "ORT, peak": megabytes("ort_peak"),
+        "Tenon, beyond the import": megabytes("tenon_growth"),
+        "ORT, beyond the import": megabytes("ort_growth"),
+    },
+}
+
+
+def heading(suite: str) -> str:
+    return f"| {' | '.join(COLUMNS[suite])} |\n|{' --- |' * len(COLUMNS[suite])}"
+
+
+def line(suite: str, row: Row) -> str:
+    return f"| {' | '.join(cell(row) for cell in COLUMNS[suite].values())} |"
+
+
+def summary(suite: str, rows: list[Row]) -> list[str]:
+    sentences = []
+    for threads in sorted({row["threads"] for row in rows}) if suite in ("sweep", "vision") else []:
+        ratios = [row["ort_ratio"] for row in rows if row["threads"] == threads]
+        sentences.append(
+            f"On {threads} thread{'s' * (threads > 1)} the geometric mean is "
+            f"{statistics.geometric_mean(ratios):.2f} × ORT, and the lowest {min(ratios):.2f}."
+        )
+    return sentences
+
+
+def table(suite: str) -> str:
+    results = json.loads((RESULTS / f"{suite}.json").read_text())
+    if results["format_version"] != FORMAT_VERSION:
+        raise ValueError(f"{suite}.json has another format version; run the benchmark again")
+    setting = (
+        "Measured on {processor}, {device}, FMA peak {peak:.0f} GFLOP/s a core, "
+        "against ONNX Runtime {onnxruntime}."
+    ).format(peak=results["operations_per_second"] / 1e9, **results)
+    rows = results["rows"]
+    lines = [heading(suite), *(line(suite, row) for row in rows)]
+    return "\n".join([*lines, "", *summary(suite, rows), setting])
+
+
+def with_tables(page: str) -> str:
+    pattern = re.compile(r"<!-- bench: (\w+) -->.*?<!-- end -->", re.DOTALL)
+    return pattern.sub(lambda old: f"<!-- bench: {old[1]} -->\n{table(old[1])}\n<!-- end -->", page)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="only say whether the page is stale")
+    checks = parser.parse_args().check
+    page = PAGE.read_text(encoding="utf-8")
+    if not checks:
+        PAGE.write_text(with_tables(page), encoding="utf-8")
+    elif with_tables(page) != page:
+        sys.exit(f"{PAGE} is stale; run bench/tables.py")
