@@ -1,0 +1,54 @@
+# Each folder here holds *_test.cpp files, which join one GoogleTest program, and test_*.py files,
+# which are one pytest run. A folder with a CMakeLists.txt builds its C++ itself.
+option(TENON_TEST_KOKKOS "Build the tests that need Kokkos" ON)
+if(TENON_TEST_KOKKOS)
+  include(TenonKokkos)
+endif()
+
+find_package(GTest QUIET CONFIG)
+if(NOT GTest_FOUND)
+  # Debian ships the source too, which serves a cross build.
+  if(NOT EXISTS /usr/src/googletest)
+    message(FATAL_ERROR "GoogleTest is missing: install the packages libgtest-dev and libgmock-dev")
+  endif()
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+endif()
+include(GoogleTest)
+
+add_executable(tenon_tests)
+tenon_compiler_options(tenon_tests)
+# Optimising GoogleTest's macros takes longer than it saves.
+target_compile_options(tenon_tests PRIVATE -O0)
+target_include_directories(tenon_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(tenon_tests PRIVATE TENON_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(tenon_tests PRIVATE tenon_internal GTest::gmock GTest::gtest_main)
+gtest_discover_tests(tenon_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+function(tenon_add_pytest folder)
+  add_test(NAME pytest.${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND ${Python_EXECUTABLE} -m pytest tests/${folder})
+  set_property(TEST pytest.${folder} PROPERTY ENVIRONMENT_MODIFICATION
+    PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin
+    PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python
+    CXX=set:${CMAKE_CXX_COMPILER})
+  # These are the longest tests, so they start first.
+  set_property(TEST pytest.${folder} PROPERTY COST 10)
+endfunction()
+
+file(GLOB folders RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
+  */CMakeLists.txt */*_test.cpp */test_*.py)
+list(TRANSFORM folders REPLACE "/.*" "")
+list(REMOVE_DUPLICATES folders)
+foreach(folder IN LISTS folders)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  else()
+    file(GLOB sources ${folder}/*_test.cpp)
+    target_sources(tenon_tests PRIVATE ${sources})
+  endif()
+  file(GLOB scripts ${folder}/test_*.py)
+  if(scripts AND TENON_BUILD_PYTHON AND TENON_BUILD_COMMAND)
+    tenon_add_pytest(${folder})
+  endif()
+endforeach()

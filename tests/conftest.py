@@ -1,0 +1,48 @@
+"""What every folder's Python tests share: the marker `full`, the test data, and the command."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+
+def pytest_collection_modifyitems(config, items):
+    if os.environ.get("TENON_TEST_FULL") or config.getoption("markexpr"):
+        return
+    for item in items:
+        if item.get_closest_marker("full"):
+            item.add_marker(pytest.mark.skip(reason="runs in `make test-full`"))
+
+
+@pytest.fixture(scope="session")
+def root():
+    return Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="session")
+def mlp(root):
+    """The folder of the 4-8-3 model, which maps x[batch, 4] to y[batch, 3]."""
+    return root / "tests" / "data" / "mlp"
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder that holds models/, cases/ and weights/."""
+    if not os.environ.get("TENON_TEST_DATA"):
+        pytest.skip("TENON_TEST_DATA is not set")
+    return Path(os.environ["TENON_TEST_DATA"])
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs `tenon` in the test's own folder, and checks its exit status."""
+
+    def run(*arguments, status=0, program="tenon"):
+        line = [program, *map(str, arguments)]
+        done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert done.stderr.startswith("error: ") if status == 2 else done.stderr == ""
+        return done
+
+    return run

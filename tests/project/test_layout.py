@@ -1,0 +1,58 @@
+"""A folder includes only from itself and the folders before it."""
+
+import re
+from pathlib import Path
+
+ORDER = [
+    "tenon/embed",
+    "tenon/layers",
+    "tenon",
+    "base",
+    "onnx",
+    "ir",
+    "ops",
+    "passes",
+    "sample",
+    "emit",
+    "prepare",
+    "plan",
+    "backends",
+    "engine",
+    "generate",
+    "formats",
+    "mpi",
+]
+
+
+def folder_of(path):
+    """The longest entry of ORDER that starts a path relative to src/ or include/."""
+    return max((folder for folder in ORDER if path.startswith(f"{folder}/")), key=len, default=None)
+
+
+def includes(root):
+    for top in (root / "include", root / "src"):
+        for file in top.rglob("*"):
+            if file.suffix in (".hpp", ".cpp", ".inc", ".h"):
+                for target in re.findall(
+                    r'^\s*#\s*include\s*["<](.*?)[">]', file.read_text(), re.M
+                ):
+                    yield file.relative_to(top).as_posix(), target
+
+
+def test_each_folder_includes_only_those_before_it(root):
+    pairs = list(includes(root))
+    assert len(pairs) > 100
+    for source, target in pairs:
+        assert folder_of(source), f"{source} is in a folder that ORDER lacks"
+        assert ".." not in target, f"{source} includes {target}"
+        if folder_of(target):
+            assert ORDER.index(folder_of(target)) <= ORDER.index(folder_of(source)), (
+                f"{source} includes {target}"
+            )
+
+
+def test_no_back_end_knows_another(root):
+    for source, target in includes(root):
+        own, other = Path(source).parts, Path(target).parts
+        if own[0] == other[0] == "backends" and len(own) > 2 and len(other) > 2:
+            assert own[1] == other[1], f"{source} includes {target}"
