@@ -1,0 +1,62 @@
+# A thin front for the CMake presets and the scripts in tools/. See docs/building.md.
+PRESET ?= release
+JOBS ?= $(shell nproc 2>/dev/null || echo 2)
+BUILD := build/$(PRESET)
+VENV := build/venv
+
+# Tests run in other folders, so a relative path would not reach them.
+ifdef TENON_TEST_DATA
+override TENON_TEST_DATA := $(shell realpath -m "$(TENON_TEST_DATA)")
+export TENON_TEST_DATA
+endif
+
+.PHONY: demo deps configure build test test-full bench coverage format lint clean
+.NOTPARALLEL:
+
+demo: deps
+	cmake --preset $(PRESET) -DTENON_BUILD_TESTS=OFF -DTENON_BUILD_PYTHON=OFF
+	cmake --build $(BUILD) -j $(JOBS) --target tenon_demo tenon_command
+	$(BUILD)/bin/tenon-demo examples/surrogate/model.onnx
+
+deps:
+	@tools/install-system-packages build
+
+configure:
+	@tools/install-system-packages build test
+	cmake --preset $(PRESET) $(CMAKE_ARGS)
+
+build: configure
+	cmake --build $(BUILD) -j $(JOBS)
+
+test: build
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+
+test-full: configure
+	@tools/install-system-packages aarch64
+	@tools/install-python-packages $(VENV) full
+	TENON_TEST_FULL=1 $(MAKE) test
+	$(MAKE) test PRESET=sanitizers
+	$(MAKE) test PRESET=aarch64
+
+# For instance: make bench BENCH="dense --only tiny"
+bench: configure
+	@tools/install-python-packages $(VENV) full
+	cmake --build $(BUILD) -j $(JOBS) --target tenon_python
+	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/run.py $(or $(BENCH),all --careful)
+
+coverage:
+	@tools/install-system-packages coverage
+	$(MAKE) test PRESET=coverage
+	mkdir -p build/coverage/report
+	gcovr build/coverage --delete --print-summary --html-details build/coverage/report/index.html \
+	  --filter src/ --filter include/ --filter cli/ --filter bindings/
+
+format:
+	@tools/lint --fix
+
+# clang-tidy reads the files that differ from the commit SINCE, or all of them without it.
+lint: build
+	@JOBS=$(JOBS) tools/lint $(BUILD) $(SINCE)
+
+clean:
+	rm -rf build
