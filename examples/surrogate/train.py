@@ -62,11 +62,11 @@ def predict(parameters: Array, x: Array) -> tuple[Array, Array]:
 def train() -> Layers:
     """Least squares by the Levenberg-Marquardt method."""
     random = np.random.default_rng(0)
-    x = random.uniform(-1.05, 1.05, (4000, 3))
+    x = np.cos(random.uniform(0, np.pi, (4000, 3)))  # Densest at the edges, where errors peak.
     y = wet_bulb(CENTRE + RADIUS * x) / OUTPUT_SCALE
     parameters = random.normal(0, 0.3, sum((a + 1) * b for a, b in pairwise(WIDTHS)))
     damping = np.eye(len(parameters))
-    for _ in range(120):
+    for _ in range(200):
         output, jacobian = predict(parameters, x)
         step = np.linalg.solve(jacobian.T @ jacobian + damping, jacobian.T @ (y - output))
         if np.linalg.norm(predict(parameters + step, x)[0] - y) < np.linalg.norm(output - y):

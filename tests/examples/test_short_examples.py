@@ -9,7 +9,7 @@ import pytest
 
 @pytest.mark.parametrize("line", [["tenon-minimal"], [sys.executable, "examples/minimal/main.py"]])
 def test_the_minimal_programs_print_wet_bulb_temperatures(root, line):
-    # The psychrometer equation gives 13.84 and 18.43.
+    # The psychrometer equation gives 13.84 and 18.40.
     assert subprocess.check_output(line, cwd=root, text=True) == "13.8 18.4\n"
 
 
