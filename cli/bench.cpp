@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 #include <random>
+#include <utility>
 
 #include "base/scalar.hpp"
 #include "data_files.hpp"
@@ -27,22 +28,22 @@ double percentile(const std::vector<double>& sorted, double share) {
                 1];
 }
 
-/// The batch is the first axis whose size is free, or else a first axis of size 1.
-Dims shape_for(const TensorInfo& info, std::optional<std::int64_t> batch, bool model_has_batch) {
+bool has_free_size(const TensorInfo& info) {
+  return info.shape &&
+         std::ranges::any_of(*info.shape, [](const auto& axis) { return !axis.size; });
+}
+
+/// The batch is the first axis whose size is free.
+Dims shape_for(const TensorInfo& info, std::int64_t batch) {
   if (!info.shape) fail_input("the model gives it no shape; give it with --input");
   Dims shape;
   bool has_batch = false;
-  for (const Dimension& axis : *info.shape) {
-    if (!axis.size && std::exchange(has_batch, true)) {
-      fail_input(
-          "axis {} of {} has no size; give {}", shape.size(), info,
-          axis.name.empty() ? "a file with --input" : "--dim " + printable(axis.name) + "=N");
+  for (const auto& [size, name] : *info.shape) {
+    if (!size && std::exchange(has_batch, true)) {
+      fail_input("axis {} of {} has no size; give --dim {}=N", shape.size(), info,
+                 printable(name.empty() ? formatted("{}[{}]", info.name, shape.size()) : name));
     }
-    shape.push_back(axis.size.value_or(batch.value_or(1)));
-  }
-  if (batch && !model_has_batch && !shape.empty() && shape[0] != *batch) {
-    if (shape[0] != 1) fail_input("{} has no axis for --batch to set", info);
-    shape[0] = *batch;
+    shape.push_back(size.value_or(batch));
   }
   return shape;
 }
@@ -141,12 +142,13 @@ class Bench {
     if (batch_ && !files.empty() && files_.size() == files.size()) {
       fail_input("--batch cannot be used when every input comes from a file");
     }
-    std::vector<TensorInfo> infos;
-    bool has_batch = false;
-    for (const TensorInfo& input : engine.inputs()) {
-      const TensorInfo& info = infos.emplace_back(with_fixed_sizes(input, options_));
-      if (!info.shape) continue;
-      for (const Dimension& axis : *info.shape) has_batch = has_batch || !axis.size;
+    const std::vector<TensorInfo>& infos = engine.inputs();
+    const auto has_this_batch = [&](const TensorInfo& info) {
+      return has_free_size(info) ||
+             (info.shape && !info.shape->empty() && info.shape->front().size == batch_);
+    };
+    if (batch_ && std::ranges::none_of(infos, has_this_batch)) {
+      fail_input("{}: its sizes are fixed, so --batch cannot set one", printable(model_));
     }
     std::vector<Tensor> tensors;
     for (std::size_t i = 0; i < files.size(); ++i) {
@@ -155,7 +157,7 @@ class Bench {
         continue;
       }
       try {
-        tensors.push_back(made_up(infos[i].type, shape_for(infos[i], batch_, has_batch)));
+        tensors.push_back(made_up(infos[i].type, shape_for(infos[i], batch_.value_or(1))));
       } catch (const Error& error) {
         throw error.at(formatted("{}: input {}", printable(model_), in_quotes(infos[i].name)));
       }

@@ -25,8 +25,6 @@ Dims shape_holding(std::int64_t count, const TensorInfo& info) {
   }
   const std::int64_t sample = element_count(shape);
   if (count == sample) return shape;
-  // Whether a batch that is declared as 1 can grow is for the Engine to say.
-  if (free_axes.empty() && !shape.empty() && shape[0] == 1) free_axes.push_back(0);
   if (free_axes.empty()) fail_input("the file has {} values, but {} takes {}", count, info, sample);
   if (sample == 0 || count % sample != 0) {
     fail_input("the file has {} values, but {} takes a multiple of {}", count, info, sample);
@@ -71,15 +69,6 @@ Assignments assign(const std::vector<std::string>& arguments, const std::vector<
     values[index] = argument.substr(named ? ports[index].name.size() + 1 : 0);
   }
   return values;
-}
-
-TensorInfo with_fixed_sizes(TensorInfo info, const Options& options) {
-  if (!info.shape) return info;
-  for (Dimension& dimension : *info.shape) {
-    const auto fixed = options.dims.find(dimension.name);
-    if (!dimension.size && fixed != options.dims.end()) dimension.size = fixed->second;
-  }
-  return info;
 }
 
 Tensor read_input(const std::string& path, const TensorInfo& info) {

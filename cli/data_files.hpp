@@ -17,9 +17,6 @@ using Assignments = std::vector<std::optional<std::string>>;
 Assignments assign(const std::vector<std::string>& arguments, const std::vector<TensorInfo>& ports,
                    const char* role, const char* flag);
 
-/// `info`, with the sizes that --dim fixes.
-TensorInfo with_fixed_sizes(TensorInfo info, const Options& options);
-
 /// A raw file takes the declared shape, and the batch from its own size.
 Tensor read_input(const std::string& path, const TensorInfo& info);
 

@@ -103,7 +103,7 @@ class Run {
   std::vector<Tensor> compute(const Engine& engine, const Assignments& files) const {
     std::vector<Tensor> inputs;
     for (std::size_t i = 0; i < files.size(); ++i) {
-      const TensorInfo info = with_fixed_sizes(engine.inputs()[i], options_);
+      const TensorInfo& info = engine.inputs()[i];
       if (!files[i]) {
         fail_input("input {} ({}) is missing; give it with --input NAME=FILE", in_quotes(info.name),
                    info);
