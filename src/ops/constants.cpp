@@ -1,4 +1,6 @@
 // Operators that make a tensor from attributes and sizes.
+#include <cmath>
+
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -40,12 +42,41 @@ Results constant_of_shape(Node& node) {
                       node.sizes(0));
 }
 
+Results range(Node& node) {
+  Builder& builder = node.builder();
+  const ElementType type = node.input(0).type();
+  if (is_float(type)) {
+    const double steps = std::ceil((node.real(1) - node.real(0)) / node.real(2));
+    if (!(std::abs(steps) < 1e15)) fail_invalid("its range has no end");
+    const Value positions = builder.iota(std::max<int64_t>(std::llround(steps), 0), type);
+    return reshape(node.input(0), {}) + positions * reshape(node.input(2), {});
+  }
+  const Size start = node.size(0);
+  const int64_t delta = node.integer(2);
+  if (delta == 0) fail_invalid("its delta is 0");
+  const Size distance = delta > 0 ? node.size(1) - start : start - node.size(1);
+  const bool is_empty = node.facts().decide(less(distance, 0), false);
+  const Size count = is_empty ? 0 : ceil_divide(distance, delta > 0 ? Size(delta) : -Size(delta));
+  return cast(builder.size(start) + builder.iota(count) * builder.size(delta), type);
+}
+
+Results eye_like(Node& node) {
+  Builder& builder = node.builder();
+  const Value x = node.input(0);
+  if (x.rank() != 2) fail_invalid("its input has {} axes, not 2", x.rank());
+  const Value diagonal = builder.iota(x.size(1)) - unsqueeze(builder.iota(x.size(0)), 1);
+  return cast(equal(diagonal, builder.size(node.attribute("k", 0))),
+              node.element_type("dtype", x.type()));
+}
+
 }  // namespace
 
 Operators constant_operators() {
   return {
       {"Constant", 1, constant},
       {"ConstantOfShape", 9, constant_of_shape},
+      {"EyeLike", 9, eye_like},
+      {"Range", 11, range},
   };
 }
 

@@ -81,14 +81,21 @@ Results is_inf(Node& node) {
 }
 
 Results cast_operator(Node& node) {
-  const auto code = node.attribute<int64_t>("to");
-  if (code <= 0 || code > 255) fail_invalid("{} is not an element type", code);
-  return cast(node.input(0), static_cast<ElementType>(code));
+  return cast(node.input(0), node.element_type("to", ElementType::undefined));
 }
 
 Results bitwise_not(Node& node) {
   const Value x = node.input(0);
   return call(Function::bit_xor, {x, node.builder().literal(-1, x.type())});
+}
+
+Results dropout(Node& node) {
+  const Value x = node.input(0);
+  const bool trains = node.has_input(2) && node.integer(2) != 0;
+  if (trains && (!node.has_input(1) || node.reals(1) != std::vector<double>{0}))
+    fail_unsupported("training mode draws random numbers, which is unsupported");
+  const ElementType mask = node.opset() >= 10 ? ElementType::boolean : x.type();
+  return Values{x, broadcast_to(node.builder().literal(1, mask), x.shape())};
 }
 
 Results logical_xor(Node& node) { return logical_not(equal(node.input(0), node.input(1))); }
@@ -123,6 +130,7 @@ Operators elementwise_operators() {
       {"Cos", 7, unary<Function::cos>},
       {"Cosh", 9, unary<Function::cosh>},
       {"Div", 1, binary<Function::divide>},
+      {"Dropout", 1, dropout, "Inference only"},
       {"Equal", 1, binary<Function::equal>},
       {"Erf", 9, unary<Function::erf>},
       {"Exp", 1, unary<Function::exp>},

@@ -49,12 +49,104 @@ Results gather_operator(Node& node) {
   return gather(node.input(0), node.input(1), node.axis(0, node.input(0).rank()));
 }
 
+Results gather_elements_operator(Node& node) {
+  return gather_elements(node.input(0), node.input(1), node.axis(0, node.input(0).rank()));
+}
+
+/// The length of the index tuples in the last axis of `indices`, which address x from axis `first`.
+int tuple_length(const Value& x, const Value& indices, int first) {
+  const int64_t length = x.facts().specialise(indices.size(-1));
+  if (length < 1 || length > x.rank() - first) {
+    fail_invalid("indices of shape {} do not suit data of shape {}",
+                 x.facts().describe(indices.shape()), x.facts().describe(x.shape()));
+  }
+  return static_cast<int>(length);
+}
+
+/// Each tuple's row-major position in the axes [0, first + length) of x. The `first` axes are
+/// batch axes, which the indices share.
+Value tuple_positions(const Value& x, const Value& indices, int first, int length) {
+  Builder& builder = x.builder();
+  if (first == 0 && length == 1) return element(indices, -1, 0);
+  Value positions = builder.size(0);
+  for (int axis = 0; axis < first + length; ++axis) {
+    // Looking an index up in 0, 1, 2, ... checks its range, and resolves a negative one.
+    const Value all = builder.iota(x.size(axis));
+    const Value own =
+        axis < first ? along_axis(with_shape(all, {indices.size(axis)}), axis, indices.rank() - 1)
+                     : gather(all, element(indices, -1, axis - first), 0);
+    positions = positions * builder.size(x.size(axis)) + own;
+  }
+  return positions;
+}
+
+Results gather_nd(Node& node) {
+  const Value x = node.input(0);
+  const Value indices = node.input(1);
+  const int first = node.axis(0, std::min(x.rank(), indices.rank()), "batch_dims");
+  const int length = tuple_length(x, indices, first);
+  return gather(flatten(x, 0, first + length), tuple_positions(x, indices, first, length), 0);
+}
+
+std::optional<Reduction> combination_of(const Node& node) {
+  // After "none", in the order of Reduction.
+  const int kind = node.choice<int>("reduction", {"none", "add", "mul", "max", "min"});
+  return kind == 0 ? std::nullopt : std::optional(static_cast<Reduction>(kind - 1));
+}
+
+Results scatter_elements(Node& node) {
+  const Value x = node.input(0);
+  return scatter(x, node.input(1), node.input(2), node.axis(0, x.rank()), combination_of(node));
+}
+
+Results scatter_nd(Node& node) {
+  const Value x = node.input(0);
+  const int length = tuple_length(x, node.input(1), 0);
+  const Value positions = tuple_positions(x, node.input(1), 0, length);
+  const Value rows = flatten(x, 0, length);
+  Shape shape = positions.shape();
+  for (int axis = 1; axis < rows.rank(); ++axis) shape.push_back(rows.size(axis));
+  const Value updates = flatten(with_shape(node.input(2), shape), 0, positions.rank());
+  const Value targets = broadcast_to(along_axis(positions, 0, rows.rank()), updates.shape());
+  return reshape(scatter(rows, targets, updates, 0, combination_of(node)), x.shape());
+}
+
+Results tensor_scatter(Node& node) {
+  Builder& builder = node.builder();
+  const Value cache = node.input(0);
+  const Value update = node.input(1);
+  const int axis = node.axis(-2, cache.rank());
+  Value targets = along_axis(builder.iota(update.size(axis)), axis, cache.rank());
+  if (node.has_input(2)) targets = targets + along_axis(node.input(2), 0, cache.rank());
+  if (node.choice<int>("mode", {"linear", "circular"}) == 1)
+    targets = call(Function::modulo, {targets, builder.size(cache.size(axis))});
+  return scatter(cache, broadcast_to(targets, update.shape()), update, axis);
+}
+
+Results one_hot(Node& node) {
+  Builder& builder = node.builder();
+  const int rank = node.input(0).rank() + 1;
+  const int axis = node.axis(-1, rank);
+  const Size depth = is_float(node.input(1).type())
+                         ? to_scalar(node.real(1), ElementType::int64).integer()
+                         : node.size(1);
+  if (!node.facts().require(at_most(0, depth))) fail_invalid("its depth is negative");
+  Value indices = unsqueeze(cast(node.input(0), ElementType::int64), axis);
+  if (node.opset() >= 11) indices = select(indices < 0, indices + builder.size(depth), indices);
+  const Value values = reshape(node.input(2), {2});
+  return select(equal(indices, along_axis(builder.iota(depth), axis, rank)), element(values, 0, 1),
+                element(values, 0, 0));
+}
+
 }  // namespace
 
 Operators indexing_operators() {
   return {
-      {"Gather", 1, gather_operator},
-      {"Slice", 1, slice_operator},
+      {"Gather", 1, gather_operator},        {"GatherElements", 11, gather_elements_operator},
+      {"GatherND", 11, gather_nd},           {"OneHot", 9, one_hot},
+      {"Scatter", 9, scatter_elements},      {"ScatterElements", 11, scatter_elements},
+      {"ScatterND", 11, scatter_nd},         {"Slice", 1, slice_operator},
+      {"TensorScatter", 24, tensor_scatter},
   };
 }
 

@@ -40,6 +40,12 @@ std::vector<double> Node::reals(int position) const {
   return to_doubles(stage_.contents(input(position)));
 }
 
+double Node::real(int position) const {
+  const std::vector<double> values = reals(position);
+  if (values.size() != 1) fail_invalid("input {} has {} values, not one", position, values.size());
+  return values[0];
+}
+
 std::optional<std::vector<Size>> Node::sizes(int position, int since, std::string_view name) const {
   if (opset_ >= since) return has_input(position) ? std::optional(sizes(position)) : std::nullopt;
   if (!has_attribute(name)) return std::nullopt;
@@ -57,6 +63,23 @@ std::optional<std::vector<int64_t>> Node::integers(int position, int since,
 const onnx::Attribute* Node::find(std::string_view name) const {
   const auto found = node_.attributes.find(name);
   return found == node_.attributes.end() ? nullptr : scope_.resolve(found->second);
+}
+
+int Node::position_among(std::string_view name, std::initializer_list<const char*> options) const {
+  const std::string given = attribute(name, *options.begin());
+  const auto* found = std::ranges::find(options, given);
+  if (found == options.end())
+    fail_invalid("{} is {}, and not one of {}", name, in_quotes(given), joined(options));
+  return static_cast<int>(found - options.begin());
+}
+
+ElementType Node::element_type(std::string_view name, ElementType fallback) const {
+  const int64_t code = attribute(name, 0);
+  if (code < 0 || code > UINT8_MAX) fail_invalid("{} is {}, not an element type", name, code);
+  const ElementType type = code == 0 ? fallback : static_cast<ElementType>(code);
+  if (type == ElementType::undefined) fail_invalid("it lacks the attribute \"{}\"", name);
+  if (!is_supported(type)) fail_unsupported("the element type {} is unsupported", type);
+  return type;
 }
 
 Axes normalise_axes(const std::vector<int64_t>& axes, int rank) {

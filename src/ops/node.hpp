@@ -67,6 +67,7 @@ class Node {
   std::vector<int64_t> integers(int position) const;
   int64_t integer(int position) const;
   std::vector<double> reals(int position) const;
+  double real(int position) const;
 
   /// For what was an attribute before opset `since` and is an input from then on.
   std::optional<std::vector<Size>> sizes(int position, int since, std::string_view name) const;
@@ -99,6 +100,13 @@ class Node {
   bool flag(std::string_view name, bool fallback = false) const {
     return attribute(name, fallback ? 1 : 0) != 0;
   }
+  /// The position of a string attribute among `options`, of which the first is the default.
+  template <class Enum>
+  Enum choice(std::string_view name, std::initializer_list<const char*> options) const {
+    return static_cast<Enum>(position_among(name, options));
+  }
+  /// An attribute that holds an element type's number.
+  ElementType element_type(std::string_view name, ElementType fallback) const;
   /// An axis of a tensor of `rank` axes, in [0, rank).
   int axis(int fallback, int rank, std::string_view name = "axis") const {
     return normalise_axis(attribute(name, fallback), rank);
@@ -109,6 +117,7 @@ class Node {
 
  private:
   const onnx::Attribute* find(std::string_view name) const;
+  int position_among(std::string_view name, std::initializer_list<const char*> options) const;
 
   const onnx::Node& node_;
   const Scope& scope_;

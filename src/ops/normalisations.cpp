@@ -93,7 +93,7 @@ Results layer_normalization(Node& node) {
   const int axis = node.axis(-1, x.rank());
   const Value y = normalise_tail(node, x, axis, true);
   if (node.output_count() == 1) return y;
-  const Value stashed = cast(x, static_cast<ElementType>(node.attribute("stash_type", 1)));
+  const Value stashed = cast(x, node.element_type("stash_type", ElementType::float32));
   const Axes axes = axis_range(axis, x.rank());
   const Value centre = mean(stashed, axes);
   const Value variance = mean((stashed - centre) * (stashed - centre), axes);

@@ -74,8 +74,9 @@ const Operators& all_operators() {
   static const Operators table = [] {
     Operators rows;
     for (const auto family :
-         {activation_operators, constant_operators, elementwise_operators, indexing_operators,
-          normalisation_operators, matrix_operators, shape_operators}) {
+         {activation_operators, constant_operators, convolution_operators, elementwise_operators,
+          indexing_operators, matrix_operators, normalisation_operators, pool_operators,
+          rearranging_operators, reduction_operators, resize_operators, shape_operators}) {
       std::ranges::copy(family(), std::back_inserter(rows));
     }
     std::ranges::sort(rows, {}, key_of);

@@ -21,10 +21,15 @@ using Operators = std::vector<Operator>;
 
 Operators activation_operators();
 Operators constant_operators();
+Operators convolution_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
-Operators normalisation_operators();
 Operators matrix_operators();
+Operators normalisation_operators();
+Operators pool_operators();
+Operators rearranging_operators();
+Operators reduction_operators();
+Operators resize_operators();
 Operators shape_operators();
 
 const Operators& all_operators();

@@ -1,0 +1,37 @@
+// The attributes that convolutions and pools share: kernel_shape, strides, dilations and padding.
+#pragma once
+
+#include "ops/node.hpp"
+
+namespace tenon::ops {
+
+/// The sizes of x[n, channels, spatial...] after the first two. Throws if there are none.
+Shape spatial_sizes(const Value& x);
+inline Value channels_last(const Value& x) { return move_axis(x, 1, -1); }
+inline Value channels_first(const Value& x) { return move_axis(x, -1, 1); }
+
+/// An attribute of `count` integers, none below `least`, which is also the default.
+std::vector<int64_t> per_axis(const Node& node, std::string_view name, size_t count, int64_t least);
+
+enum class AutoPad { not_set, valid, same_upper, same_lower };
+AutoPad auto_pad_of(const Node& node);
+
+/// How many positions a window spans.
+inline int64_t extent_of(const Window& window) { return (window.taps - 1) * window.dilation + 1; }
+
+struct Sliding {
+  std::vector<Window> windows;
+  Shape end_padding;
+  Shape outputs;
+};
+
+/// The node's windows of the size `kernel`, over an image of the size `image`.
+Sliding sliding_of(const Node& node, const Shape& image, const std::vector<int64_t>& kernel);
+
+/// positions[output, tap] along one axis. Those in the padding are outside the image.
+Value tap_positions(Builder& builder, const Window& window, const Size& outputs);
+
+/// ONNX's Conv, for x[n, channels, spatial...] and weights[filters, channels / groups, taps...].
+Value convolve_as(const Node& node, const Value& x, const Value& weights, const Value& bias);
+
+}  // namespace tenon::ops
