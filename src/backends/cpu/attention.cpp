@@ -1,0 +1,112 @@
+// Attention, a head and a block of queries at a time, so that the scores never leave the cache.
+#include "backends/cpu/kernels.hpp"
+#include "backends/cpu/map_program.hpp"
+#include "backends/cpu/panels.hpp"
+#include "base/strided.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+constexpr int64_t query_block = 4 * product_rows;
+
+/// $0 * $1 + $2
+ir::Expression scale_and_mask() {
+  constexpr ElementType type = ElementType::float32;
+  ir::Expression expression;
+  const int scaled =
+      expression.append({ir::Function::multiply,
+                         type,
+                         {expression.append_operand(0, type), expression.append_operand(1, type)}});
+  expression.append({ir::Function::add, type, {scaled, expression.append_operand(2, type)}});
+  return expression;
+}
+
+class AttentionKernel final : public plan::Kernel {
+ public:
+  explicit AttentionKernel(const Isa& isa) : isa_(isa), logits_(scale_and_mask(), 3, isa.f32) {}
+
+  std::string name() const override { return "attention"; }
+  double operations(const Launch& launch) const override {
+    const TensorView& result = launch.results[0];
+    const int64_t scores = result.size() / result.shape.back() * launch.operands[1].shape.back();
+    return 2.0 *
+           static_cast<double>(scores * (launch.operands[0].shape.back() + result.shape.back()));
+  }
+
+  void run(const Launch& launch) const override {
+    const DenseRoutines<float>& routines = isa_.f32;
+    const std::span<const TensorView> in = launch.operands;
+    const TensorView& result = launch.results[0];
+    const size_t last = result.rank() - 1;
+    const Dims stack = axes_of(result.shape, 0, last - 1);
+    const int64_t queries = result.shape[last - 1];
+    const int64_t keys = in[1].shape[last];
+    const int64_t depth = in[0].shape[last];
+    const int64_t width = result.shape[last];
+
+    const int64_t heads = element_count(stack);
+    const int64_t share = block_size(
+        queries, ceil_divide(queries, ceil_divide(launch.workers.count(), heads)), product_rows);
+    const int64_t shares = ceil_divide(queries, share);
+    const int64_t key_size = packed_size(routines, depth, keys);
+    const int64_t value_size = packed_size(routines, keys, width);
+    const int64_t score_stride = round_up(keys, routines.lanes);
+    const PerWorker<float> memory(launch.scratch, launch.workers.count(),
+                                  key_size + value_size + query_block * score_stride);
+
+    const double cost =
+        static_cast<double>(share * keys) * static_cast<double>(depth + width + 32) / 16;
+    for_each_item(launch.workers, heads * shares, cost, [&](int64_t task, int worker) {
+      const auto matrix = [&](const TensorView& tensor) {
+        const Dims strides = broadcast_strides(tensor.shape, tensor.strides);
+        return Unpacked<float>{tensor.as<float>() + offset_at(stack, strides, task / shares),
+                               strides[last - 1], strides[last]};
+      };
+      const Unpacked<float> q = matrix(in[0]);
+      const Unpacked<float> mask = matrix(in[4]);
+      const Rows<float> out{result.as<float>() + offset_at(stack, result.strides, task / shares),
+                            result.strides[last - 1]};
+      const Rows<const float> k = pack_panels(routines, matrix(in[1]), depth, keys, memory[worker]);
+      const Rows<const float> v =
+          pack_panels(routines, matrix(in[2]), keys, width, memory[worker] + key_size);
+      const Rows<float> scores{memory[worker] + key_size + value_size, score_stride};
+
+      const int64_t end = std::min(queries, (task % shares + 1) * share);
+      for (int64_t row = task % shares * share; row < end; row += query_block) {
+        const int64_t rows = std::min(query_block, end - row);
+        multiply<float>(routines, {.rows = rows,
+                                   .columns = score_stride,
+                                   .depth = depth,
+                                   .a = {q.data + row * q.depth_stride, q.depth_stride},
+                                   .panels = k,
+                                   .c = scores});
+        const std::array<Matrix, 3> operands{
+            {{scores.data, ElementType::float32, score_stride, 1},
+             {in[3].data, ElementType::float32, 0, 0},
+             {const_cast<float*>(mask.data) + row * mask.depth_stride, ElementType::float32,
+              mask.depth_stride, mask.column_stride}}};
+        logits_.run(rows, keys, operands, operands[0]);
+        isa_.graph.softmax(scores, scores, rows, keys);
+        multiply<float>(routines, {.rows = rows,
+                                   .columns = width,
+                                   .depth = keys,
+                                   .a = scores,
+                                   .panels = v,
+                                   .c = out.from(row, 0)});
+      }
+    });
+  }
+
+ private:
+  const Isa& isa_;
+  MapProgram<float> logits_;
+};
+
+}  // namespace
+
+std::optional<Choice> choose_attention(const Request& request) {
+  if (!request.node.is<ir::Attention>()) return std::nullopt;
+  return Choice{std::make_unique<AttentionKernel>(request.isa), {Layout::unit}, Layout::unit};
+}
+
+}  // namespace tenon::cpu

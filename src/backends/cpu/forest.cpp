@@ -1,0 +1,121 @@
+// Tree ensembles. Each step down a tree waits for a load, so several walks advance side by side,
+// without a branch that depends on the data.
+#include <cmath>
+
+#include "backends/cpu/kernels.hpp"
+#include "backends/cpu/work.hpp"
+#include "ir/interpreter.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+constexpr int walks = 8;
+// Samples that go through one tree before the next, while its nodes are in the cache.
+constexpr int64_t sample_block = 128;
+
+class ForestKernel final : public plan::Kernel {
+ public:
+  explicit ForestKernel(const Request& request)
+      : forest_(*request.node.as<ir::Forest>()),
+        nodes_(request.packed(2, "int32", [](const Tensor& nodes) {
+          return tensor_of_integers(ElementType::int32, nodes.shape(), nodes.values<int64_t>());
+        })) {
+    const std::span<const std::int32_t> fields = nodes_->values<std::int32_t>();
+    for (size_t i = 0; i < fields.size(); i += 4)
+      last_feature_ = std::max(last_feature_, fields[i]);
+  }
+
+  std::string name() const override { return "forest"; }
+  double operations(const Launch& launch) const override {
+    return static_cast<double>(launch.results[0].shape[0] * launch.operands[1].size() *
+                               forest_.depth);
+  }
+
+  void run(const Launch& launch) const override {
+    const int64_t samples = launch.results[0].shape[0];
+    if (forest_.depth > 0) ir::checked_index(last_feature_, launch.operands[0].shape[1]);
+    const double cost = 4.0 * static_cast<double>(launch.operands[1].size() * (forest_.depth + 1));
+    for_each_range(launch.workers, samples, cost, [&](int64_t first, int64_t last, int /*worker*/) {
+      for (; first < last; first += sample_block)
+        score(launch, first, std::min(last, first + sample_block));
+    });
+  }
+
+ private:
+  void score(const Launch& launch, int64_t first, int64_t last) const {
+    const Rows<const float> x = rows_of<float>(launch.operands[0]);
+    const auto* roots = launch.operands[1].as<int64_t>();
+    const int64_t trees = launch.operands[1].size();
+    const int64_t targets = launch.results[0].shape[1];
+    const Rows<const float> leaves{launch.operands[4].as<float>(), targets};
+    const Rows<float> scores = rows_of<float>(launch.results[0]);
+    const auto start =
+        static_cast<float>(identity_of(forest_.combine, ElementType::float32).real());
+    for (int64_t sample = first; sample < last; ++sample)
+      std::fill_n(scores[sample], targets, start);
+
+    // The pairs of a tree and a sample, by tree, so that each sample meets the trees in order.
+    int64_t tree = 0;
+    int64_t sample = first;
+    while (tree < trees) {
+      std::array<std::int32_t, walks> nodes{};
+      std::array<const float*, walks> features{};
+      std::array<float*, walks> totals{};
+      for (int i = 0; i < walks; ++i) {
+        nodes[i] = static_cast<std::int32_t>(roots[std::min(tree, trees - 1)]);
+        features[i] = x[sample];
+        totals[i] = tree < trees ? scores[sample] : nullptr;
+        if (++sample == last) std::tie(sample, tree) = std::pair(first, tree + 1);
+      }
+      descend(nodes, features, launch.operands[3].as<float>());
+      for (int i = 0; i < walks && totals[i] != nullptr; ++i)
+        combine(totals[i], leaves[nodes[i]], targets);
+    }
+  }
+
+  void descend(std::array<std::int32_t, walks>& nodes,
+               const std::array<const float*, walks>& features, const float* thresholds) const {
+    const Rows<const std::int32_t> table{nodes_->view().as<std::int32_t>(), 4};
+    std::int32_t moved = 1;
+    for (int level = 0; level < forest_.depth && moved != 0; ++level) {
+      moved = 0;
+#pragma GCC unroll 8
+      for (int i = 0; i < walks; ++i) {
+        const std::int32_t* node = table[nodes[i]];
+        const float value = features[i][node[0]];
+        const float threshold = thresholds[nodes[i]];
+        const std::int32_t next = node[3 - 2 * static_cast<int>(value <= threshold) -
+                                       static_cast<int>(value > threshold)];
+        moved |= next ^ std::exchange(nodes[i], next);
+      }
+    }
+  }
+
+  void combine(float* totals, const float* leaf, int64_t count) const {
+    for (int64_t j = 0; j < count; ++j) {
+      if (forest_.combine == ir::Reduction::sum) {
+        totals[j] += leaf[j];
+      } else if (std::isnan(leaf[j]) ||
+                 (forest_.combine == ir::Reduction::maximum ? leaf[j] > totals[j]
+                                                            : leaf[j] < totals[j])) {
+        totals[j] = leaf[j];
+      }
+    }
+  }
+
+  ir::Forest forest_;
+  prepare::Object nodes_;
+  std::int32_t last_feature_ = 0;
+};
+
+}  // namespace
+
+std::optional<Choice> choose_forest(const Request& request) {
+  if (!request.node.is<ir::Forest>()) return std::nullopt;
+  return Choice{
+      std::make_unique<ForestKernel>(request),
+      {Layout::rows, Layout::contiguous, Layout::absorbed, Layout::contiguous, Layout::contiguous},
+      Layout::rows};
+}
+
+}  // namespace tenon::cpu

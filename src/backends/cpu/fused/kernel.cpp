@@ -1,0 +1,235 @@
+#include "backends/cpu/fused/kernel.hpp"
+
+#include "backends/cpu/fused/port.hpp"
+#include "backends/cpu/work.hpp"
+#include "sample/lowering.hpp"
+#include "sample/storage.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+using plan::Launch;
+using sample::Buffer;
+
+// A tile takes about half of a 32 KiB first-level cache, and the weights stream through the rest.
+constexpr int64_t tile_bytes = 16 * 1024;
+constexpr int64_t most_tile_samples = 384;
+// With a sample in each lane, a layer's inputs must stay in the first-level cache and all weights
+// in the second. Larger networks lose nothing by having their neurons in the lanes.
+constexpr int64_t largest_group_bytes = 28 * 1024;
+constexpr int64_t most_lane_weight_bytes = 448 * 1024;
+// Tiles of rows are taller when the weights have to come from beyond the second-level cache.
+constexpr int64_t row_tile = 8 * product_rows;
+constexpr int64_t tall_row_tile = 24 * product_rows;
+// A larger sample is an image or a sequence, whose own axes give the whole-graph kernels their
+// work.
+constexpr int64_t largest_workspace = 32 * 1024;
+
+template <class T>
+class FusedKernel final : public plan::Kernel {
+ public:
+  FusedKernel(sample::Program program, int64_t workspace, const ir::Graph& graph, const Isa& isa,
+              prepare::Store& store)
+      : routines_(isa.dense<T>()),
+        program_(std::move(program)),
+        workspace_(workspace),
+        is_read_in_place_(program_.buffers.size(), true) {
+    int64_t weights = 0;
+    int64_t deepest = 0;
+    for (const sample::Statement& statement : program_.statements) {
+      const auto layer = as_dense_layer(program_, statement);
+      operations_per_sample_ +=
+          static_cast<double>(element_count(statement.extents)) * (layer ? 2 : 1);
+      // A layer reads exactly its features, where other statements may read a buffer's padding.
+      for (const sample::Access& source : statement.sources) {
+        if (!layer) is_read_in_place_[source.buffer] = false;
+      }
+      if (!layer) continue;
+      ++layers_;
+      weights += layer->inputs * layer->outputs;
+      deepest = std::max(deepest, layer->inputs);
+    }
+    constexpr auto bytes = static_cast<int64_t>(sizeof(T));
+    const int64_t group = routines_.sample_group;
+    if (program_.samples != 1 && weights * bytes <= most_lane_weight_bytes &&
+        deepest * group * bytes <= largest_group_bytes) {
+      lane_tile_ = group * std::clamp<int64_t>(
+                               tile_bytes / (std::max<int64_t>(workspace, 1) * group * bytes), 1,
+                               most_tile_samples / group);
+    }
+    row_tile_ = weights * bytes <= most_lane_weight_bytes ? row_tile : tall_row_tile;
+    operations_ = compile_operations<T>(program_, graph, isa, store, lane_tile_ > 0);
+  }
+
+  std::string name() const override { return "fused"; }
+  std::string settings() const override {
+    return formatted("{} dense layers in {} statements, {} bytes a sample, {} in the lanes",
+                     layers_, program_.statements.size(), workspace_ * sizeof(T),
+                     lane_tile_ > 0 ? "samples" : "neurons");
+  }
+  double operations(const Launch& launch) const override {
+    return operations_per_sample_ * static_cast<double>(program_.samples.evaluate(launch.symbols));
+  }
+
+  void run(const Launch& launch) const override {
+    const int64_t samples = program_.samples.evaluate(launch.symbols);
+    if (samples == 0) return;
+    const Lanes lanes =
+        lane_tile_ > 0 && 2 * samples > routines_.sample_group ? Lanes::samples : Lanes::elements;
+    const int64_t unit =
+        lanes == Lanes::samples ? routines_.sample_group : std::min<int64_t>(product_rows, samples);
+    const int64_t capacity =
+        block_size(samples, lanes == Lanes::samples ? lane_tile_ : row_tile_, unit);
+    const int64_t tiles = ceil_divide(samples, capacity);
+    // With too few tiles to go round, the workers share each layer instead.
+    const bool shares_tiles = lanes == Lanes::samples || tiles >= 2 * launch.workers.count();
+
+    // The ports, and then for each worker a table of buffers and a workspace.
+    const size_t port_count = launch.operands.size() + launch.results.size();
+    const int64_t ports_bytes =
+        round_up(static_cast<int64_t>(port_count * sizeof(Port<T>)), memory_alignment);
+    const int64_t table_bytes =
+        round_up(static_cast<int64_t>(program_.buffers.size() * sizeof(Rows<T>)), memory_alignment);
+    const int64_t worker_bytes =
+        table_bytes +
+        round_up(capacity * workspace_ * static_cast<int64_t>(sizeof(T)), memory_alignment);
+    std::byte* memory = launch.scratch.reserve(
+        ports_bytes + worker_bytes * (shares_tiles ? launch.workers.count() : 1));
+    auto* ports = reinterpret_cast<Port<T>*>(memory);
+    for (size_t i = 0; i < port_count; ++i) {
+      const auto& [buffer, batch] = port(i);
+      const size_t inputs = launch.operands.size();
+      std::construct_at(ports + i, i < inputs ? launch.operands[i] : launch.results[i - inputs],
+                        batch, program_.buffers[buffer].shape, samples);
+    }
+
+    Workers alone(1);
+    const double cost = static_cast<double>(capacity) * (operations_per_sample_ / 24 + 10);
+    for_each_range(
+        shares_tiles ? launch.workers : alone, tiles, cost,
+        [&](int64_t first, int64_t last, int worker) {
+          std::byte* own = memory + ports_bytes + worker * worker_bytes;
+          auto* buffers = reinterpret_cast<Rows<T>*>(own);
+          lay_out(buffers, reinterpret_cast<T*>(own + table_bytes), lanes, capacity);
+          const int64_t end = std::min(last * capacity, samples);
+          for (int64_t sample = first * capacity; sample < end; sample += capacity) {
+            const int64_t count = std::min(capacity, end - sample);
+            const Tile<T> tile{
+                lanes, lanes == Lanes::samples && count < capacity ? round_up(count, unit) : count,
+                buffers, shares_tiles ? alone : launch.workers};
+            run_tile(tile, buffers, {ports, port_count}, sample, count,
+                     std::min(capacity, end - sample - count));
+          }
+        });
+  }
+
+ private:
+  const sample::Port& port(size_t i) const {
+    return i < program_.inputs.size() ? program_.inputs[i]
+                                      : program_.outputs[i - program_.inputs.size()];
+  }
+
+  void lay_out(Rows<T>* buffers, T* workspace, Lanes lanes, int64_t capacity) const {
+    for (size_t i = 0; i < program_.buffers.size(); ++i) {
+      const Buffer& buffer = program_.buffers[i];
+      if (buffer.role == Buffer::Role::parameter) continue;
+      buffers[i] = {workspace + buffer.offset * capacity,
+                    lanes == Lanes::samples
+                        ? capacity
+                        : (buffer.size() + routines_.lanes - 1) & -routines_.lanes};
+    }
+  }
+
+  void run_tile(const Tile<T>& tile, Rows<T>* buffers, std::span<const Port<T>> ports,
+                int64_t first, int64_t count, int64_t next_count) const {
+    const size_t inputs = program_.inputs.size();
+    for (size_t i = 0; i < inputs; ++i) {
+      const int buffer = port(i).buffer;
+      const auto rows = tile.lanes == Lanes::elements && is_read_in_place_[buffer]
+                            ? ports[i].as_rows(first)
+                            : std::nullopt;
+      if (rows) {
+        buffers[buffer] = *rows;
+        continue;
+      }
+      ports[i].move(Port<T>::Direction::in, routines_, tile.lanes, buffers[buffer], first, count);
+      // Spare lanes repeat a real sample, so that they meet no value that the model would not.
+      for (int64_t element = 0; count < tile.samples && element < program_.buffers[buffer].size();
+           ++element) {
+        std::fill(buffers[buffer][element] + count, buffers[buffer][element] + tile.samples,
+                  buffers[buffer][element][count - 1]);
+      }
+    }
+    if (tile.lanes == Lanes::samples) {
+      for (const Port<T>& each : ports) each.prefetch(first + count, next_count);
+    }
+    for (const auto& operation : operations_) operation->run(tile);
+    for (size_t i = inputs; i < ports.size(); ++i) {
+      ports[i].move(Port<T>::Direction::out, routines_, tile.lanes, buffers[port(i).buffer], first,
+                    count);
+    }
+  }
+
+  const DenseRoutines<T>& routines_;
+  sample::Program program_;
+  int64_t workspace_;
+  std::vector<bool> is_read_in_place_;
+  std::vector<std::unique_ptr<Operation<T>>> operations_;
+  int layers_ = 0;
+  double operations_per_sample_ = 0;
+  int64_t lane_tile_ = 0;  // Zero if samples never go in the lanes.
+  int64_t row_tile_ = 0;
+};
+
+/// The float type of all the graph's inputs and outputs, if they have one and nothing in it has a
+/// kernel of its own that is much better.
+std::optional<ElementType> scalar_type_of(const ir::Graph& graph) {
+  if (graph.inputs.empty()) return std::nullopt;
+  const ElementType type = graph[graph.inputs[0]].type.element;
+  const auto has_type = [&](ir::NodeId id) { return graph[id].type.element == type; };
+  const auto is_heavy = [](const ir::Node& node) {
+    return node.is<ir::Conv>() || node.is<ir::Pool>() || node.is<ir::Attention>() ||
+           node.is<ir::Forest>() || node.is<ir::Loop>();
+  };
+  const bool fits = (type == ElementType::float32 || type == ElementType::float64) &&
+                    std::ranges::all_of(graph.inputs, has_type) &&
+                    std::ranges::all_of(graph.outputs, has_type) &&
+                    std::ranges::none_of(graph.nodes, is_heavy);
+  return fits ? std::optional(type) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<plan::WholeGraph> fuse_samples(const Isa& isa, const ir::Graph& graph,
+                                             plan::Optimiser optimise, prepare::Store& store) {
+  const auto scalar = scalar_type_of(graph);
+  if (!scalar) return std::nullopt;
+  ir::Graph optimised = optimise({});
+  const sample::Independence proof = sample::prove_independence(optimised);
+  if (!proof.obstacles.empty() || !sample::list_inexpressible(optimised).empty())
+    return std::nullopt;
+
+  sample::Program program = sample::lower(optimised, proof);
+  const bool is_single = scalar == ElementType::float32;
+  const int64_t workspace = sample::plan_storage(
+      program, {.holds_ports = true, .alignment = is_single ? isa.f32.lanes : isa.f64.lanes});
+  const auto runs = [&](const sample::Statement& statement) {
+    return can_run(program, statement, *scalar);
+  };
+  const auto is_empty = [](const Buffer& buffer) { return buffer.size() == 0; };
+  if (workspace > largest_workspace || !std::ranges::all_of(program.statements, runs) ||
+      std::ranges::any_of(program.buffers, is_empty)) {
+    return std::nullopt;
+  }
+  plan::WholeGraph whole{std::move(optimised)};
+  if (is_single) {
+    whole.kernel = std::make_unique<FusedKernel<float>>(std::move(program), workspace, whole.graph,
+                                                        isa, store);
+  } else {
+    whole.kernel = std::make_unique<FusedKernel<double>>(std::move(program), workspace, whole.graph,
+                                                         isa, store);
+  }
+  return whole;
+}
+
+}  // namespace tenon::cpu

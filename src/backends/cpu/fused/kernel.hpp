@@ -1,0 +1,14 @@
+// A whole per-sample program as one kernel. Samples go through it a tile at a time, so no layer's
+// result ever reaches memory, and memory does not grow with the batch.
+#pragma once
+
+#include "backends/cpu/simd/routines.hpp"
+#include "plan/backend.hpp"
+
+namespace tenon::cpu {
+
+/// Nothing if the samples are not independent, or the graph would run better step by step.
+std::optional<plan::WholeGraph> fuse_samples(const Isa& isa, const ir::Graph& graph,
+                                             plan::Optimiser optimise, prepare::Store& store);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,369 @@
+#include "backends/cpu/fused/operations.hpp"
+
+#include "backends/cpu/panels.hpp"
+#include "base/strided.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+using sample::Access;
+using sample::Buffer;
+using sample::Statement;
+
+// Each trip of a statement's outer loops is a call. With more, the whole-graph kernels do better.
+constexpr int64_t most_trips = 256;
+
+bool is_parameter(const sample::Program& program, const Access& access) {
+  return program.buffers[access.buffer].role == Buffer::Role::parameter;
+}
+
+/// How many loops are outside those that one call covers: the innermost, and a reduced one.
+size_t outer_loops(const Statement& statement) {
+  const size_t kept = statement.extents.size() - statement.reduced;
+  return std::holds_alternative<sample::Fold>(statement.operation) || kept == 0 ? kept : kept - 1;
+}
+
+/// A statement as calls. Each has an offset for the target, and then one for each source.
+std::vector<std::vector<int64_t>> trips_of(const Statement& statement) {
+  const Dims outer = axes_of(statement.extents, 0, outer_loops(statement));
+  std::vector<std::vector<int64_t>> trips(element_count(outer));
+  for (int64_t trip = 0; trip < std::ssize(trips); ++trip) {
+    trips[trip].push_back(statement.target.offset +
+                          offset_at(outer, statement.target.strides, trip));
+    for (const Access& source : statement.sources)
+      trips[trip].push_back(source.offset + offset_at(outer, source.strides, trip));
+  }
+  return trips;
+}
+
+/// The stride along the loop that follows the outer ones, or `fallback` if there is none.
+int64_t inner_stride(const Statement& statement, const Access& access, int64_t fallback) {
+  const size_t loop = outer_loops(statement);
+  const bool is_fold = std::holds_alternative<sample::Fold>(statement.operation);
+  return loop < statement.extents.size() - (is_fold ? 0 : statement.reduced) ? access.strides[loop]
+                                                                             : fallback;
+}
+
+template <class T>
+struct Compilation {
+  const sample::Program& program;
+  const ir::Graph& graph;
+  const Isa& isa;
+  prepare::Store& store;
+  bool lanes_of_samples;
+
+  const DenseRoutines<T>& routines() const { return isa.dense<T>(); }
+
+  /// A parameter as T, with a vector of zeros after it so that whole vectors can be read.
+  prepare::Object padded(const Access& access) const {
+    return store.packed(graph, program.buffers[access.buffer].source,
+                        formatted("{} padded {}", isa.name, sizeof(T)), [&](const Tensor& value) {
+                          std::vector<double> numbers = to_doubles(value);
+                          numbers.resize(numbers.size() + routines().lanes);
+                          return tensor_of_reals(element_type_of<T>(), {std::ssize(numbers)},
+                                                 numbers);
+                        });
+  }
+};
+
+template <class T>
+class MapOperation final : public Operation<T> {
+ public:
+  MapOperation(const Compilation<T>& compilation, const Statement& statement)
+      : program_(std::get<sample::Assign>(statement.operation).expression, statement.sources.size(),
+                 compilation.routines()),
+        trips_(trips_of(statement)),
+        length_(statement.extents.empty() ? 1 : statement.extents.back()),
+        padded_length_(length_) {
+    const auto add = [&](const Access& access) {
+      const bool is_constant = is_parameter(compilation.program, access);
+      operands_.push_back({access.buffer, inner_stride(statement, access, 1),
+                           is_constant ? compilation.padded(access) : nullptr});
+    };
+    add(statement.target);
+    for (const Access& source : statement.sources) add(source);
+    // Buffers are padded to whole vectors, and a statement that fills one may run into its padding.
+    const auto stays_inside = [&](const Access& access) {
+      const int64_t stride = inner_stride(statement, access, 1);
+      return stride == 0 || (stride == 1 && access.offset == 0);
+    };
+    if (trips_.size() == 1 &&
+        length_ == compilation.program.buffers[statement.target.buffer].size() &&
+        stays_inside(statement.target) && std::ranges::all_of(statement.sources, stays_inside)) {
+      padded_length_ = round_up(length_, compilation.routines().lanes);
+    }
+  }
+
+  void run(const Tile<T>& tile) const override {
+    const bool by_sample = tile.lanes == Lanes::samples;
+    std::array<Matrix, ir::Expression::most_operands + 1> matrices;
+    for (const std::vector<int64_t>& offsets : trips_) {
+      for (size_t i = 0; i < operands_.size(); ++i) {
+        const auto& [buffer, stride, constant] = operands_[i];
+        const Rows<T> rows = tile.buffers[buffer];
+        T* data = constant    ? constant->view().template as<T>() + offsets[i]
+                  : by_sample ? rows[offsets[i]]
+                              : rows.data + offsets[i];
+        const int64_t element_stride = by_sample && !constant ? stride * rows.stride : stride;
+        const int64_t sample_stride = constant ? 0 : by_sample ? 1 : rows.stride;
+        matrices[i] = {data, element_type_of<T>(), by_sample ? element_stride : sample_stride,
+                       by_sample ? sample_stride : element_stride};
+      }
+      program_.run(by_sample ? length_ : tile.samples, by_sample ? tile.samples : padded_length_,
+                   std::span(matrices).subspan(1, operands_.size() - 1), matrices[0]);
+    }
+  }
+
+ private:
+  struct Operand {
+    int buffer;
+    int64_t stride;
+    prepare::Object constant;
+  };
+
+  MapProgram<T> program_;
+  std::vector<std::vector<int64_t>> trips_;
+  int64_t length_;
+  int64_t padded_length_;
+  std::vector<Operand> operands_;  // The target first.
+};
+
+template <class T>
+class FoldOperation final : public Operation<T> {
+ public:
+  FoldOperation(const Compilation<T>& compilation, const Statement& statement)
+      : routines_(compilation.routines()),
+        kind_(std::get<sample::Fold>(statement.operation).kind),
+        trips_(trips_of(statement)),
+        source_(statement.sources[0].buffer),
+        target_(statement.target.buffer),
+        length_(statement.reduced == 0 ? 1 : statement.extents.back()),
+        stride_(inner_stride(statement, statement.sources[0], 1)) {}
+
+  void run(const Tile<T>& tile) const override {
+    const Rows<T> x = tile.buffers[source_];
+    const Rows<T> y = tile.buffers[target_];
+    for (const std::vector<int64_t>& offsets : trips_) {
+      if (tile.lanes == Lanes::samples) {
+        routines_.fold(kind_, {x[offsets[1]], stride_ * x.stride}, y[offsets[0]], length_,
+                       tile.samples);
+        continue;
+      }
+      for (int64_t i = 0; i < tile.samples; ++i)
+        routines_.fold(kind_, {x[i] + offsets[1], stride_}, y[i] + offsets[0], length_, 1);
+    }
+  }
+
+ private:
+  const DenseRoutines<T>& routines_;
+  ir::Reduction kind_;
+  std::vector<std::vector<int64_t>> trips_;
+  int source_;
+  int target_;
+  int64_t length_;
+  int64_t stride_;
+};
+
+template <class T>
+class DenseOperation final : public Operation<T> {
+ public:
+  DenseOperation(const Compilation<T>& compilation, const Statement& statement,
+                 const DenseLayer& layer, bool is_rectified)
+      : routines_(compilation.routines()),
+        layer_(layer),
+        trips_(trips_of(statement)),
+        source_(statement.sources[layer.features].buffer),
+        target_(statement.target.buffer),
+        columns_(layer.outputs) {
+    if (is_rectified) finish_.clamp = Finish<T>::Clamp::below;
+    if (trips_.size() == 1 && layer.outputs == compilation.program.buffers[target_].size())
+      columns_ = round_up(columns_, routines_.lanes);
+
+    const Access& w = statement.sources[1 - layer.features];
+    const Access& b = statement.sources[2];
+    const auto node = [&](const Access& access) {
+      return compilation.program.buffers[access.buffer].source;
+    };
+    const int64_t depth_stride = statement.reduced == 0 ? 0 : w.strides.back();
+    const int64_t column_stride = inner_stride(statement, w, 0);
+    const int64_t bias_stride = inner_stride(statement, b, 0);
+    const std::string key =
+        formatted("{} {}x{} from {}+{}k+{}n", compilation.isa.name, layer.inputs, layer.outputs,
+                  w.offset, depth_stride, column_stride);
+    const auto unpacked = [&](const Tensor& value) {
+      return Unpacked<T>{value.view().as<T>() + w.offset, depth_stride, column_stride};
+    };
+
+    bias_ = compilation.store.packed(
+        compilation.graph, node(b), formatted("{} bias {}+{}n", key, b.offset, bias_stride),
+        [&](const Tensor& value) {
+          Tensor bias(value.type(), {round_up(layer.outputs, routines_.lanes)});
+          for (int64_t n = 0; n < bias.size(); ++n)
+            bias.view().as<T>()[n] =
+                n < layer.outputs ? value.view().as<T>()[b.offset + n * bias_stride] : 0;
+          return bias;
+        });
+    panels_ = compilation.store.packed(
+        compilation.graph, node(w), key + " panels", [&](const Tensor& value) {
+          Tensor packed(value.type(), {packed_size(routines_, layer.inputs, layer.outputs)});
+          pack_panels(routines_, unpacked(value), layer.inputs, layer.outputs,
+                      packed.view().as<T>());
+          return packed;
+        });
+    if (!compilation.lanes_of_samples) return;
+    const std::string with_bias = formatted(
+        "{} neurons with {} {}+{}n", key, compilation.graph[node(b)].digest, b.offset, bias_stride);
+    neurons_ = compilation.store.packed(
+        compilation.graph, node(w), with_bias,
+        [&](const Tensor& value) { return pack_neurons(unpacked(value)); });
+  }
+
+  void run(const Tile<T>& tile) const override {
+    const Rows<T> x = tile.buffers[source_];
+    const Rows<T> y = tile.buffers[target_];
+    for (const std::vector<int64_t>& offsets : trips_) {
+      const int64_t from = offsets[1 + layer_.features];
+      if (tile.lanes == Lanes::samples) {
+        routines_.layer({layer_.inputs, layer_.outputs, tile.samples, neurons_->view().as<T>(),
+                         x.from(from, 0), y.from(offsets[0], 0), finish_});
+        continue;
+      }
+      const ProductCall<T> call{
+          .rows = tile.samples,
+          .columns = columns_,
+          .depth = layer_.inputs,
+          .a = x.from(0, from),
+          .panels = {panels_->view().as<T>(), layer_.inputs * routines_.panel_width},
+          .start = {bias_->view().as<T>(), 0},
+          .c = y.from(0, offsets[0]),
+          .finish = finish_};
+      if (tile.workers.count() == 1) {
+        multiply(routines_, call);
+        continue;
+      }
+      const Blocking blocking(
+          {1, call.rows, call.columns, call.depth, routines_.panel_width, sizeof(T)}, tile.workers);
+      blocking.for_each(tile.workers, [&](const Blocking::Block& block, int /*worker*/) {
+        multiply(routines_, part_of(call, block, routines_.panel_width));
+      });
+    }
+  }
+
+ private:
+  /// In the layout of LayerCall::packed.
+  Tensor pack_neurons(const Unpacked<T>& weights) const {
+    const int64_t block = routines_.neuron_block;
+    Tensor packed(element_type_of<T>(),
+                  {ceil_divide(layer_.outputs, block), 1 + layer_.inputs, block});
+    std::ranges::fill(packed.values<T>(), 0);
+    for (int64_t n = 0; n < layer_.outputs; ++n) {
+      const Rows<T> column{packed.view().as<T>() + n / block * packed.view().strides[0] + n % block,
+                           block};
+      *column[0] = bias_->view().as<T>()[n];
+      for (int64_t k = 0; k < layer_.inputs; ++k)
+        *column[1 + k] = weights.data[k * weights.depth_stride + n * weights.column_stride];
+    }
+    return packed;
+  }
+
+  const DenseRoutines<T>& routines_;
+  DenseLayer layer_;
+  std::vector<std::vector<int64_t>> trips_;
+  int source_;
+  int target_;
+  int64_t columns_;
+  Finish<T> finish_;
+  prepare::Object bias_;
+  prepare::Object panels_;
+  prepare::Object neurons_;
+};
+
+/// Whether `next` is a ReLU, in place, of all that `layer` wrote.
+bool rectifies(const sample::Program& program, const Statement& layer, const Statement& next) {
+  const auto* assign = std::get_if<sample::Assign>(&next.operation);
+  if (assign == nullptr || assign->expression.instructions.size() != 2 ||
+      next.sources.size() != 1 || assign->expression.result().function != ir::Function::relu ||
+      next.sources[0].buffer != layer.target.buffer) {
+    return false;
+  }
+  const Buffer& before = program.buffers[layer.target.buffer];
+  const Buffer& after = program.buffers[next.target.buffer];
+  return before.offset == after.offset && next.extents == Dims{before.size()} &&
+         next.target.strides == Dims{1};
+}
+
+}  // namespace
+
+std::optional<DenseLayer> as_dense_layer(const sample::Program& program,
+                                         const Statement& statement) {
+  if (!std::holds_alternative<sample::Contract>(statement.operation) || statement.reduced > 1)
+    return std::nullopt;
+  const int features = is_parameter(program, statement.sources[0]) ? 1 : 0;
+  const Access& x = statement.sources[features];
+  const size_t outer = outer_loops(statement);
+  const auto is_shared = [&](const Access& access) {
+    return is_parameter(program, access) &&
+           axes_of(access.strides, 0, outer) == Dims::filled(outer, 0);
+  };
+  const bool is_contiguous = (statement.reduced == 0 || x.strides.back() == 1) &&
+                             inner_stride(statement, statement.target, 1) == 1;
+  if (is_parameter(program, x) || !is_shared(statement.sources[1 - features]) ||
+      !is_shared(statement.sources[2]) || inner_stride(statement, x, 0) != 0 || !is_contiguous) {
+    return std::nullopt;
+  }
+  const bool has_outputs = outer < statement.extents.size() - statement.reduced;
+  return DenseLayer{statement.reduced == 0 ? 1 : statement.extents.back(),
+                    has_outputs ? statement.extents[outer] : 1, features};
+}
+
+bool can_run(const sample::Program& program, const Statement& statement, ElementType scalar) {
+  if (element_count(axes_of(statement.extents, 0, outer_loops(statement))) > most_trips)
+    return false;
+  if (const auto* assign = std::get_if<sample::Assign>(&statement.operation)) {
+    const auto fits = [&](const ir::Instruction& x) {
+      return x.type == scalar || x.type == ElementType::boolean;
+    };
+    return lane_type(assign->expression) &&
+           std::ranges::all_of(assign->expression.instructions, fits);
+  }
+  if (program.buffers[statement.target.buffer].type != scalar) return false;
+  if (std::holds_alternative<sample::Fold>(statement.operation))
+    return statement.reduced <= 1 && !is_parameter(program, statement.sources[0]);
+  return as_dense_layer(program, statement).has_value();
+}
+
+template <class T>
+std::vector<std::unique_ptr<Operation<T>>> compile_operations(const sample::Program& program,
+                                                              const ir::Graph& graph,
+                                                              const Isa& isa, prepare::Store& store,
+                                                              bool lanes_of_samples) {
+  const Compilation<T> compilation{program, graph, isa, store, lanes_of_samples};
+  const std::vector<Statement>& statements = program.statements;
+  std::vector<std::unique_ptr<Operation<T>>> operations;
+  for (size_t i = 0; i < statements.size(); ++i) {
+    const Statement& statement = statements[i];
+    if (const auto layer = as_dense_layer(program, statement)) {
+      const bool is_rectified =
+          i + 1 < statements.size() && rectifies(program, statement, statements[i + 1]);
+      operations.push_back(
+          std::make_unique<DenseOperation<T>>(compilation, statement, *layer, is_rectified));
+      if (is_rectified) ++i;
+    } else if (std::holds_alternative<sample::Fold>(statement.operation)) {
+      operations.push_back(std::make_unique<FoldOperation<T>>(compilation, statement));
+    } else {
+      operations.push_back(std::make_unique<MapOperation<T>>(compilation, statement));
+    }
+  }
+  return operations;
+}
+
+template std::vector<std::unique_ptr<Operation<float>>> compile_operations(const sample::Program&,
+                                                                           const ir::Graph&,
+                                                                           const Isa&,
+                                                                           prepare::Store&, bool);
+template std::vector<std::unique_ptr<Operation<double>>> compile_operations(const sample::Program&,
+                                                                            const ir::Graph&,
+                                                                            const Isa&,
+                                                                            prepare::Store&, bool);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,55 @@
+// The statements of a per-sample program, as calls of SIMD routines over a tile of samples.
+#pragma once
+
+#include "backends/cpu/map_program.hpp"
+#include "base/parallel.hpp"
+#include "prepare/store.hpp"
+#include "sample/program.hpp"
+
+namespace tenon::cpu {
+
+/// A tile is laid out in one of two ways, and both give the same bits.
+enum class Lanes {
+  samples,   ///< buffer[element][sample]. No width wastes a lane, but the tile must be full.
+  elements,  ///< buffer[sample][element]. For a few samples, and for wide layers.
+};
+
+template <class T>
+struct Tile {
+  Lanes lanes;
+  int64_t samples;
+  /// For each buffer of the program. A row is an element or a sample, as `lanes` says.
+  const Rows<T>* buffers;
+  /// For sharing out one large layer.
+  Workers& workers;
+};
+
+template <class T>
+class Operation {
+ public:
+  virtual ~Operation() = default;
+  virtual void run(const Tile<T>& tile) const = 0;
+};
+
+/// A Contract of one sample's contiguous features with constant weights and a constant bias.
+struct DenseLayer {
+  int64_t inputs;
+  int64_t outputs;
+  int features;  ///< Which of the first two sources is the sample's; the other is the weights.
+};
+std::optional<DenseLayer> as_dense_layer(const sample::Program& program,
+                                         const sample::Statement& statement);
+
+/// Whether `compile_operations` takes this statement.
+bool can_run(const sample::Program& program, const sample::Statement& statement,
+             ElementType scalar);
+
+/// The buffers' offsets are set, with an alignment of one vector. Without `lanes_of_samples`, the
+/// operations take only `Lanes::elements`.
+template <class T>
+std::vector<std::unique_ptr<Operation<T>>> compile_operations(const sample::Program& program,
+                                                              const ir::Graph& graph,
+                                                              const Isa& isa, prepare::Store& store,
+                                                              bool lanes_of_samples);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,74 @@
+// Moves samples between a caller's tensor, whatever its strides, and a tile.
+#pragma once
+
+#include "backends/cpu/fused/operations.hpp"
+#include "base/strided.hpp"
+
+namespace tenon::cpu {
+
+template <class T>
+class Port {
+ public:
+  /// `shape` is that of one sample.
+  Port(const TensorView& tensor, const sample::BatchAxis& batch, const Dims& shape, int64_t samples)
+      : data_(tensor.as<T>()) {
+    const auto add_loop = [&](int64_t size, int64_t stride) {
+      if (size == 1) return;
+      if (length_ > 1 && step_ != stride * size) {
+        outer_.push_back(std::exchange(length_, 1));
+        outer_strides_.push_back(step_);
+      }
+      length_ *= size;
+      step_ = stride;
+    };
+    for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis) {
+      const int64_t stride = tensor.strides[axis];
+      if (axis == batch.axis) {
+        sample_stride_ = stride * batch.inner;
+        add_loop(shape[axis] / batch.inner, sample_stride_ * samples);
+      }
+      add_loop(axis == batch.axis ? batch.inner : shape[axis], stride);
+    }
+  }
+
+  /// The samples from `first` as rows, if each is contiguous.
+  std::optional<Rows<T>> as_rows(int64_t first) const {
+    if (!outer_.empty() || step_ != 1) return std::nullopt;
+    return Rows<T>{data_ + first * sample_stride_, sample_stride_};
+  }
+
+  /// Starts fetching samples that will be needed next.
+  void prefetch(int64_t first, int64_t count) const {
+    if (!outer_.empty() || step_ != 1 || sample_stride_ != length_) return;
+    for (int64_t i = first * length_; i < (first + count) * length_; i += 64 / sizeof(T))
+      __builtin_prefetch(data_ + i, 0, 2);
+  }
+
+  enum class Direction { in, out };
+
+  void move(Direction direction, const DenseRoutines<T>& routines, Lanes lanes, Rows<T> buffer,
+            int64_t first, int64_t count) const {
+    Matrix tile{buffer.data, element_type_of<T>(), buffer.stride, 1};
+    if (lanes == Lanes::samples) std::swap(tile.row_stride, tile.column_stride);
+    for_each_index<1>(outer_, {&outer_strides_}, 0, outer_.empty() ? 1 : element_count(outer_),
+                      [&](const auto& at) {
+                        const Matrix user{data_ + at[0] + first * sample_stride_,
+                                          element_type_of<T>(), sample_stride_, step_};
+                        const bool is_in = direction == Direction::in;
+                        copy_matrix(routines, is_in ? user : tile, is_in ? tile : user, count,
+                                    length_);
+                        tile.data = static_cast<T*>(tile.data) + length_ * tile.column_stride;
+                      });
+  }
+
+ private:
+  T* data_;
+  int64_t sample_stride_ = 0;
+  // A sample is lines of `length_` elements, `step_` apart, at the positions of the outer loops.
+  int64_t length_ = 1;
+  int64_t step_ = 1;
+  Dims outer_;
+  Dims outer_strides_;
+};
+
+}  // namespace tenon::cpu

@@ -1,0 +1,151 @@
+// Picking along an axis: whole elements by index, or weighted sums of them as in a resize.
+#include "backends/cpu/kernels.hpp"
+#include "backends/cpu/work.hpp"
+#include "base/strided.hpp"
+#include "ir/interpreter.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+/// The loops over a result, with the strides of the result, the data and the indices. The data
+/// does not move along the indexed axis, and the innermost loop is set apart.
+struct PickLoops {
+  PickLoops(const TensorView& result, const Dims& data, const Dims& indices)
+      : shape(result.shape), strides{result.strides, data, indices} {
+    simplify_loops(shape, strides, 1);
+    length = shape.back();
+    shape.pop_back();
+  }
+
+  /// Whether a line is one run of adjacent elements, picked by one index.
+  bool has_runs() const {
+    return strides[0].back() == 1 && strides[1].back() == 1 && strides[2].back() == 0;
+  }
+
+  /// Calls `visit(offsets)` at the start of each line.
+  template <class Visit>
+  void for_each_line(Workers& workers, Visit visit) const {
+    const double cost = 10 + static_cast<double>(length) * (has_runs() ? 0.5 : 3);
+    for_each_range(
+        workers, element_count(shape), cost, [&](int64_t first, int64_t last, int /*worker*/) {
+          for_each_index<3>(shape, {&strides[0], &strides[1], &strides[2]}, first, last, visit);
+        });
+  }
+
+  Dims shape;
+  std::array<Dims, 3> strides;
+  int64_t length;
+};
+
+/// For indices whose axes take the place of `axis`.
+PickLoops loops_of_gather(const TensorView& result, const TensorView& data,
+                          const Dims& index_strides, size_t axis) {
+  Dims from = Dims::filled(result.rank(), 0);
+  Dims picks = from;
+  std::copy_n(data.strides.begin(), axis, from.begin());
+  std::copy(data.strides.begin() + axis + 1, data.strides.end(),
+            from.begin() + axis + index_strides.size());
+  std::ranges::copy(index_strides, picks.begin() + axis);
+  return {result, from, picks};
+}
+
+template <class Word>
+class GatherKernel final : public plan::Kernel {
+ public:
+  GatherKernel(int axis, bool is_elementwise) : axis_(axis), is_elementwise_(is_elementwise) {}
+
+  std::string name() const override { return "gather"; }
+
+  void run(const Launch& launch) const override {
+    const TensorView& data = launch.operands[0];
+    const TensorView& indices = launch.operands[1];
+    const TensorView& result = launch.results[0];
+    Dims unmoved = data.strides;
+    const int64_t pick_stride = std::exchange(unmoved[axis_], 0);
+    const int64_t size = data.shape[axis_];
+    const PickLoops loops = is_elementwise_ ? PickLoops(result, unmoved, indices.strides)
+                                            : loops_of_gather(result, data, indices.strides, axis_);
+    const int64_t run = loops.has_runs() ? loops.length : 1;
+    loops.for_each_line(launch.workers, [&](const auto& at) {
+      for (int64_t i = 0; i < loops.length; i += run) {
+        const int64_t index =
+            ir::checked_index(indices.as<int64_t>()[at[2] + i * loops.strides[2].back()], size);
+        Word* to = result.as<Word>() + at[0] + i * loops.strides[0].back();
+        const Word* from =
+            data.as<Word>() + at[1] + i * loops.strides[1].back() + index * pick_stride;
+        run == 1 ? std::memcpy(to, from, sizeof(Word)) : std::memcpy(to, from, run * sizeof(Word));
+      }
+    });
+  }
+
+ private:
+  int axis_;
+  bool is_elementwise_;
+};
+
+class ResampleKernel final : public plan::Kernel {
+ public:
+  ResampleKernel(const Isa& isa, int axis) : routines_(isa.graph), axis_(axis) {}
+
+  std::string name() const override { return "resample"; }
+  double operations(const Launch& launch) const override {
+    return 2.0 * static_cast<double>(launch.results[0].size() * launch.operands[1].shape[1]);
+  }
+
+  void run(const Launch& launch) const override {
+    const TensorView& data = launch.operands[0];
+    const auto* positions = launch.operands[1].as<int64_t>();
+    const auto* weights = launch.operands[2].as<float>();
+    const int64_t taps = launch.operands[1].shape[1];
+    const PickLoops loops = loops_of_gather(launch.results[0], data, {taps}, axis_);
+    const auto source = [&](int64_t tap) {
+      return data.as<float>() +
+             ir::checked_index(positions[tap], data.shape[axis_]) * data.strides[axis_];
+    };
+    loops.for_each_line(launch.workers, [&](const auto& at) {
+      float* line = launch.results[0].as<float>() + at[0];
+      if (loops.has_runs() && taps > 0) {
+        for (int64_t tap = at[2]; tap < at[2] + taps; ++tap)
+          routines_.scale_into(weights[tap], source(tap) + at[1], line, loops.length, tap > at[2]);
+        return;
+      }
+      for (int64_t i = 0; i < loops.length; ++i) {
+        const int64_t first = at[2] + i * loops.strides[2].back();
+        float sum = 0;
+        for (int64_t tap = first; tap < first + taps; ++tap)
+          sum += weights[tap] * source(tap)[at[1] + i * loops.strides[1].back()];
+        line[i * loops.strides[0].back()] = sum;
+      }
+    });
+  }
+
+ private:
+  const GraphRoutines& routines_;
+  int axis_;
+};
+
+}  // namespace
+
+std::optional<Choice> choose_gather(const Request& request) {
+  const auto* whole = request.node.as<ir::Gather>();
+  const auto* elements = request.node.as<ir::GatherElements>();
+  if (whole == nullptr && elements == nullptr) return std::nullopt;
+  const auto with = [&]<class Word>(Word) {
+    return Choice{std::make_unique<GatherKernel<Word>>(
+        whole != nullptr ? whole->axis : elements->axis, whole == nullptr)};
+  };
+  const size_t width = byte_width(request.node.type.element);
+  return width == 1   ? with(std::uint8_t{})
+         : width == 2 ? with(std::uint16_t{})
+         : width == 4 ? with(std::uint32_t{})
+                      : with(std::uint64_t{});
+}
+
+std::optional<Choice> choose_resample(const Request& request) {
+  const auto* resample = request.node.as<ir::Resample>();
+  if (resample == nullptr) return std::nullopt;
+  return Choice{std::make_unique<ResampleKernel>(request.isa, resample->axis),
+                {Layout::any, Layout::contiguous, Layout::contiguous}};
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,57 @@
+// The CPU's kernels for single nodes. Each function gives a kernel, or nothing if its file does not
+// handle the node; backend.cpp lists them, and the interpreter takes what is left.
+#pragma once
+
+#include "backends/cpu/simd/routines.hpp"
+#include "plan/backend.hpp"
+
+namespace tenon::cpu {
+
+using plan::Choice;
+using plan::Launch;
+using plan::Layout;
+
+struct Request {
+  const Isa& isa;
+  const ir::Graph& graph;
+  const ir::Node& node;
+  prepare::Store& store;
+
+  const ir::Node& operand(size_t position) const { return graph[node.operands[position]]; }
+  bool is_float32() const { return node.type.element == ElementType::float32; }
+
+  /// A constant operand, packed for this instruction set.
+  prepare::Object packed(size_t position, const std::string& layout,
+                         FunctionRef<Tensor(const Tensor&)> pack) const {
+    return store.packed(graph, node.operands[position], isa.name + " " + layout, pack);
+  }
+};
+
+std::optional<Choice> choose_map(const Request& request);
+std::optional<Choice> choose_matmul(const Request& request);
+std::optional<Choice> choose_depthwise_or_pool(const Request& request);
+std::optional<Choice> choose_winograd(const Request& request);
+std::optional<Choice> choose_conv(const Request& request);
+std::optional<Choice> choose_reduce(const Request& request);
+std::optional<Choice> choose_softmax_or_norm(const Request& request);
+std::optional<Choice> choose_attention(const Request& request);
+std::optional<Choice> choose_gather(const Request& request);
+std::optional<Choice> choose_resample(const Request& request);
+std::optional<Choice> choose_forest(const Request& request);
+
+std::unique_ptr<plan::Kernel> make_copy(const Isa& isa);
+
+/// The stride between the rows of a tensor with `Layout::rows`.
+inline int64_t row_stride(const TensorView& tensor) {
+  for (size_t axis = tensor.rank(); axis-- > 1;) {
+    if (tensor.shape[axis - 1] != 1) return tensor.strides[axis - 1];
+  }
+  return 0;
+}
+
+template <class T>
+Rows<T> rows_of(const TensorView& tensor) {
+  return {tensor.as<T>(), row_stride(tensor)};
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,81 @@
+// Elementwise work that no product has taken in.
+#include "backends/cpu/kernels.hpp"
+#include "backends/cpu/map_program.hpp"
+#include "backends/cpu/work.hpp"
+#include "base/strided.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+using ir::Expression;
+
+// The elements of one call of the program: enough to hide its set-up, and few enough to share out.
+constexpr int64_t block_elements = 12 * 1024;
+
+template <class T>
+class MapKernel final : public plan::Kernel {
+ public:
+  MapKernel(const Expression& expression, size_t operand_count, const Isa& isa)
+      : expression_(expression), program_(expression, operand_count, isa.dense<T>()) {}
+
+  std::string name() const override { return "map"; }
+  std::string settings() const override { return to_string(expression_); }
+  double operations(const Launch& launch) const override {
+    return static_cast<double>(launch.results[0].size());
+  }
+
+  void run(const Launch& launch) const override {
+    const TensorView& result = launch.results[0];
+    const size_t count = launch.operands.size();
+    std::array<Dims, Expression::most_operands + 1> strides{result.strides};
+    for (size_t i = 0; i < count; ++i)
+      strides[i + 1] = broadcast_strides(launch.operands[i].shape, launch.operands[i].strides);
+    Dims shape = result.shape;
+    simplify_loops(shape, std::span(strides).first(count + 1), 2);
+
+    const size_t inner = shape.size() - 1;
+    const int64_t rows = shape[inner - 1];
+    const int64_t columns = shape[inner];
+    const int64_t width =
+        block_size(columns, rows >= 16 ? block_elements / 16 : block_elements, 48);
+    const int64_t height = block_size(rows, block_elements / std::min(width, columns), 1);
+    shape[inner - 1] = ceil_divide(rows, height);
+    shape[inner] = ceil_divide(columns, width);
+
+    const double cost = static_cast<double>(height * std::min(width, columns)) * program_.cost();
+    for_each_item(launch.workers, element_count(shape), cost, [&](int64_t block, int /*worker*/) {
+      const int64_t column = block % shape[inner] * width;
+      const int64_t row = block / shape[inner] % shape[inner - 1] * height;
+      const int64_t outer = block - block % (shape[inner] * shape[inner - 1]);
+      const auto matrix = [&](const TensorView& tensor, const Dims& own) {
+        const int64_t offset =
+            offset_at(shape, own, outer) + row * own[inner - 1] + column * own[inner];
+        return Matrix{tensor.as<std::byte>() + offset * (bit_width(tensor.type) / 8), tensor.type,
+                      own[inner - 1], own[inner]};
+      };
+      std::array<Matrix, Expression::most_operands> operands;
+      for (size_t i = 0; i < count; ++i) operands[i] = matrix(launch.operands[i], strides[i + 1]);
+      program_.run(std::min(height, rows - row), std::min(width, columns - column),
+                   std::span(operands).first(count), matrix(result, strides[0]));
+    });
+  }
+
+ private:
+  Expression expression_;
+  MapProgram<T> program_;
+};
+
+}  // namespace
+
+std::optional<Choice> choose_map(const Request& request) {
+  const auto* map = request.node.as<ir::Map>();
+  const auto lane = map != nullptr ? lane_type(map->expression) : std::nullopt;
+  const size_t count = request.node.operands.size();
+  if (lane == ElementType::float32)
+    return Choice{std::make_unique<MapKernel<float>>(map->expression, count, request.isa)};
+  if (lane == ElementType::float64)
+    return Choice{std::make_unique<MapKernel<double>>(map->expression, count, request.isa)};
+  return std::nullopt;
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,118 @@
+// Matrix products, one or a stack, with constant weights packed ahead and others as they are used.
+#include "backends/cpu/epilogue.hpp"
+#include "backends/cpu/panels.hpp"
+#include "base/strided.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+template <class T>
+class MatMulKernel final : public plan::Kernel {
+ public:
+  MatMulKernel(const Request& request, bool packs_ahead)
+      : routines_(request.isa.dense<T>()), epilogue_(request, routines_) {
+    if (!packs_ahead) return;
+    weights_ = request.packed(1, "panels", [&](const Tensor& b) {
+      const Dims& shape = b.shape();
+      return pack_matrices(routines_, b, 1, shape[shape.size() - 2], shape.back());
+    });
+  }
+
+  std::string name() const override { return weights_ ? "gemm" : "matmul"; }
+  std::string settings() const override { return epilogue_.text(); }
+  double operations(const Launch& launch) const override {
+    return 2.0 * static_cast<double>(launch.results[0].size() * launch.operands[0].shape.back());
+  }
+
+  void run(const Launch& launch) const override {
+    const TensorView& c = launch.results[0];
+    const size_t last = c.rank() - 1;
+    const int64_t depth = launch.operands[0].shape[last];
+    const int64_t columns = c.shape[last];
+    std::array<Dims, 3> strides;  // Of a, b and the bias.
+    for (size_t i = 0; i < 3; ++i)
+      strides[i] = broadcast_strides(launch.operands[i].shape, launch.operands[i].strides);
+    const Dims &a = strides[0], &b = strides[1], &bias = strides[2];
+
+    // Matrices that share b, and whose rows follow one another, are one tall matrix.
+    Dims stack = axes_of(c.shape, 0, last - 1);
+    int64_t rows = c.shape[last - 1];
+    int64_t a_stride = a[last - 1];
+    int64_t bias_stride = bias[last - 1];
+    for (; !stack.empty(); stack.pop_back()) {
+      const size_t axis = stack.size() - 1;
+      if (stack[axis] == 1) continue;
+      if (b[axis] != 0 ||
+          (rows > 1 && (a[axis] != rows * a_stride || bias[axis] != rows * bias_stride)))
+        break;
+      if (rows == 1) std::tie(a_stride, bias_stride) = std::pair(a[axis], bias[axis]);
+      rows *= stack[axis];
+    }
+
+    const Blocking blocking(
+        {element_count(stack), rows, columns, depth, routines_.panel_width, sizeof(T), !weights_},
+        launch.workers);
+    const PerWorker<T> packing(launch.scratch, launch.workers.count(),
+                               weights_ ? 0 : packed_size(routines_, depth, blocking.width()));
+    const typename Epilogue<T>::Bound epilogue(epilogue_, launch);
+    blocking.for_each(launch.workers, [&](const Blocking::Block& block, int worker) {
+      const auto first = [&](size_t operand) {
+        return launch.operands[operand].as<T>() + offset_at(stack, strides[operand], block.matrix);
+      };
+      const int64_t row = block.matrix * rows + block.row;
+      ProductCall<T> call{.rows = block.rows, .columns = block.columns, .depth = depth};
+      call.a = {first(0) + block.row * a_stride, a_stride};
+      call.c = rows_of<T>(c).from(row, block.column);
+      call.finish = epilogue.finish(row, block.column);
+      call.panels =
+          weights_
+              ? panels_of<T>(*weights_).from(block.column / routines_.panel_width, 0)
+              : pack_panels<T>(routines_, {first(1) + block.column * b[last], b[last - 1], b[last]},
+                               depth, block.columns, packing[worker]);
+      call.start = {first(2) + block.row * bias_stride + block.column * bias[last], bias_stride};
+      if (bias[last] == 0) spread_start(call);
+      multiply(routines_, call);
+      epilogue.complete(row, block.column, block.rows, block.columns);
+    });
+  }
+
+ private:
+  /// For a bias that has one number for each row, or for all.
+  static void spread_start(ProductCall<T>& call) {
+    if (call.start.stride == 0 && *call.start.data == 0) {
+      call.start = {};
+      return;
+    }
+    for (int64_t i = 0; i < call.rows; ++i) std::fill_n(call.c[i], call.columns, *call.start[i]);
+    call.start = call.c;
+  }
+
+  const DenseRoutines<T>& routines_;
+  Epilogue<T> epilogue_;
+  prepare::Object weights_;
+};
+
+}  // namespace
+
+std::optional<Choice> choose_matmul(const Request& request) {
+  const ElementType type = request.node.type.element;
+  if (!request.node.is<ir::MatMul>() ||
+      (type != ElementType::float32 && type != ElementType::float64))
+    return std::nullopt;
+  const ir::Node& b = request.operand(1);
+  const bool packs_ahead =
+      b.is_constant() && product(std::span(b.type.shape).first(b.type.shape.size() - 2)) == 1;
+  Choice choice{
+      nullptr,
+      with_epilogue_layouts(
+          {Layout::unit, packs_ahead ? Layout::absorbed : Layout::any, Layout::unit}, request.node),
+      Layout::rows};
+  if (type == ElementType::float32) {
+    choice.kernel = std::make_unique<MatMulKernel<float>>(request, packs_ahead);
+  } else {
+    choice.kernel = std::make_unique<MatMulKernel<double>>(request, packs_ahead);
+  }
+  return choice;
+}
+
+}  // namespace tenon::cpu

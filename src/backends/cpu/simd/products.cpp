@@ -1,0 +1,263 @@
+// The matrix products: lanes across neurons, and lanes across samples.
+#include "backends/cpu/simd/targets.hpp"
+#include "tenon/embed/lanes.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/products.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+#include "backends/cpu/simd/vector.inc"
+
+// 6 x 2 or 4 x 3 accumulators and their operands fill 16 registers; twice as many fill 32.
+constexpr int panel_vectors = has_32_registers ? 4 : 2;
+constexpr int neuron_block = has_32_registers ? 8 : 4;
+constexpr int sample_vectors = 3;
+// One row alone needs this many accumulators to hide the latency of a multiply-add.
+constexpr int lone_row_vectors = 12;
+
+template <class T>
+constexpr int panel_width = panel_vectors* lanes<T>;
+
+template <class V, int rows, int vectors, class T>
+TENON_INLINE void store_clamped(V (&sums)[rows][vectors], const Finish<T>& finish, Rows<T> target) {
+  if (finish.clamp != Finish<T>::Clamp::none) {
+    const V low = V::all(finish.low);
+    TENON_UNROLL for (int i = 0; i < rows; ++i) {
+      TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i][j] = at_least(sums[i][j], low);
+    }
+  }
+  if (finish.clamp == Finish<T>::Clamp::both) {
+    const V high = V::all(finish.high);
+    TENON_UNROLL for (int i = 0; i < rows; ++i) {
+      TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i][j] = at_most(sums[i][j], high);
+    }
+  }
+  TENON_UNROLL for (int i = 0; i < rows; ++i) {
+    TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i][j].store(target[i] + j * V::size);
+  }
+}
+
+/// A block of a product that fits in the registers, and is whole vectors wide.
+template <class T>
+struct Tile {
+  int64_t row;
+  const T* panel;
+  Rows<const T> start;
+  Rows<const T> residual;
+  Rows<T> c;
+  /// Memory to bring towards the cache, a little with each step of k.
+  const char* ahead;
+  int64_t ahead_step;
+};
+
+template <class T, int rows, int vectors>
+HWY_NOINLINE void multiply_tile(const ProductCall<T>& call, const Tile<T>& tile) {
+  using V = Vector<Full<T>>;
+  V sums[rows][vectors];
+  TENON_UNROLL for (int i = 0; i < rows; ++i) {
+    TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i][j] =
+        V::load(tile.start[i] + j * V::size);
+  }
+
+  const T* b = tile.panel;
+  const char* ahead = tile.ahead;
+  const int64_t ahead_step = tile.ahead_step;
+  const int64_t depth = call.depth;
+  const int64_t panel_stride = call.panels.stride;
+  for (int piece = 0; piece < call.piece_count; ++piece) {
+    const T* a[rows];
+    TENON_UNROLL for (int i = 0; i < rows; ++i) {
+      a[i] = call.pieces.data != nullptr ? call.pieces[piece][tile.row + i] : call.a[tile.row + i];
+    }
+    _Pragma("GCC unroll 2") for (int64_t k = 0; k < depth; ++k, b += panel_width<T>) {
+      if constexpr (rows > 1) {
+        __builtin_prefetch(ahead, 0, 2);
+        ahead += ahead_step;
+      }
+      TENON_UNROLL for (int i = 0; i < rows; ++i) {
+        const V x = V::all(a[i][k]);
+        TENON_UNROLL for (int j = 0; j < vectors; ++j) {
+          const V w = V::load(b + j / panel_vectors * panel_stride + j % panel_vectors * V::size);
+          sums[i][j] = mul_add(x, w, sums[i][j]);
+        }
+      }
+    }
+  }
+
+  if (tile.residual.data != nullptr) {
+    TENON_UNROLL for (int i = 0; i < rows; ++i) {
+      TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i][j] =
+          sums[i][j] + V::load(tile.residual[i] + j * V::size);
+    }
+  }
+  store_clamped(sums, call.finish, tile.c);
+}
+
+template <class T>
+using TileFunction = void (*)(const ProductCall<T>&, const Tile<T>&);
+
+template <class T, int... index>
+constexpr std::array<TileFunction<T>, sizeof...(index)> panel_tiles(
+    std::integer_sequence<int, index...> /*indices*/) {
+  return {multiply_tile<T, index / panel_vectors + 1, index % panel_vectors + 1>...};
+}
+template <class T, int... index>
+constexpr std::array<TileFunction<T>, sizeof...(index)> lone_row_tiles(
+    std::integer_sequence<int, index...> /*indices*/) {
+  return {multiply_tile<T, 1, index + 1>...};
+}
+
+template <class T>
+TileFunction<T> tile_function(int64_t rows, int64_t vectors) {
+  static constexpr auto several =
+      panel_tiles<T>(std::make_integer_sequence<int, product_rows * panel_vectors>());
+  static constexpr auto lone =
+      lone_row_tiles<T>(std::make_integer_sequence<int, lone_row_vectors>());
+  return rows == 1 ? lone[vectors - 1] : several[(rows - 1) * panel_vectors + vectors - 1];
+}
+
+/// Runs the tiles of one strip of columns, from top to bottom.
+template <class T>
+void multiply_strip(const ProductCall<T>& call, int64_t column, int64_t width) {
+  constexpr int widest = lone_row_vectors * lanes<T>;
+  alignas(64) static constexpr T zeros[widest] = {};
+  const int64_t vectors = ceil_divide(width, lanes<T>);
+  const int64_t padded = vectors * lanes<T>;
+  Tile<T> tile{.panel = call.panels[column / panel_width<T>]};
+
+  // Each tile fetches its share of the next panel, so that the first to use it does not stall.
+  const int64_t tiles = ceil_divide(call.rows, product_rows);
+  tile.ahead = reinterpret_cast<const char*>(tile.panel + call.panels.stride);
+  tile.ahead_step = std::min<int64_t>(64, ceil_divide(sizeof(T) * panel_width<T>, tiles));
+
+  // A strip that ends inside a vector works on padded copies.
+  alignas(64) T start_copy[std::max(widest, product_rows * panel_width<T>)];
+  alignas(64) T result_copy[std::max(widest, product_rows * panel_width<T>)];
+  const auto padded_copy = [&](Rows<const T> source, T* copy, int64_t rows) {
+    for (int64_t i = 0; i < rows; ++i) {
+      Vector<Full<T>>(0).store(copy + (i + 1) * padded - lanes<T>);
+      copy_few(source[i], copy + i * padded, width);
+    }
+    return Rows<const T>{copy, source.stride == 0 ? 0 : padded};
+  };
+  const bool is_ragged = padded != width;
+  const bool has_one_start = call.start.stride == 0;
+  tile.start = call.start.data == nullptr ? Rows<const T>{zeros} : call.start.from(0, column);
+  if (is_ragged && has_one_start) tile.start = padded_copy(tile.start, start_copy, 1);
+
+  for (int64_t rows = 0; tile.row < call.rows; tile.row += rows) {
+    // The last two tiles share their rows, as a very short one cannot hide the latency.
+    const int64_t left = call.rows - tile.row;
+    rows = left >= 2 * product_rows ? product_rows : left > product_rows ? (left + 1) / 2 : left;
+    const Rows<T> c = call.c.from(tile.row, column);
+    if (!has_one_start) tile.start = call.start.from(tile.row, column);
+    tile.residual = call.finish.residual.from(tile.row, column);
+    tile.c = c;
+    if (is_ragged) {
+      if (!has_one_start) tile.start = padded_copy(tile.start, start_copy, rows);
+      if (tile.residual.data != nullptr)
+        tile.residual = padded_copy(tile.residual, result_copy, rows);
+      tile.c = {result_copy, padded};
+    }
+    tile_function<T>(rows, vectors)(call, tile);
+    for (int64_t i = 0; is_ragged && i < rows; ++i) copy_few<T>(tile.c[i], c[i], width);
+    tile.ahead += tile.ahead_step * call.depth * call.piece_count;
+  }
+}
+
+template <class T>
+void product(const ProductCall<T>& call) {
+  int64_t width = panel_width<T>;
+  if (call.rows == 1) {
+    const int64_t strips = ceil_divide(call.columns, lone_row_vectors * lanes<T>);
+    width = tenon::round_up(strips <= 1 ? call.columns : ceil_divide(call.columns, strips),
+                            panel_width<T>);
+  }
+  for (int64_t column = 0; column < call.columns; column += width) {
+    multiply_strip(call, column, std::min(width, call.columns - column));
+  }
+}
+
+template <class T, int neurons>
+TENON_INLINE void layer_tile(const T* packed, int64_t inputs, Rows<const T> x, Rows<T> y,
+                             const Finish<T>& finish) {
+  using V = Vector<Full<T>>;
+  V sums[neurons][sample_vectors];
+  TENON_UNROLL for (int n = 0; n < neurons; ++n) {
+    TENON_UNROLL for (int s = 0; s < sample_vectors; ++s) sums[n][s] = V::all(packed[n]);
+  }
+  const T* features = x.data;
+  _Pragma("GCC unroll 2") for (int64_t k = 0; k < inputs; ++k, features += x.stride) {
+    packed += neuron_block;
+    TENON_UNROLL for (int n = 0; n < neurons; ++n) {
+      const V w = V::all(packed[n]);
+      TENON_UNROLL for (int s = 0; s < sample_vectors; ++s) sums[n][s] =
+          mul_add(V::load(features + s * V::size), w, sums[n][s]);
+    }
+  }
+  store_clamped(sums, finish, y);
+}
+
+/// The `count` neurons, fewer than a block, that are left at the end of a layer.
+template <class T, int neurons = neuron_block - 1>
+TENON_INLINE void layer_rest(int64_t count, const T* packed, int64_t inputs, Rows<const T> x,
+                             Rows<T> y, const Finish<T>& finish) {
+  if (count == neurons) return layer_tile<T, neurons>(packed, inputs, x, y, finish);
+  if constexpr (neurons > 1) layer_rest<T, neurons - 1>(count, packed, inputs, x, y, finish);
+}
+
+template <class T>
+void layer(const LayerCall<T>& call) {
+  const auto [inputs, outputs, samples, packed, x, y, finish] = call;
+  for (int64_t sample = 0; sample < samples; sample += sample_vectors * lanes<T>) {
+    const Rows<const T> group{x.data + sample, x.stride};
+    const T* block = packed;
+    int64_t n = 0;
+    for (; n + neuron_block <= outputs; n += neuron_block, block += (inputs + 1) * neuron_block) {
+      layer_tile<T, neuron_block>(block, inputs, group, {y[n] + sample, y.stride}, call.finish);
+    }
+    layer_rest<T>(outputs - n, block, inputs, group, {y[n] + sample, y.stride}, call.finish);
+  }
+}
+
+double saturate(int64_t rounds) {
+  using V = Vector<Full<float>, 12>;
+  float values[V::size];
+  for (int i = 0; i < V::size; ++i) values[i] = static_cast<float>(rounds + i);
+  V sums = V::load(values);
+  for (int64_t round = 0; round < rounds; ++round) sums = mul_add(sums, V(0.5), V(1));
+  sums.store(values);
+  // Using the results keeps the compiler from dropping the work.
+  return *std::min_element(values, values + V::size) > 0
+             ? 2.0 * V::size * static_cast<double>(rounds)
+             : 0;
+}
+
+template <class T>
+void install(DenseRoutines<T>& routines) {
+  routines.panel_width = panel_width<T>;
+  routines.neuron_block = neuron_block;
+  routines.sample_group = sample_vectors * lanes<T>;
+  routines.product = product<T>;
+  routines.layer = layer<T>;
+}
+
+}  // namespace
+
+void install_products(Isa& isa) {
+  install(isa.f32);
+  install(isa.f64);
+  isa.graph.saturate = saturate;
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+TENON_DEFINE_INSTALLER(install_products)
+#endif

@@ -1,0 +1,191 @@
+// Reductions, and the functions of a whole row: softmax and the normalisations.
+#include "backends/cpu/simd/targets.hpp"
+#include "tenon/embed/lanes.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/reductions.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+#include "backends/cpu/simd/vector.inc"
+
+using ir::Reduction;
+using Floats = Vector<Full<float>>;
+using Float = Vector<Single<float>>;
+
+// Summing in blocks keeps the error of a long sum near that of a short one.
+constexpr int64_t fold_block = 256;
+
+template <Reduction kind, class V, class T>
+TENON_INLINE void fold_columns(Rows<const T> source, T* target, int64_t rows, int64_t columns) {
+  for (int64_t top = 0; top == 0 || top < rows; top += fold_block) {
+    const int64_t bottom = std::min(rows, top + fold_block);
+    for (int64_t j = 0; j < columns; j += V::size) {
+      V total(identity<kind>);
+      for (int64_t i = top; i < bottom; ++i) total = combined<kind>(total, V::load(source[i] + j));
+      (top == 0 ? total : combined<kind>(V::load(target + j), total)).store(target + j);
+    }
+  }
+}
+
+template <Reduction kind, class T>
+void fold(Rows<const T> source, T* target, int64_t rows, int64_t columns) {
+  const int64_t wide = columns - columns % (3 * lanes<T>);
+  const int64_t whole = columns - columns % lanes<T>;
+  fold_columns<kind, Vector<Full<T>, 3>>(source, target, rows, wide);
+  fold_columns<kind, Vector<Full<T>>>(source.from(0, wide), target + wide, rows, whole - wide);
+  fold_columns<kind, Vector<Single<T>>>(source.from(0, whole), target + whole, rows,
+                                        columns - whole);
+}
+
+template <class T>
+void fold_any(Reduction kind, Rows<const T> source, T* target, int64_t rows, int64_t columns) {
+  static constexpr std::array folds{fold<Reduction::sum, T>, fold<Reduction::product, T>,
+                                    fold<Reduction::maximum, T>, fold<Reduction::minimum, T>};
+  folds[static_cast<int>(kind)](source, target, rows, columns);
+}
+
+/// The reduction of `term(x[i])`, in an order that only `count` decides.
+template <Reduction kind, class Term>
+TENON_INLINE float reduce_terms(const float* x, int64_t count, Term term) {
+  using Wide = Vector<Full<float>, 4>;
+  Float total(identity<kind>);
+  int64_t i = 0;
+  while (i + Floats::size <= count) {
+    const int64_t end = std::min(count, i + fold_block * Wide::size);
+    Wide wide(identity<kind>);
+    for (; i + Wide::size <= end; i += Wide::size)
+      wide = combined<kind>(wide, term(Wide::load(x + i)));
+    float parts[Wide::size];
+    wide.store(parts);
+    Floats narrow = Floats::load(parts);
+    for (int j = Floats::size; j < Wide::size; j += Floats::size)
+      narrow = combined<kind>(narrow, Floats::load(parts + j));
+    for (; i + Floats::size <= end; i += Floats::size)
+      narrow = combined<kind>(narrow, term(Floats::load(x + i)));
+    narrow.store(parts);
+    TENON_UNROLL for (int half = Floats::size / 2; half > 0; half /= 2) {
+      TENON_UNROLL for (int j = 0; j < half; ++j)
+          combined<kind>(Float::load(parts + j), Float::load(parts + j + half))
+              .store(parts + j);
+    }
+    total = combined<kind>(total, Float::load(parts));
+  }
+  for (; i < count; ++i) total = combined<kind>(total, term(Float::load(x + i)));
+  return hn::GetLane(total.parts[0]);
+}
+
+struct Itself {
+  template <class V>
+  TENON_INLINE V operator()(V x) const {
+    return x;
+  }
+};
+
+struct SquaredDistance {
+  float centre;
+  template <class V>
+  TENON_INLINE V operator()(V x) const {
+    return (x - V::all(centre)) * (x - V::all(centre));
+  }
+};
+
+template <Reduction kind>
+float reduce(const float* x, int64_t count) {
+  return reduce_terms<kind>(x, count, Itself());
+}
+
+float reduce_any(Reduction kind, const float* x, int64_t count) {
+  static constexpr std::array reductions{reduce<Reduction::sum>, reduce<Reduction::product>,
+                                         reduce<Reduction::maximum>, reduce<Reduction::minimum>};
+  return reductions[static_cast<int>(kind)](x, count);
+}
+
+/// Calls `body(V(), i)` with the widest vector type V that fits at each position.
+template <class Body>
+TENON_INLINE void sweep(int64_t count, Body body) {
+  using Wide = Vector<Full<float>, 3>;
+  int64_t i = 0;
+  for (; i + Wide::size <= count; i += Wide::size) body(Wide(), i);
+  for (; i + Floats::size <= count; i += Floats::size) body(Floats(), i);
+  for (; i < count; ++i) body(Float(), i);
+}
+
+/// Short rows go through the lanes side by side, turned on their end.
+constexpr int64_t longest_short_row = 24;
+
+void softmax_short(Rows<const float> x, Rows<float> y, int64_t rows, int64_t columns) {
+  alignas(64) float turned[longest_short_row][Floats::size] = {};
+  for (int64_t top = 0; top < rows; top += Floats::size) {
+    const int64_t count = std::min<int64_t>(Floats::size, rows - top);
+    for (int64_t i = 0; i < count; ++i) {
+      for (int64_t j = 0; j < columns; ++j) turned[j][i] = x[top + i][j];
+    }
+    Floats largest = Floats::load(turned[0]);
+    for (int64_t j = 1; j < columns; ++j) largest = at_least(largest, Floats::load(turned[j]));
+    Floats total(0);
+    for (int64_t j = 0; j < columns; ++j) {
+      const Floats power = exp_flushed(Floats::load(turned[j]) - largest);
+      power.store(turned[j]);
+      total = total + power;
+    }
+    for (int64_t j = 0; j < columns; ++j) (Floats::load(turned[j]) / total).store(turned[j]);
+    for (int64_t i = 0; i < count; ++i) {
+      for (int64_t j = 0; j < columns; ++j) y[top + i][j] = turned[j][i];
+    }
+  }
+}
+
+void softmax(Rows<const float> x, Rows<float> y, int64_t rows, int64_t columns) {
+  if (columns <= longest_short_row) return softmax_short(x, y, rows, columns);
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* in = x[row];
+    float* out = y[row];
+    const float largest = reduce<Reduction::maximum>(in, columns);
+    sweep(columns, [=]<class V>(V, int64_t i)
+                       HWY_ATTR { exp_flushed(V::load(in + i) - V::all(largest)).store(out + i); });
+    const float scale = 1 / reduce<Reduction::sum>(out, columns);
+    sweep(columns, [=]<class V>(V, int64_t i)
+                       HWY_ATTR { (V::load(out + i) * V::all(scale)).store(out + i); });
+  }
+}
+
+void layer_norm(const float* x, float* y, int64_t count, const float* scale, const float* bias,
+                float epsilon, bool centred) {
+  const auto length = static_cast<float>(count);
+  const float centre = centred ? reduce<Reduction::sum>(x, count) / length : 0;
+  const float variance = reduce_terms<Reduction::sum>(x, count, SquaredDistance{centre}) / length;
+  const float factor = 1 / std::sqrt(variance + epsilon);
+  sweep(count, [=]<class V>(V, int64_t i) HWY_ATTR {
+    const V unit = (V::load(x + i) - V::all(centre)) * V::all(factor);
+    mul_add(unit, V::load(scale + i), V::load(bias + i)).store(y + i);
+  });
+}
+
+void scale_into(float weight, const float* x, float* y, int64_t count, bool accumulates) {
+  sweep(count, [=]<class V>(V, int64_t i) HWY_ATTR {
+    mul_add(V::load(x + i), V::all(weight), accumulates ? V::load(y + i) : V(0)).store(y + i);
+  });
+}
+
+}  // namespace
+
+void install_reductions(Isa& isa) {
+  isa.f32.fold = fold_any<float>;
+  isa.f64.fold = fold_any<double>;
+  isa.graph.reduce = reduce_any;
+  isa.graph.softmax = softmax;
+  isa.graph.layer_norm = layer_norm;
+  isa.graph.scale_into = scale_into;
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+TENON_DEFINE_INSTALLER(install_reductions)
+#endif

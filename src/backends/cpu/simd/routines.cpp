@@ -1,0 +1,60 @@
+#include "backends/cpu/simd/targets.hpp"
+
+#if HWY_ARCH_ARM_A64 && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
+namespace tenon::cpu {
+namespace {
+
+struct Candidate {
+  int64_t target;
+  const char* name;
+  bool is_usable;
+};
+
+/// Each needs the features that Highway compiles its target with.
+std::vector<Candidate> candidates() {
+#if HWY_ARCH_X86
+  const bool sse4 = __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("aes") &&
+                    __builtin_cpu_supports("pclmul");
+  const bool avx2 = sse4 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("bmi2");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
+                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512bw");
+  return {{HWY_AVX3, "avx512", avx512}, {HWY_AVX2, "avx2", avx2}, {HWY_SSE4, "sse4", sse4}};
+#elif HWY_ARCH_ARM_A64 && defined(__linux__)
+  return {{HWY_NEON, "neon", (getauxval(AT_HWCAP) & HWCAP_AES) != 0}};
+#else
+  return {{HWY_NEON, "neon", HWY_STATIC_TARGET == HWY_NEON}};
+#endif
+}
+
+Isa make_isa(int64_t target, const char* name) {
+  Isa isa{name};
+  for (const auto install : {install_functions, install_products, install_movements,
+                             install_windows, install_reductions}) {
+    install(target, isa);
+  }
+  return isa;
+}
+
+}  // namespace
+
+const std::vector<Isa>& usable_isas() {
+  static const std::vector<Isa> isas = [] {
+    std::vector<Isa> usable;
+    bool has_baseline = false;
+    for (const auto& [target, name, is_usable] : candidates()) {
+      if (!is_usable || (HWY_TARGETS & target) == 0) continue;
+      usable.push_back(make_isa(target, name));
+      has_baseline = has_baseline || target == HWY_STATIC_TARGET;
+    }
+    if (!has_baseline) usable.push_back(make_isa(HWY_STATIC_TARGET, "portable"));
+    return usable;
+  }();
+  return isas;
+}
+
+}  // namespace tenon::cpu

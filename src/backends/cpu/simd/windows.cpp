@@ -1,0 +1,207 @@
+// Windows over images, with a channel in each lane: depthwise convolution, pools and Winograd.
+#include "backends/cpu/simd/targets.hpp"
+#include "tenon/embed/lanes.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/windows.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+#include "backends/cpu/simd/vector.inc"
+
+enum class Slide { depthwise, maximum, sum };
+
+template <Slide kind, class V>
+TENON_INLINE V first_value(const SlideCall& call, int64_t channel) {
+  if constexpr (kind == Slide::depthwise) return V::load(call.bias + channel);
+  return V(kind == Slide::sum ? 0 : identity<ir::Reduction::maximum>);
+}
+
+/// `pixels` neighbouring outputs from `x`, which all see the taps [first_tap, last_tap).
+template <Slide kind, class V, int pixels>
+TENON_INLINE void slide_block(const SlideCall& call, int64_t x, int64_t first_tap,
+                              int64_t last_tap) {
+  const int64_t channels = call.channels;
+  const int64_t pixel_step = call.stride * call.pixel_stride;
+  const int64_t tap_step = call.dilation * call.pixel_stride;
+  const int64_t corner =
+      (x * call.stride - call.padding) * call.pixel_stride + first_tap * tap_step;
+  const Finish<float> finish = call.finish;
+  const Rows<float> target = call.target.from(x, 0);
+  for (int64_t channel = 0; channel < channels; channel = next_block(channel, V::size, channels)) {
+    V totals[pixels];
+    TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p] = first_value<kind, V>(call, channel);
+    for (int64_t row = 0; row < call.image_rows; ++row) {
+      const float* source = call.image[row] + corner + channel;
+      for (int64_t tap = first_tap; tap < last_tap; ++tap, source += tap_step) {
+        V weight(0);
+        if constexpr (kind == Slide::depthwise)
+          weight = V::load(call.weights + (row * call.taps + tap) * channels + channel);
+        TENON_UNROLL for (int p = 0; p < pixels; ++p) {
+          const V value = V::load(source + p * pixel_step);
+          if constexpr (kind == Slide::depthwise) totals[p] = mul_add(value, weight, totals[p]);
+          if constexpr (kind == Slide::maximum) totals[p] = maximum(totals[p], value);
+          if constexpr (kind == Slide::sum) totals[p] = totals[p] + value;
+        }
+      }
+    }
+    if (kind == Slide::depthwise && finish.residual.data != nullptr) {
+      TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p] =
+          totals[p] + V::load(finish.residual[x + p] + channel);
+    }
+    if (kind == Slide::depthwise && finish.clamp != Finish<float>::Clamp::none) {
+      TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p] = clamped(totals[p], finish);
+    }
+    TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p].store(target[p] + channel);
+  }
+}
+
+template <Slide kind, class D>
+void slide_with(const SlideCall& call) {
+  constexpr int block = 8;
+  const auto [image, image_rows, width, pixel_stride, channels, taps, stride, dilation, padding,
+              weights, bias, target, outputs, finish] = call;
+  // The outputs [first, last) have their whole window inside the row.
+  const int64_t first = std::clamp<int64_t>(-floor_divide(-padding, stride), 0, outputs);
+  int64_t last =
+      std::min(floor_divide(width - 1 + padding - (taps - 1) * dilation, stride) + 1, outputs);
+  if (last - first < block) last = first;
+
+  for (int64_t x = 0; x < last - first; x = next_block(x, block, last - first)) {
+    slide_block<kind, Vector<D>, block>(call, first + x, 0, taps);
+  }
+  for (int64_t x = 0; x < outputs; ++x) {
+    if (x == first) x = last;
+    if (x == outputs) break;
+    const int64_t left = x * stride - padding;
+    int64_t first_tap = 0;
+    int64_t last_tap = taps;
+    while (first_tap < taps && left + first_tap * dilation < 0) ++first_tap;
+    while (last_tap > first_tap && left + (last_tap - 1) * dilation >= width) --last_tap;
+    if (channels >= 4 * lanes_of<D>) {
+      slide_block<kind, Vector<D, 4>, 1>(call, x, first_tap, last_tap);
+    } else {
+      slide_block<kind, Vector<D>, 1>(call, x, first_tap, last_tap);
+    }
+  }
+}
+
+template <Slide kind>
+void slide(const SlideCall& call) {
+  if (call.channels >= lanes<float>) return slide_with<kind, Full<float>>(call);
+  if (call.channels >= 4) return slide_with<kind, hn::CappedTag<float, 4>>(call);
+  slide_with<kind, Single<float>>(call);
+}
+
+using V = Vector<Full<float>>;
+constexpr double near = winograd_near;
+constexpr double far = winograd_far;
+
+/// Multiplies six inputs by the polynomials that vanish at all points but one: 0, +-near, +-far,
+/// infinity. It uses near^2 = 1/2 and far^2 = 2.
+TENON_INLINE void winograd_expand(V (&d)[6]) {
+  const V near_even = mul_add(d[2], V(-2), d[4]);
+  const V near_odd = mul_add(d[1], V(-2), d[3]);
+  const V far_even = mul_add(d[2], V(-0.5), d[4]);
+  const V far_odd = mul_add(d[1], V(-0.5), d[3]);
+  d[0] = mul_add(d[2], V(-2.5), d[0] + d[4]);
+  d[5] = mul_add(d[3], V(-2.5), d[1] + d[5]);
+  d[1] = mul_add(near_odd, V(near), near_even);
+  d[2] = mul_add(near_odd, V(-near), near_even);
+  d[3] = mul_add(far_odd, V(far), far_even);
+  d[4] = mul_add(far_odd, V(-far), far_even);
+}
+
+/// Output i is the sum of point^i times the product at that point. They replace m[0] to m[3].
+TENON_INLINE void winograd_contract(V (&m)[6]) {
+  const V near_sum = m[1] + m[2];
+  const V far_sum = m[3] + m[4];
+  const V near_difference = (m[1] - m[2]) * V(near);
+  const V far_difference = (m[3] - m[4]) * V(far);
+  m[0] = m[0] + near_sum + far_sum;
+  m[1] = near_difference + far_difference;
+  m[2] = mul_add(near_sum, V(0.5), far_sum + far_sum);
+  m[3] = mul_add(near_difference, V(0.5), mul_add(far_difference, V(2), m[5]));
+}
+
+template <bool is_whole>
+TENON_INLINE void winograd_input_of(const Patch<const float> patch, Rows<float> target,
+                                    int64_t channels) {
+  for (int64_t channel = 0; channel < channels; channel = next_block(channel, V::size, channels)) {
+    V square[6][6];
+    for (int y = 0; y < 6; ++y) {
+      const float* pixel = patch.origin + (y - patch.top) * patch.row_stride -
+                           patch.left * patch.pixel_stride + channel;
+      V line[6];
+      TENON_UNROLL for (int x = 0; x < 6; ++x) {
+        const bool exists =
+            is_whole || (y >= patch.top && y < patch.bottom && x >= patch.left && x < patch.right);
+        line[x] = exists ? V::load(pixel + x * patch.pixel_stride) : V(0);
+      }
+      winograd_expand(line);
+      TENON_UNROLL for (int x = 0; x < 6; ++x) square[x][y] = line[x];
+    }
+    for (int x = 0; x < 6; ++x) {
+      V line[6];
+      TENON_UNROLL for (int y = 0; y < 6; ++y) line[y] = square[x][y];
+      winograd_expand(line);
+      TENON_UNROLL for (int y = 0; y < 6; ++y) line[y].store(target[6 * y + x] + channel);
+    }
+  }
+}
+
+void winograd_input(const Patch<const float>& patch, Rows<float> target, int64_t channels) {
+  if (patch.bottom - patch.top == 6 && patch.right - patch.left == 6)
+    return winograd_input_of<true>(patch, target, channels);
+  winograd_input_of<false>(patch, target, channels);
+}
+
+void winograd_output(Rows<const float> source, const float* bias, const Patch<float>& given,
+                     int64_t channels, const Finish<float>& given_finish,
+                     int64_t residual_pixel_stride) {
+  const Patch<float> patch = given;
+  const Finish<float> finish = given_finish;
+  for (int64_t channel = 0; channel < channels; channel = next_block(channel, V::size, channels)) {
+    V square[4][6];
+    for (int x = 0; x < 6; ++x) {
+      V line[6];
+      TENON_UNROLL for (int y = 0; y < 6; ++y) line[y] = V::load(source[6 * y + x] + channel);
+      winograd_contract(line);
+      TENON_UNROLL for (int y = 0; y < 4; ++y) square[y][x] = line[y];
+    }
+    for (int y = 0; y < patch.bottom; ++y) {
+      V line[6];
+      TENON_UNROLL for (int x = 0; x < 6; ++x) line[x] = square[y][x];
+      winograd_contract(line);
+      TENON_UNROLL for (int x = 0; x < 4; ++x) {
+        if (x >= patch.right) break;
+        V value = line[x] + V::load(bias + channel);
+        if (finish.residual.data != nullptr)
+          value = value + V::load(finish.residual[y] + x * residual_pixel_stride + channel);
+        clamped(value, finish)
+            .store(patch.origin + y * patch.row_stride + x * patch.pixel_stride + channel);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void install_windows(Isa& isa) {
+  isa.graph.depthwise = slide<Slide::depthwise>;
+  isa.graph.maximum_pool = slide<Slide::maximum>;
+  isa.graph.sum_pool = slide<Slide::sum>;
+  isa.graph.winograd_input = winograd_input;
+  isa.graph.winograd_output = winograd_output;
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+TENON_DEFINE_INSTALLER(install_windows)
+#endif

@@ -1,0 +1,108 @@
+// Windows that slide over each channel by itself, in one or two dimensions: depthwise convolution
+// and the pools.
+#include "backends/cpu/epilogue.hpp"
+#include "backends/cpu/work.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+class SlideKernel final : public plan::Kernel {
+ public:
+  using Routine = void (*)(const SlideCall&);
+
+  SlideKernel(const Request& request, const char* name, Routine routine,
+              const std::vector<ir::Window>& windows)
+      : name_(name),
+        routine_(routine),
+        down_(windows.size() == 2 ? windows[0] : ir::Window{}),
+        along_(windows.back()) {
+    if (!request.node.is<ir::Conv>()) return;
+    epilogue_.emplace(request, request.isa.f32);
+    weights_ = request.packed(1, "taps by channels", [&](const Tensor& weights) {
+      const int64_t channels = weights.shape()[0];
+      const int64_t taps = weights.size() / channels;
+      return Tensor::copy_of({weights.view().as<float>(), {taps, channels}, {1, taps}});
+    });
+  }
+
+  std::string name() const override { return name_; }
+  std::string settings() const override { return epilogue_ ? epilogue_->text() : ""; }
+  double operations(const Launch& launch) const override {
+    return (weights_ ? 2.0 : 1.0) *
+           static_cast<double>(launch.results[0].size() * down_.taps * along_.taps);
+  }
+
+  void run(const Launch& launch) const override {
+    const TensorView& image = launch.operands[0];
+    const TensorView& result = launch.results[0];
+    const size_t x = image.rank() - 2;
+    const bool is_flat = x == 1;
+    const int64_t height = is_flat ? 1 : image.shape[1];
+    const int64_t output_height = is_flat ? 1 : result.shape[1];
+    const int64_t top = down_.padding.evaluate(launch.symbols);
+    const SlideCall common{.width = image.shape[x],
+                           .pixel_stride = image.strides[x],
+                           .channels = image.shape.back(),
+                           .taps = along_.taps,
+                           .stride = along_.stride,
+                           .dilation = along_.dilation,
+                           .padding = along_.padding.evaluate(launch.symbols),
+                           .outputs = result.shape[x]};
+    std::optional<Epilogue<float>::Bound> epilogue;
+    if (epilogue_) epilogue.emplace(*epilogue_, launch);
+
+    const double cost = static_cast<double>(common.outputs * common.channels) *
+                        static_cast<double>(down_.taps * along_.taps) / 8;
+    for_each_item(
+        launch.workers, result.shape[0] * output_height, cost, [&](int64_t row, int /*worker*/) {
+          const int64_t y = row % output_height * down_.stride - top;
+          const int64_t first_tap = y < 0 ? ceil_divide(-y, down_.dilation) : 0;
+          const int64_t last_tap =
+              y < height ? std::min(down_.taps, ceil_divide(height - y, down_.dilation)) : 0;
+          SlideCall call = common;
+          call.image = {image.as<float>() + row / output_height * image.strides[0] +
+                            (y + first_tap * down_.dilation) * image.strides[1],
+                        down_.dilation * image.strides[1]};
+          call.image_rows = last_tap - first_tap;
+          call.target = rows_of<float>(result).from(row * call.outputs, 0);
+          if (!epilogue) return routine_(call);
+          call.weights = weights_->view().as<float>() + first_tap * call.taps * call.channels;
+          call.bias = launch.operands[2].as<float>();
+          call.finish = epilogue->finish(row * call.outputs, 0);
+          routine_(call);
+          epilogue->complete(row * call.outputs, 0, call.outputs, call.channels);
+        });
+  }
+
+ private:
+  const char* name_;
+  Routine routine_;
+  ir::Window down_;
+  ir::Window along_;
+  std::optional<Epilogue<float>> epilogue_;
+  prepare::Object weights_;
+};
+
+}  // namespace
+
+std::optional<Choice> choose_depthwise_or_pool(const Request& request) {
+  const GraphRoutines& routines = request.isa.graph;
+  if (const auto* pool = request.node.as<ir::Pool>()) {
+    const bool sums = pool->kind == ir::Reduction::sum;
+    return Choice{
+        std::make_unique<SlideKernel>(
+            request, "pool", sums ? routines.sum_pool : routines.maximum_pool, pool->windows),
+        {Layout::unit},
+        Layout::rows};
+  }
+  const auto* conv = request.node.as<ir::Conv>();
+  if (conv == nullptr || conv->windows.size() > 2) return std::nullopt;
+  const ir::Shape& weights = request.operand(1).type.shape;
+  if (weights.back() != 1 || weights[weights.size() - 2] != 1) return std::nullopt;
+  return Choice{
+      std::make_unique<SlideKernel>(request, "depthwise", routines.depthwise, conv->windows),
+      with_epilogue_layouts({Layout::unit, Layout::absorbed, Layout::unit}, request.node),
+      Layout::rows};
+}
+
+}  // namespace tenon::cpu

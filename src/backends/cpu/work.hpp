@@ -1,0 +1,65 @@
+// Cutting work into tasks.
+#pragma once
+
+#include <algorithm>
+
+#include "base/arithmetic.hpp"
+#include "base/memory.hpp"
+#include "base/parallel.hpp"
+
+namespace tenon::cpu {
+
+/// Costs are counted in cycles, roughly. Handing work to another core takes about 2,000.
+inline constexpr double smallest_task = 8000;
+/// Several tasks for each worker let the quicker ones take over from the slower.
+inline constexpr int64_t tasks_per_worker = 8;
+
+/// How many tasks work of this cost is worth.
+inline int64_t task_count(const Workers& workers, double cost) {
+  if (workers.count() == 1) return 1;
+  const auto most = static_cast<double>(tasks_per_worker * workers.count());
+  return static_cast<int64_t>(std::clamp(cost / smallest_task, 1.0, most));
+}
+
+/// Calls `body(first, last, worker)` on ranges that cover [0, count).
+template <class Body>
+void for_each_range(Workers& workers, int64_t count, double item_cost, Body body) {
+  const int64_t tasks =
+      std::min(count, task_count(workers, static_cast<double>(count) * item_cost));
+  if (tasks == 1) return body(0, count, 0);
+  workers.parallel_for(tasks, [&](int64_t task, int worker) {
+    body(count * task / tasks, count * (task + 1) / tasks, worker);
+  });
+}
+
+/// Calls `body(item, worker)` for each item in [0, count).
+template <class Body>
+void for_each_item(Workers& workers, int64_t count, double item_cost, Body body) {
+  for_each_range(workers, count, item_cost, [&](int64_t first, int64_t last, int worker) {
+    for (int64_t item = first; item < last; ++item) body(item, worker);
+  });
+}
+
+/// The size of the equal blocks, each a multiple of `unit` and near `most` at most, that cover
+/// `count`.
+inline int64_t block_size(int64_t count, int64_t most, int64_t unit) {
+  if (count <= most) return round_up(std::max<int64_t>(count, 1), unit);
+  return round_up(ceil_divide(count, ceil_divide(count, std::max(most - most % unit, unit))), unit);
+}
+
+/// An array for each worker, in a launch's scratch memory.
+template <class T>
+class PerWorker {
+ public:
+  PerWorker(Scratch& scratch, int workers, int64_t count)
+      : bytes_(round_up(checked_multiply(count, sizeof(T)), memory_alignment)),
+        first_(scratch.reserve(checked_multiply(bytes_, workers))) {}
+
+  T* operator[](int worker) const { return reinterpret_cast<T*>(first_ + worker * bytes_); }
+
+ private:
+  int64_t bytes_;
+  std::byte* first_;
+};
+
+}  // namespace tenon::cpu
