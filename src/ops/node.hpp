@@ -27,16 +27,19 @@ struct Results : std::variant<Values, HostCall, Branch> {
   Results(const Value& value) : variant(Values{value}) {}
 };
 
+using LowerSubgraph = FunctionRef<std::optional<Values>(const onnx::Graph&, const Values&)>;
+
 class Node {
  public:
   Node(const onnx::Node& node, const Scope& scope, int opset, Values inputs, Builder& builder,
-       StageInputs& stage)
+       StageInputs& stage, LowerSubgraph lower_subgraph)
       : node_(node),
         scope_(scope),
         opset_(opset),
         inputs_(std::move(inputs)),
         builder_(builder),
-        stage_(stage) {}
+        stage_(stage),
+        lower_subgraph_(lower_subgraph) {}
 
   /// The version of the operator's domain that the model imports.
   int opset() const { return opset_; }
@@ -75,6 +78,10 @@ class Node {
                                                std::string_view name) const;
 
   bool has_attribute(std::string_view name) const { return find(name) != nullptr; }
+  template <class T>
+  bool has_attribute(std::string_view name) const {
+    return std::get_if<T>(find(name)) != nullptr;
+  }
 
   /// T is one of the types in onnx::Attribute. Throws if it is missing, or has another type.
   template <class T>
@@ -105,6 +112,13 @@ class Node {
   Enum choice(std::string_view name, std::initializer_list<const char*> options) const {
     return static_cast<Enum>(position_among(name, options));
   }
+  template <class Enum>
+  Enum numbered_choice(std::string_view name, Enum fallback, Enum last) const {
+    const int64_t number = attribute(name, static_cast<int>(fallback));
+    if (number < 0 || number > static_cast<int>(last))
+      fail_invalid("{} cannot be {}", name, number);
+    return static_cast<Enum>(number);
+  }
   /// An attribute that holds an element type's number.
   ElementType element_type(std::string_view name, ElementType fallback) const;
   /// An axis of a tensor of `rank` axes, in [0, rank).
@@ -113,6 +127,10 @@ class Node {
   }
   const onnx::Graph& graph(std::string_view name) const {
     return *attribute<std::shared_ptr<const onnx::Graph>>(name);
+  }
+  /// Adds a subgraph's nodes to this stage, and gives its outputs. Empty if it would end the stage.
+  std::optional<Values> lower_in_place(const onnx::Graph& graph, const Values& inputs) const {
+    return lower_subgraph_(graph, inputs);
   }
 
  private:
@@ -125,6 +143,7 @@ class Node {
   Values inputs_;
   Builder& builder_;
   StageInputs& stage_;
+  LowerSubgraph lower_subgraph_;
 };
 
 /// Each in [0, rank), in the order given. Throws if one is repeated.

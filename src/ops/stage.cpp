@@ -1,6 +1,7 @@
 #include "ops/stage.hpp"
 
 #include <set>
+#include <utility>
 
 #include "ops/table.hpp"
 
@@ -11,6 +12,9 @@ namespace {
 constexpr size_t deepest_frame = 64;
 // Functions that call each other twice expand exponentially.
 constexpr Key most_keys = 4'000'000;
+// A graph that has grown to this size unrolls no more loops.
+constexpr NodeId most_unrolled_nodes = 20'000;
+constexpr auto string_type = static_cast<ElementType>(8);
 
 /// Starts lowering `scope`, whose inputs the caller binds.
 void push_frame(Continuation& state, std::shared_ptr<const Scope> scope, std::vector<Key> results) {
@@ -45,21 +49,37 @@ class Lowering {
     }
     for (const auto& [slot, key] : fresh) value_of(key);
 
+    if (auto stage = lower_frames(1)) return std::move(*stage);
+    return finish(outputs_of(*state_.frames.back().scope));
+  }
+
+ private:
+  static constexpr Key unwanted = -1;
+  /// Thrown where a subgraph that is being lowered in place would end the stage.
+  struct Interrupted {};
+
+  Values outputs_of(const Scope& scope) {
+    Values outputs;
+    for (const auto& output : scope.graph().outputs) {
+      outputs.push_back(value_of(scope.key_of(output.name)));
+    }
+    return outputs;
+  }
+
+  /// Lowers until frame number `depth` has no node left. Returns the stage if it ends sooner.
+  std::optional<Stage> lower_frames(size_t depth) {
     while (true) {
       const Continuation::Frame& frame = state_.frames.back();
       const std::shared_ptr<const Scope> scope = frame.scope;
       if (frame.next_node == scope->nodes().size()) {
-        Values outputs;
-        for (const auto& output : scope->graph().outputs)
-          outputs.push_back(value_of(scope->key_of(output.name)));
-        if (state_.frames.size() == 1) return finish(outputs);
-        bind(frame.results, outputs);
+        if (state_.frames.size() == depth) return std::nullopt;
+        bind(frame.results, outputs_of(*scope));
         state_.frames.pop_back();
         continue;
       }
       const onnx::Node& node = *scope->nodes()[frame.next_node];
       try {
-        if (auto stage = lower(node, scope)) return std::move(*stage);
+        if (auto stage = lower(node, scope)) return stage;
       } catch (const MissingFact& missing) {
         throw MissingFact(missing.at(describe(node)).what());
       } catch (const Error& error) {
@@ -68,8 +88,40 @@ class Lowering {
     }
   }
 
- private:
-  static constexpr Key unwanted = -1;
+  std::optional<Values> lower_in_place(const onnx::Graph& graph, const Values& inputs) {
+    if (builder_.graph().size() > most_unrolled_nodes || state_.key_count > most_keys / 2)
+      return std::nullopt;
+    const std::string name = builder_.name();
+    const size_t depth = state_.frames.size();
+    const auto scope = subgraph_scope(graph, state_.frames.back().scope, state_.key_count);
+    push_frame(state_, scope, {});
+    for (size_t i = 0; i < inputs.size(); ++i)
+      values_[scope->key_of(graph.inputs[i].name)] = inputs[i];
+    const bool was_in_place = std::exchange(is_in_place_, true);
+    std::optional<Values> outputs;
+    try {
+      lower_frames(depth + 1);
+      outputs = outputs_of(*scope);
+      if (!std::ranges::all_of(*outputs, &Value::operator bool)) outputs.reset();
+    } catch (const Interrupted&) {
+      outputs.reset();
+    }
+    is_in_place_ = was_in_place;
+    state_.frames.resize(depth);
+    builder_.set_name(name);
+    return outputs;
+  }
+
+  /// Exporters pick a classifier's label from a table of strings. Its positions stand in for them.
+  Value operand_of(const onnx::Node& node, Key key) {
+    const auto binding = state_.bindings.find(key);
+    if (node.op_type == "ArrayFeatureExtractor" && binding != state_.bindings.end()) {
+      const auto* table = std::get_if<const onnx::Initializer*>(&binding->second);
+      if (table != nullptr && (*table)->tensor->type() == string_type)
+        return builder_.iota(element_count((*table)->tensor->shape()));
+    }
+    return value_of(key);
+  }
 
   Value value_of(Key key) {
     if (const auto known = values_.find(key); known != values_.end()) return known->second;
@@ -100,7 +152,7 @@ class Lowering {
   std::optional<Stage> lower(const onnx::Node& node, const std::shared_ptr<const Scope>& scope) {
     Values inputs;
     for (const std::string& name : node.inputs)
-      inputs.push_back(name.empty() ? Value() : value_of(scope->key_of(name)));
+      inputs.push_back(name.empty() ? Value() : operand_of(node, scope->key_of(name)));
     std::vector<Key> outputs;
     for (const std::string& name : node.outputs)
       outputs.push_back(name.empty() ? unwanted : scope->key_of(name));
@@ -111,14 +163,19 @@ class Lowering {
       enter_function(*function, node, *scope, inputs, outputs);
       return std::nullopt;
     }
+    const auto lower_subgraph = [this](const onnx::Graph& graph, const Values& arguments) {
+      return lower_in_place(graph, arguments);
+    };
     Node view(node, *scope, static_cast<int>(scope->opsets().at(node.domain)), inputs, builder_,
-              inputs_);
+              inputs_, lower_subgraph);
     Results results;
     try {
       results = find_operator(node)->lower(view);
     } catch (const NeedsData&) {
+      if (is_in_place_) throw Interrupted{};
       return cut(formatted("{} needs a computed value", describe(node)), {});
     }
+    if (is_in_place_ && std::holds_alternative<HostCall>(results)) throw Interrupted{};
     ++state_.frames.back().next_node;
     if (const auto* host = std::get_if<HostCall>(&results))
       return cut_at_host(*host, node, scope, outputs);
@@ -256,6 +313,7 @@ class Lowering {
   std::unordered_map<Key, Value> values_;
   Values exported_;
   std::vector<Slot> exported_slots_;
+  bool is_in_place_ = false;
 };
 
 }  // namespace

@@ -74,9 +74,10 @@ const Operators& all_operators() {
   static const Operators table = [] {
     Operators rows;
     for (const auto family :
-         {activation_operators, constant_operators, convolution_operators, elementwise_operators,
-          indexing_operators, matrix_operators, normalisation_operators, pool_operators,
-          rearranging_operators, reduction_operators, resize_operators, shape_operators}) {
+         {activation_operators, classical_operators, constant_operators, control_flow_operators,
+          convolution_operators, elementwise_operators, indexing_operators, matrix_operators,
+          normalisation_operators, pool_operators, rearranging_operators, recurrent_operators,
+          reduction_operators, resize_operators, shape_operators, tree_operators}) {
       std::ranges::copy(family(), std::back_inserter(rows));
     }
     std::ranges::sort(rows, {}, key_of);

@@ -20,7 +20,9 @@ struct Operator {
 using Operators = std::vector<Operator>;
 
 Operators activation_operators();
+Operators classical_operators();
 Operators constant_operators();
+Operators control_flow_operators();
 Operators convolution_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
@@ -28,9 +30,11 @@ Operators matrix_operators();
 Operators normalisation_operators();
 Operators pool_operators();
 Operators rearranging_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators shape_operators();
+Operators tree_operators();
 
 const Operators& all_operators();
 /// Null if there is none.

@@ -1,0 +1,263 @@
+// If, Loop and Scan. A few trips that are known in advance are unrolled; others run from the host.
+#include "base/strided.hpp"
+#include "ir/size_folding.hpp"
+#include "ops/table.hpp"
+
+namespace tenon::ops {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+constexpr int64_t most_unrolled_trips = 16;
+
+Results if_operator(Node& node) {
+  return Branch{&node.graph(node.integer(0) != 0 ? "then_branch" : "else_branch")};
+}
+
+/// An output that takes one slice from each trip.
+struct Collected {
+  const onnx::ValueInfo* declared;
+  int64_t axis = 0;
+  bool is_reversed = false;
+
+  Value stack(Values slices) const {
+    if (is_reversed) std::ranges::reverse(slices);
+    const int position = normalise_axis(axis, slices[0].rank() + 1);
+    for (Value& slice : slices) slice = unsqueeze(slice, position);
+    return concat(slices, position);
+  }
+
+  Tensor stack(const Tensors& slices) const {
+    // With no trip to tell, the body's declaration gives the type and the shape.
+    ElementType type = is_supported(declared->type) ? declared->type : ElementType::float32;
+    Dims inner;
+    for (const auto& [size, name] : declared->shape.value_or(std::vector<onnx::Dimension>()))
+      inner.push_back(size.value_or(0));
+    if (!slices.empty()) std::tie(type, inner) = std::pair(slices[0].type(), slices[0].shape());
+
+    const int position = normalise_axis(axis, static_cast<int>(inner.size()) + 1);
+    const int64_t count = std::ssize(slices);
+    Dims shape = inner;
+    shape.push_back(count);
+    std::rotate(shape.begin() + position, shape.end() - 1, shape.end());
+    Tensor result(type, shape);
+    for (int64_t i = 0; i < count; ++i) {
+      const Tensor& slice = slices[is_reversed ? count - 1 - i : i];
+      if (slice.type() != type || slice.shape() != inner) {
+        fail_invalid("its trips give {} as {}{} and as {}{}", in_quotes(declared->name), type,
+                     inner, slice.type(), slice.shape());
+      }
+      const TensorView place = narrowed(result.view(), position, i, 1);
+      copy_elements(slice, {place.data, type, inner, without_axis(place.strides, position)});
+    }
+    return result;
+  }
+};
+
+/// What the trips hand on and hand out, as Values when unrolling and as Tensors when running.
+template <class Item>
+class Trips {
+ public:
+  Trips(std::vector<Item> states, std::vector<Collected> outputs)
+      : states_(std::move(states)), outputs_(std::move(outputs)), slices_(outputs_.size()) {}
+
+  const std::vector<Item>& states() const { return states_; }
+
+  /// The body's results: the next states, and then a slice for each output.
+  void record(const std::vector<Item>& results) {
+    std::copy_n(results.begin(), states_.size(), states_.begin());
+    for (size_t i = 0; i < slices_.size(); ++i) slices_[i].push_back(results[states_.size() + i]);
+  }
+
+  /// The states from `first` on, and then the outputs.
+  std::vector<Item> finish(int first = 0) const {
+    std::vector<Item> results(states_.begin() + first, states_.end());
+    for (size_t i = 0; i < slices_.size(); ++i) results.push_back(outputs_[i].stack(slices_[i]));
+    return results;
+  }
+
+ private:
+  std::vector<Item> states_;
+  std::vector<Collected> outputs_;
+  std::vector<std::vector<Item>> slices_;
+};
+
+Tensors copies_of(std::span<const TensorView> views) {
+  Tensors tensors;
+  for (const TensorView& view : views) tensors.push_back(Tensor::copy_of(view));
+  return tensors;
+}
+
+/// Checks how many values the body takes and gives, and returns the outputs after its states.
+std::vector<Collected> collected_by(const onnx::Graph& body, int64_t inputs, int64_t states) {
+  if (std::ssize(body.inputs) != inputs || std::ssize(body.outputs) < states) {
+    fail_invalid("its body has {} inputs and {} outputs, but needs {} and at least {}",
+                 body.inputs.size(), body.outputs.size(), inputs, states);
+  }
+  std::vector<Collected> outputs;
+  for (size_t i = states; i < body.outputs.size(); ++i) outputs.push_back({&body.outputs[i]});
+  return outputs;
+}
+
+// Loop. Its condition is carried as the first state.
+
+/// Exporters declare the trip number and the condition as scalars or as vectors of one element.
+Dims single_shape(const onnx::ValueInfo& declared) {
+  return Dims::filled(declared.shape && declared.shape->size() == 1 ? 1 : 0, 1);
+}
+
+std::optional<int64_t> known_number(const Value& value) {
+  const auto sizes = as_sizes(value);
+  if (!sizes || sizes->size() != 1 || !is_static(*sizes)) return std::nullopt;
+  return sizes->front().constant_term();
+}
+
+int64_t only_integer(const TensorView& tensor, const char* role) {
+  if (tensor.size() != 1 || is_float(tensor.type))
+    fail_invalid("its {} is {}{}, not one integer", role, tensor.type, tensor.shape);
+  return load(tensor, 0).integer();
+}
+
+std::optional<Values> unroll_loop(const Node& node, const onnx::Graph& body, Trips<Value> trips) {
+  const auto limit = node.has_input(0) ? known_number(node.input(0)) : INT64_MAX;
+  for (int64_t trip = 0; limit && trip <= most_unrolled_trips; ++trip) {
+    const auto goes_on = trip < *limit ? known_number(trips.states()[0]) : 0;
+    if (!goes_on) break;
+    if (*goes_on == 0) return trip > 0 ? std::optional(trips.finish(1)) : std::nullopt;
+    Values arguments{reshape(node.builder().size(trip), shape_of(single_shape(body.inputs[0])))};
+    arguments.insert(arguments.end(), trips.states().begin(), trips.states().end());
+    const auto results = node.lower_in_place(body, arguments);
+    if (!results) break;
+    trips.record(*results);
+  }
+  return std::nullopt;
+}
+
+Results loop(Node& node) {
+  const onnx::Graph& body = node.graph("body");
+  const int count = std::max(node.input_count(), 2);
+  const std::vector<Collected> outputs = collected_by(body, count, count - 1);
+  const Value condition =
+      node.has_input(1) ? node.input(1) : node.builder().size(1, ElementType::boolean);
+  Values operands{reshape(condition, shape_of(single_shape(body.inputs[1])))};
+  for (int position = 2; position < count; ++position) operands.push_back(node.input(position));
+  if (auto results = unroll_loop(node, body, {operands, outputs})) return *results;
+
+  operands.push_back(node.optional_input(0));
+  const auto run = [outputs, shape = single_shape(body.inputs[0])](auto in, RunBody run_body) {
+    const bool has_limit = in.back().type != ElementType::undefined;
+    const int64_t limit = has_limit ? only_integer(in.back(), "trip count") : INT64_MAX;
+    Trips<Tensor> trips(copies_of(in.first(in.size() - 1)), outputs);
+    for (int64_t trip = 0; trip < limit; ++trip) {
+      if (only_integer(trips.states()[0].view(), "condition") == 0) break;
+      std::vector<TensorView> arguments{{&trip, shape}};
+      for (const Tensor& state : trips.states()) arguments.push_back(state.view());
+      trips.record(copies_of(run_body(arguments)));
+    }
+    return trips.finish(1);
+  };
+  return HostCall{operands, run, &body};
+}
+
+// Scan. Its operands are the states, and then sequences that have been turned to run along axis 0.
+
+std::optional<Values> unroll_scan(const Node& node, const onnx::Graph& body, const Values& operands,
+                                  int64_t states, const std::vector<Collected>& outputs) {
+  const Size length = operands.back().size(0);
+  if (!length.is_constant() || length == 0 || length.constant_term() > most_unrolled_trips)
+    return std::nullopt;
+  Trips<Value> trips({operands.begin(), operands.begin() + states}, outputs);
+  for (int64_t trip = 0; trip < length.constant_term(); ++trip) {
+    Values arguments = trips.states();
+    for (size_t i = states; i < operands.size(); ++i)
+      arguments.push_back(element(operands[i], 0, trip));
+    const auto results = node.lower_in_place(body, arguments);
+    if (!results) return std::nullopt;
+    trips.record(*results);
+  }
+  return trips.finish();
+}
+
+Tensors run_scan(std::span<const TensorView> operands, int64_t states,
+                 const std::vector<Collected>& outputs, RunBody run_body) {
+  Trips<Tensor> trips(copies_of(operands.first(states)), outputs);
+  for (int64_t trip = 0; trip < operands.back().shape[0]; ++trip) {
+    std::vector<TensorView> arguments;
+    for (const Tensor& state : trips.states()) arguments.push_back(state.view());
+    for (const TensorView& sequence : operands.subspan(states))
+      arguments.push_back(first_axis_at(sequence, trip));
+    trips.record(copies_of(run_body(arguments)));
+  }
+  return trips.finish();
+}
+
+/// In opset 8 every operand and result has a batch axis in front.
+Tensors run_batched_scan(std::span<const TensorView> operands, int64_t states,
+                         const std::vector<Collected>& outputs, const onnx::Graph& body,
+                         RunBody run_body) {
+  Trips<Tensor> samples({}, collected_by(body, std::ssize(operands), 0));
+  for (int64_t sample = 0; sample < operands.back().shape[0]; ++sample) {
+    std::vector<TensorView> own;
+    for (const TensorView& operand : operands) own.push_back(first_axis_at(operand, sample));
+    samples.record(run_scan(own, states, outputs, run_body));
+  }
+  return samples.finish();
+}
+
+Results scan(Node& node) {
+  const onnx::Graph& body = node.graph("body");
+  const bool is_batched = node.opset() < 9;
+  if (is_batched && node.has_input(0)) fail_unsupported("sequence_lens is unsupported");
+  Values operands;
+  for (int position = is_batched ? 1 : 0; position < node.input_count(); ++position)
+    operands.push_back(node.input(position));
+  const auto sequences = node.attribute<int64_t>("num_scan_inputs");
+  if (sequences < 1 || sequences > std::ssize(operands))
+    fail_invalid("num_scan_inputs is {}, but it has {} inputs", sequences, operands.size());
+  const int64_t states = std::ssize(operands) - sequences;
+
+  const auto setting = [&](const char* name, size_t position) {
+    const auto values = node.attribute<std::vector<int64_t>>(name, {});
+    if (!values.empty() && position >= values.size()) fail_invalid("{} is too short", name);
+    return values.empty() ? 0 : values[position];
+  };
+  const int time = is_batched ? 1 : 0;
+  for (int64_t i = 0; i < sequences; ++i) {
+    Value& x = operands[states + i];
+    x = move_axis(x, normalise_axis(setting("scan_input_axes", i), x.rank()), 0);
+    if (setting(is_batched ? "directions" : "scan_input_directions", i) != 0) x = reverse(x, time);
+    if (!node.facts().require(equal(x.size(time), operands[states].size(time))))
+      fail_invalid("its sequences differ in length");
+  }
+  std::vector<Collected> outputs = collected_by(body, std::ssize(operands), states);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i].axis = setting("scan_output_axes", i);
+    outputs[i].is_reversed = setting("scan_output_directions", i) != 0;
+  }
+
+  if (is_batched) {
+    for (const Value& operand : operands) {
+      if (!node.facts().require(equal(operand.size(0), operands[0].size(0))))
+        fail_invalid("its inputs differ in batch size");
+    }
+  } else if (auto results = unroll_scan(node, body, operands, states, outputs)) {
+    return *results;
+  }
+  const auto run = [=, &body](auto in, RunBody run_body) {
+    return is_batched ? run_batched_scan(in, states, outputs, body, run_body)
+                      : run_scan(in, states, outputs, run_body);
+  };
+  return HostCall{operands, run, &body};
+}
+
+}  // namespace
+
+Operators control_flow_operators() {
+  return {
+      {"If", 1, if_operator, "Tensors only"},
+      {"Loop", 1, loop, "Tensors only"},
+      {"Scan", 8, scan, "No `sequence_lens` in opset 8"},
+  };
+}
+
+}  // namespace tenon::ops

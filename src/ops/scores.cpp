@@ -1,0 +1,88 @@
+#include "ops/scores.hpp"
+
+#include <numbers>
+#include <numeric>
+
+#include "ops/interpolation.hpp"
+
+namespace tenon::ops {
+namespace {
+
+enum class Transform { none, softmax, logistic, softmax_zero, probit };
+
+/// sqrt(2) erfinv(2 p - 1), by Winitzki's approximation, which the standard's reference uses too.
+Value probit(const Value& p) {
+  constexpr double a = 0.147;
+  const Value x = 2 * cast(p, ElementType::float64) - 1;
+  const Value logarithm = log((1 - x) * (1 + x));
+  const Value v = 2 / (std::numbers::pi * a) + logarithm / 2;
+  const Value size = square_root(2 * maximum(square_root(v * v - logarithm / a) - v, 0));
+  return cast(call(Function::sign, {x}) * size, p.type());
+}
+
+/// A softmax in which scores of zero take no part.
+Value softmax_zero(const Value& x) {
+  const Value powers = select(absolute(x) <= 1e-7, 0, exp(x - reduce(Reduction::maximum, x, {1})));
+  return powers / reduce(Reduction::sum, powers, {1});
+}
+
+}  // namespace
+
+Value features_of(const Node& node) {
+  const Value x = node.input(0);
+  if (x.rank() > 2) fail_invalid("its input has {} axes, not 1 or 2", x.rank());
+  return cast(with_rank(x, 2), working_type(x.type()));
+}
+
+std::vector<double> numbers_of(const Node& node, const std::string& name) {
+  using TensorAttribute = std::shared_ptr<StoredTensor>;
+  for (const std::string& spelling : {name, name + "_as_tensor"}) {
+    if (!node.has_attribute<TensorAttribute>(spelling)) continue;
+    const auto tensor = node.attribute<TensorAttribute>(spelling);
+    if (!is_supported(tensor->type()))
+      fail_unsupported("the element type {} is unsupported", tensor->type());
+    return to_doubles(tensor->read());
+  }
+  const auto floats = node.attribute<std::vector<float>>(name, {});
+  return {floats.begin(), floats.end()};
+}
+
+Value table_of(const Node& node, std::span<const double> numbers, ElementType type) {
+  return node.builder().constant(tensor_of_reals(type, {std::ssize(numbers)}, numbers));
+}
+
+Value transformed_scores(const Node& node, const Value& scores) {
+  const Transform transform =
+      node.has_attribute<int64_t>("post_transform")
+          ? node.numbered_choice("post_transform", Transform::none, Transform::probit)
+          : node.choice<Transform>("post_transform",
+                                   {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
+  // clang-format off
+  switch (transform) {
+    case Transform::softmax: return softmax(scores, 1);
+    case Transform::logistic: return call(Function::sigmoid, {scores});
+    case Transform::softmax_zero: return softmax_zero(scores);
+    case Transform::probit: return probit(scores);
+    default: return scores;
+  }
+  // clang-format on
+}
+
+std::vector<int64_t> class_labels(const Node& node, std::string_view name) {
+  auto labels = node.attribute<std::vector<int64_t>>(name, {});
+  if (labels.empty()) {
+    labels.resize(node.attribute<std::vector<std::string>>("classlabels_strings", {}).size());
+    std::iota(labels.begin(), labels.end(), 0);
+  }
+  if (labels.empty()) fail_invalid("it has no class labels");
+  return labels;
+}
+
+Values classify(const Node& node, const Value& scores, const std::vector<int64_t>& labels) {
+  const Value table =
+      node.builder().constant(tensor_of_integers(ElementType::int64, {std::ssize(labels)}, labels));
+  return {gather(table, squeeze(reduce(Reduction::arg_maximum, scores, {1}), 1), 0),
+          cast(transformed_scores(node, scores), ElementType::float32)};
+}
+
+}  // namespace tenon::ops

@@ -1,0 +1,28 @@
+// What the models of ai.onnx.ml share: their input, their tables, and what becomes of their scores.
+#pragma once
+
+#include "ops/node.hpp"
+
+namespace tenon::ops {
+
+inline constexpr const char* ml_domain = "ai.onnx.ml";
+inline constexpr const char* labels_restriction = "A string label is given as its class's number";
+
+/// Input 0 as floats of the shape [samples, features].
+Value features_of(const Node& node);
+
+/// An attribute's numbers, whether they are a list, a tensor, or a tensor called `name`_as_tensor.
+/// Empty if it is missing.
+std::vector<double> numbers_of(const Node& node, const std::string& name);
+/// Learned numbers as a vector.
+Value table_of(const Node& node, std::span<const double> numbers, ElementType type);
+
+/// Applies the attribute post_transform to scores[samples, targets].
+Value transformed_scores(const Node& node, const Value& scores);
+
+/// The label of each class, from the attribute `name`. Strings are replaced by 0, 1, 2, ...
+std::vector<int64_t> class_labels(const Node& node, std::string_view name);
+/// A classifier's outputs: each sample's best label, and the transformed scores.
+Values classify(const Node& node, const Value& scores, const std::vector<int64_t>& labels);
+
+}  // namespace tenon::ops
