@@ -67,7 +67,9 @@ void draw(Image& image, const std::vector<Object>& objects, const std::vector<st
   }
   const float scale = std::ceil(std::max(image.width, image.height) / 500.0F);
   for (const Object& object : objects) outline(image, object.box, scale + 1, colour_of(object));
-  for (const Object& object : objects) {
+  // The best objects come first, and their captions should be on top.
+  for (auto next = objects.rbegin(); next != objects.rend(); ++next) {
+    const Object& object = *next;
     const std::string percent = std::to_string(std::lround(100 * object.score));
     caption(image, object.box, names[object.label] + " " + percent + "%", scale, colour_of(object));
   }
