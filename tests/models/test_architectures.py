@@ -1,0 +1,65 @@
+"""Well-known architectures, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+
+import peers
+import tenon
+import zoo
+
+
+def pairs(model, feeds):
+    """Tenon's and ONNX Runtime's value of each output."""
+    model = model.SerializeToString()
+    results = tenon.Engine(model, threads=2).run(feeds).values()
+    return list(zip(results, peers.open_ort(model, 1)(feeds), strict=True))
+
+
+def assert_close(result, expected, atol):
+    assert 0.05 < expected.std() < 5, "the outputs are not of order one"
+    np.testing.assert_allclose(result, expected, rtol=0, atol=atol, strict=True)
+
+
+def assert_same_detections(result, expected):
+    """The first four rows are boxes, in pixels."""
+    np.testing.assert_allclose(result[:, :4], expected[:, :4], rtol=1e-5, atol=2e-3, strict=True)
+    assert_close(result[:, 4:], expected[:, 4:], 1e-4)
+
+
+def test_an_mlp_of_784_128_10_on_pixels():
+    pixels = np.random.default_rng(0).random((100, 784), np.float32)
+    ((result, expected),) = pairs(zoo.MAKERS["mnist"](), {"x": pixels})
+    assert_close(result, expected, 2e-6)
+
+
+def test_tiny_yolov2():
+    model = zoo.tiny_yolov2()
+    ((result, expected),) = pairs(model, zoo.random_feeds(model))
+    assert_close(result, expected, 2e-5)
+
+
+def test_yolov8n():
+    model = zoo.yolov8n()
+    ((result, expected),) = pairs(model, zoo.random_feeds(model))
+    assert_same_detections(result, expected)
+
+
+def test_yolov8n_seg_with_both_outputs():
+    model = zoo.yolov8n_seg()
+    detections, prototypes = pairs(model, zoo.random_feeds(model))
+    assert_same_detections(*detections)
+    assert_close(*prototypes, 1e-4)
+
+
+def test_resnet50():
+    model = zoo.resnet50()
+    ((result, expected),) = pairs(model, zoo.random_feeds(model, batch=2))
+    assert_close(result, expected, 1e-4)
+
+
+@pytest.mark.full
+def test_minilm_at_several_lengths_from_one_engine():
+    engine, reference = tenon.Engine(zoo.minilm()), peers.open_ort(zoo.minilm(), 1)
+    for tokens, batch in [(128, 1), (1, 1), (7, 1), (33, 3), (512, 1), (128, 2), (7, 1)]:
+        feeds = zoo.minilm_feeds(tokens, batch)
+        assert_close(engine.run(feeds)["last_hidden_state"], *reference(feeds), 1e-4)

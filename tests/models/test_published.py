@@ -1,0 +1,34 @@
+"""The models and cases of TENON_TEST_DATA, against the outputs that are stored with them."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+import tenon
+from workloads import PUBLISHED_DENSE
+
+
+def folders():
+    data = os.environ.get("TENON_TEST_DATA")
+    if not data:
+        return ["none"]  # The test_data fixture reports the skip.
+    return sorted(str(path.parent.relative_to(data)) for path in Path(data).glob("*/*/model.onnx"))
+
+
+def test_the_test_data_holds_models(test_data):
+    assert folders(), f"{test_data} has no models/*/model.onnx"
+
+
+@pytest.mark.parametrize("folder", folders())
+def test_passes_on_every_instruction_set_and_on_threads(command, test_data, folder):
+    command("test", test_data / folder, "--threads", 3)
+    for isa in tenon.available_isas():
+        command("test", test_data / folder, "--threads", 1, "--isa", isa)
+
+
+@pytest.mark.parametrize("name", PUBLISHED_DENSE)
+def test_a_dense_model_runs_fused(command, test_data, name):
+    printed = command("inspect", test_data / "models" / name / "model.onnx", "--json").stdout
+    assert json.loads(printed)["plan"]["fused"]
