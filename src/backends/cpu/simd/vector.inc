@@ -26,6 +26,12 @@ struct Vector {
   hn::Vec<D> parts[count];
 
   Vector() = default;
+  // GCC would copy the whole struct through memory.
+  TENON_INLINE Vector(const Vector& other) { *this = other; }
+  TENON_INLINE Vector& operator=(const Vector& other) {
+    TENON_UNROLL for (int i = 0; i < count; ++i) parts[i] = other.parts[i];
+    return *this;
+  }
   TENON_INLINE explicit Vector(double value) {
     TENON_UNROLL for (int i = 0; i < count; ++i) parts[i] = hn::Set(D(), static_cast<Lane>(value));
   }
