@@ -96,6 +96,11 @@ Value softmax(const Value& x, int axis) {
   return move_axis(x.builder().add(Softmax{}, {rows}, rows.node().type), -1, axis);
 }
 
+Value log_softmax(const Value& x, int axis) {
+  const Value shifted = x - reduce(Reduction::maximum, x, {axis});
+  return shifted - log(reduce(Reduction::sum, exp(shifted), {axis}));
+}
+
 Value layer_norm(const Value& x, const Value& scale, const Value& bias, Operand epsilon,
                  bool centred) {
   const auto vector = [&](const Value& given, double fallback) {

@@ -16,6 +16,7 @@ Value convolve(const Value& x, const Value& weights, const Value& bias,
 Value pool(Reduction kind, const Value& x, const std::vector<Window>& windows,
            const Shape& outputs);
 Value softmax(const Value& x, int axis);
+Value log_softmax(const Value& x, int axis);
 /// The scale and the bias are broadcast to vectors, and may be left empty.
 Value layer_norm(const Value& x, const Value& scale, const Value& bias, Operand epsilon,
                  bool centred = true);

@@ -95,6 +95,13 @@ Value matmul(const Value& a, const Value& b, const Value& bias) {
       {a.type(), shape});
 }
 
+Value matrix_product(const Value& a, const Value& b) {
+  // A vector takes part as a row on the left or a column on the right, and that axis is dropped.
+  Value result = matmul(a.rank() == 1 ? unsqueeze(a, 0) : a, b.rank() == 1 ? unsqueeze(b, 1) : b);
+  if (a.rank() == 1) result = squeeze(result, -2);
+  return b.rank() == 1 ? squeeze(result, -1) : result;
+}
+
 Value gather(const Value& x, const Value& indices, int axis) {
   axis = normalise_axis(axis, x.rank());
   const Value positions = as_indices(indices);

@@ -106,6 +106,8 @@ Value reduce(Reduction kind, const Value& x, const Axes& axes);
 Value mean(const Value& x, const Axes& axes);
 /// bias + a b. Both have at least two axes; the bias may be left empty.
 Value matmul(const Value& a, const Value& b, const Value& bias = {});
+/// NumPy's matmul, which also takes vectors.
+Value matrix_product(const Value& a, const Value& b);
 Value gather(const Value& x, const Value& indices, int axis);
 Value gather_elements(const Value& x, const Value& indices, int axis);
 Value scatter(const Value& x, const Value& indices, const Value& updates, int axis,

@@ -59,6 +59,12 @@ Results swish(Node& node) {
   return alpha == 1 ? call(Function::silu, {x}) : x * call(Function::sigmoid, {alpha * x});
 }
 
+/// The activation of the first input, times the second.
+template <Results (*activation)(Node&)>
+Results gated(Node& node) {
+  return std::get<Values>(activation(node))[0] * with_shape(node.input(1), node.input(0).shape());
+}
+
 Results shrink(Node& node) {
   const Value x = node.input(0);
   const Value real = is_float(x.type()) ? x : cast(x, ElementType::float64);
@@ -77,11 +83,6 @@ Results clip_operator(Node& node) {
     return node.builder().literal(none, x.type());
   };
   return clip(x, limit(1, "min", lowest_of(x.type())), limit(2, "max", highest_of(x.type())));
-}
-
-Value log_softmax(const Value& x, int axis) {
-  const Value shifted = x - reduce(Reduction::maximum, x, {axis});
-  return shifted - log(reduce(Reduction::sum, exp(shifted), {axis}));
 }
 
 Value hardmax(const Value& x, int axis) {
@@ -105,6 +106,7 @@ Operators activation_operators() {
       {"Celu", 12, celu},
       {"Clip", 1, clip_operator},
       {"Elu", 1, elu},
+      {"GeGLU", 29, gated<gelu>},
       {"Gelu", 20, gelu},
       {"HardSigmoid", 1, hard_sigmoid},
       {"HardSwish", 14, plain<Function::hard_swish>},
@@ -120,6 +122,7 @@ Operators activation_operators() {
       {"Softmax", 1, over_axis<softmax>},
       {"Softplus", 1, plain<Function::softplus>},
       {"Softsign", 1, plain<Function::softsign>},
+      {"SwiGLU", 28, gated<swish>},
       {"Swish", 24, swish},
       {"Tanh", 1, plain<Function::tanh>},
       {"ThresholdedRelu", 10, thresholded_relu},

@@ -5,33 +5,6 @@
 namespace tenon::ops {
 namespace {
 
-std::vector<int64_t> kernel_of(const Node& node, const Value& x, const Value& weights) {
-  Facts& facts = node.facts();
-  if (weights.rank() != x.rank() || weights.type() != x.type()) {
-    fail_invalid("the weights {}{} do not suit the input {}{}", weights.type(),
-                 facts.describe(weights.shape()), x.type(), facts.describe(x.shape()));
-  }
-  std::vector<int64_t> kernel;
-  for (const Size& size : spatial_sizes(weights)) kernel.push_back(facts.specialise(size));
-  const auto declared = node.attribute<std::vector<int64_t>>("kernel_shape", {});
-  if (!declared.empty() && declared != kernel) {
-    fail_invalid("kernel_shape is [{}], but the weights have [{}]", joined(declared),
-                 joined(kernel));
-  }
-  return kernel;
-}
-
-/// Splits the first axis into [groups, the rest].
-Value grouped(const Node& node, const Value& weights) {
-  const int64_t groups = node.attribute("group", 1);
-  const int64_t count = node.facts().specialise(weights.size(0));
-  if (groups < 1 || count % groups != 0) {
-    fail_invalid("weights of shape {} cannot be split into {} groups",
-                 node.facts().describe(weights.shape()), groups);
-  }
-  return unflatten(weights, 0, {groups, count / groups});
-}
-
 Value checked_bias(const Value& bias, const Value& x, const Size& filters) {
   if (bias && bias.type() != x.type()) fail_invalid("it mixes {} with {}", x.type(), bias.type());
   return bias ? with_shape(bias, {filters}) : bias;
@@ -79,12 +52,12 @@ Results conv_transpose(Node& node) {
   const Value x = node.input(0);
   const Shape image = spatial_sizes(x);
   const int count = static_cast<int>(image.size());
-  const std::vector<int64_t> kernel = kernel_of(node, x, node.input(1));
+  const std::vector<int64_t> kernel = kernel_of_weights(node, x, node.input(1));
   const std::vector<Window> given = sliding_of(node, image, kernel).windows;
   const std::vector<Crop> crops = crops_of(node, image, given);
 
   // Becomes [groups, taps..., channels / groups, phases..., filters / groups].
-  Value weights = move_axis(grouped(node, node.input(1)), 2, -1);
+  Value weights = move_axis(in_groups(node, node.input(1)), 2, -1);
   weights = move_axis(weights, 1, -2);
   const Size groups = weights.size(0);
   const Size filters = weights.size(-1);
@@ -174,8 +147,8 @@ Results col2im(Node& node) {
 
 Value convolve_as(const Node& node, const Value& x, const Value& weights, const Value& bias) {
   const Shape image = spatial_sizes(x);
-  const Sliding sliding = sliding_of(node, image, kernel_of(node, x, weights));
-  const Value taps_first = move_axis(move_axis(grouped(node, weights), 2, -1), 1, -1);
+  const Sliding sliding = sliding_of(node, image, kernel_of_weights(node, x, weights));
+  const Value taps_first = move_axis(move_axis(in_groups(node, weights), 2, -1), 1, -1);
   return channels_first(convolve(channels_last(x), taps_first,
                                  checked_bias(bias, x, weights.size(0)), sliding.windows,
                                  sliding.outputs));

@@ -89,6 +89,20 @@ Results bitwise_not(Node& node) {
   return call(Function::bit_xor, {x, node.builder().literal(-1, x.type())});
 }
 
+/// Near zero, x / (u - 1) corrects for the rounding in u = 1 + x.
+Results log1p(Node& node) {
+  const Value x = node.input(0);
+  const Value u = 1 + x;
+  return select(equal(u, 1), x, select(x < 1, log(u) * (x / (u - 1)), log(u)));
+}
+
+/// Near zero, as 2 t / (1 - t) for t = tanh(x / 2), which does not cancel.
+Results expm1(Node& node) {
+  const Value x = node.input(0);
+  const Value t = call(Function::tanh, {x / 2});
+  return select(equal(1 + x, 1), x, select(absolute(x) < 1, 2 * t / (1 - t), exp(x) - 1));
+}
+
 Results dropout(Node& node) {
   const Value x = node.input(0);
   const bool trains = node.has_input(2) && node.integer(2) != 0;
@@ -134,6 +148,7 @@ Operators elementwise_operators() {
       {"Equal", 1, binary<Function::equal>},
       {"Erf", 9, unary<Function::erf>},
       {"Exp", 1, unary<Function::exp>},
+      {"Expm1", 29, expm1},
       {"Floor", 1, unary<Function::round_down>},
       {"Greater", 1, swapped<Function::less>},
       {"GreaterOrEqual", 12, swapped<Function::less_equal>},
@@ -142,6 +157,7 @@ Operators elementwise_operators() {
       {"Less", 1, binary<Function::less>},
       {"LessOrEqual", 12, binary<Function::less_equal>},
       {"Log", 1, unary<Function::log>},
+      {"Log1p", 29, log1p},
       {"Max", 1, variadic<Function::maximum>},
       {"Mean", 1, average},
       {"Min", 1, variadic<Function::minimum>},

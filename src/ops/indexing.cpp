@@ -56,7 +56,7 @@ Results gather_elements_operator(Node& node) {
 /// The length of the index tuples in the last axis of `indices`, which address x from axis `first`.
 int tuple_length(const Value& x, const Value& indices, int first) {
   const int64_t length = x.facts().specialise(indices.size(-1));
-  if (length < 1 || length > x.rank() - first) {
+  if (length < 0 || length > x.rank() - first) {
     fail_invalid("indices of shape {} do not suit data of shape {}",
                  x.facts().describe(indices.shape()), x.facts().describe(x.shape()));
   }
@@ -68,7 +68,9 @@ int tuple_length(const Value& x, const Value& indices, int first) {
 Value tuple_positions(const Value& x, const Value& indices, int first, int length) {
   Builder& builder = x.builder();
   if (first == 0 && length == 1) return element(indices, -1, 0);
-  Value positions = builder.size(0);
+  Shape shape = indices.shape();
+  shape.pop_back();
+  Value positions = broadcast_to(builder.size(0), shape);
   for (int axis = 0; axis < first + length; ++axis) {
     // Looking an index up in 0, 1, 2, ... checks its range, and resolves a negative one.
     const Value all = builder.iota(x.size(axis));
@@ -89,6 +91,8 @@ Results gather_nd(Node& node) {
 }
 
 std::optional<Reduction> combination_of(const Node& node) {
+  if (node.attribute("reduction", "") == "mean")
+    fail_unsupported("the reduction mean is unsupported");
   // After "none", in the order of Reduction.
   const int kind = node.choice<int>("reduction", {"none", "add", "mul", "max", "min"});
   return kind == 0 ? std::nullopt : std::optional(static_cast<Reduction>(kind - 1));
@@ -142,10 +146,14 @@ Results one_hot(Node& node) {
 
 Operators indexing_operators() {
   return {
-      {"Gather", 1, gather_operator},        {"GatherElements", 11, gather_elements_operator},
-      {"GatherND", 11, gather_nd},           {"OneHot", 9, one_hot},
-      {"Scatter", 9, scatter_elements},      {"ScatterElements", 11, scatter_elements},
-      {"ScatterND", 11, scatter_nd},         {"Slice", 1, slice_operator},
+      {"Gather", 1, gather_operator},
+      {"GatherElements", 11, gather_elements_operator},
+      {"GatherND", 11, gather_nd},
+      {"OneHot", 9, one_hot},
+      {"Scatter", 9, scatter_elements},
+      {"ScatterElements", 11, scatter_elements, "No reduction `mean`"},
+      {"ScatterND", 11, scatter_nd, "No reduction `mean`"},
+      {"Slice", 1, slice_operator},
       {"TensorScatter", 24, tensor_scatter},
   };
 }

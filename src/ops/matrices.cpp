@@ -6,10 +6,12 @@ namespace {
 
 Value scaled(const Value& x, float factor) { return factor == 1 ? x : x * factor; }
 
-Results gemm(Node& node) {
+Value scaled_product(const Node& node) {
   const auto matrix = [&](int position, const char* transposed) {
     const Value x = node.input(position);
-    if (x.rank() != 2) {
+    // From opset 29 the first operand is any stack of rows.
+    if (position == 0 && node.opset() >= 29 && x.rank() == 1) return unsqueeze(x, 0);
+    if (x.rank() != 2 && (position == 1 || node.opset() < 29)) {
       fail_invalid("input {} has the shape {}, and is not a matrix", position,
                    node.facts().describe(x.shape()));
     }
@@ -29,14 +31,12 @@ Results gemm(Node& node) {
   return cast(result + scaled(cast(broadcast_operand(bias, result.shape()), real), beta), a.type());
 }
 
-Results matmul_operator(Node& node) {
-  const Value a = node.input(0);
-  const Value b = node.input(1);
-  // A vector takes part as a row on the left or a column on the right, and that axis is dropped.
-  Value result = matmul(a.rank() == 1 ? unsqueeze(a, 0) : a, b.rank() == 1 ? unsqueeze(b, 1) : b);
-  if (a.rank() == 1) result = squeeze(result, -2);
-  return b.rank() == 1 ? squeeze(result, -1) : result;
+Results gemm(Node& node) {
+  const Value y = scaled_product(node);
+  return node.input(0).rank() == 1 ? squeeze(y, 0) : y;
 }
+
+Results matmul_operator(Node& node) { return matrix_product(node.input(0), node.input(1)); }
 
 }  // namespace
 

@@ -117,10 +117,10 @@ Results lp_normalization(Node& node) {
 
 Results mean_variance_normalization(Node& node) {
   const Value x = node.input(0);
-  const Axes axes =
-      normalise_axes(node.attribute<std::vector<int64_t>>("axes", {0, 2, 3}), x.rank());
+  Axes axes = normalise_axes(node.attribute<std::vector<int64_t>>("axes", {0, 2, 3}), x.rank());
+  if (axes.empty()) axes = axis_range(0, x.rank());
   const Value centred = x - mean(x, axes);
-  return centred / (square_root(mean(centred * centred, axes)) + 1e-9);
+  return centred / (square_root(mean(centred * centred, axes)) + node.attribute("epsilon", 1e-9F));
 }
 
 Results local_response_normalization(Node& node) {

@@ -7,7 +7,7 @@ namespace tenon::ops {
 
 /// The standard opsets that Tenon knows. A later one may change what an operator means.
 inline constexpr int oldest_opset = 7;
-inline constexpr int newest_opset = 26;
+inline constexpr int newest_opset = 29;
 
 struct Operator {
   const char* name;
@@ -20,20 +20,28 @@ struct Operator {
 using Operators = std::vector<Operator>;
 
 Operators activation_operators();
+Operators attention_operators();
 Operators classical_operators();
 Operators constant_operators();
 Operators control_flow_operators();
 Operators convolution_operators();
+Operators detection_operators();
+Operators einsum_operators();
 Operators elementwise_operators();
+Operators host_operators();
 Operators indexing_operators();
+Operators loss_operators();
 Operators matrix_operators();
 Operators normalisation_operators();
 Operators pool_operators();
+Operators quantisation_operators();
 Operators rearranging_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
+Operators sampling_operators();
 Operators shape_operators();
+Operators signal_operators();
 Operators tree_operators();
 
 const Operators& all_operators();

@@ -64,6 +64,32 @@ Sliding sliding_of(const Node& node, const Shape& image, const std::vector<int64
   return sliding;
 }
 
+std::vector<int64_t> kernel_of_weights(const Node& node, const Value& x, const Value& weights) {
+  Facts& facts = node.facts();
+  if (weights.rank() != x.rank() || weights.type() != x.type()) {
+    fail_invalid("the weights {}{} do not suit the input {}{}", weights.type(),
+                 facts.describe(weights.shape()), x.type(), facts.describe(x.shape()));
+  }
+  std::vector<int64_t> kernel;
+  for (const Size& size : spatial_sizes(weights)) kernel.push_back(facts.specialise(size));
+  const auto declared = node.attribute<std::vector<int64_t>>("kernel_shape", {});
+  if (!declared.empty() && declared != kernel) {
+    fail_invalid("kernel_shape is [{}], but the weights have [{}]", joined(declared),
+                 joined(kernel));
+  }
+  return kernel;
+}
+
+Value in_groups(const Node& node, const Value& weights) {
+  const int64_t groups = node.attribute("group", 1);
+  const int64_t count = node.facts().specialise(weights.size(0));
+  if (groups < 1 || count % groups != 0) {
+    fail_invalid("weights of shape {} cannot be split into {} groups",
+                 node.facts().describe(weights.shape()), groups);
+  }
+  return unflatten(weights, 0, {groups, count / groups});
+}
+
 Value tap_positions(Builder& builder, const Window& window, const Size& outputs) {
   return unsqueeze(builder.iota(outputs) * builder.size(window.stride), 1) +
          (builder.iota(window.taps) * builder.size(window.dilation) - builder.size(window.padding));

@@ -28,6 +28,11 @@ struct Sliding {
 /// The node's windows of the size `kernel`, over an image of the size `image`.
 Sliding sliding_of(const Node& node, const Shape& image, const std::vector<int64_t>& kernel);
 
+/// The spatial sizes of a convolution's weights, which are checked against x.
+std::vector<int64_t> kernel_of_weights(const Node& node, const Value& x, const Value& weights);
+/// Splits the first axis into [groups, the rest].
+Value in_groups(const Node& node, const Value& weights);
+
 /// positions[output, tap] along one axis. Those in the padding are outside the image.
 Value tap_positions(Builder& builder, const Window& window, const Size& outputs);
 

@@ -1,0 +1,199 @@
+// Operators on boxes. How much work each box needs depends on its corners, so they run on the host.
+#include <cmath>
+#include <limits>
+
+#include "ops/table.hpp"
+
+namespace tenon::ops {
+namespace {
+
+using Operands = std::span<const TensorView>;
+
+std::vector<float> to_floats(const TensorView& tensor) {
+  const std::vector<double> values = to_doubles(tensor);
+  return {values.begin(), values.end()};
+}
+
+struct Box {
+  std::array<float, 2> low;
+  std::array<float, 2> high;
+
+  float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
+};
+
+Box box_from(const float* numbers, bool is_centred) {
+  Box box{};
+  for (int i = 0; i < 2; ++i) {
+    const float a = numbers[i];
+    const float b = numbers[2 + i];
+    box.low[i] = is_centred ? a - b / 2 : std::min(a, b);
+    box.high[i] = is_centred ? a + b / 2 : std::max(a, b);
+  }
+  return box;
+}
+
+float intersection_over_union(const Box& a, const Box& b) {
+  float shared = 1;
+  for (int i = 0; i < 2; ++i)
+    shared *= std::max(std::min(a.high[i], b.high[i]) - std::max(a.low[i], b.low[i]), 0.0F);
+  return shared > 0 ? shared / (a.area() + b.area() - shared) : 0;
+}
+
+Tensor suppress(Operands in, bool is_centred) {
+  const auto setting = [&](size_t position) {
+    const bool is_given = in[position].type != ElementType::undefined && in[position].size() > 0;
+    return is_given ? std::optional(to_doubles(in[position])[0]) : std::nullopt;
+  };
+  const double most = setting(2).value_or(0);
+  const double most_overlap = setting(3).value_or(0);
+  const std::optional<double> least_score = setting(4);
+  const std::vector<float> corners = to_floats(in[0]);
+  const std::vector<float> all_scores = to_floats(in[1]);
+  const int64_t classes = in[1].shape[1];
+  const int64_t count = in[1].shape[2];
+
+  std::vector<int64_t> selected;
+  for (int64_t row = 0; count > 0 && row < in[1].shape[0] * classes; ++row) {
+    const float* scores = &all_scores[row * count];
+    std::vector<int64_t> order;
+    for (int64_t i = 0; i < count; ++i) {
+      if (least_score ? scores[i] > *least_score : !std::isnan(scores[i])) order.push_back(i);
+    }
+    std::ranges::stable_sort(order, std::greater(), [&](int64_t i) { return scores[i]; });
+    std::vector<Box> kept;
+    for (const int64_t i : order) {
+      if (static_cast<double>(kept.size()) >= most) break;
+      const Box box = box_from(&corners[(row / classes * count + i) * 4], is_centred);
+      const auto overlaps = [&](const Box& other) {
+        return intersection_over_union(box, other) > most_overlap;
+      };
+      if (std::ranges::any_of(kept, overlaps)) continue;
+      kept.push_back(box);
+      selected.insert(selected.end(), {row / classes, row % classes, i});
+    }
+  }
+  return tensor_of_integers(ElementType::int64, {std::ssize(selected) / 3, 3}, selected);
+}
+
+Results non_max_suppression(Node& node) {
+  const Value scores = node.input(1);
+  const Value boxes = node.input(0);
+  return HostCall{{with_shape(boxes, {boxes.size(0), boxes.size(1), 4}),
+                   with_shape(scores, {boxes.size(0), scores.size(1), boxes.size(1)}),
+                   node.optional_input(2), node.optional_input(3), node.optional_input(4)},
+                  [is_centred = node.flag("center_point_box")](Operands in, RunBody) {
+                    return std::vector{suppress(in, is_centred)};
+                  }};
+}
+
+struct RegionSettings {
+  std::array<int64_t, 2> bins;
+  float scale;
+  int64_t samples;  ///< For each bin and axis, or 0 for about one a pixel.
+  bool is_maximum;
+  bool has_half_pixels;
+};
+
+/// The two pixels around a sample, and their weights.
+struct Neighbours {
+  std::array<int64_t, 2> pixels;
+  std::array<float, 2> weights;
+};
+
+/// The samples of each bin, along one axis of a region.
+std::vector<std::vector<Neighbours>> samples_along(const RegionSettings& settings, int axis,
+                                                   float from, float to, int64_t size) {
+  constexpr float most_samples = 1 << 16;
+  const float shift = settings.has_half_pixels ? 0.5F : 0;
+  const float start = from * settings.scale - shift;
+  const float length = to * settings.scale - shift - start;
+  const float width = (settings.has_half_pixels ? length : std::max(length, 1.0F)) /
+                      static_cast<float>(settings.bins[axis]);
+  const float count =
+      settings.samples > 0 ? static_cast<float>(settings.samples) : std::ceil(width);
+  if (!(count < most_samples)) fail_input("a region needs {} samples across a bin", count);
+
+  std::vector<std::vector<Neighbours>> bins(settings.bins[axis]);
+  for (int64_t bin = 0; bin < settings.bins[axis]; ++bin) {
+    for (int i = 0; static_cast<float>(i) < count; ++i) {
+      const float at =
+          start + static_cast<float>(bin) * width + (static_cast<float>(i) + 0.5F) * width / count;
+      Neighbours& sample = bins[bin].emplace_back();
+      if (!(at >= -1 && at <= static_cast<float>(size))) continue;
+      const int64_t low = std::min(static_cast<int64_t>(std::max(at, 0.0F)), size - 1);
+      const float fraction = low == size - 1 ? 0 : std::max(at, 0.0F) - static_cast<float>(low);
+      sample = {{low, std::min(low + 1, size - 1)}, {1 - fraction, fraction}};
+    }
+  }
+  return bins;
+}
+
+double pool_bin(const double* plane, int64_t width, const std::vector<Neighbours>& rows,
+                const std::vector<Neighbours>& columns, bool is_maximum) {
+  if (rows.empty() || columns.empty()) return 0;
+  double total = is_maximum ? -std::numeric_limits<double>::infinity() : 0;
+  for (const Neighbours& y : rows) {
+    for (const Neighbours& x : columns) {
+      for (int corner = 0; corner < 4; ++corner) {
+        const double term = plane[y.pixels[corner / 2] * width + x.pixels[corner % 2]] *
+                            (y.weights[corner / 2] * x.weights[corner % 2]);
+        total = !is_maximum ? total + term : term > total || std::isnan(term) ? term : total;
+      }
+    }
+  }
+  return is_maximum ? total : total / static_cast<double>(rows.size() * columns.size());
+}
+
+Tensor align_regions(Operands in, const RegionSettings& settings) {
+  const Dims& shape = in[0].shape;
+  Tensor result(in[0].type, {in[1].shape[0], shape[1], settings.bins[0], settings.bins[1]});
+  if (result.size() == 0) return result;
+  if (in[0].size() == 0) fail_input("its image is empty");
+  const std::vector<double> pixels = to_doubles(in[0]);
+  const std::vector<float> regions = to_floats(in[1]);
+  int64_t next = 0;
+  for (const float* region = regions.data(); const int64_t image : to_integers(in[2])) {
+    if (image < 0 || image >= shape[0])
+      fail_input("a region is in image {} of {}", image, shape[0]);
+    const auto rows = samples_along(settings, 0, region[1], region[3], shape[2]);
+    const auto columns = samples_along(settings, 1, region[0], region[2], shape[3]);
+    for (int64_t channel = 0; channel < shape[1]; ++channel) {
+      const double* plane = &pixels[(image * shape[1] + channel) * shape[2] * shape[3]];
+      for (const auto& row : rows) {
+        for (const auto& column : columns) {
+          const double value = pool_bin(plane, shape[3], row, column, settings.is_maximum);
+          store(result.view(), next++, to_scalar(value, result.type()));
+        }
+      }
+    }
+    region += 4;
+  }
+  return result;
+}
+
+Results roi_align(Node& node) {
+  if (node.input(0).rank() != 4) fail_invalid("its input has {} axes, not 4", node.input(0).rank());
+  const RegionSettings settings{
+      .bins = {node.attribute("output_height", 1), node.attribute("output_width", 1)},
+      .scale = node.attribute("spatial_scale", 1.0F),
+      .samples = node.attribute("sampling_ratio", 0),
+      .is_maximum = node.choice<int>("mode", {"avg", "max"}) == 1,
+      .has_half_pixels =
+          node.opset() >= 16 && node.choice<int>("coordinate_transformation_mode",
+                                                 {"half_pixel", "output_half_pixel"}) == 0};
+  const Size count = node.input(1).size(0);
+  return HostCall{
+      {node.input(0), with_shape(node.input(1), {count, 4}), with_shape(node.input(2), {count})},
+      [settings](Operands in, RunBody) { return std::vector{align_regions(in, settings)}; }};
+}
+
+}  // namespace
+
+Operators detection_operators() {
+  return {
+      {"NonMaxSuppression", 10, non_max_suppression},
+      {"RoiAlign", 10, roi_align},
+  };
+}
+
+}  // namespace tenon::ops

@@ -1,0 +1,169 @@
+// Operators that run on the host: their sizes depend on their data, or no primitive expresses them.
+#include <cmath>
+
+#include "ir/interpreter.hpp"
+#include "ir/scalar_evaluation.hpp"
+#include "ops/table.hpp"
+
+namespace tenon::ops {
+namespace {
+
+using Operands = std::span<const TensorView>;
+
+Tensor vector_of(const std::vector<int64_t>& values) {
+  return tensor_of_integers(ElementType::int64, {std::ssize(values)}, values);
+}
+
+/// The positions of the elements that are true, in row-major order.
+std::vector<int64_t> true_positions(const TensorView& flags) {
+  const Tensor dense = Tensor::copy_of(flags);
+  std::vector<int64_t> positions;
+  for (int64_t position = 0; const bool flag : dense.values<bool>()) {
+    if (flag) positions.push_back(position);
+    ++position;
+  }
+  return positions;
+}
+
+/// The slices of x at `positions` along `axis`.
+Tensor take(const TensorView& x, int axis, const std::vector<int64_t>& positions) {
+  Dims shape = x.shape;
+  shape[axis] = std::ssize(positions);
+  Tensor result(x.type, shape);
+  evaluate(ir::Node{.primitive = Gather{axis}}, {}, std::array{x, vector_of(positions).view()},
+           result.view());
+  return result;
+}
+
+/// The input and its axis. Without the attribute, the input is flattened.
+std::pair<Value, int> lines_of(const Node& node) {
+  const Value x = node.input(0);
+  if (node.has_attribute("axis")) return {x, node.axis(0, x.rank())};
+  return {flatten(x, 0, x.rank()), 0};
+}
+
+Results non_zero(Node& node) {
+  return HostCall{{cast(node.input(0), ElementType::boolean)}, [](Operands in, RunBody) {
+                    std::vector<int64_t> positions = true_positions(in[0]);
+                    const int64_t count = std::ssize(positions);
+                    const Tensor indices(ElementType::int64, {std::ssize(in[0].shape), count});
+                    const std::span<int64_t> rows = indices.values<int64_t>();
+                    for (size_t axis = in[0].rank(); axis-- > 0;) {
+                      for (int64_t i = 0; i < count; ++i) {
+                        rows[axis * count + i] = positions[i] % in[0].shape[axis];
+                        positions[i] /= in[0].shape[axis];
+                      }
+                    }
+                    return std::vector{indices};
+                  }};
+}
+
+Results compress(Node& node) {
+  const auto [x, axis] = lines_of(node);
+  return HostCall{{x, cast(node.input(1), ElementType::boolean)},
+                  [axis = axis](Operands in, RunBody) {
+                    return std::vector{take(in[0], axis, true_positions(in[1]))};
+                  }};
+}
+
+/// `slices` has a row for each position of x's axis.
+std::vector<Tensor> find_unique(const TensorView& x, int axis, const Tensor& slices, bool sorts) {
+  const int64_t width = slices.shape()[1];
+  const ElementType type = slices.type();
+  std::vector<Scalar> values(slices.size());
+  load(type, slices.data(), 0, 1, slices.size(), values.data());
+  const auto precedes = [&](int64_t i, int64_t j) {
+    const auto row = [&](int64_t number) {
+      return std::span(values).subspan(number * width, width);
+    };
+    return std::ranges::lexicographical_compare(row(i), row(j), [&](Scalar a, Scalar b) {
+      if (is_float(type) && std::isnan(b.real())) return !std::isnan(a.real());
+      return evaluate(Function::less, type, a, b).integer() != 0;
+    });
+  };
+  std::map<int64_t, int64_t, decltype(precedes)> counts_by_first(precedes);
+  std::vector<int64_t> inverse;
+  for (int64_t i = 0; i < slices.shape()[0]; ++i) {
+    auto& [first, count] = *counts_by_first.try_emplace(i, 0).first;
+    ++count;
+    inverse.push_back(first);
+  }
+  std::vector<std::pair<int64_t, int64_t>> groups(counts_by_first.begin(), counts_by_first.end());
+  if (!sorts) std::ranges::sort(groups);
+  std::vector<int64_t> firsts;
+  std::vector<int64_t> counts;
+  std::vector<int64_t> places(inverse.size());
+  for (const auto& [first, count] : groups) {
+    places[first] = std::ssize(firsts);
+    firsts.push_back(first);
+    counts.push_back(count);
+  }
+  for (int64_t& first : inverse) first = places[first];
+  return {take(x, axis, firsts), vector_of(firsts), vector_of(inverse), vector_of(counts)};
+}
+
+Results unique(Node& node) {
+  const auto [x, axis] = lines_of(node);
+  return HostCall{{x, flatten(move_axis(x, axis, 0), 1, x.rank())},
+                  [axis = axis, sorts = node.flag("sorted", true)](Operands in, RunBody) {
+                    return find_unique(in[0], axis, Tensor::copy_of(in[1]), sorts);
+                  }};
+}
+
+/// By elimination with partial pivoting, in place.
+double determinant(double* matrix, int64_t size) {
+  const auto row = [&](int64_t number) { return matrix + number * size; };
+  double product = 1;
+  for (int64_t k = 0; k < size; ++k) {
+    int64_t pivot = k;
+    for (int64_t i = k + 1; i < size; ++i) {
+      if (std::abs(row(i)[k]) > std::abs(row(pivot)[k])) pivot = i;
+    }
+    if (pivot != k) std::swap_ranges(row(k), row(k + 1), row(pivot));
+    product *= pivot == k ? row(k)[k] : -row(k)[k];
+    for (int64_t i = k + 1; i < size; ++i) {
+      const double factor = row(i)[k] == 0 ? 0 : row(i)[k] / row(k)[k];
+      for (int64_t j = k + 1; j < size; ++j) row(i)[j] -= factor * row(k)[j];
+    }
+  }
+  return product;
+}
+
+Results det(Node& node) {
+  const Value x = node.input(0);
+  if (!node.facts().require(equal(x.size(-2), x.size(-1))))
+    fail_invalid("the matrices in {} are not square", node.facts().describe(x.shape()));
+  return HostCall{{x}, [](Operands in, RunBody) {
+                    const int64_t size = in[0].shape.back();
+                    const Dims shape(in[0].shape.begin(), in[0].shape.end() - 2);
+                    std::vector<double> matrices = to_doubles(in[0]);
+                    std::vector<double> results(element_count(shape));
+                    for (int64_t i = 0; i < std::ssize(results); ++i)
+                      results[i] = determinant(matrices.data() + i * size * size, size);
+                    return std::vector{tensor_of_reals(in[0].type, shape, results)};
+                  }};
+}
+
+Results bit_cast(Node& node) {
+  const Value x = node.input(0);
+  const ElementType type = node.element_type("to", ElementType::undefined);
+  if (byte_width(type) != byte_width(x.type()))
+    fail_invalid("{} and {} differ in width", x.type(), type);
+  // A bool's byte must be 0 or 1.
+  if (type == ElementType::boolean) return cast(x, type);
+  return HostCall{{x}, [type](Operands in, RunBody) {
+                    const TensorView same(in[0].data, type, in[0].shape, in[0].strides);
+                    return std::vector{Tensor::copy_of(same)};
+                  }};
+}
+
+}  // namespace
+
+Operators host_operators() {
+  return {
+      {"BitCast", 26, bit_cast}, {"Compress", 9, compress}, {"Det", 11, det},
+      {"NonZero", 9, non_zero},  {"Unique", 11, unique},
+  };
+}
+
+}  // namespace tenon::ops

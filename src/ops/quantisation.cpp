@@ -1,0 +1,127 @@
+// Linear quantisation: a real number is (an integer - zero point) * scale.
+#include "ops/interpolation.hpp"
+#include "ops/table.hpp"
+#include "ops/windows.hpp"
+
+namespace tenon::ops {
+namespace {
+
+constexpr ElementType float32 = ElementType::float32;
+// Sums of products of bytes are exact in float64, which has faster kernels than int32.
+constexpr ElementType exact = ElementType::float64;
+
+bool is_single(const Value& x) {
+  return x.rank() == 0 || x.facts().decide(equal(product(x.shape()), 1), false);
+}
+
+/// One value for the whole tensor, or one for each position of `axis`.
+Value per_position(const Value& values, int64_t axis, const Value& x) {
+  if (is_single(values)) return reshape(values, {});
+  return broadcast_operand(along_axis(values, normalise_axis(axis, x.rank()), x.rank()), x.shape());
+}
+
+/// A scale or a zero point, for the whole of x, along an axis, or in blocks along an axis.
+Value parameter(const Node& node, int position, const Value& x, ElementType type) {
+  const Value values = cast(node.input(position), type);
+  const int64_t block = node.attribute("block_size", 0);
+  if (block < 0) fail_invalid("block_size is {}", block);
+  if (block == 0) return per_position(values, node.attribute("axis", 1), x);
+  const int axis = node.axis(1, x.rank());
+  Shape shape = x.shape();
+  shape[axis] = ceil_divide(shape[axis], Size(block));
+  const Value blocks = node.builder().iota(x.size(axis)) / node.builder().size(block);
+  return gather(with_shape(values, shape), blocks, axis);
+}
+
+Value rounded(const Value& x) { return call(Function::round_even, {x}); }
+
+Results quantize_linear(Node& node) {
+  const ElementType type = node.has_input(2)
+                               ? node.input(2).type()
+                               : node.element_type("output_dtype", ElementType::uint8);
+  const Value x = node.input(0);
+  const ElementType precision = node.element_type("precision", node.input(1).type());
+  const ElementType real = working_type(precision);
+  const Value quotient = cast(cast(x, real) / parameter(node, 1, x, real), precision);
+  const Value steps = rounded(cast(quotient, real));
+  return saturated(node.has_input(2) ? steps + parameter(node, 2, x, real) : steps, type);
+}
+
+Results dequantize_linear(Node& node) {
+  const ElementType type = node.element_type("output_dtype", node.input(1).type());
+  Value x = cast(node.input(0), float32);
+  if (node.has_input(2)) x = x - parameter(node, 2, x, float32);
+  return cast(x * parameter(node, 1, x, float32), type);
+}
+
+Results dynamic_quantize_linear(Node& node) {
+  const Value x = node.input(0);
+  const Axes axes = axis_range(0, x.rank());
+  const Value low = reshape(minimum(reduce(Reduction::minimum, x, axes), 0), {});
+  const Value high = reshape(maximum(reduce(Reduction::maximum, x, axes), 0), {});
+  const Value scale = select(equal(high, low), 1, (high - low) / 255);
+  const Value zero = saturated(-low / scale, ElementType::uint8);
+  return Values{saturated(rounded(x / scale) + cast(zero, x.type()), ElementType::uint8), scale,
+                zero};
+}
+
+/// A vector lies along `axis`. Anything else broadcasts as it is.
+Value lined_up(const Value& values, int axis, const Value& x) {
+  return values.rank() == 1 ? per_position(values, axis, x) : values;
+}
+
+/// An input less its zero point, which may vary along `axis`.
+Value centred(const Node& node, int position, int zero, int axis) {
+  const Value x = cast(node.input(position), exact);
+  return node.has_input(zero) ? x - lined_up(cast(node.input(zero), exact), axis, x) : x;
+}
+
+Value wrapped(const Value& sums) {
+  return cast(cast(sums, ElementType::int64), ElementType::int32);
+}
+
+/// Scales the sums from the inputs' steps to the output's.
+Value requantised(const Node& node, const Value& sums, int first_axis, int second_axis) {
+  const auto scale = [&](int position, int axis) {
+    return lined_up(cast(node.input(position), float32), axis, sums);
+  };
+  const Value factor = scale(1, first_axis) * scale(4, second_axis) / scale(6, first_axis);
+  const Value zero = lined_up(cast(node.input(7), float32), first_axis, sums);
+  return saturated(rounded(cast(sums, float32) * factor) + zero, node.input(7).type());
+}
+
+Results matmul_integer(Node& node) {
+  return wrapped(matrix_product(centred(node, 0, 2, -2), centred(node, 1, 3, -1)));
+}
+
+Results qlinear_matmul(Node& node) {
+  return requantised(node, matrix_product(centred(node, 0, 2, -2), centred(node, 3, 5, -1)), -2,
+                     -1);
+}
+
+Results conv_integer(Node& node) {
+  return wrapped(convolve_as(node, centred(node, 0, 2, 1), centred(node, 1, 3, 0), {}));
+}
+
+Results qlinear_conv(Node& node) {
+  const Value bias = node.has_input(8) ? cast(node.input(8), exact) : Value();
+  return requantised(node, convolve_as(node, centred(node, 0, 2, 1), centred(node, 3, 5, 0), bias),
+                     1, 1);
+}
+
+}  // namespace
+
+Operators quantisation_operators() {
+  constexpr const char* in_floats = "Computed in float64: exact, and slower than float32";
+  return {
+      {"ConvInteger", 10, conv_integer, in_floats},
+      {"DequantizeLinear", 10, dequantize_linear},
+      {"DynamicQuantizeLinear", 11, dynamic_quantize_linear},
+      {"MatMulInteger", 10, matmul_integer, in_floats},
+      {"QLinearConv", 10, qlinear_conv, in_floats},
+      {"QLinearMatMul", 10, qlinear_matmul, in_floats},
+      {"QuantizeLinear", 10, quantize_linear},
+  };
+}
+
+}  // namespace tenon::ops
