@@ -32,7 +32,24 @@ Value as_gelu(const Value& pair, const Value& single) {
   return {};
 }
 
+/// x, if `value` is x * clip(x + 3, 0, 6).
+Value input_of_six_fold_swish(const Value& value) {
+  for (const auto& [x, gate] : either_order(value, Function::multiply)) {
+    const Values clipped = arguments_of(gate, Function::clip);
+    if (clipped.empty()) continue;
+    for (const auto& [term, shift] : either_order(clipped[0], Function::add)) {
+      if (term.is(x) && is_number(shift, 3) && is_number(clipped[1], 0) && is_number(clipped[2], 6))
+        return x;
+    }
+  }
+  return {};
+}
+
 Value as_activation(const Value& value) {
+  if (const Values quotient = arguments_of(value, Function::divide); !quotient.empty()) {
+    const Value x = input_of_six_fold_swish(quotient[0]);
+    if (x && is_number(quotient[1], 6)) return call(Function::hard_swish, {x});
+  }
   for (const auto& [x, gate] : either_order(value, Function::multiply)) {
     const Values soft = arguments_of(gate, Function::sigmoid);
     if (!soft.empty() && soft[0].is(x)) return call(Function::silu, {x});

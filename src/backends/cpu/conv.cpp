@@ -79,10 +79,11 @@ class TapTable {
     const int64_t width = image_.shape[last_];
     const int64_t pixel_stride = image_.strides[last_];
     int64_t position = x * stride + tap * windows_.back().dilation - paddings_.back();
+    const int64_t last_inside = width - merged_;
     for (int64_t i = 0; i < run; ++i, position += stride) {
-      if (position >= 0 && position + merged_ <= width) {
+      for (; position >= 0 && position <= last_inside; position += stride) {
         entries[i] = line + position * pixel_stride;
-        continue;
+        if (++i == run) return;
       }
       const int64_t begin = std::max<int64_t>(position, 0);
       const int64_t end = std::min(position + merged_, width);

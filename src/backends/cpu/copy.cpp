@@ -79,8 +79,11 @@ class CopyKernel final : public plan::Kernel {
         std::swap(rows, columns);
       }
       for (int64_t i = 0; i < rows; ++i) {
+        const float* in = from.rows[i];
+        float* out = to.rows[i];
+#pragma GCC unroll 4
         for (int64_t j = 0; j < columns; ++j)
-          std::memcpy(to.rows[i] + j * to.step, from.rows[i] + j * from.step, sizeof(float));
+          std::memcpy(out + j * to.step, in + j * from.step, sizeof(float));
       }
     }
   }

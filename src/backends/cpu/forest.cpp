@@ -10,6 +10,7 @@ namespace tenon::cpu {
 namespace {
 
 constexpr int walks = 8;
+using Walks = std::array<int64_t, walks>;
 // Samples that go through one tree before the next, while its nodes are in the cache.
 constexpr int64_t sample_block = 128;
 
@@ -42,9 +43,11 @@ class ForestKernel final : public plan::Kernel {
   }
 
  private:
+  /// Each sample meets the trees in order, whichever way the walks are grouped.
   void score(const Launch& launch, int64_t first, int64_t last) const {
     const Rows<const float> x = rows_of<float>(launch.operands[0]);
     const auto* roots = launch.operands[1].as<int64_t>();
+    const auto* thresholds = launch.operands[3].as<float>();
     const int64_t trees = launch.operands[1].size();
     const int64_t targets = launch.results[0].shape[1];
     const Rows<const float> leaves{launch.operands[4].as<float>(), targets};
@@ -54,44 +57,53 @@ class ForestKernel final : public plan::Kernel {
     for (int64_t sample = first; sample < last; ++sample)
       std::fill_n(scores[sample], targets, start);
 
-    // The pairs of a tree and a sample, by tree, so that each sample meets the trees in order.
-    int64_t tree = 0;
-    int64_t sample = first;
-    while (tree < trees) {
-      std::array<std::int32_t, walks> nodes{};
-      std::array<const float*, walks> features{};
-      std::array<float*, walks> totals{};
-      for (int i = 0; i < walks; ++i) {
-        nodes[i] = static_cast<std::int32_t>(roots[std::min(tree, trees - 1)]);
-        features[i] = x[sample];
-        totals[i] = tree < trees ? scores[sample] : nullptr;
-        if (++sample == last) std::tie(sample, tree) = std::pair(first, tree + 1);
+    const int64_t grouped = last - (last - first) % walks;
+    for (int64_t tree = 0; tree < trees; ++tree) {
+      for (int64_t sample = first; sample < grouped; sample += walks) {
+        const Walks ends =
+            descend(x.from(sample, 0), thresholds, [&](int /*walk*/) { return roots[tree]; });
+        for (int i = 0; i < walks; ++i) combine(scores[sample + i], leaves[ends[i]], targets);
       }
-      descend(nodes, features, launch.operands[3].as<float>());
-      for (int i = 0; i < walks && totals[i] != nullptr; ++i)
-        combine(totals[i], leaves[nodes[i]], targets);
+    }
+    for (int64_t sample = grouped; sample < last; ++sample) {
+      for (int64_t tree = 0; tree < trees; tree += walks) {
+        const Walks ends = descend({x[sample], 0}, thresholds,
+                                   [&](int i) { return roots[std::min(tree + i, trees - 1)]; });
+        for (int i = 0; i < walks && tree + i < trees; ++i)
+          combine(scores[sample], leaves[ends[i]], targets);
+      }
     }
   }
 
-  void descend(std::array<std::int32_t, walks>& nodes,
-               const std::array<const float*, walks>& features, const float* thresholds) const {
+  /// The leaves that walk i reaches from `root_of(i)`, with the features in row i.
+  template <class RootOf>
+  Walks descend(Rows<const float> features, const float* thresholds, RootOf root_of) const {
     const Rows<const std::int32_t> table{nodes_->view().as<std::int32_t>(), 4};
-    std::int32_t moved = 1;
-    for (int level = 0; level < forest_.depth && moved != 0; ++level) {
+    Walks nodes;
+#pragma GCC unroll 8
+    for (int i = 0; i < walks; ++i) nodes[i] = root_of(i);
+    int64_t moved = 1;
+    for (int level = forest_.depth; level > 0 && moved != 0; --level) {
       moved = 0;
 #pragma GCC unroll 8
       for (int i = 0; i < walks; ++i) {
         const std::int32_t* node = table[nodes[i]];
         const float value = features[i][node[0]];
         const float threshold = thresholds[nodes[i]];
-        const std::int32_t next = node[3 - 2 * static_cast<int>(value <= threshold) -
-                                       static_cast<int>(value > threshold)];
+        int64_t next = node[1 + static_cast<int>(value > threshold)];
+        if (std::isunordered(value, threshold)) [[unlikely]]
+          next = node[3];
         moved |= next ^ std::exchange(nodes[i], next);
       }
     }
+    return nodes;
   }
 
   void combine(float* totals, const float* leaf, int64_t count) const {
+    if (count == 1 && forest_.combine == ir::Reduction::sum) [[likely]] {
+      *totals += *leaf;
+      return;
+    }
     for (int64_t j = 0; j < count; ++j) {
       if (forest_.combine == ir::Reduction::sum) {
         totals[j] += leaf[j];

@@ -1,4 +1,4 @@
-// Picking along an axis: whole elements by index, or weighted sums of them as in a resize.
+// Indexing along an axis: gathers, scatters, and the weighted sums of a resize.
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/work.hpp"
 #include "base/strided.hpp"
@@ -83,6 +83,40 @@ class GatherKernel final : public plan::Kernel {
   bool is_elementwise_;
 };
 
+/// Replaces or adds float32 elements, on one thread: indices may repeat, and their order counts.
+class ScatterKernel final : public plan::Kernel {
+ public:
+  explicit ScatterKernel(const ir::Scatter& scatter)
+      : axis_(scatter.axis), adds_(scatter.combine.has_value()) {}
+
+  std::string name() const override { return "scatter"; }
+
+  void run(const Launch& launch) const override {
+    const TensorView& indices = launch.operands[1];
+    const TensorView& updates = launch.operands[2];
+    const TensorView& result = launch.results[0];
+    copy_elements(launch.operands[0], result);
+    Dims unmoved = result.strides;
+    const int64_t pick_stride = std::exchange(unmoved[axis_], 0);
+    const size_t last = indices.rank() - 1;
+    for_each_index<3>(
+        axes_of(indices.shape, 0, last), {&unmoved, &indices.strides, &updates.strides},
+        [&](const auto& at) {
+          for (int64_t i = 0; i < indices.shape[last]; ++i) {
+            const int64_t index = ir::checked_index(
+                indices.as<int64_t>()[at[1] + i * indices.strides[last]], result.shape[axis_]);
+            const float update = updates.as<float>()[at[2] + i * updates.strides[last]];
+            float& element = result.as<float>()[at[0] + i * unmoved[last] + index * pick_stride];
+            element = adds_ ? element + update : update;
+          }
+        });
+  }
+
+ private:
+  int axis_;
+  bool adds_;
+};
+
 class ResampleKernel final : public plan::Kernel {
  public:
   ResampleKernel(const Isa& isa, int axis) : routines_(isa.graph), axis_(axis) {}
@@ -139,6 +173,15 @@ std::optional<Choice> choose_gather(const Request& request) {
          : width == 2 ? with(std::uint16_t{})
          : width == 4 ? with(std::uint32_t{})
                       : with(std::uint64_t{});
+}
+
+std::optional<Choice> choose_scatter(const Request& request) {
+  const auto* scatter = request.node.as<ir::Scatter>();
+  if (scatter == nullptr || !request.is_float32() ||
+      scatter->combine.value_or(ir::Reduction::sum) != ir::Reduction::sum) {
+    return std::nullopt;
+  }
+  return Choice{std::make_unique<ScatterKernel>(*scatter)};
 }
 
 std::optional<Choice> choose_resample(const Request& request) {

@@ -36,6 +36,7 @@ std::optional<Choice> choose_reduce(const Request& request);
 std::optional<Choice> choose_softmax_or_norm(const Request& request);
 std::optional<Choice> choose_attention(const Request& request);
 std::optional<Choice> choose_gather(const Request& request);
+std::optional<Choice> choose_scatter(const Request& request);
 std::optional<Choice> choose_resample(const Request& request);
 std::optional<Choice> choose_forest(const Request& request);
 

@@ -160,10 +160,16 @@ class FusedKernel final : public plan::Kernel {
                   buffers[buffer][element][count - 1]);
       }
     }
-    if (tile.lanes == Lanes::samples) {
-      for (const Port<T>& each : ports) each.prefetch(first + count, next_count);
+    // The next tile is fetched a little at a time: a burst would stall until most of it had come.
+    int64_t fetched = 0;
+    const auto share = ceil_divide(next_count, std::max<int64_t>(std::ssize(operations_), 1));
+    for (const auto& operation : operations_) {
+      if (tile.lanes == Lanes::samples && fetched < next_count) {
+        for (const Port<T>& each : ports) each.prefetch(first + count + fetched, share);
+        fetched += share;
+      }
+      operation->run(tile);
     }
-    for (const auto& operation : operations_) operation->run(tile);
     for (size_t i = inputs; i < ports.size(); ++i) {
       ports[i].move(Port<T>::Direction::out, routines_, tile.lanes, buffers[port(i).buffer], first,
                     count);
@@ -217,7 +223,9 @@ std::optional<plan::WholeGraph> fuse_samples(const Isa& isa, const ir::Graph& gr
     return can_run(program, statement, *scalar);
   };
   const auto is_empty = [](const Buffer& buffer) { return buffer.size() == 0; };
-  if (workspace > largest_workspace || !std::ranges::all_of(program.statements, runs) ||
+  // A gather at many fixed positions is one statement each.
+  const bool is_long = program.statements.size() > 4 * optimised.nodes.size() + 64;
+  if (is_long || workspace > largest_workspace || !std::ranges::all_of(program.statements, runs) ||
       std::ranges::any_of(program.buffers, is_empty)) {
     return std::nullopt;
   }

@@ -224,8 +224,13 @@ class DenseOperation final : public Operation<T> {
     for (const std::vector<int64_t>& offsets : trips_) {
       const int64_t from = offsets[1 + layer_.features];
       if (tile.lanes == Lanes::samples) {
-        routines_.layer({layer_.inputs, layer_.outputs, tile.samples, neurons_->view().as<T>(),
-                         x.from(from, 0), y.from(offsets[0], 0), finish_});
+        routines_.layer({layer_.inputs,
+                         layer_.outputs,
+                         tile.samples,
+                         neurons_->view().as<T>(),
+                         {x[from], x.stride},
+                         {y[offsets[0]], y.stride},
+                         finish_});
         continue;
       }
       const ProductCall<T> call{

@@ -15,6 +15,7 @@ class Port {
     const auto add_loop = [&](int64_t size, int64_t stride) {
       if (size == 1) return;
       if (length_ > 1 && step_ != stride * size) {
+        lines_ *= length_;
         outer_.push_back(std::exchange(length_, 1));
         outer_strides_.push_back(step_);
       }
@@ -48,23 +49,23 @@ class Port {
 
   void move(Direction direction, const DenseRoutines<T>& routines, Lanes lanes, Rows<T> buffer,
             int64_t first, int64_t count) const {
-    Matrix tile{buffer.data, element_type_of<T>(), buffer.stride, 1};
-    if (lanes == Lanes::samples) std::swap(tile.row_stride, tile.column_stride);
-    for_each_index<1>(outer_, {&outer_strides_}, 0, outer_.empty() ? 1 : element_count(outer_),
-                      [&](const auto& at) {
-                        const Matrix user{data_ + at[0] + first * sample_stride_,
-                                          element_type_of<T>(), sample_stride_, step_};
-                        const bool is_in = direction == Direction::in;
-                        copy_matrix(routines, is_in ? user : tile, is_in ? tile : user, count,
-                                    length_);
-                        tile.data = static_cast<T*>(tile.data) + length_ * tile.column_stride;
-                      });
+    const bool by_sample = lanes == Lanes::samples;
+    Matrix tile{buffer.data, element_type_of<T>(), by_sample ? 1 : buffer.stride,
+                by_sample ? buffer.stride : 1};
+    for (int64_t line = 0; line < lines_; ++line) {
+      const Matrix user{data_ + offset_at(outer_, outer_strides_, line) + first * sample_stride_,
+                        element_type_of<T>(), sample_stride_, step_};
+      const bool is_in = direction == Direction::in;
+      copy_matrix(routines, is_in ? user : tile, is_in ? tile : user, count, length_);
+      tile.data = static_cast<T*>(tile.data) + length_ * tile.column_stride;
+    }
   }
 
  private:
   T* data_;
   int64_t sample_stride_ = 0;
   // A sample is lines of `length_` elements, `step_` apart, at the positions of the outer loops.
+  int64_t lines_ = 1;
   int64_t length_ = 1;
   int64_t step_ = 1;
   Dims outer_;

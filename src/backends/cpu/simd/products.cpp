@@ -213,15 +213,15 @@ TENON_INLINE void layer_rest(int64_t count, const T* packed, int64_t inputs, Row
 
 template <class T>
 void layer(const LayerCall<T>& call) {
-  const auto [inputs, outputs, samples, packed, x, y, finish] = call;
+  const auto& [inputs, outputs, samples, packed, x, y, finish] = call;
   for (int64_t sample = 0; sample < samples; sample += sample_vectors * lanes<T>) {
     const Rows<const T> group{x.data + sample, x.stride};
     const T* block = packed;
     int64_t n = 0;
     for (; n + neuron_block <= outputs; n += neuron_block, block += (inputs + 1) * neuron_block) {
-      layer_tile<T, neuron_block>(block, inputs, group, {y[n] + sample, y.stride}, call.finish);
+      layer_tile<T, neuron_block>(block, inputs, group, {y[n] + sample, y.stride}, finish);
     }
-    layer_rest<T>(outputs - n, block, inputs, group, {y[n] + sample, y.stride}, call.finish);
+    layer_rest<T>(outputs - n, block, inputs, group, {y[n] + sample, y.stride}, finish);
   }
 }
 

@@ -49,6 +49,17 @@ void fold_any(Reduction kind, Rows<const T> source, T* target, int64_t rows, int
   folds[static_cast<int>(kind)](source, target, rows, columns);
 }
 
+template <Reduction kind>
+TENON_INLINE Float across_lanes(const Floats& x) {
+  if constexpr (kind == Reduction::sum)
+    return Float::all(hn::GetLane(hn::SumOfLanes(Full<float>(), x.parts[0])));
+  float values[Floats::size];
+  x.store(values);
+  Float total(identity<kind>);
+  for (const float value : values) total = combined<kind>(total, Float::all(value));
+  return total;
+}
+
 /// The reduction of `term(x[i])`, in an order that only `count` decides.
 template <Reduction kind, class Term>
 TENON_INLINE float reduce_terms(const float* x, int64_t count, Term term) {
@@ -67,13 +78,7 @@ TENON_INLINE float reduce_terms(const float* x, int64_t count, Term term) {
       narrow = combined<kind>(narrow, Floats::load(parts + j));
     for (; i + Floats::size <= end; i += Floats::size)
       narrow = combined<kind>(narrow, term(Floats::load(x + i)));
-    narrow.store(parts);
-    TENON_UNROLL for (int half = Floats::size / 2; half > 0; half /= 2) {
-      TENON_UNROLL for (int j = 0; j < half; ++j)
-          combined<kind>(Float::load(parts + j), Float::load(parts + j + half))
-              .store(parts + j);
-    }
-    total = combined<kind>(total, Float::load(parts));
+    total = combined<kind>(total, across_lanes<kind>(narrow));
   }
   for (; i < count; ++i) total = combined<kind>(total, term(Float::load(x + i)));
   return hn::GetLane(total.parts[0]);
@@ -115,6 +120,13 @@ TENON_INLINE void sweep(int64_t count, Body body) {
   for (; i < count; ++i) body(Float(), i);
 }
 
+void scale_into(float weight, const float* x, float* y, int64_t count, bool accumulates) {
+  sweep(count, [=]<class V>(V, int64_t i) HWY_ATTR {
+    if (accumulates) return mul_add(V::load(x + i), V::all(weight), V::load(y + i)).store(y + i);
+    (V::load(x + i) * V::all(weight)).store(y + i);
+  });
+}
+
 /// Short rows go through the lanes side by side, turned on their end.
 constexpr int64_t longest_short_row = 24;
 
@@ -140,17 +152,32 @@ void softmax_short(Rows<const float> x, Rows<float> y, int64_t rows, int64_t col
   }
 }
 
+/// Of at least a vector's worth. It may miss a NaN, which then reaches the result through exp.
+float largest_of(const float* x, int64_t count) {
+  Floats largest = Floats::load(x + count - Floats::size);
+  for (int64_t i = 0; i + Floats::size < count; i += Floats::size)
+    largest = at_least(largest, Floats::load(x + i));
+  return hn::GetLane(hn::MaxOfLanes(Full<float>(), largest.parts[0]));
+}
+
+// Each stage goes over several rows, so that one row's wait for a total overlaps the next's work.
 void softmax(Rows<const float> x, Rows<float> y, int64_t rows, int64_t columns) {
   if (columns <= longest_short_row) return softmax_short(x, y, rows, columns);
-  for (int64_t row = 0; row < rows; ++row) {
-    const float* in = x[row];
-    float* out = y[row];
-    const float largest = reduce<Reduction::maximum>(in, columns);
-    sweep(columns, [=]<class V>(V, int64_t i)
-                       HWY_ATTR { exp_flushed(V::load(in + i) - V::all(largest)).store(out + i); });
-    const float scale = 1 / reduce<Reduction::sum>(out, columns);
-    sweep(columns, [=]<class V>(V, int64_t i)
-                       HWY_ATTR { (V::load(out + i) * V::all(scale)).store(out + i); });
+  constexpr int64_t most_rows = 8;
+  const int64_t step = columns <= 512 ? most_rows : 1;
+  for (int64_t top = 0; top < rows; top += step) {
+    const int64_t count = std::min(step, rows - top);
+    float numbers[most_rows];
+    for (int64_t row = 0; row < count; ++row) numbers[row] = largest_of(x[top + row], columns);
+    for (int64_t row = 0; row < count; ++row) {
+      sweep(columns,
+            [in = x[top + row], out = y[top + row], largest = numbers[row]]<class V>(V, int64_t i)
+                HWY_ATTR { exp_flushed(V::load(in + i) - V::all(largest)).store(out + i); });
+    }
+    for (int64_t row = 0; row < count; ++row)
+      numbers[row] = 1 / reduce<Reduction::sum>(y[top + row], columns);
+    for (int64_t row = 0; row < count; ++row)
+      scale_into(numbers[row], y[top + row], y[top + row], columns, false);
   }
 }
 
@@ -163,12 +190,6 @@ void layer_norm(const float* x, float* y, int64_t count, const float* scale, con
   sweep(count, [=]<class V>(V, int64_t i) HWY_ATTR {
     const V unit = (V::load(x + i) - V::all(centre)) * V::all(factor);
     mul_add(unit, V::load(scale + i), V::load(bias + i)).store(y + i);
-  });
-}
-
-void scale_into(float weight, const float* x, float* y, int64_t count, bool accumulates) {
-  sweep(count, [=]<class V>(V, int64_t i) HWY_ATTR {
-    mul_add(V::load(x + i), V::all(weight), accumulates ? V::load(y + i) : V(0)).store(y + i);
   });
 }
 

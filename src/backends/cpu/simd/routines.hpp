@@ -97,7 +97,7 @@ struct LayerCall {
   const T* packed;
   Rows<const T> x;
   Rows<T> y;
-  Finish<T> finish;  ///< It has no residual.
+  const Finish<T>& finish;  ///< It has no residual.
 };
 
 template <class T>

@@ -162,10 +162,14 @@ TENON_EXACT(round_even, hn::Round)
 #include "tenon/embed/elementary.inc"
 #include "tenon/embed/formulas.inc"
 
-template <class V, class T>
-TENON_INLINE V clamped(V x, const Finish<T>& finish) {
-  if (finish.clamp != Finish<T>::Clamp::none) x = at_least(x, V::all(finish.low));
-  return finish.clamp == Finish<T>::Clamp::both ? at_most(x, V::all(finish.high)) : x;
+template <class V, int count, class T>
+TENON_INLINE void clamp_all(V (&values)[count], const Finish<T>& finish) {
+  if (finish.clamp == Finish<T>::Clamp::none) return;
+  V low = V::all(finish.low);
+  TENON_UNROLL for (int i = 0; i < count; ++i) values[i] = at_least(values[i], low);
+  if (finish.clamp == Finish<T>::Clamp::below) return;
+  V high = V::all(finish.high);
+  TENON_UNROLL for (int i = 0; i < count; ++i) values[i] = at_most(values[i], high);
 }
 
 template <ir::Reduction kind, class V>

@@ -21,73 +21,82 @@ TENON_INLINE V first_value(const SlideCall& call, int64_t channel) {
   return V(kind == Slide::sum ? 0 : identity<ir::Reduction::maximum>);
 }
 
-/// `pixels` neighbouring outputs from `x`, which all see the taps [first_tap, last_tap).
-template <Slide kind, class V, int pixels>
-TENON_INLINE void slide_block(const SlideCall& call, int64_t x, int64_t first_tap,
-                              int64_t last_tap) {
+template <Slide kind, class V>
+TENON_INLINE V with_tap(const V& total, const float* source, const V& weight) {
+  if constexpr (kind == Slide::depthwise) return mul_add(V::load(source), weight, total);
+  return kind == Slide::sum ? total + V::load(source) : maximum(total, V::load(source));
+}
+
+/// `pixels` neighbouring outputs from `x`. Unless `is_inside`, some taps are in the padding.
+template <Slide kind, class V, int pixels, bool is_inside>
+TENON_INLINE void slide_block(const SlideCall& call, int64_t x) {
   const int64_t channels = call.channels;
   const int64_t pixel_step = call.stride * call.pixel_stride;
   const int64_t tap_step = call.dilation * call.pixel_stride;
-  const int64_t corner =
-      (x * call.stride - call.padding) * call.pixel_stride + first_tap * tap_step;
-  const Finish<float> finish = call.finish;
+  const int64_t left = x * call.stride - call.padding;
+  const auto width = static_cast<std::uint64_t>(call.width);
   const Rows<float> target = call.target.from(x, 0);
   for (int64_t channel = 0; channel < channels; channel = next_block(channel, V::size, channels)) {
     V totals[pixels];
     TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p] = first_value<kind, V>(call, channel);
+    const float* weights = kind == Slide::depthwise ? call.weights + channel : nullptr;
     for (int64_t row = 0; row < call.image_rows; ++row) {
-      const float* source = call.image[row] + corner + channel;
-      for (int64_t tap = first_tap; tap < last_tap; ++tap, source += tap_step) {
+      const float* source = call.image[row] + left * call.pixel_stride + channel;
+      std::uint64_t position = left;  // Wraps round to a large number left of the image.
+      for (int64_t tap = 0; tap < call.taps; ++tap, source += tap_step, position += call.dilation) {
         V weight(0);
         if constexpr (kind == Slide::depthwise)
-          weight = V::load(call.weights + (row * call.taps + tap) * channels + channel);
+          weight = V::load(std::exchange(weights, weights + channels));
+        const bool is_whole =
+            is_inside || (position < width && position + (pixels - 1) * call.stride < width);
+        if (is_whole) {
+          TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p] =
+              with_tap<kind>(totals[p], source + p * pixel_step, weight);
+          continue;
+        }
         TENON_UNROLL for (int p = 0; p < pixels; ++p) {
-          const V value = V::load(source + p * pixel_step);
-          if constexpr (kind == Slide::depthwise) totals[p] = mul_add(value, weight, totals[p]);
-          if constexpr (kind == Slide::maximum) totals[p] = maximum(totals[p], value);
-          if constexpr (kind == Slide::sum) totals[p] = totals[p] + value;
+          if (position + p * call.stride < width)
+            totals[p] = with_tap<kind>(totals[p], source + p * pixel_step, weight);
         }
       }
     }
-    if (kind == Slide::depthwise && finish.residual.data != nullptr) {
-      TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p] =
-          totals[p] + V::load(finish.residual[x + p] + channel);
-    }
-    if (kind == Slide::depthwise && finish.clamp != Finish<float>::Clamp::none) {
-      TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p] = clamped(totals[p], finish);
+    if constexpr (kind == Slide::depthwise) {
+      if (call.finish.residual.data != nullptr) {
+        TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p] =
+            totals[p] + V::load(call.finish.residual[x + p] + channel);
+      }
+      clamp_all(totals, call.finish);
     }
     TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p].store(target[p] + channel);
   }
 }
 
-template <Slide kind, class D>
-void slide_with(const SlideCall& call) {
-  constexpr int block = 8;
-  const auto [image, image_rows, width, pixel_stride, channels, taps, stride, dilation, padding,
-              weights, bias, target, outputs, finish] = call;
-  // The outputs [first, last) have their whole window inside the row.
-  const int64_t first = std::clamp<int64_t>(-floor_divide(-padding, stride), 0, outputs);
-  int64_t last =
-      std::min(floor_divide(width - 1 + padding - (taps - 1) * dilation, stride) + 1, outputs);
-  if (last - first < block) last = first;
-
-  for (int64_t x = 0; x < last - first; x = next_block(x, block, last - first)) {
-    slide_block<kind, Vector<D>, block>(call, first + x, 0, taps);
-  }
-  for (int64_t x = 0; x < outputs; ++x) {
-    if (x == first) x = last;
-    if (x == outputs) break;
-    const int64_t left = x * stride - padding;
-    int64_t first_tap = 0;
-    int64_t last_tap = taps;
-    while (first_tap < taps && left + first_tap * dilation < 0) ++first_tap;
-    while (last_tap > first_tap && left + (last_tap - 1) * dilation >= width) --last_tap;
-    if (channels >= 4 * lanes_of<D>) {
-      slide_block<kind, Vector<D, 4>, 1>(call, x, first_tap, last_tap);
+/// The outputs [first, last), and perhaps some before them again; there are at least `pixels` in
+/// the row.
+template <Slide kind, class V, int pixels>
+HWY_NOINLINE void slide_range(const SlideCall& call, int64_t first, int64_t last) {
+  const int64_t reach = (pixels - 1) * call.stride + (call.taps - 1) * call.dilation;
+  for (; first < last; first += pixels) {
+    const int64_t x = std::min(first, call.outputs - pixels);
+    const int64_t left = x * call.stride - call.padding;
+    if (left >= 0 && left + reach < call.width) {
+      slide_block<kind, V, pixels, true>(call, x);
     } else {
-      slide_block<kind, Vector<D>, 1>(call, x, first_tap, last_tap);
+      slide_block<kind, V, pixels, false>(call, x);
     }
   }
+}
+
+// Eight accumulators hide the latency of a multiply-add: eight pixels, or two vectors of four.
+template <Slide kind, class D>
+void slide_with(const SlideCall& call) {
+  const int64_t outputs = call.outputs;
+  if (outputs < 4) return slide_range<kind, Vector<D>, 1>(call, 0, outputs);
+  const int64_t rest = outputs % 8 <= 4 || outputs < 8 ? outputs % 8 : 0;
+  slide_range<kind, Vector<D>, 8>(call, 0, outputs - rest);
+  if (call.channels >= 2 * lanes_of<D>)
+    return slide_range<kind, Vector<D, 2>, 4>(call, outputs - rest, outputs);
+  slide_range<kind, Vector<D>, 4>(call, outputs - rest, outputs);
 }
 
 template <Slide kind>
@@ -177,13 +186,19 @@ void winograd_output(Rows<const float> source, const float* bias, const Patch<fl
       V line[6];
       TENON_UNROLL for (int x = 0; x < 6; ++x) line[x] = square[y][x];
       winograd_contract(line);
+      V values[4];
+      TENON_UNROLL for (int x = 0; x < 4; ++x) values[x] = line[x] + V::load(bias + channel);
+      if (finish.residual.data != nullptr) {
+        TENON_UNROLL for (int x = 0; x < 4; ++x) {
+          if (x < patch.right)
+            values[x] =
+                values[x] + V::load(finish.residual[y] + x * residual_pixel_stride + channel);
+        }
+      }
+      clamp_all(values, finish);
       TENON_UNROLL for (int x = 0; x < 4; ++x) {
-        if (x >= patch.right) break;
-        V value = line[x] + V::load(bias + channel);
-        if (finish.residual.data != nullptr)
-          value = value + V::load(finish.residual[y] + x * residual_pixel_stride + channel);
-        clamped(value, finish)
-            .store(patch.origin + y * patch.row_stride + x * patch.pixel_stride + channel);
+        if (x < patch.right)
+          values[x].store(patch.origin + y * patch.row_stride + x * patch.pixel_stride + channel);
       }
     }
   }
