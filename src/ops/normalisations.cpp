@@ -129,8 +129,9 @@ Results local_response_normalization(Node& node) {
   if (size <= 0) fail_invalid("size is {}, and must be positive", size);
   // The channels are pooled as the one spatial axis of [n, channels, everything else].
   const Value squares = flatten(x * x, 2, x.rank());
+  const int64_t taps = std::min(size, 2 * node.facts().specialise(x.size(1)) + 1);
   const Value sums =
-      pool(Reduction::sum, squares, {{.taps = size, .padding = (size - 1) / 2}}, {x.size(1)});
+      pool(Reduction::sum, squares, {{.taps = taps, .padding = (taps - 1) / 2}}, {x.size(1)});
   const double alpha = node.attribute("alpha", 1e-4F) / static_cast<double>(size);
   const Value base = node.attribute("bias", 1.0F) + alpha * reshape(sums, x.shape());
   return x * exp(log(base) * -node.attribute("beta", 0.75F));

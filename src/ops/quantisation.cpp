@@ -95,6 +95,11 @@ Results matmul_integer(Node& node) {
 }
 
 Results qlinear_matmul(Node& node) {
+  if (node.opset() >= 21 && node.input(7).type() == ElementType::int8) {
+    fail_unsupported(
+        "an int8 result is unsupported from opset 21, as the specification saturates it and the "
+        "conformance cases of ONNX 1.21 wrap it");
+  }
   return requantised(node, matrix_product(centred(node, 0, 2, -2), centred(node, 3, 5, -1)), -2,
                      -1);
 }
@@ -119,7 +124,7 @@ Operators quantisation_operators() {
       {"DynamicQuantizeLinear", 11, dynamic_quantize_linear},
       {"MatMulInteger", 10, matmul_integer, in_floats},
       {"QLinearConv", 10, qlinear_conv, in_floats},
-      {"QLinearMatMul", 10, qlinear_matmul, in_floats},
+      {"QLinearMatMul", 10, qlinear_matmul, "Computed in float64. From opset 21, no int8 result"},
       {"QuantizeLinear", 10, quantize_linear},
   };
 }

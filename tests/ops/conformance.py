@@ -1,0 +1,73 @@
+"""Runs the node cases of the onnx package through the default Engine."""
+
+import functools
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import tenon
+
+import onnx
+from onnx import numpy_helper
+
+FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+
+
+class Outcome(NamedTuple):
+    name: str
+    operators: frozenset
+    verdict: str
+    """"passed", "wrong", "refused", "failed" or "not tensors"."""
+    message: str = ""
+
+
+def tolerance_for(dtype, operators=frozenset()):
+    if dtype.name in ("float16", "bfloat16"):
+        return {"rtol": 1e-2, "atol": 2e-3}
+    return {"rtol": 1e-3, "atol": 1e-3 if operators & {"DFT", "STFT"} else 1e-6}
+
+
+def difference(actual, expected, rtol, atol):
+    """What is wrong with `actual`, or None."""
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return f"got {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
+    if expected.dtype.kind in "biu":
+        agrees = actual == expected
+    else:
+        wide = [x.astype(np.float64) for x in (actual, expected)]
+        agrees = np.isclose(*wide, rtol=rtol, atol=atol, equal_nan=True)
+    if agrees.all():
+        return None
+    return f"got {actual[~agrees][:4]}, not {expected[~agrees][:4]}, in {(~agrees).sum()} places"
+
+
+def tensors_in(folder, role, declared):
+    paths = [folder / f"{role}_{position}.pb" for position in range(len(declared))]
+    arrays = [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+    return {value.name: array for value, array in zip(declared, arrays, strict=True)}
+
+
+def run_case(folder):
+    graph = onnx.load(folder / "model.onnx").graph
+    operators = frozenset(node.op_type for node in graph.node)
+    outcome = functools.partial(Outcome, folder.name, operators)
+    try:
+        engine = tenon.Engine(folder / "model.onnx")
+        if not all(value.type.HasField("tensor_type") for value in (*graph.input, *graph.output)):
+            return outcome("not tensors")
+        for data in folder.glob("test_data_set_*"):
+            results = engine.run(tensors_in(data, "input", graph.input))
+            for name, expected in tensors_in(data, "output", graph.output).items():
+                tolerance = tolerance_for(expected.dtype, operators)
+                if fault := difference(results[name], expected, **tolerance):
+                    return outcome("wrong", f"{name}: {fault}")
+    except tenon.UnsupportedError as error:
+        return outcome("refused", str(error).removeprefix(f"{folder / 'model.onnx'}: "))
+    except tenon.Error as error:
+        return outcome("failed", str(error))
+    return outcome("passed")
+
+
+@functools.cache
+def outcomes():
+    return [run_case(folder) for folder in sorted(FOLDER.iterdir())]
