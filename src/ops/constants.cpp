@@ -1,6 +1,7 @@
 // Operators that make a tensor from attributes and sizes.
 #include <cmath>
 
+#include "ops/interpolation.hpp"
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -48,8 +49,12 @@ Results range(Node& node) {
   if (is_float(type)) {
     const double steps = std::ceil((node.real(1) - node.real(0)) / node.real(2));
     if (!(std::abs(steps) < 1e15)) fail_invalid("its range has no end");
-    const Value positions = builder.iota(std::max<int64_t>(std::llround(steps), 0), type);
-    return reshape(node.input(0), {}) + positions * reshape(node.input(2), {});
+    const Value positions =
+        builder.iota(std::max<int64_t>(std::llround(steps), 0), working_type(type));
+    const auto number = [&](int position) {
+      return cast(reshape(node.input(position), {}), positions.type());
+    };
+    return cast(number(0) + positions * number(2), type);
   }
   const Size start = node.size(0);
   const int64_t delta = node.integer(2);

@@ -89,7 +89,7 @@ Results grid_sample(Node& node) {
 }
 
 Results affine_grid(Node& node) {
-  const Value theta = node.input(0);
+  const Value theta = cast(node.input(0), working_type(node.input(0).type()));
   const Shape size = node.sizes(1);
   if (size.size() != 4 && size.size() != 5)
     fail_invalid("size has {} values, not 4 or 5", size.size());
@@ -113,7 +113,7 @@ Results affine_grid(Node& node) {
                                                   : (doubled + 1) / length - 1;
     grid = grid + along_axis(line, 1 + i, count + 2) * column(count - 1 - i);
   }
-  return grid;
+  return cast(grid, node.input(0).type());
 }
 
 Results deform_conv(Node& node) {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "ops/interpolation.hpp"
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -72,12 +73,13 @@ Complex transform(const Complex& x, int64_t length, int64_t kept, int sign) {
   if (length < 1 || length > INT32_MAX) fail_invalid("its length is {}", length);
   if (!is_float(x.real.type())) fail_invalid("it needs floats, not {}", x.real.type());
   const Complex rows = x.map([&](const Value& v) {
-    return flatten(pad(v, -1, 0, length - v.size(-1), 0), 0, v.rank() - 1);
+    return flatten(pad(cast(v, working_type(v.type())), -1, 0, length - v.size(-1), 0), 0,
+                   v.rank() - 1);
   });
   Shape shape = x.real.shape();
   shape.back() = kept;
   return transform_rows(rows, length, kept, sign).map([&](const Value& v) {
-    return reshape(v, shape);
+    return cast(reshape(v, shape), x.real.type());
   });
 }
 

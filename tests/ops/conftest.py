@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from oracles import Draw
 
 
@@ -13,7 +14,9 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     if "draw" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("seeds")
-        count = (marker.args[0] if marker else 12) * (10 if os.environ.get("TENON_TEST_FULL") else 1)
+        count = (marker.args[0] if marker else 12) * (
+            10 if os.environ.get("TENON_TEST_FULL") else 1
+        )
         metafunc.parametrize("draw", range(count), indirect=True)
 
 

@@ -8,11 +8,11 @@ import warnings
 
 import numpy as np
 import onnxruntime
+from onnx.reference import ReferenceEvaluator
+
 import tenon
 from conformance import difference
-
 from onnx import helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 ML = "ai.onnx.ml"
 onnxruntime.set_default_logger_severity(4)
@@ -95,7 +95,9 @@ def single_node(operator, inputs, *, outputs=1, opset=21, fed=None, dynamic=Fals
     feeds = {name: given.pop(name) for name in list(given)[:fed]}
     results = [f"y{i}" for i in range(outputs)]
     ports = [declare(name, value, dynamic) for name, value in feeds.items()]
-    graph = graph_of([helper.make_node(operator, names, results, **attributes)], ports, results, given)
+    graph = graph_of(
+        [helper.make_node(operator, names, results, **attributes)], ports, results, given
+    )
     ml_opset = 5 if operator == "TreeEnsemble" else 3
     return model_of(graph, opset, ml_opset), feeds
 

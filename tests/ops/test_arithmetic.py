@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+
 from oracles import check, floats, ints
 
-UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid
-    HardSwish IsInf IsNaN LeakyRelu Log Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin
-    Sinh Softplus Softsign Sqrt Tan Tanh ThresholdedRelu"""
+UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu
+    HardSigmoid HardSwish IsInf IsNaN LeakyRelu Log Mish Neg Reciprocal Relu Round Selu Shrink
+    Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh ThresholdedRelu"""
 BINARY = "Add Sub Mul Div Mod Pow Max Min Equal Less LessOrEqual Greater GreaterOrEqual"
 NUMBERS = [np.float32, np.float64, np.float16, np.int8, np.uint8, np.int32, np.uint32, np.int64]
 
@@ -20,7 +21,9 @@ def test_functions_of_one_number(draw, operator):
         check(operator, [x[12:].astype(np.float16)])
 
 
-@pytest.mark.parametrize("operator", ["Celu", "Elu", "LeakyRelu", "ThresholdedRelu", "Selu", "HardSigmoid"])
+@pytest.mark.parametrize(
+    "operator", ["Celu", "Elu", "LeakyRelu", "ThresholdedRelu", "Selu", "HardSigmoid"]
+)
 @pytest.mark.parametrize("alpha", [0.3, 2.5, -0.7])
 def test_activations_take_any_alpha(operator, alpha):
     check(operator, [np.linspace(-4, 4, 37, dtype=np.float32)], alpha=alpha)
@@ -38,7 +41,10 @@ def test_functions_of_two_numbers_broadcast(draw, operator):
 
 @pytest.mark.seeds(40)
 def test_casts(draw):
-    source, target = draw.one_of(*NUMBERS, np.bool_), draw.one_of(1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13)
+    source, target = (
+        draw.one_of(*NUMBERS, np.bool_),
+        draw.one_of(1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13),
+    )
     check("Cast", [np.abs(10 * draw.tensor(50)).round(1).astype(source)], to=target)
 
 
@@ -61,7 +67,12 @@ def test_softmax_by_opset(draw, operator):
 def test_normalisations(draw):
     x = draw.tensor(2, 6, *draw.shape(1, 3, smallest=2))
     scale, bias, mean = draw.tensor(3, 6)
-    check("BatchNormalization", [x, scale, bias, mean, abs(bias)], opset=draw.one_of(7, 9, 15), epsilon=0.01)
+    check(
+        "BatchNormalization",
+        [x, scale, bias, mean, abs(bias)],
+        opset=draw.one_of(7, 9, 15),
+        epsilon=0.01,
+    )
     check("InstanceNormalization", [x, scale, bias], atol=1e-4, epsilon=0.01)
     check("GroupNormalization", [x, scale, bias], num_groups=draw.one_of(1, 2, 6), epsilon=0.01)
     axis = draw.axis(x.ndim)
@@ -71,14 +82,20 @@ def test_normalisations(draw):
     check("RMSNormalization", [x, scale], opset=23, axis=axis)
     check("LpNormalization", [x], axis=axis, p=draw.integer(1, 2))
     check("MeanVarianceNormalization", [x], atol=1e-4, axes=[0, 1, x.ndim - 1])
-    check("LRN", [draw.tensor(2, 6, 3, 2)], size=draw.one_of(1, 3, 5), alpha=0.5, beta=0.6, bias=2.0)
+    check(
+        "LRN", [draw.tensor(2, 6, 3, 2)], size=draw.one_of(1, 3, 5), alpha=0.5, beta=0.6, bias=2.0
+    )
     check("PRelu", [x, draw.tensor(6, *[1] * (x.ndim - 2))], opset=draw.one_of(7, 16))
 
 
 @pytest.mark.seeds(50)
 def test_gemm(draw):
     m, k, n = (draw.one_of(1, 2, 5, 19) for _ in range(3))
-    dtype, flips, opset = draw.one_of(np.float32, np.float64), draw.integers(0, 1, 2), draw.one_of(7, 13)
+    dtype, flips, opset = (
+        draw.one_of(np.float32, np.float64),
+        draw.integers(0, 1, 2),
+        draw.one_of(7, 13),
+    )
     a, b = draw.tensor(m, k, dtype=dtype), draw.tensor(k, n, dtype=dtype)
     bias = draw.tensor(*draw.one_of([], [1], [n], [1, n], [m, 1], [m, n]), dtype=dtype)
     inputs = [a.T.copy() if flips[0] else a, b.T.copy() if flips[1] else b, bias]
@@ -95,8 +112,8 @@ def test_matmul(draw):
     check("MatMul", [draw.tensor(*draw.one_of(s, s, s[-2:], [k]), dtype=dtype) for s in shapes])
 
 
-EQUATIONS = """ij,jk ij->ji ii->i ii iij->j bij,bjk->bik ij,ij-> i,j ...ij,...jk->...ik i...,i...->...
-    ij,jk,kl->li bhid,bhjd->bhij bchw,bkc->bkhw ij,k->i jK,Ki ...->... iji,jk->ki"""
+EQUATIONS = """ij,jk ij->ji ii->i ii iij->j bij,bjk->bik ij,ij-> i,j ...ij,...jk->...ik
+    i...,i...->... ij,jk,kl->li bhid,bhjd->bhij bchw,bkc->bkhw ij,k->i jK,Ki ...->... iji,jk->ki"""
 
 
 @pytest.mark.seeds(2)
@@ -112,7 +129,11 @@ def test_attention(draw):
     heads, queries, keys, past = draw.one_of(1, 2, 4), *draw.integers(1, 5, 2), draw.one_of(0, 3)
     is_causal = draw.flag()
     keys = queries if is_causal and past else keys
-    inputs = [draw.tensor(2, 4, queries, 8), draw.tensor(2, heads, keys, 8), draw.tensor(2, heads, keys, 6)]
+    inputs = [
+        draw.tensor(2, 4, queries, 8),
+        draw.tensor(2, heads, keys, 8),
+        draw.tensor(2, heads, keys, 6),
+    ]
     attributes = {"is_causal": is_causal, "scale": draw.one_of(None, 0.2)}
     if draw.flag():
         inputs = [x.transpose(0, 2, 1, 3).reshape(2, x.shape[2], -1) for x in inputs]
@@ -135,22 +156,40 @@ def test_quantisation(draw):
     shape, block = draw.one_of(([], None), ([x.shape[axis]], None), (blocked, 2))
     parameters = [floats(abs(draw.tensor(*shape)) + 0.1), draw.tensor(*shape, dtype=dtype)]
     check("QuantizeLinear", [x, *parameters], axis=axis, block_size=block)
-    check("DequantizeLinear", [draw.tensor(4, 5, 6, dtype=dtype), *parameters], axis=axis, block_size=block)
+    check(
+        "DequantizeLinear",
+        [draw.tensor(4, 5, 6, dtype=dtype), *parameters],
+        axis=axis,
+        block_size=block,
+    )
     check("DynamicQuantizeLinear", [x], outputs=3)
 
 
 def test_quantised_products(draw):
     def quantised(*shape, count=()):
         scale = floats(draw.random.uniform(0.01, 0.02, count))
-        return [draw.indices(0, 255, *shape).astype(np.uint8), scale, draw.indices(120, 135, *count).astype(np.uint8)]
+        return [
+            draw.indices(0, 255, *shape).astype(np.uint8),
+            scale,
+            draw.indices(120, 135, *count).astype(np.uint8),
+        ]
 
-    a, b, y = quantised(2, 3, 40), quantised(40, 5, count=draw.one_of((), (5,))), [floats(0.3), np.uint8(99)]
+    a, b, y = (
+        quantised(2, 3, 40),
+        quantised(40, 5, count=draw.one_of((), (5,))),
+        [floats(0.3), np.uint8(99)],
+    )
     check("MatMulInteger", [a[0], b[0], a[2], b[2]])
     check("QLinearMatMul", [*a, *b, *y])
     x, weights = quantised(1, 4, 5, 6), quantised(6, 2, 3, 3)
     check("ConvInteger", [x[0], weights[0], x[2], weights[2]], group=2, pads=[1, 0, 1, 2])
     weights[1] = floats(draw.random.uniform(0.01, 0.02, 6))
-    check("QLinearConv", [*x, *weights, *y, 99 * draw.tensor(6, dtype=np.int32)], group=2, pads=[1] * 4)
+    check(
+        "QLinearConv",
+        [*x, *weights, *y, 99 * draw.tensor(6, dtype=np.int32)],
+        group=2,
+        pads=[1] * 4,
+    )
 
 
 @pytest.mark.seeds(24)
@@ -159,8 +198,21 @@ def test_fourier_transforms(draw):
     halves = draw.flag() if parts == 1 else 0
     x = draw.tensor(2, length, 3, parts) / np.float32(np.sqrt(length))
     inputs = [x, draw.one_of(None, ints(length + 3), ints(length // 2 + 1))]
-    check("DFT", inputs, opset=17, atol=1e-3, axis=1, onesided=halves, inverse=0 if halves else draw.flag())
-    inputs = [draw.tensor(2, 40, 1), ints(draw.integer(1, 9)), draw.one_of(None, draw.tensor(8)), ints(8)]
+    check(
+        "DFT",
+        inputs,
+        opset=17,
+        atol=1e-3,
+        axis=1,
+        onesided=halves,
+        inverse=0 if halves else draw.flag(),
+    )
+    inputs = [
+        draw.tensor(2, 40, 1),
+        ints(draw.integer(1, 9)),
+        draw.one_of(None, draw.tensor(8)),
+        ints(8),
+    ]
     check("STFT", inputs, onesided=draw.flag())
 
 

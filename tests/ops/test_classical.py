@@ -5,10 +5,10 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-import tenon
-from oracles import ML, check, declare, floats, graph_of, ints, model_of, node
 
+import tenon
 from onnx import helper
+from oracles import ML, check, declare, floats, graph_of, ints, model_of, node
 
 MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
 
@@ -29,7 +29,9 @@ def random_trees(draw, prefix, targets, modes=MODES, weight=None):
             is_leaf = draw.integer(0, 5) <= depth
             yes, no = (0, 0) if is_leaf else (next(numbers), next(numbers))
             mode = "LEAF" if is_leaf else draw.one_of(*modes)
-            append("nodes", treeids=tree, nodeids=number, modes=mode, truenodeids=yes, falsenodeids=no)
+            append(
+                "nodes", treeids=tree, nodeids=number, modes=mode, truenodeids=yes, falsenodeids=no
+            )
             append("nodes", featureids=draw.integer(0, 3), values=draw.integer(-2, 2) / 2)
             append("nodes", missing_value_tracks_true=1 if mode == "BRANCH_NEQ" else draw.flag())
             pending += [] if is_leaf else [(no, depth + 1), (yes, depth + 1)]
@@ -53,7 +55,14 @@ def test_tree_regressors(draw):
         "post_transform": draw.one_of("NONE", "LOGISTIC", "SOFTMAX") if targets > 1 else None,
     }
     trees = random_trees(draw, "target", targets)
-    check("TreeEnsembleRegressor", [features(draw)], domain=ML, n_targets=targets, **trees, **attributes)
+    check(
+        "TreeEnsembleRegressor",
+        [features(draw)],
+        domain=ML,
+        n_targets=targets,
+        **trees,
+        **attributes,
+    )
 
 
 @pytest.mark.seeds(20)
@@ -61,7 +70,9 @@ def test_tree_classifiers(draw):
     attributes = {"domain": ML, "outputs": 2, "classlabels_int64s": [7, 3, 5]}
     attributes["post_transform"] = draw.one_of("NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO")
     attributes["base_values"] = draw.one_of(None, [0.1, -0.2, 0.3])
-    check("TreeEnsembleClassifier", [features(draw)], **random_trees(draw, "class", 3), **attributes)
+    check(
+        "TreeEnsembleClassifier", [features(draw)], **random_trees(draw, "class", 3), **attributes
+    )
 
 
 def test_binary_tree_classifiers_store_one_score(draw):
@@ -69,15 +80,32 @@ def test_binary_tree_classifiers_store_one_score(draw):
     votes = random_trees(draw, "class", 1, weight=(0, 0.3))
     check("TreeEnsembleClassifier", [features(draw)], **votes, **attributes)
     margins = random_trees(draw, "class", 1) | {"base_values": draw.one_of(None, [0.2])}
-    check("TreeEnsembleClassifier", [features(draw)], post_transform="LOGISTIC", **margins, **attributes)
+    check(
+        "TreeEnsembleClassifier",
+        [features(draw)],
+        post_transform="LOGISTIC",
+        **margins,
+        **attributes,
+    )
 
 
 def test_linear_models(draw):
     x = draw.tensor(5, 4, dtype=draw.one_of(np.float32, np.int64))
-    model = {"coefficients": draw.tensor(12).tolist(), "intercepts": draw.tensor(3).tolist(), "domain": ML}
+    model = {
+        "coefficients": draw.tensor(12).tolist(),
+        "intercepts": draw.tensor(3).tolist(),
+        "domain": ML,
+    }
     check("LinearRegressor", [x.astype(np.float32)], targets=3, **model)
     transform = draw.one_of("NONE", "LOGISTIC", "SOFTMAX")
-    check("LinearClassifier", [x], outputs=2, classlabels_ints=[4, 2, 9], post_transform=transform, **model)
+    check(
+        "LinearClassifier",
+        [x],
+        outputs=2,
+        classlabels_ints=[4, 2, 9],
+        post_transform=transform,
+        **model,
+    )
 
 
 def test_feature_transforms(draw):
@@ -86,11 +114,24 @@ def test_feature_transforms(draw):
     check("Scaler", [x], domain=ML, offset=offset, scale=scale)
     check("Normalizer", [x.round()], domain=ML, norm=draw.one_of("MAX", "L1", "L2"))
     check("Binarizer", [x], domain=ML, threshold=0.3)
-    check("Imputer", [features(draw)], domain=ML, imputed_value_floats=scale, replaced_value_float=np.nan)
+    check(
+        "Imputer",
+        [features(draw)],
+        domain=ML,
+        imputed_value_floats=scale,
+        replaced_value_float=np.nan,
+    )
     check("ArrayFeatureExtractor", [x, draw.indices(0, 3, 3)], domain=ML)
     codes = draw.indices(0, 4, 5, 1)
     check("OneHotEncoder", [codes], domain=ML, cats_int64s=[3, 0, 1])
-    check("LabelEncoder", [codes], domain=ML, keys_int64s=[3, 0], values_floats=[0.5, 2.0], default_float=9.0)
+    check(
+        "LabelEncoder",
+        [codes],
+        domain=ML,
+        keys_int64s=[3, 0],
+        values_floats=[0.5, 2.0],
+        default_float=9.0,
+    )
 
 
 def test_a_classifier_with_string_labels_and_a_zip_map_gives_tensors():
@@ -103,10 +144,18 @@ def test_a_classifier_with_string_labels_and_a_zip_map_gives_tensors():
         node("ArgMax", "scores", "position", axis=1),
         node("ArrayFeatureExtractor", "classes,position", "picked", domain=ML),
     ]
-    maps = helper.make_sequence_type_proto(helper.make_map_type_proto(8, helper.make_tensor_type_proto(1, [])))
-    outputs = [helper.make_tensor_value_info("label", 8, [None]), helper.make_value_info("probabilities", maps), "picked"]
+    maps = helper.make_sequence_type_proto(
+        helper.make_map_type_proto(8, helper.make_tensor_type_proto(1, []))
+    )
+    outputs = [
+        helper.make_tensor_value_info("label", 8, [None]),
+        helper.make_value_info("probabilities", maps),
+        "picked",
+    ]
     x = np.log(floats([[1, 3], [4, 1]]))
-    graph = graph_of(nodes, [declare("x", x)], outputs, {"classes": np.array(["no", "yes"], object)})
+    graph = graph_of(
+        nodes, [declare("x", x)], outputs, {"classes": np.array(["no", "yes"], object)}
+    )
     results = tenon.Engine(model_of(graph).SerializeToString()).run({"x": x})
     np.testing.assert_allclose(results["probabilities"], [[0.25, 0.75], [0.8, 0.2]], rtol=1e-6)
     np.testing.assert_array_equal(results["label"], ints([1, 0]))

@@ -1,9 +1,14 @@
-"""The standard's own cases, and the published models."""
+"""The standard's own cases, and the manual that reports on them."""
 
 import re
 
+import numpy as np
 import pytest
-from conformance import outcomes
+
+import onnx
+import tenon
+from conformance import FOLDER, difference, outcomes, tensors_in
+from operator_manual import SCHEMAS, page, types_of
 
 
 def test_no_case_is_wrong_or_fails():
@@ -16,12 +21,47 @@ def test_at_least_1400_cases_pass():
 
 
 def test_each_refusal_names_an_operator_a_type_or_an_opset():
-    named = re.compile(r"unsupported (operator|type|opset) \w|\(\w+\): .*unsupported|element type \w")
+    named = re.compile(
+        r"unsupported (operator|type|opset) \w|\(\w+\): .*unsupported|element type \w"
+    )
     refused = [case for case in outcomes() if case.verdict == "refused"]
     assert [case for case in refused if not named.search(case.message)] == []
 
 
-@pytest.mark.parametrize("kind", ["models", "cases"])
-def test_every_folder_of_the_test_data_passes(kind, test_data, command):
-    folders = [path for path in (test_data / kind).iterdir() if path.is_dir()]
-    assert f"{len(folders)} passed, 0 failed, 0 refused" in command("test", *folders).stdout
+def test_the_manual_is_up_to_date(root):
+    assert (root / "docs" / "operators.md").read_text() == page(), "see its last section"
+
+
+def in_type(case, dtype, rounding):
+    """The case's results, with its float32 inputs rounded and given as `dtype`."""
+    folder = FOLDER / case.name
+    model = onnx.load(folder / "model.onnx")
+    feeds = tensors_in(folder / "test_data_set_0", "input", model.graph.input)
+    formals = SCHEMAS[model.graph.node[0].op_type].inputs
+    for position, name in enumerate(model.graph.node[0].input):
+        is_free = len(formals[min(position, len(formals) - 1)].types) > 1
+        if name in feeds and feeds[name].dtype == np.float32 and is_free:
+            feeds[name] = feeds[name].astype(rounding).astype(dtype)
+    for value in (*model.graph.input, *model.graph.output):
+        value.ClearField("type")
+    return tenon.Engine(model.SerializeToString()).run(feeds).values()
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("name", ["float64", "float16", "bfloat16"])
+def test_the_other_floats_give_what_float32_does(name):
+    dtype, faults = np.dtype(name), []
+    for case in outcomes():
+        operator = min(case.operators)
+        if case.verdict != "passed" or "expanded" in case.name or len(case.operators) > 1:
+            continue
+        if operator in ("BitCast", "DynamicQuantizeLinear") or not re.search(
+            f"all|floats|\\b{name}", types_of(operator)
+        ):
+            continue
+        for actual, expected in zip(
+            in_type(case, dtype, dtype), in_type(case, np.float32, dtype), strict=True
+        ):
+            if fault := difference(actual, expected.astype(actual.dtype), rtol=1e-2, atol=1e-2):
+                faults.append(f"{case.name}: {fault}")
+    assert faults == []

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-import tenon
-from oracles import check, check_calls, declare, floats, graph_of, ints, model_of, node, single_node
 
+import tenon
 from onnx import AttributeProto, helper
+from oracles import check, check_calls, declare, floats, graph_of, ints, model_of, node, single_node
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
@@ -19,7 +19,11 @@ def weights_for(draw, operator, directions):
 @pytest.mark.parametrize("operator", GATES)
 def test_recurrent_layers(draw, operator):
     direction = draw.one_of("forward", "reverse", "bidirectional")
-    directions, steps, batch = 1 + (direction == "bidirectional"), draw.one_of(1, 4, 20), draw.integer(1, 3)
+    directions, steps, batch = (
+        1 + (direction == "bidirectional"),
+        draw.one_of(1, 4, 20),
+        draw.integer(1, 3),
+    )
     optional = [draw.indices(0, steps, batch).astype(np.int32), draw.tensor(directions, batch, 5)]
     attributes = {"direction": direction, "hidden_size": 5, "clip": draw.one_of(None, 0.8)}
     if operator == "GRU":
@@ -29,20 +33,33 @@ def test_recurrent_layers(draw, operator):
         attributes["input_forget"] = draw.flag()
     if draw.flag():
         count = directions * (GATES[operator] // 2 + 1)
-        attributes["activations"] = (["HardSigmoid", "Softsign", "ScaledTanh"][: count // directions]) * directions
+        attributes["activations"] = (
+            (["HardSigmoid", "Softsign", "ScaledTanh"][: count // directions]) * directions
+        )
         scaled = sum(name != "Softsign" for name in attributes["activations"])
         attributes |= {"activation_alpha": [0.3] * scaled, "activation_beta": [0.6] * scaled}
     w, r, bias = weights_for(draw, operator, directions)
-    inputs = [draw.tensor(steps, batch, 3), w, r, *(draw.one_of(None, x) for x in (bias, *optional))]
-    check(operator, inputs, opset=draw.one_of(7, 14), outputs=2 + (operator == "LSTM"), **attributes)
+    inputs = [
+        draw.tensor(steps, batch, 3),
+        w,
+        r,
+        *(draw.one_of(None, x) for x in (bias, *optional)),
+    ]
+    check(
+        operator, inputs, opset=draw.one_of(7, 14), outputs=2 + (operator == "LSTM"), **attributes
+    )
 
 
 @pytest.mark.seeds(1)
 @pytest.mark.parametrize("operator", GATES)
 def test_one_engine_serves_every_sequence_length(draw, operator):
     inputs = [draw.tensor(1, 1, 3), *weights_for(draw, operator, 2)]
-    model, _ = single_node(operator, inputs, outputs=2, fed=1, dynamic=True, hidden_size=5, direction="bidirectional")
-    check_calls(model, [{"x0": draw.tensor(steps, draw.integer(1, 4), 3)} for steps in (3, 1, 40, 2, 3)])
+    model, _ = single_node(
+        operator, inputs, outputs=2, fed=1, dynamic=True, hidden_size=5, direction="bidirectional"
+    )
+    check_calls(
+        model, [{"x0": draw.tensor(steps, draw.integer(1, 4), 3)} for steps in (3, 1, 40, 2, 3)]
+    )
 
 
 STATE = floats([1, 2])
@@ -67,7 +84,10 @@ def doubling_body(stop):
 def test_loops(trips, stop):
     loop = node("Loop", "n,true,x", "last,all", body=doubling_body(stop))
     constants = {"true": np.array(True)} | ({} if trips is None else {"n": ints(trips)})
-    calls = [{"x": STATE * k, "w": STATE / 2} | ({"n": ints(k)} if trips is None else {}) for k in (3, 0, 25, 1)]
+    calls = [
+        {"x": STATE * k, "w": STATE / 2} | ({"n": ints(k)} if trips is None else {})
+        for k in (3, 0, 25, 1)
+    ]
     inputs = [declare(name, value) for name, value in calls[0].items()]
     check_calls(model_of(graph_of([loop], inputs, ["last", "all"], constants)), calls)
 
@@ -92,16 +112,27 @@ def test_a_state_may_grow_inside_nested_branches_and_loops(fixed):
         value.name = {"i": "j", "go": "on"}.get(value.name, value.name)
     inner.attribute[0].g.node[0].input[0], inner.attribute[0].g.node[-1].input[0] = "j", "on"
     branches = {
-        "then_branch": graph_of([inner, node("Concat", "s,moved", "longer", axis=0)], [], ["longer"]),
+        "then_branch": graph_of(
+            [inner, node("Concat", "s,moved", "longer", axis=0)], [], ["longer"]
+        ),
         "else_branch": graph_of([node("Neg", "s", "negated")], [], ["negated"]),
     }
     nodes = [node("Mod", "i,two", "rest"), node("Equal", "rest,parity", "turn")]
     nodes += [node("If", "turn", "t", **branches), node("Identity", "go", "still")]
-    body = graph_of(nodes, [*SCALARS, declare("s", STATE, True)], ["still", declare("t", STATE, True)])
-    constants = {"n": ints(5), "two": ints(2), "true": np.array(True)} | ({"parity": ints(1)} if fixed else {})
-    calls = [{"x": STATE + k, "w": STATE} | ({} if fixed else {"parity": ints(k)}) for k in (0, 1, 2, 0)]
+    body = graph_of(
+        nodes, [*SCALARS, declare("s", STATE, True)], ["still", declare("t", STATE, True)]
+    )
+    constants = {"n": ints(5), "two": ints(2), "true": np.array(True)} | (
+        {"parity": ints(1)} if fixed else {}
+    )
+    calls = [
+        {"x": STATE + k, "w": STATE} | ({} if fixed else {"parity": ints(k)}) for k in (0, 1, 2, 0)
+    ]
     inputs = [declare(name, value) for name, value in calls[0].items()]
-    check_calls(model_of(graph_of([node("Loop", "n,true,x", "y", body=body)], inputs, ["y"], constants)), calls)
+    check_calls(
+        model_of(graph_of([node("Loop", "n,true,x", "y", body=body)], inputs, ["y"], constants)),
+        calls,
+    )
 
 
 @pytest.mark.seeds(24)
@@ -109,14 +140,24 @@ def test_scan(draw):
     steps, axes = draw.one_of(1, 3, 18), [draw.axis(3), draw.axis(3)]
     nodes = [node("Mul", "a,b", "ab"), node("Add", "s,ab", "next"), node("Tanh", "next", "out")]
     ports = [declare(name, draw.tensor(2, 3)) for name in ("s", "a", "b", "next", "out")]
-    inputs = [draw.tensor(2, 3), *(np.moveaxis(draw.tensor(steps, 2, 3), 0, axis).copy() for axis in axes)]
+    inputs = [
+        draw.tensor(2, 3),
+        *(np.moveaxis(draw.tensor(steps, 2, 3), 0, axis).copy() for axis in axes),
+    ]
     attributes = {
         "scan_input_axes": axes,
         "scan_input_directions": draw.integers(0, 1, 2),
         "scan_output_axes": [draw.axis(3)],
         "scan_output_directions": [draw.flag()],
     }
-    check("Scan", inputs, outputs=2, num_scan_inputs=2, body=graph_of(nodes, ports[:3], ports[3:]), **attributes)
+    check(
+        "Scan",
+        inputs,
+        outputs=2,
+        num_scan_inputs=2,
+        body=graph_of(nodes, ports[:3], ports[3:]),
+        **attributes,
+    )
 
 
 def test_a_branch_follows_the_data_on_each_call():
@@ -137,11 +178,17 @@ def test_functions_pass_attributes_on_to_the_functions_they_call():
 
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("own", 1)]
     leak = [referring(node("LeakyRelu", "x", "y"), "alpha", "slope")]
-    twice = [referring(node("Leak", "x", "t", domain="own"), "slope", "first"), node("Leak", "t", "y", domain="own", slope=3.0)]
+    twice = [
+        referring(node("Leak", "x", "t", domain="own"), "slope", "first"),
+        node("Leak", "t", "y", domain="own", slope=3.0),
+    ]
     functions = [
         helper.make_function("own", "Leak", ["x"], ["y"], leak, opsets, ["slope"]),
         helper.make_function("own", "Twice", ["x"], ["y"], twice, opsets, ["first"]),
     ]
-    nodes = [node("Twice", "x", "t", domain="own", first=0.5), node("Twice", "t", "y", domain="own", first=0.1)]
+    nodes = [
+        node("Twice", "x", "t", domain="own", first=0.5),
+        node("Twice", "t", "y", domain="own", first=0.1),
+    ]
     model = model_of(graph_of(nodes, [declare("x", STATE)], ["y"]), functions=functions)
     check_calls(model, [{"x": floats([-2, 3])}])

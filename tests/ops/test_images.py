@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 import tenon
 from oracles import check, check_calls, floats, ints, single_node
 
@@ -43,11 +44,15 @@ def test_conv_transpose(draw):
         attributes["output_padding"] = [draw.integer(0, stride - 1) for stride in strides]
     elif attributes["auto_pad"] == "NOTSET":
         full = [(n - 1) * s + k for n, s, k in zip(size, strides, kernel, strict=True)]
-        attributes["output_shape"] = [n - draw.integer(0, k - 1) for n, k in zip(full, kernel, strict=True)]
+        attributes["output_shape"] = [
+            n - draw.integer(0, k - 1) for n, k in zip(full, kernel, strict=True)
+        ]
     x = draw.tensor(draw.integer(1, 2), groups * channels, *size)
     weights = draw.tensor(groups * channels, filters, *kernel)
     bias = draw.one_of(None, draw.tensor(groups * filters))
-    check("ConvTranspose", [x, weights, bias], opset=draw.one_of(11, 22), group=groups, **attributes)
+    check(
+        "ConvTranspose", [x, weights, bias], opset=draw.one_of(11, 22), group=groups, **attributes
+    )
 
 
 @pytest.mark.seeds(50)
@@ -84,19 +89,31 @@ def test_resize(draw):
     transform = draw.one_of(*TRANSFORMS, "tf_crop_and_resize", *later)
     attributes = {"mode": mode, "coordinate_transformation_mode": transform}
     if mode == "nearest":
-        attributes["nearest_mode"] = draw.one_of("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
+        attributes["nearest_mode"] = draw.one_of(
+            "round_prefer_floor", "round_prefer_ceil", "floor", "ceil"
+        )
     elif transform != "tf_crop_and_resize":
         attributes["antialias"] = draw.flag() if opset >= 19 else None
         if mode == "cubic":
-            attributes |= {"exclude_outside": draw.flag(), "cubic_coeff_a": draw.one_of(-0.5, -0.75)}
+            attributes |= {
+                "exclude_outside": draw.flag(),
+                "cubic_coeff_a": draw.one_of(-0.5, -0.75),
+            }
     region = floats([]) if opset == 11 else None
     if transform == "tf_crop_and_resize":
-        region = floats([0, 0, *draw.random.uniform(-0.2, 0.4, 2), 1, 1, *draw.random.uniform(0.6, 1.2, 2)])
+        region = floats(
+            [0, 0, *draw.random.uniform(-0.2, 0.4, 2), 1, 1, *draw.random.uniform(0.6, 1.2, 2)]
+        )
         attributes["extrapolation_value"] = 7.0
     if transform == "tf_crop_and_resize" or draw.flag():
-        target = [floats([]) if opset == 11 else None, ints([*x.shape[:2], *draw.integers(2, 12, 2)])]
+        target = [
+            floats([]) if opset == 11 else None,
+            ints([*x.shape[:2], *draw.integers(2, 12, 2)]),
+        ]
     else:
-        scales = [draw.one_of(1, 2, 3, 1.5, 2.3, *([0.5, 0.7] if n > 3 else [])) for n in x.shape[2:]]
+        scales = [
+            draw.one_of(1, 2, 3, 1.5, 2.3, *([0.5, 0.7] if n > 3 else [])) for n in x.shape[2:]
+        ]
         target = [floats([1, 1, *scales])]
     check("Resize", [x, region, *target], opset=opset, atol=1e-4, **attributes)
 
@@ -132,18 +149,28 @@ def test_resize_before_opset_11(draw, mode):
 @pytest.mark.seeds(1)
 def test_one_plan_serves_every_image_size(draw, operator, parameters, attributes):
     stored = [draw.tensor(*each) if isinstance(each, tuple) else each for each in parameters]
-    model, _ = single_node(operator, [draw.tensor(1, 3, 4, 4), *stored], fed=1, dynamic=True, **attributes)
+    model, _ = single_node(
+        operator, [draw.tensor(1, 3, 4, 4), *stored], fed=1, dynamic=True, **attributes
+    )
     assert tenon.Engine(model.SerializeToString()).plan.pending == ""
-    check_calls(model, [{"x0": draw.tensor(draw.integer(1, 3), 3, *draw.integers(3, 14, 2))} for _ in range(12)])
+    check_calls(
+        model,
+        [{"x0": draw.tensor(draw.integer(1, 3), 3, *draw.integers(3, 14, 2))} for _ in range(12)],
+    )
 
 
 @pytest.mark.seeds(50)
 def test_grid_sample(draw):
     mode = draw.one_of("linear", "nearest", "cubic")
     rank = 2 if mode == "cubic" else draw.integer(2, 3)
-    inputs = [draw.tensor(2, 3, *draw.integers(2, 5, rank)), draw.tensor(2, *draw.integers(1, 4, rank), rank)]
+    inputs = [
+        draw.tensor(2, 3, *draw.integers(2, 5, rank)),
+        draw.tensor(2, *draw.integers(1, 4, rank), rank),
+    ]
     outside = draw.one_of("zeros", "border", "reflection")
-    check("GridSample", inputs, opset=20, mode=mode, padding_mode=outside, align_corners=draw.flag())
+    check(
+        "GridSample", inputs, opset=20, mode=mode, padding_mode=outside, align_corners=draw.flag()
+    )
 
 
 def test_affine_grid(draw):
@@ -155,9 +182,20 @@ def test_affine_grid(draw):
 def test_deform_conv(draw):
     groups, parts = draw.integers(1, 2, 2)
     inputs = [draw.tensor(2, 4, 5, 6), draw.tensor(2 * groups, 4 // groups, 2, 3)]
-    inputs += [draw.tensor(2, parts * 12, 3, 3), draw.tensor(2 * groups), draw.tensor(2, parts * 6, 3, 3)]
+    inputs += [
+        draw.tensor(2, parts * 12, 3, 3),
+        draw.tensor(2 * groups),
+        draw.tensor(2, parts * 6, 3, 3),
+    ]
     attributes = {"strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 0, 1]}
-    check("DeformConv", inputs[: draw.integer(3, 5)], opset=19, group=groups, offset_group=parts, **attributes)
+    check(
+        "DeformConv",
+        inputs[: draw.integer(3, 5)],
+        opset=19,
+        group=groups,
+        offset_group=parts,
+        **attributes,
+    )
 
 
 def test_col2im(draw):
@@ -175,7 +213,15 @@ def test_roi_align(draw):
     inputs = [draw.tensor(2, 3, 6, 7), floats(corners), draw.indices(0, 1, 4)]
     attributes = {"mode": draw.one_of("avg", "max"), "sampling_ratio": draw.integer(0, 2)}
     opset = draw.one_of(10, 16)
-    check("RoiAlign", inputs, opset=opset, output_height=2, output_width=3, spatial_scale=0.5, **attributes)
+    check(
+        "RoiAlign",
+        inputs,
+        opset=opset,
+        output_height=2,
+        output_width=3,
+        spatial_scale=0.5,
+        **attributes,
+    )
 
 
 def test_non_max_suppression(draw):

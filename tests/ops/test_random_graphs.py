@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from oracles import check_calls, declare, floats, graph_of, ints, model_of, node
 
 
@@ -29,7 +30,9 @@ class Network:
         taps, groups = self.draw.one_of(1, 1, 3, 3, 5), self.draw.one_of(1, 1, count)
         filters = count if groups > 1 else self.draw.one_of(2, 8, 19)
         weights = self.weights(filters, count // groups, taps, taps)
-        return self.add("Conv", x, weights, self.draw.tensor(filters), group=groups, pads=[taps // 2] * 4), filters
+        return self.add(
+            "Conv", x, weights, self.draw.tensor(filters), group=groups, pads=[taps // 2] * 4
+        ), filters
 
     def activate(self, x, count):
         name = self.draw.one_of("Relu", "LeakyRelu", "HardSwish", "Tanh", "Softmax", "SiLU")
@@ -55,17 +58,25 @@ class Network:
     def cut(self, x, count):
         start, step = self.draw.integer(0, count - 1), self.draw.one_of(1, 1, 2, -1)
         end = 999 * step
-        return self.add("Slice", x, *ints([[start], [end], [1], [step]])), len(range(count)[start:end:step])
+        return self.add("Slice", x, *ints([[start], [end], [1], [step]])), len(
+            range(count)[start:end:step]
+        )
 
     def pool(self, x, count):
-        return self.add(self.draw.one_of("MaxPool", "AveragePool"), x, kernel_shape=[3, 3], pads=[1] * 4), count
+        return self.add(
+            self.draw.one_of("MaxPool", "AveragePool"), x, kernel_shape=[3, 3], pads=[1] * 4
+        ), count
 
     def grow_and_shrink(self, x, count):
         if self.draw.flag():
-            large = self.add("Resize", x, "", floats([1, 1, 2, 2]), mode=self.draw.one_of("nearest", "linear"))
+            large = self.add(
+                "Resize", x, "", floats([1, 1, 2, 2]), mode=self.draw.one_of("nearest", "linear")
+            )
         else:
             large = self.add("ConvTranspose", x, self.weights(count, count, 2, 2), strides=[2, 2])
-        padded = self.add("Pad", large, ints([0, 0, 1, 0, 0, 0, 0, 1]), mode=self.draw.one_of("constant", "edge"))
+        padded = self.add(
+            "Pad", large, ints([0, 0, 1, 0, 0, 0, 0, 1]), mode=self.draw.one_of("constant", "edge")
+        )
         return self.add("Conv", padded, self.weights(4, count, 3, 3), strides=[2, 2]), 4
 
     def excite(self, x, count):
@@ -75,12 +86,20 @@ class Network:
         tokens = self.add("Transpose", self.add("Reshape", x, ints([0, 0, -1])), perm=[0, 2, 1])
         tokens = self.add("LayerNormalization", tokens, self.draw.tensor(count), epsilon=0.1)
         q, k = (self.add("MatMul", tokens, self.weights(count, 4)) for _ in range(2))
-        scores = self.add("Div", self.add("MatMul", q, self.add("Transpose", k, perm=[0, 2, 1])), floats(4))
+        scores = self.add(
+            "Div", self.add("MatMul", q, self.add("Transpose", k, perm=[0, 2, 1])), floats(4)
+        )
         mixed = self.add("MatMul", self.add("Softmax", scores), tokens)
-        return self.add("Reshape", self.add("Transpose", mixed, perm=[0, 2, 1]), self.add("Shape", x)), count
+        return self.add(
+            "Reshape", self.add("Transpose", mixed, perm=[0, 2, 1]), self.add("Shape", x)
+        ), count
 
     def grow(self):
-        layers = [self.convolve, self.activate, self.combine] * 2 + [self.normalise, self.join, self.cut]
+        layers = [self.convolve, self.activate, self.combine] * 2 + [
+            self.normalise,
+            self.join,
+            self.cut,
+        ]
         layer = self.draw.one_of(*layers, self.pool, self.grow_and_shrink, self.excite, self.attend)
         x = self.draw.one_of(*list(self.channels)[-2:])
         name, self.channels[name] = layer(x, self.channels[x])
@@ -94,7 +113,10 @@ def test_random_image_networks(draw):
         network.grow()
     inner = list(network.channels)[1:]
     outputs = sorted({inner[-1], draw.one_of(*inner), draw.one_of(*inner)})
-    images = [draw.tensor(draw.integer(1, 2), channels, *draw.integers(1, 12, 2)) for _ in range(1 + 2 * is_dynamic)]
+    images = [
+        draw.tensor(draw.integer(1, 2), channels, *draw.integers(1, 12, 2))
+        for _ in range(1 + 2 * is_dynamic)
+    ]
     x = declare("x", images[0], is_dynamic)
     x.type.tensor_type.shape.dim[1].dim_value = channels
     model = model_of(graph_of(network.nodes, [x], outputs, network.constants))

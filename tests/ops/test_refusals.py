@@ -4,11 +4,11 @@ import contextlib
 
 import numpy as np
 import pytest
+
+import onnx
 import tenon
 from conformance import FOLDER, outcomes, tensors_in
 from oracles import ML, Draw, floats, ints, run
-
-import onnx
 
 IMAGE = np.ones((1, 2, 4, 4), np.float32)
 WEIGHTS = np.ones((2, 2, 3, 3), np.float32)
@@ -65,7 +65,9 @@ def damage(draw, graph, feeds):
     if kind == 0 and node.attribute:
         attribute = draw.one_of(*node.attribute)
         if attribute.ints:
-            attribute.ints[:] = draw.one_of(attribute.ints[1:], [*attribute.ints[1:], number], [*attribute.ints, 1])
+            attribute.ints[:] = draw.one_of(
+                attribute.ints[1:], [*attribute.ints[1:], number], [*attribute.ints, 1]
+            )
         elif attribute.type == attribute.INT:
             attribute.i = number
         else:
@@ -75,14 +77,30 @@ def damage(draw, graph, feeds):
     elif feeds:
         name = draw.one_of(*feeds)
         x = np.atleast_1d(feeds[name])
-        others = [x[:0], x[..., :0], x[None], x[..., 1:], x.ravel(), x.astype(np.int64), x.astype(bool)]
-        others += [x.astype(np.float32), np.zeros((), x.dtype), np.where(x == x.max(initial=0), ints(number).astype(x.dtype), x)]
+        others = [
+            x[:0],
+            x[..., :0],
+            x[None],
+            x[..., 1:],
+            x.ravel(),
+            x.astype(np.int64),
+            x.astype(bool),
+        ]
+        others += [
+            x.astype(np.float32),
+            np.zeros((), x.dtype),
+            np.where(x == x.max(initial=0), ints(number).astype(x.dtype), x),
+        ]
         feeds[name] = draw.one_of(*others)
 
 
 def damaged_cases(operator, count):
     draw = Draw(list(operator.encode()))
-    names = [case.name for case in outcomes() if case.verdict == "passed" and case.operators == {operator}]
+    names = [
+        case.name
+        for case in outcomes()
+        if case.verdict == "passed" and case.operators == {operator}
+    ]
     for _ in range(count if names else 0):
         folder = FOLDER / draw.one_of(*names)
         model = onnx.load(folder / "model.onnx")

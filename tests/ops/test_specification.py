@@ -1,34 +1,52 @@
-"""Values worked out from the specification, where ONNX Runtime and onnx.reference differ or lack it."""
+"""Values worked out from the specification, where the two other runtimes differ or lack it."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import ML, floats, ints, run
 
 from onnx import numpy_helper
+from oracles import ML, floats, ints, run
 
 RAMP = floats([[[1, 2, 3, 4, 5]]])
 
 
 def test_same_padding_of_a_transposed_convolution_multiplies_the_size_by_the_stride():
-    (y,) = run("ConvTranspose", [floats([[[1, 2]]]), floats([[[1, 10]]])], strides=[3], auto_pad="SAME_UPPER")
+    (y,) = run(
+        "ConvTranspose",
+        [floats([[[1, 2]]]), floats([[[1, 10]]])],
+        strides=[3],
+        auto_pad="SAME_UPPER",
+    )
     assert_array_equal(y, [[[1, 10, 0, 2, 20, 0]]])
 
 
 @pytest.mark.parametrize("mode", ["SAME_UPPER", "SAME_LOWER"])
 def test_same_padding_counts_the_dilation(mode):
-    assert_array_equal(run("MaxPool", [RAMP], kernel_shape=[3], dilations=[2], auto_pad=mode)[0], [[[3, 4, 5, 4, 5]]])
+    assert_array_equal(
+        run("MaxPool", [RAMP], kernel_shape=[3], dilations=[2], auto_pad=mode)[0],
+        [[[3, 4, 5, 4, 5]]],
+    )
     (y,) = run("Conv", [RAMP, floats([[[1, 10]]])], dilations=[3], auto_pad=mode)
     assert_array_equal(y, [[[30, 41, 52, 3, 4] if mode == "SAME_UPPER" else [20, 30, 41, 52, 3]]])
 
 
 def test_the_overhang_of_ceil_mode_is_not_counted_as_padding():
-    attributes = {"kernel_shape": [3], "strides": [3], "pads": [1, 1], "ceil_mode": 1, "count_include_pad": 1}
-    assert_allclose(run("AveragePool", [floats([[[3, 3, 3, 3, 3, 3]]])], **attributes)[0], [[[2, 3, 1.5]]])
+    attributes = {
+        "kernel_shape": [3],
+        "strides": [3],
+        "pads": [1, 1],
+        "ceil_mode": 1,
+        "count_include_pad": 1,
+    }
+    assert_allclose(
+        run("AveragePool", [floats([[[3, 3, 3, 3, 3, 3]]])], **attributes)[0], [[[2, 3, 1.5]]]
+    )
 
 
 def test_the_index_of_a_maximum_is_never_in_the_padding():
-    _, indices = run("MaxPool", [np.zeros((1, 1, 3), np.uint8)], outputs=2, kernel_shape=[2], pads=[1, 1])
+    _, indices = run(
+        "MaxPool", [np.zeros((1, 1, 3), np.uint8)], outputs=2, kernel_shape=[2], pads=[1, 1]
+    )
     assert_array_equal(indices, [[[0, 0, 1, 2]]])
 
 
@@ -48,34 +66,60 @@ def test_a_backward_slice_clamps_its_start_into_the_axis():
 
 def test_log_sum_exp_survives_large_and_infinite_terms():
     x = floats([[1000, 1000], [-np.inf, -np.inf], [np.inf, 0]])
-    assert_allclose(run("ReduceLogSumExp", [x, ints([1])], keepdims=0)[0], [1000 + np.log(2), -np.inf, np.inf])
+    assert_allclose(
+        run("ReduceLogSumExp", [x, ints([1])], keepdims=0)[0], [1000 + np.log(2), -np.inf, np.inf]
+    )
 
 
 @pytest.mark.parametrize(
     ("operator", "attributes"),
-    [("MaxPool", {"kernel_shape": [5]}), ("GlobalMaxPool", {}), ("ReduceMin", {}), ("Relu", {}), ("Clip", {})],
+    [
+        ("MaxPool", {"kernel_shape": [5]}),
+        ("GlobalMaxPool", {}),
+        ("ReduceMin", {}),
+        ("Relu", {}),
+        ("Clip", {}),
+    ],
 )
 def test_nan_reaches_the_output(operator, attributes):
-    assert np.isnan(run(operator, [np.where(RAMP == 3, np.float32("nan"), RAMP)], **attributes)[0]).sum() == 1
+    assert (
+        np.isnan(
+            run(operator, [np.where(RAMP == 3, np.float32("nan"), RAMP)], **attributes)[0]
+        ).sum()
+        == 1
+    )
 
 
 @pytest.mark.seeds(1)
 @pytest.mark.parametrize("operator", ["RNN", "GRU", "LSTM"])
 def test_the_batch_first_layout_transposes_a_recurrent_layer(draw, operator):
     width = {"RNN": 4, "GRU": 12, "LSTM": 16}[operator]
-    x, w, r, h = (draw.tensor(*shape) for shape in ([5, 3, 2], [2, width, 2], [2, width, 4], [2, 3, 4]))
+    x, w, r, h = (
+        draw.tensor(*shape) for shape in ([5, 3, 2], [2, width, 2], [2, width, 4], [2, 3, 4])
+    )
     settings = {"outputs": 2, "hidden_size": 4, "direction": "bidirectional"}
     y, last = run(operator, [x, w, r, None, None, h], **settings)
-    turned = run(operator, [x.swapaxes(0, 1), w, r, None, None, h.swapaxes(0, 1)], layout=1, **settings)
+    turned = run(
+        operator, [x.swapaxes(0, 1), w, r, None, None, h.swapaxes(0, 1)], layout=1, **settings
+    )
     assert_allclose(turned[0], y.transpose(2, 0, 1, 3), atol=1e-5)
     assert_allclose(turned[1], last.swapaxes(0, 1), atol=1e-5)
 
 
 def stump(mode, split, **attributes):
     """Gives 1 where the test holds, and 0 elsewhere."""
-    tensors = {"nodes_modes": np.uint8([mode]), "nodes_splits": split, "leaf_weights": split * 0 + [1, 0]}
+    tensors = {
+        "nodes_modes": np.uint8([mode]),
+        "nodes_splits": split,
+        "leaf_weights": split * 0 + [1, 0],
+    }
     tensors = {name: numpy_helper.from_array(value) for name, value in tensors.items()}
-    links = {"nodes_truenodeids": [0], "nodes_falsenodeids": [1], "nodes_trueleafs": [1], "nodes_falseleafs": [1]}
+    links = {
+        "nodes_truenodeids": [0],
+        "nodes_falsenodeids": [1],
+        "nodes_trueleafs": [1],
+        "nodes_falseleafs": [1],
+    }
     rest = {"tree_roots": [0], "nodes_featureids": [0], "leaf_targetids": [0, 0], "n_targets": 1}
     return {"domain": ML, **tensors, **links, **rest, **attributes}
 
@@ -83,10 +127,14 @@ def stump(mode, split, **attributes):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_each_comparison_in_a_tree_is_exact_next_to_its_threshold(dtype):
     split = np.float64([0.1])
-    x = np.array([np.nextafter(dtype(0.1), dtype(0)), 0.1, np.nextafter(dtype(0.1), dtype(1)), np.inf], dtype)
+    x = np.array(
+        [np.nextafter(dtype(0.1), dtype(0)), 0.1, np.nextafter(dtype(0.1), dtype(1)), np.inf], dtype
+    )
     tests = [np.less_equal, np.less, np.greater_equal, np.greater, np.equal, np.not_equal]
     for mode, test in enumerate(tests):
-        assert_array_equal(run("TreeEnsemble", [x[:, None]], **stump(mode, split))[0][:, 0], test(x, split))
+        assert_array_equal(
+            run("TreeEnsemble", [x[:, None]], **stump(mode, split))[0][:, 0], test(x, split)
+        )
 
 
 def test_a_tree_tests_membership_of_a_set():
@@ -97,8 +145,15 @@ def test_a_tree_tests_membership_of_a_set():
 
 def test_attention_hides_keys_outside_its_window_and_after_its_cap():
     q, v = np.zeros((1, 1, 3, 2), np.float32), floats([[[[1], [2], [6]]]])
-    assert_allclose(run("Attention", [q, q, v], opset=25, left_window_size=1, is_causal=1)[0].ravel(), [1, 1.5, 4])
-    assert_allclose(run("Attention", [q, q, v], opset=23, softcap=1.0, is_causal=1)[0].ravel(), [1, 1.5, 3], 1e-6)
+    assert_allclose(
+        run("Attention", [q, q, v], opset=25, left_window_size=1, is_causal=1)[0].ravel(),
+        [1, 1.5, 4],
+    )
+    assert_allclose(
+        run("Attention", [q, q, v], opset=23, softcap=1.0, is_causal=1)[0].ravel(),
+        [1, 1.5, 3],
+        1e-6,
+    )
     assert_array_equal(run("Attention", [q, q, v, np.zeros((3, 3), bool)], opset=23)[0], 0 * v)
 
 
@@ -117,10 +172,17 @@ def test_what_opsets_27_to_29_changed(draw):
     assert_allclose(run("SwiGLU", [a, b], opset=28)[0], a / (1 + np.exp(-a)) * b, atol=1e-5)
     assert_allclose(run("GeGLU", [a, b], opset=29)[0], run("Gelu", [a])[0] * b, atol=1e-5)
     assert_allclose(run("Mod", [a, b], opset=28)[0], np.mod(a, b), atol=1e-5)
-    assert_allclose(run("HammingWindow", [ints(9)], opset=29, periodic=0)[0], np.hamming(9), atol=1e-6)
+    assert_allclose(
+        run("HammingWindow", [ints(9)], opset=29, periodic=0)[0], np.hamming(9), atol=1e-6
+    )
     normalised = run("MeanVarianceNormalization", [w], opset=29, axes=[0, 1], epsilon=0.5)[0]
     assert_allclose(normalised, (w - w.mean()) / (w.std() + 0.5), atol=1e-5)
     image = draw.tensor(1, 2, 4, 4)
     packed = run("SpaceToDepth", [image], opset=28, blocksize=2, mode="CRD")
     assert_array_equal(run("DepthToSpace", packed, blocksize=2, mode="CRD")[0], image)
-    assert_array_equal(run("BitShift", [np.int8([-8, -8, 8]), np.int8([1, 9, -1])], opset=28, direction="RIGHT")[0], [-4, -1, 0])
+    assert_array_equal(
+        run("BitShift", [np.int8([-8, -8, 8]), np.int8([1, 9, -1])], opset=28, direction="RIGHT")[
+            0
+        ],
+        [-4, -1, 0],
+    )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from oracles import check, check_calls, floats, ints, single_node
 
 TYPES = [np.float32, np.float32, np.float64, np.int32, np.int64]
@@ -22,7 +23,9 @@ def test_slice(draw):
     x = draw.tensor(*draw.shape(smallest=draw.one_of(0, 1, 1, 3)))
     axes = draw.axes(x.ndim, signed=opset > 10)
     ends = [-(2**63), 2**63 - 2, -(2**31), 2**31 - 2, *range(-6, 7)]
-    moved = {name: [draw.one_of(*ends) for _ in axes] for name in ("starts", "ends")} | {"axes": axes}
+    moved = {name: [draw.one_of(*ends) for _ in axes] for name in ("starts", "ends")} | {
+        "axes": axes
+    }
     if opset >= 10:
         moved["steps"] = [draw.one_of(1, 1, 2, 3, -1, -2) for _ in axes]
     check_moved("Slice", x, 10, opset, moved)
@@ -59,7 +62,9 @@ def test_reductions(draw, kind):
 @pytest.mark.parametrize("operator", ["ArgMax", "ArgMin"])
 def test_positions_of_extremes_with_ties(draw, operator):
     x = draw.tensor(*draw.shape()).round()
-    check(operator, [x], axis=draw.axis(x.ndim), keepdims=draw.flag(), select_last_index=draw.flag())
+    check(
+        operator, [x], axis=draw.axis(x.ndim), keepdims=draw.flag(), select_last_index=draw.flag()
+    )
 
 
 def test_top_k_with_ties(draw):
@@ -120,13 +125,20 @@ def test_joining_splitting_and_repeating(draw):
     opset = draw.one_of(8, 11, 13, 18)
     shape = draw.shape()
     axis, lengths = draw.axis(len(shape), opset >= 11), draw.integers(0, 3, 3)
-    parts = [draw.tensor(*np.where(np.arange(len(shape)) == axis % len(shape), n, shape)) for n in lengths]
+    parts = [
+        draw.tensor(*np.where(np.arange(len(shape)) == axis % len(shape), n, shape))
+        for n in lengths
+    ]
     check("Concat", parts, opset=opset, axis=axis)
-    check_moved("Split", np.concatenate(parts, axis), 13, opset, {"split": lengths}, outputs=3, axis=axis)
+    check_moved(
+        "Split", np.concatenate(parts, axis), 13, opset, {"split": lengths}, outputs=3, axis=axis
+    )
     check("Split", [draw.tensor(2, draw.integer(5, 9))], outputs=3, num_outputs=3, axis=1)
     x = draw.tensor(*shape)
     check("Tile", [x, ints(draw.integers(0, 3, x.ndim))], opset=opset)
-    check("Expand", [x, ints([2, *(draw.one_of(1, 3 if n == 1 else n) for n in shape)])], opset=opset)
+    check(
+        "Expand", [x, ints([2, *(draw.one_of(1, 3 if n == 1 else n) for n in shape)])], opset=opset
+    )
 
 
 def test_rearranging(draw):
@@ -166,7 +178,9 @@ def test_settings_may_change_from_call_to_call(draw):
 
     vary("Slice", lambda: [draw.indices(-7, 7, 1), draw.indices(-7, 7, 1), draw.indices(-3, 2, 1)])
     vary("ReduceSum", lambda: [ints(draw.axes(3))], keepdims=0)
-    vary("Reshape", lambda: [ints(draw.one_of([0, -1], [6, 10], [60], [2, 0, -1][::2], [-1, 0, 3]))])
+    vary(
+        "Reshape", lambda: [ints(draw.one_of([0, -1], [6, 10], [60], [2, 0, -1][::2], [-1, 0, 3]))]
+    )
     vary("Pad", lambda: [draw.indices(-1, 2, 6)])
     vary("Tile", lambda: [draw.indices(0, 2, 3)])
     vary("TopK", lambda: [draw.indices(0, 5, 1)], outputs=2)
