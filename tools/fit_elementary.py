@@ -10,7 +10,7 @@ Array = NDArray[np.float64]
 
 
 def fit(points: Array, values: Array, top: int, bottom: int) -> tuple[Array, Array, float]:
-    """Fits P/Q, with P(0) fixed by the caller's scaling and Q(0) = 1, by Lawson's reweighting."""
+    """Fits P/Q, with P(0) = Q(0) = 1, by Lawson's reweighting."""
     scale = np.abs(points).max()
     powers = np.vander(points / scale, max(top, bottom) + 1, increasing=True)
     system = np.hstack([powers[:, 1 : top + 1], -values[:, None] * powers[:, 1 : bottom + 1]])
@@ -32,8 +32,11 @@ def show(name: str, coefficients: Array) -> None:
 def fit_odd(function: Callable[[float], float], slope: float, end: float, degree: int) -> None:
     x = np.linspace(1e-4, end, 4000)
     p, q, error = fit(x * x, np.vectorize(function)(x) / (slope * x), degree, degree)
-    print(f"{function.__name__}(x) = x P(x^2) / Q(x^2) on [0, {end}], relative error {error:.1e}")
-    show("P", slope * p)
+    print(f"{function.__name__}(x) = x (K + R / Q)(x^2) on [0, {end}], relative error {error:.1e}")
+    # Dividing out the leading terms saves two multiplications.
+    p, q = slope * p / q[-1], q / q[-1]
+    show("K", p[-1:])
+    show("R", (p - p[-1] * q)[:-1])
     show("Q", q)
 
 

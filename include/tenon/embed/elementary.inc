@@ -12,6 +12,16 @@ TENON_INLINE T polynomial(T x, double c0, Higher... higher) {
   }
 }
 
+/// The same, with one more term whose coefficient is 1.
+template <class T, class... Higher>
+TENON_INLINE T monic_polynomial(T x, double c0, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return x + T(c0);
+  } else {
+    return mul_add(monic_polynomial(x, higher...), x, T(c0));
+  }
+}
+
 /// x = n ln 2 + r and exp(r) = 1 + r * slope, with a whole n and |r| <= ln 2 / 2.
 template <class T>
 struct ReducedExponential {
@@ -112,9 +122,9 @@ TENON_INLINE T tanh(T x) {
   if constexpr (FloatLayout<T>::is_single) {
     const T a = at_most(absolute(x), T(9.2));
     const T z = a * a;
-    const T p = polynomial(z, 1, 0.133839712, 0.0034989845, 2.06610675e-05, 1.34195455e-08);
-    const T q = polynomial(z, 1, 0.467172921, 0.0258901622, 0.000329101924, 7.80461733e-07);
-    return with_sign_of(at_most(a * p / q, T(1)), x);
+    const T r = polynomial(z, 1259261.75, 161195.562, 3912.83691, 19.2224255);
+    const T q = monic_polynomial(z, 1281292.88, 598585.312, 33172.8789, 421.675934);
+    return with_sign_of(at_most(a * (T(0.0171943661) + r / q), T(1)), x);
   } else {
     const T e = expm1_nonpositive(T(-2) * absolute(x));
     return with_sign_of(absolute(e) / (e + T(2)), x);
@@ -126,11 +136,9 @@ TENON_INLINE T erf(T x) {
   if constexpr (FloatLayout<T>::is_single) {
     const T a = at_most(absolute(x), T(4.1));
     const T z = a * a;
-    const T p = polynomial(z, 1.12837923, 0.189160749, 0.0526018031, 0.00371657801, 0.000284561887,
-                           2.07037556e-06);
-    const T q =
-        polynomial(z, 1, 0.500972331, 0.113610208, 0.0148710515, 0.00115205662, 3.82839426e-05);
-    return with_sign_of(at_most(a * p / q, T(1)), x);
+    const T r = polynomial(z, 28061.3652, 4233.32666, 1213.50671, 76.0726089, 5.80554867);
+    const T q = monic_polynomial(z, 26120.6133, 13085.7041, 2967.56812, 388.440979, 30.0924225);
+    return with_sign_of(at_most(a * (T(0.0540794767) + r / q), T(1)), x);
   } else {
     return each_lane([](auto lane) { return std::erf(lane); }, x);
   }

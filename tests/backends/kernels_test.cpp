@@ -1,0 +1,302 @@
+// One table of cases. Each runs on every instruction set, and is compared with the interpreter.
+#include "base/strided.hpp"
+#include "graph_harness.hpp"
+
+namespace tenon::testing {
+namespace {
+
+struct Case {
+  const char* name;
+  const char* kernel;  ///< Some seed's plan must have it.
+  Values (*build)(Harness&);
+  ElementType type = ElementType::float32;
+};
+
+Value relu(const Value& x) { return call(Function::relu, {x}); }
+
+/// Each form of epilogue: none, those that stay in registers, and those that do not.
+Value with_epilogue(Harness& h, const Value& y) {
+  switch (h.between(0, 5)) {
+    case 0:
+      return y;
+    case 1:
+      return relu(y);
+    case 2:
+      return relu(y + h.input(y.shape()));
+    case 3:
+      return clip(y, -0.25, h.weights({}) + 1.5);
+    case 4:
+      return call(Function::silu, {y}) + h.input(y.shape());
+    default:
+      return call(Function::leaky_relu, {y, h.weights({y.size(-1)})});
+  }
+}
+
+/// Puts a result between neighbours, so that a write outside its own channels shows.
+Values between_neighbours(Harness& h, const Value& y) {
+  Shape side = y.shape();
+  side.back() = 3;
+  return {concat({-h.input(side), y, -h.input(side)}, -1)};
+}
+
+/// An integer input keeps a graph from being fused whole.
+Values stepwise(Harness& h, Values outputs) {
+  outputs.push_back(h.indices({1}, 5));
+  return outputs;
+}
+
+struct Image {
+  Value x;
+  std::vector<Window> windows;
+  Shape outputs;
+};
+
+/// Its channels may be a slice of a wider image.
+Image image(Harness& h, int64_t dimensions, int64_t channels, std::optional<Window> fixed = {}) {
+  Image result;
+  Shape shape{h.between(1, 2)};
+  for (int64_t i = 0; i < dimensions; ++i) {
+    Window window = fixed.value_or(Window{h.between(1, 4), h.between(1, 3), h.between(1, 2)});
+    const int64_t reach = (window.taps - 1) * window.dilation + 1;
+    window.padding = h.between(0, reach - 1);
+    shape.push_back(reach + h.between(fixed ? 4 : 0, i + 1 == dimensions && !fixed ? 20 : 6));
+    result.outputs.push_back(
+        floor_divide(shape.back() + window.padding + h.between(0, reach - 1) - reach,
+                     Size(window.stride)) +
+        1);
+    result.windows.push_back(window);
+  }
+  const int64_t spare = h.between(0, 1);
+  shape.push_back(channels + spare);
+  result.x = slice(h.input(shape), -1, spare, channels);
+  return result;
+}
+
+Values convolution(Harness& h, const Image& in, int64_t groups, int64_t filters) {
+  Shape shape{groups};
+  for (const Window& window : in.windows) shape.emplace_back(window.taps);
+  shape.push_back(floor_divide(in.x.size(-1), Size(groups)));
+  const int64_t depth = product(shape).constant_term() / groups;
+  shape.emplace_back(filters);
+  const Value weights = h.weights(shape, depth);
+  return between_neighbours(
+      h, with_epilogue(
+             h, convolve(in.x, weights, h.weights({groups * filters}), in.windows, in.outputs)));
+}
+
+Values dense_chain(Harness& h, int64_t widest) {
+  const Size batch = h.symbol(h.between(0, 1) == 0 ? h.between(1, 9) : h.between(10, 130));
+  Value x = h.input({batch, h.between(1, widest)}) * 0.5;
+  for (int layer = 0; layer < 3; ++layer) x = with_epilogue(h, h.dense(x, h.between(1, 40)));
+  return {softmax(x, 1), slice(x, 1, 0, 1), layer_norm(x, h.weights({x.size(1)}), {}, 0.1)};
+}
+
+Values product_with_weights(Harness& h) {
+  const int64_t depth = h.between(0, 5) == 0 ? 1100 : h.between(1, 40);
+  const Size rows = h.symbol(h.between(0, 2) == 0 ? 1 : h.between(2, 15));
+  return stepwise(
+      h, between_neighbours(h, with_epilogue(h, h.dense(h.input({h.between(1, 2), rows, depth}),
+                                                        h.between(1, 140)))));
+}
+
+Values product_of_inputs(Harness& h) {
+  const int64_t m = h.between(1, 20);
+  const int64_t k = h.between(0, 20);
+  const int64_t n = h.between(1, 40);
+  const Value a = h.input({2, h.between(0, 1) * 2 + 1, m, k});
+  const Value b = h.between(0, 1) == 0 ? h.input({3, k, n}) : transpose(h.input({3, n, k}));
+  const Value bias = h.input({h.between(0, 1) == 0 ? m : 1, h.between(0, 1) == 0 ? n : 1});
+  return stepwise(h, {with_epilogue(h, matmul(a, b, bias))});
+}
+
+Values trees(Harness& h) {
+  // Tree t is nodes 5 t to 5 t + 4: a split, whose second child is another split.
+  const int64_t count = h.between(1, 19);
+  std::vector<int64_t> roots;
+  std::vector<int64_t> nodes;
+  for (int64_t root = 0; root < 5 * count; root += 5) {
+    roots.push_back(root);
+    for (int64_t node = root; node < root + 5; ++node) {
+      const bool splits = node == root || node == root + 2;
+      nodes.insert(nodes.end(), {h.between(0, 5), splits ? node + 1 : node,
+                                 splits ? node + 2 : node, splits ? node + h.between(1, 2) : node});
+    }
+  }
+  const auto table = [&](const std::vector<int64_t>& values, const Dims& shape) {
+    return h.builder().constant(tensor_of_integers(ElementType::int64, shape, values));
+  };
+  const Value x = square_root(h.input({h.symbol(h.between(1, 150)), 6}) + 0.8) - 0.7;
+  const Forest settings{h.between(0, 1) == 0 ? Reduction::sum : Reduction::maximum, 2};
+  return {forest(x,
+                 {table(roots, {count}), table(nodes, {5 * count, 4}), h.weights({5 * count}),
+                  h.weights({5 * count, h.between(1, 3)})},
+                 settings)};
+}
+
+const std::vector<Case> cases{
+    {"fused_narrow", "fused", [](Harness& h) { return dense_chain(h, 20); }},
+    {"fused_wide", "fused", [](Harness& h) { return dense_chain(h, 1200); }},
+    {"fused_double", "fused", [](Harness& h) { return dense_chain(h, 20); }, ElementType::float64},
+    {"fused_batch_last", "fused",
+     [](Harness& h) -> Values {
+       const Value x = h.input({5, h.symbol(h.between(1, 70))});
+       return {matmul(h.weights({2, 7}), relu(matmul(h.weights({7, 5}), x, h.weights({7, 1}))))};
+     }},
+    {"fused_merged_batch", "fused",
+     [](Harness& h) -> Values {
+       const Value rows = h.dense(flatten(h.input({2, h.symbol(h.between(1, 50)), 3, 4}), 0, 3), 5);
+       return {select(rows < 0, rows * rows, rows)};
+     }},
+    {"gemm", "gemm", product_with_weights},
+    {"gemm_double", "gemm", product_with_weights, ElementType::float64},
+    {"matmul", "matmul", product_of_inputs},
+    {"conv", "conv",
+     [](Harness& h) {
+       const int64_t groups = h.between(1, 2);
+       const int64_t dimensions = h.between(1, 3);
+       return convolution(h, image(h, dimensions, groups * h.between(2, dimensions == 1 ? 40 : 3)),
+                          groups, h.between(1, 19));
+     }},
+    {"pointwise", "pointwise",
+     [](Harness& h) {
+       return convolution(h, image(h, 2, 2 * h.between(2, 20), Window{}), h.between(1, 2),
+                          h.between(1, 40));
+     }},
+    {"winograd", "winograd",
+     [](Harness& h) {
+       return convolution(h, image(h, 2, h.between(16, 21), Window{3}), 1, h.between(16, 21));
+     }},
+    {"depthwise", "depthwise",
+     [](Harness& h) {
+       const int64_t channels = h.between(0, 1) == 0 ? h.between(1, 9) : h.between(10, 37);
+       return convolution(h, image(h, h.between(1, 2), channels), channels, 1);
+     }},
+    {"pool", "pool",
+     [](Harness& h) {
+       const Image in = image(h, h.between(1, 2), h.between(1, 37));
+       // Some elements are NaN, which a maximum must not drop.
+       return between_neighbours(h, pool(h.between(0, 1) == 0 ? Reduction::sum : Reduction::maximum,
+                                         log(in.x + 0.98), in.windows, in.outputs));
+     }},
+    {"reduce", "reduce",
+     [](Harness& h) {
+       const Value x =
+           log(h.input({h.between(1, 3), h.between(2, 300), h.between(2, 70)}) + 0.9999);
+       const auto kind = static_cast<Reduction>(h.between(2, 5));
+       return stepwise(h,
+                       {mean(x, {1}), mean(x, {1, 2}), reduce(kind, x, {1}), reduce(kind, x, {2})});
+     }},
+    {"rows", "softmax",
+     [](Harness& h) {
+       const Value x = log(h.input({h.between(1, 20), h.between(1, 90)}) + 0.995) * 20;
+       return stepwise(h, {softmax(x, 1), softmax(x, 0),
+                           layer_norm(x, h.weights({x.size(1)}), h.weights({x.size(1)}), 1e-3,
+                                      h.between(0, 1) == 0)});
+     }},
+    {"attention", "attention",
+     [](Harness& h) -> Values {
+       const Size keys = h.symbol(h.between(1, 50));
+       const int64_t queries = h.between(1, 30);
+       const Value q = move_axis(h.input({2, queries, 3, 9}), 2, 1);
+       const Value mask = h.input({2, 1, h.between(0, 1) == 0 ? queries : 1, keys});
+       return {move_axis(
+           attention(q, transpose(h.input({2, 1, keys, 9})), h.input({2, 3, keys, 11}), 0.3, mask),
+           1, 2)};
+     }},
+    {"map", "map",
+     [](Harness& h) {
+       const Shape shape{h.between(1, 3), h.between(1, 70), h.between(1, 300)};
+       const Value x = h.input(shape);
+       const Value turned = transpose(h.input({shape[0], shape[2], shape[1]}));
+       const Value whole = cast(h.indices({shape[1], 1}, 9), x.type());
+       return Values{
+           select(x < turned, exp(x) * whole, reverse(x, 2)), cast(x * 8, ElementType::int32),
+           logical_and(x > 0, cast(whole, ElementType::boolean)), cast(x, ElementType::float16)};
+     }},
+    {"copy", "copy",
+     [](Harness& h) {
+       const auto size = [&] { return h.between(0, 1) == 0 ? h.between(1, 4) : h.between(5, 70); };
+       const Value x = h.input({2, size(), size()});
+       return stepwise(h, {transpose(x), permute(x, {2, 1, 0}), reverse(x, 2),
+                           transpose(h.indices({size(), size()}, 100))});
+     }},
+    {"indexing", "scatter",
+     [](Harness& h) -> Values {
+       const Value x = h.input({4, 5, h.between(1, 20)});
+       const int axis = static_cast<int>(h.between(0, 2));
+       const int64_t size = x.size(axis).constant_term();
+       const Value picks = h.indices(x.shape(), size);
+       return {gather(x, h.indices({2, 3}, size), axis), gather_elements(x, picks, axis),
+               scatter(x, picks, -x, axis), scatter(x, picks, x, axis, Reduction::sum),
+               resample(x, axis, maximum(h.indices({6, 2}, size), 0), h.input({6, 2}))};
+     }},
+    {"forest", "forest", trees},
+    {"loop", "loop",
+     [](Harness& h) -> Values {
+       const auto step = [](const Values& x) {
+         return call(Function::tanh, {matmul(x[0], x[2]) + x[1] * x[3]});
+       };
+       return {recur(h.input({3, 5}), {h.input({h.symbol(h.between(0, 9)), 3, 5})},
+                     {h.weights({5, 5}), h.input({5})}, step)};
+     }},
+};
+
+class Kernels : public ::testing::TestWithParam<size_t> {};
+
+TEST_P(Kernels, AgreeWithTheInterpreterAndGiveTheSameBitsOnAnyThreads) {
+  const Case& row = cases[GetParam()];
+  bool ran_its_kernel = false;
+  for (int seed = 0; seed < 24; ++seed) {
+    Harness h(seed, row.type);
+    const Values outputs = row.build(h);
+    const std::vector<Tensor> expected = h.interpreted(outputs);
+    for (const std::string& isa : cpu::available_isas()) {
+      const plan::Plan plan = h.plan(outputs, *cpu::make_backend(isa));
+      const std::string steps = "\n" + joined(describe(plan), "\n");
+      SCOPED_TRACE(formatted("{}, seed {}{}", isa, seed, steps));
+      const std::vector<Tensor> results = h.run(plan);
+      ASSERT_TRUE(agree(results, expected, row.type == ElementType::float64 ? 1e-12 : 2e-5));
+      ASSERT_TRUE(agree(h.run(plan, 3), results, 0));
+      ran_its_kernel =
+          ran_its_kernel || steps.find(formatted("\n{} ", row.kernel)) != std::string::npos;
+    }
+  }
+  EXPECT_TRUE(ran_its_kernel);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, Kernels, ::testing::Range<size_t>(0, cases.size()),
+                         [](const auto& test) { return cases[test.param].name; });
+
+TEST(GatherKernel, RefusesAnIndexOutOfRange) {
+  Harness h;
+  const Value picked = gather(h.input({4, 3}), h.indices({50}, 6), 0);
+  const plan::Plan plan = h.plan({picked}, *cpu::make_backend(""));
+  EXPECT_THROW(h.run(plan), Error);
+}
+
+TEST(FusedKernel, GivesASampleTheSameBitsAloneAndInABatch) {
+  constexpr int64_t samples = 211;
+  const auto network = [](Harness& h, int64_t batch, const Tensor& data) {
+    const Value x = call(Function::tanh, {h.dense(h.input({h.symbol(batch), 13}, data), 37)});
+    return softmax(h.dense(layer_norm(relu(h.dense(x, 19)), {}, {}, 1e-5), 5), 1);
+  };
+  Harness source(1);
+  source.input({samples, 13});
+  for (const std::string& isa : cpu::available_isas()) {
+    const auto run = [&](int64_t first, int64_t count) {
+      Harness h;
+      const Value y =
+          network(h, count, Tensor::copy_of(narrowed(source.inputs()[0], 0, first, count)));
+      return h.run(h.plan({y}, *cpu::make_backend(isa)));
+    };
+    const Tensor all = run(0, samples)[0];
+    for (const int64_t count : {1, 2, 7, 13, 25, 100}) {
+      EXPECT_TRUE(agree(run(count + 3, count),
+                        {Tensor::copy_of(narrowed(all.view(), 0, count + 3, count))}, 0))
+          << isa << count;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tenon::testing
