@@ -76,8 +76,8 @@ std::vector<StepProfile> Caller::profile(std::span<const ConstTensorView> inputs
   run(inputs, nullptr);
   std::vector<StepProfile> steps;
   steps.reserve(timings.size());
-  for (const auto& [kernel, detail, seconds, operations, bytes] : timings) {
-    steps.push_back({kernel, detail, seconds, operations, bytes});
+  for (const auto& [kernel, family, detail, seconds, operations, bytes] : timings) {
+    steps.push_back({family, detail, seconds, operations, bytes});
   }
   return steps;
 }

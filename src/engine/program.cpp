@@ -34,7 +34,14 @@ std::shared_ptr<const Variant> Program::variant_for(std::span<const TensorView> 
     if (variant->stage.signature.match(slots, symbols)) return variant;
   }
   const ops::Call call{slots, symbols};
-  auto variant = compile(&call);
+  std::shared_ptr<const Variant> variant;
+  try {
+    variant = compile(&call);
+  } catch (const Error& error) {
+    // A stage that compiled before is valid, so the fault is in this call.
+    if (variants_.empty() || error.kind() != ErrorKind::invalid_model) throw;
+    fail_input("{}", error.what());
+  }
   if (!variant->stage.signature.match(slots, symbols)) {
     fail_input("the inputs' sizes or values do not meet the model's requirements");
   }

@@ -1,11 +1,18 @@
 #include "plan/execution.hpp"
 
+#include <utility>
+
 #include "base/strided.hpp"
 
 namespace tenon::plan {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+// A slice of a batch keeps its temporaries in each worker's second-level cache if it can, but has
+// enough samples to be worth reading the weights for.
+constexpr int64_t slice_bytes = 384 * 1024;
+constexpr int64_t fewest_slice_samples = 96;
 
 void launch(const Kernel& kernel, const std::string& name, const Launch& launch,
             Resources& resources) {
@@ -20,9 +27,16 @@ void launch(const Kernel& kernel, const std::string& name, const Launch& launch,
   }
   const std::string from = launch.operands.empty() ? "" : to_string(launch.operands[0].shape);
   const std::string to = launch.results.empty() ? "" : to_string(launch.results[0].shape);
-  resources.timings->push_back(
-      {kernel.name(), formatted("{} {} -> {} {}", printable(name), from, to, kernel.settings()),
-       elapsed.count(), kernel.operations(launch), bytes});
+  // A step of a loop, or of a sliced batch, runs many times and is reported once.
+  auto timing = std::ranges::find(*resources.timings, &kernel, &StepTiming::kernel);
+  if (timing == resources.timings->end()) {
+    timing = resources.timings->insert(
+        timing, {&kernel, kernel.name(),
+                 formatted("{} {} -> {} {}", printable(name), from, to, kernel.settings())});
+  }
+  timing->seconds += elapsed.count();
+  timing->operations += kernel.operations(launch);
+  timing->bytes += bytes;
 }
 
 const Place& place_at(const Step& step, size_t position) {
@@ -94,6 +108,40 @@ void Execution::run(ir::Symbols symbols, std::span<const TensorView> inputs,
     return launch(*plan_.whole, {},
                   {inputs, outputs, symbols, resources.workers, resources.scratch}, resources);
   }
+  if (plan_.slicing && symbols[plan_.slicing->symbol] > fewest_slice_samples) {
+    return run_slices(*plan_.slicing, symbols, inputs, outputs, arena, resources);
+  }
+  run_steps(symbols, inputs, outputs, arena, resources);
+}
+
+void Execution::run_slices(const Slicing& slicing, ir::Symbols symbols,
+                           std::span<const TensorView> inputs, std::span<const TensorView> outputs,
+                           Scratch& arena, Resources& resources) {
+  slice_symbols_.assign(symbols.begin(), symbols.end());
+  int64_t& count = slice_symbols_[slicing.symbol];
+  const int64_t samples = std::exchange(count, fewest_slice_samples);
+  if (bytes_a_sample_ == 0) {
+    bind(slice_symbols_);
+    bytes_a_sample_ = layout_.bytes() / count + 1;
+  }
+  const int64_t most =
+      std::max(fewest_slice_samples, slice_bytes * resources.workers.count() / bytes_a_sample_);
+  for (int64_t first = 0; first < samples; first += count) {
+    count = std::min(most, samples - first);
+    slices_.clear();
+    for (size_t i = 0; i < inputs.size(); ++i)
+      slices_.push_back(narrowed(inputs[i], slicing.input_axes[i], first, count));
+    for (size_t i = 0; i < outputs.size(); ++i)
+      slices_.push_back(narrowed(outputs[i], slicing.output_axes[i], first, count));
+    const std::span<const TensorView> slices = slices_;
+    run_steps(slice_symbols_, slices.first(inputs.size()), slices.subspan(inputs.size()), arena,
+              resources);
+  }
+}
+
+void Execution::run_steps(ir::Symbols symbols, std::span<const TensorView> inputs,
+                          std::span<const TensorView> outputs, Scratch& arena,
+                          Resources& resources) {
   if (!is_bound_ || !std::ranges::equal(symbols, symbols_)) bind(symbols);
   locate_buffers(inputs, outputs, arena);
   for (size_t number = 0; number < steps_.size(); ++number) {

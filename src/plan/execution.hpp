@@ -8,11 +8,12 @@
 namespace tenon::plan {
 
 struct StepTiming {
-  std::string kernel;
+  const Kernel* kernel;
+  std::string family;
   std::string detail;
-  double seconds;
-  double operations;
-  double bytes;
+  double seconds = 0;
+  double operations = 0;
+  double bytes = 0;
 };
 
 /// What all the plans of one caller share.
@@ -44,6 +45,10 @@ class Execution {
     std::vector<TensorView> body_inputs;
   };
 
+  void run_slices(const Slicing& slicing, ir::Symbols symbols, std::span<const TensorView> inputs,
+                  std::span<const TensorView> outputs, Scratch& arena, Resources& resources);
+  void run_steps(ir::Symbols symbols, std::span<const TensorView> inputs,
+                 std::span<const TensorView> outputs, Scratch& arena, Resources& resources);
   void bind(ir::Symbols symbols);
   void locate_buffers(std::span<const TensorView> inputs, std::span<const TensorView> outputs,
                       Scratch& arena);
@@ -58,6 +63,9 @@ class Execution {
   std::vector<std::byte*> addresses_;
   std::vector<Scratch> staging_;  // For inputs and outputs that are not contiguous.
   Scratch body_arena_;
+  int64_t bytes_a_sample_ = 0;
+  std::vector<int64_t> slice_symbols_;
+  std::vector<TensorView> slices_;
 };
 
 }  // namespace tenon::plan

@@ -1,6 +1,7 @@
 #include "plan/plan.hpp"
 
 #include "ir/printer.hpp"
+#include "sample/independence.hpp"
 
 namespace tenon::plan {
 namespace {
@@ -184,6 +185,19 @@ class Planner {
   std::vector<Planned> values_;
 };
 
+std::optional<Slicing> find_slicing(const Graph& graph) {
+  const sample::Independence proof = sample::prove_independence(graph);
+  const std::optional<int> symbol = proof.samples.as_symbol();
+  if (!symbol || !proof.obstacles.empty()) return std::nullopt;
+  Slicing slicing{*symbol};
+  for (const NodeId id : graph.inputs) slicing.input_axes.push_back(proof.axes[id].axis);
+  for (const NodeId id : graph.outputs) {
+    if (graph[id].type.shape[proof.axes[id].axis] != proof.samples) return std::nullopt;
+    slicing.output_axes.push_back(proof.axes[id].axis);
+  }
+  return slicing;
+}
+
 std::string text_of(const Kernel& kernel) {
   const std::string settings = kernel.settings();
   return settings.empty() ? kernel.name() : formatted("{} ({})", kernel.name(), settings);
@@ -196,7 +210,9 @@ Plan make_plan(const Graph& graph, Optimiser optimise, const Backend& backend,
   if (auto whole = backend.compile_whole(graph, optimise, store)) {
     return {.graph = std::move(whole->graph), .whole = std::move(whole->kernel)};
   }
-  return Planner(optimise(backend.target()), backend, store).build();
+  Plan plan = Planner(optimise(backend.target()), backend, store).build();
+  plan.slicing = find_slicing(plan.graph);
+  return plan;
 }
 
 std::vector<std::string> describe(const Plan& plan) {

@@ -29,12 +29,20 @@ struct Step {
   int sequence_count = 0;
 };
 
+/// A plan whose samples are independent may run on part of a batch at a time.
+struct Slicing {
+  int symbol;  ///< The batch size.
+  std::vector<int> input_axes;
+  std::vector<int> output_axes;
+};
+
 struct Plan {
   ir::Graph graph;
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   /// If set, there are no steps: this takes the inputs and the outputs as they are.
   std::unique_ptr<Kernel> whole;
+  std::optional<Slicing> slicing;
 };
 
 /// `optimise` gives `graph`, optimised.

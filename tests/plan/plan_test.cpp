@@ -28,6 +28,16 @@ TEST(Plan, CopiesOnceWhereStridesCannotDescribeAReshape) {
   EXPECT_EQ(copies_in(checked_plan(h, flatten(transpose(h.input({3, 4})), 0, 2))), 1);
 }
 
+TEST(Plan, RunsIndependentSamplesASliceAtATime) {
+  Harness h;
+  const Value scores = h.dense(h.dense(transpose(h.input({3, h.symbol(1001)})), 600), 4);
+  const Values outputs{reduce(Reduction::arg_maximum, scores, {1}), transpose(scores)};
+  const plan::Plan plan = h.plan(outputs, *cpu::make_backend(""));
+  ASSERT_TRUE(plan.slicing);
+  EXPECT_TRUE(agree(h.run(plan), h.interpreted(outputs), 1e-5));
+  EXPECT_FALSE(h.plan({softmax(scores, 0)}, *cpu::make_backend("")).slicing);
+}
+
 TEST(Plan, ReusesTheSpaceOfDeadValues) {
   Harness h;
   Value x = h.input({h.symbol(16), 32});
