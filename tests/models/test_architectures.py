@@ -51,6 +51,15 @@ def test_yolov8n_seg_with_both_outputs():
     assert_close(*prototypes, 1e-4)
 
 
+def test_yoloe_with_any_number_of_prompts_from_one_engine():
+    model = zoo.yoloe(size=320)
+    engine = tenon.Engine(model.SerializeToString())
+    reference = peers.open_ort(model.SerializeToString(), 1)
+    for prompts in (7, 1, 80):
+        feeds = zoo.random_feeds(model, prompts=prompts)
+        assert_same_detections(engine.run(feeds)["output0"], *reference(feeds))
+
+
 def test_resnet50():
     model = zoo.resnet50()
     ((result, expected),) = pairs(model, zoo.random_feeds(model, batch=2))
