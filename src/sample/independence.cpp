@@ -102,7 +102,18 @@ class AxisTracker {
     return has_batch(indices) ? indices : data;
   }
 
-  /// Sizes and loops.
+  Result operator()(const Loop& loop) const {
+    for (int i = 1; i <= loop.sequence_count; ++i) {
+      if (batch(i).axis == 0) return {};
+    }
+    const Independence body = prove_body(proof_, node_);
+    BatchAxis state = batch(0);
+    if (!body.obstacles.empty() || body.axes[loop.body->outputs[0]] != state) return {};
+    if (has_batch(state)) ++state.axis;
+    return state;
+  }
+
+  /// Sizes.
   template <class Other>
   Result operator()(const Other& /*other*/) const {
     return {};
@@ -168,7 +179,9 @@ Shape shape_of_one(const Shape& shape, const BatchAxis& batch, const Size& sampl
   return result;
 }
 
-Independence track(const Graph& graph, const Size& samples) {
+/// `given` has the inputs' batch axes, or is empty if they are to be found.
+Independence track(const Graph& graph, const Size& samples,
+                   const std::vector<BatchAxis>& given = {}) {
   Independence proof{samples, std::vector<BatchAxis>(graph.nodes.size())};
   std::vector<bool> is_spoiled(graph.nodes.size());
   for (NodeId id = 0; id < graph.size() && samples != 1; ++id) {
@@ -178,7 +191,9 @@ Independence track(const Graph& graph, const Size& samples) {
         std::ranges::any_of(node.operands, [&](NodeId operand) { return is_spoiled[operand]; });
     if (node.is_constant() || is_spoiled[id]) continue;
     const std::optional<BatchAxis> batch =
-        std::visit(AxisTracker(graph, node, proof), node.primitive);
+        node.is<Input>() && !given.empty()
+            ? given[node.as<Input>()->position]
+            : std::visit(AxisTracker(graph, node, proof), node.primitive);
     proof.axes[id] = batch.value_or(BatchAxis{});
     const bool is_fixed = is_static(shape_of_one(node.type.shape, proof.axes[id], samples));
     if (batch && is_fixed) continue;
@@ -188,11 +203,10 @@ Independence track(const Graph& graph, const Size& samples) {
     proof.obstacles.push_back(
         batch              ? place + " has no fixed size for one sample"
         : node.is<Input>() ? place + " has no batch axis"
-        : node.is<Loop>()  ? place + " is a loop that is too long to unroll"
                            : formatted("{} mixes samples ({})", place, name_of(node.primitive)));
   }
   for (const NodeId output : graph.outputs) {
-    if (samples != 1 && !is_spoiled[output] && !has_batch(proof.axes[output])) {
+    if (samples != 1 && given.empty() && !is_spoiled[output] && !has_batch(proof.axes[output])) {
       proof.obstacles.push_back(
           formatted("the output of node {} has no batch axis", in_quotes(graph[output].name)));
     }
@@ -204,6 +218,20 @@ Independence track(const Graph& graph, const Size& samples) {
 
 Dims Independence::sample_shape(const Graph& graph, NodeId id) const {
   return evaluate(shape_of_one(graph[id].type.shape, axes[id], samples));
+}
+
+Independence prove_body(const Independence& proof, const Node& loop) {
+  std::vector<BatchAxis> axes;
+  for (const NodeId operand : loop.operands) axes.push_back(proof.axes[operand]);
+  for (int i = 1; i <= loop.as<Loop>()->sequence_count; ++i) {
+    if (has_batch(axes[i])) --axes[i].axis;
+  }
+  return track(*loop.as<Loop>()->body, proof.samples, axes);
+}
+
+Independence prove_independence(const Graph& graph, const Size& samples,
+                                const std::vector<BatchAxis>& inputs) {
+  return track(graph, samples, inputs);
 }
 
 Independence prove_independence(const Graph& graph) {

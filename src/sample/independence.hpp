@@ -20,4 +20,11 @@ struct Independence {
 /// that all inputs share, if that proves independent; otherwise the whole call is one sample.
 Independence prove_independence(const ir::Graph& graph);
 
+/// With the inputs' batch axes given. An input or an output may then have none.
+Independence prove_independence(const ir::Graph& graph, const ir::Size& samples,
+                                const std::vector<BatchAxis>& inputs);
+
+/// The proof for the body of a Loop, given that for its operands.
+Independence prove_body(const Independence& proof, const ir::Node& loop);
+
 }  // namespace tenon::sample

@@ -1,23 +1,32 @@
 #include "sample/lowering.hpp"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "base/strided.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/printer.hpp"
+#include "sample/graph_lowering.hpp"
 
 namespace tenon::sample {
-namespace {
 
 using namespace ir;
 
-bool is_expressible(const Graph& graph, const Node& node) {
-  if (node.is<Gather>()) return graph[node.operands[1]].is_constant();
-  return node.is<Input>() || node.is<Map>() || node.is<View>() || node.is<Reshape>() ||
-         node.is<Concat>() || node.is<Reduce>() ||
-         (node.is<MatMul>() && node.epilogue() == nullptr);
+namespace {
+
+bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary) {
+  if (node.epilogue() != nullptr) return false;
+  if (node.is<Input>() || node.is<Map>() || node.is<View>() || node.is<Reshape>() ||
+      node.is<Concat>() || node.is<Reduce>() || node.is<MatMul>()) {
+    return true;
+  }
+  if (vocabulary == Vocabulary::arithmetic) {
+    return node.is<Gather>() && graph[node.operands[1]].is_constant();
+  }
+  if (const auto* loop = node.as<Loop>())
+    return list_inexpressible(*loop->body, vocabulary).empty();
+  return node.is<Gather>() || node.is<GatherElements>() || node.is<Scatter>() ||
+         node.is<PrefixScan>() || node.is<Sort>() || node.is<Conv>() || node.is<Forest>();
 }
 
 /// Drops the loops of one trip, and merges neighbours that every access walks evenly.
@@ -40,180 +49,207 @@ void simplify(Statement& statement) {
   }
 }
 
-class Lowering {
- public:
-  Lowering(const Graph& graph, const Independence& proof) : graph_(graph), proof_(proof) {}
-
-  Program run() {
-    program_.samples = proof_.samples;
-    for (const NodeId id : graph_.inputs) {
-      values_[id] = add_buffer(Buffer::Role::input, id, static_cast<int>(program_.inputs.size()));
-      program_.inputs.push_back({values_[id].buffer, proof_.axes[id]});
-    }
-    std::vector<Access> outputs;
-    for (const NodeId id : graph_.outputs) {
-      outputs.push_back(add_buffer(Buffer::Role::output, id, static_cast<int>(outputs.size())));
-      program_.outputs.push_back({outputs.back().buffer, proof_.axes[id]});
-      destinations_.try_emplace(id, outputs.back());
-    }
-    for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (!graph_[id].is_constant() && !graph_[id].is<Input>()) values_[id] = lower(id);
-    }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const NodeId id = graph_.outputs[i];
-      if (read(id).buffer != outputs[i].buffer) copy(id, shape(id), read(id), outputs[i]);
-    }
-    return std::move(program_);
+Access viewed(const View& view, const Access& operand) {
+  Access access = with_strides(operand, {});
+  for (size_t axis = 0; axis < view.start.size(); ++axis) {
+    access.offset += view.start[axis].constant_term() * operand.strides[axis];
   }
-
- private:
-  Dims shape(NodeId id) const { return proof_.sample_shape(graph_, id); }
-
-  Access add_buffer(Buffer::Role role, NodeId id, int source) {
-    program_.buffers.push_back({role, graph_[id].name, graph_[id].type.element, shape(id), source});
-    return {static_cast<int>(program_.buffers.size()) - 1, 0, row_major_strides(shape(id))};
+  for (const auto& [source, step] : view.axes) {
+    access.strides.push_back(source == View::no_source ? 0 : step * operand.strides[source]);
   }
+  return access;
+}
 
-  /// Contiguous storage for a node's result.
-  Access result_of(NodeId id) {
-    const auto output = destinations_.find(id);
-    return output != destinations_.end() ? output->second : add_buffer(Buffer::Role::local, id, 0);
-  }
-
-  /// A node's value, over its own axes and broadcast along those of size 1.
-  Access read(NodeId id) {
-    if (!values_.contains(id)) values_[id] = add_buffer(Buffer::Role::parameter, id, id);
-    Access access = values_[id];
-    access.strides = broadcast_strides(shape(id), access.strides);
-    return access;
-  }
-
-  void add(Statement statement) {
-    const size_t kept = statement.extents.size() - statement.reduced;
-    if (element_count(axes_of(statement.extents, 0, kept)) == 0) return;
-    simplify(statement);
-    program_.statements.push_back(std::move(statement));
-  }
-
-  void copy(NodeId id, const Dims& extents, const Access& source, const Access& target) {
-    const Expression identity{{{Function::operand, graph_[id].type.element}}};
-    add({Assign{identity}, extents, 0, target, {source}, graph_[id].name});
-  }
-
-  Access lower(NodeId id) {
-    const Node& node = graph_[id];
-    if (const auto* view = node.as<View>()) return lower_view(*view, read(node.operands[0]));
-    if (node.is<Reshape>()) return lower_reshape(id, node.operands[0]);
-
-    const Access result = result_of(id);
-    Statement statement{.extents = shape(id), .target = result, .name = node.name};
-    if (const auto* concat = node.as<Concat>()) {
-      Access part = result;
-      for (const NodeId operand : node.operands) {
-        copy(id, shape(operand), read(operand), part);
-        part.offset += shape(operand)[concat->axis] * part.strides[concat->axis];
-      }
-    } else if (const auto* gather = node.as<Gather>()) {
-      lower_gather(id, gather->axis, result);
-    } else {
-      for (const NodeId operand : node.operands) statement.sources.push_back(read(operand));
-      if (const auto* map = node.as<Map>()) statement.operation = Assign{map->expression};
-      if (const auto* reduce = node.as<Reduce>())
-        make_fold(statement, *reduce, shape(node.operands[0]));
-      if (node.is<MatMul>()) make_contraction(statement, shape(node.operands[0]).back());
-      add(std::move(statement));
-    }
-    return result;
-  }
-
-  static Access lower_view(const View& view, const Access& operand) {
-    Access access{operand.buffer, operand.offset, {}};
-    for (size_t axis = 0; axis < view.start.size(); ++axis) {
-      access.offset += view.start[axis].constant_term() * operand.strides[axis];
-    }
-    for (const auto& [source, step] : view.axes) {
-      access.strides.push_back(source == View::no_source ? 0 : step * operand.strides[source]);
-    }
-    return access;
-  }
-
-  Access lower_reshape(NodeId id, NodeId operand) {
-    Access access = read(operand);
-    if (!is_row_major(shape(operand), access.strides)) {
-      const Access source = access;
-      access = result_of(id);
-      copy(id, shape(operand), source, {access.buffer, 0, row_major_strides(shape(operand))});
-    }
-    access.strides = row_major_strides(shape(id));
-    return access;
-  }
-
-  /// Fixed indices are part of the program: one copy each.
-  void lower_gather(NodeId id, int axis, const Access& result) {
-    const NodeId data = graph_[id].operands[0];
-    const Tensor indices = evaluate_constant(graph_, graph_[id].operands[1]);
-    const Access source = read(data);
-    Dims picked = shape(data);
-    picked[axis] = indices.size();
-    const Dims strides = row_major_strides(picked);
-    for (int64_t i = 0; i < indices.size(); ++i) {
-      const int64_t index = checked_index(indices.values<int64_t>()[i], shape(data)[axis]);
-      copy(id, without_axis(picked, axis),
-           {source.buffer, source.offset + index * source.strides[axis],
-            without_axis(source.strides, axis)},
-           {result.buffer, i * strides[axis], without_axis(strides, axis)});
-    }
-  }
-
-  /// The loops so far are the result's axes, where each reduced axis has one trip.
-  static void make_fold(Statement& statement, const Reduce& reduce, const Dims& operand_shape) {
-    statement.operation = Fold{reduce.kind};
-    Dims& strides = statement.sources[0].strides;
-    Dims reduced_strides;
-    for (const int axis : reduce.axes) reduced_strides.push_back(strides[axis]);
-    simplify(statement);
-    for (size_t i = 0; i < reduce.axes.size(); ++i) {
-      statement.extents.push_back(operand_shape[reduce.axes[i]]);
-      statement.target.strides.push_back(0);
-      strides.push_back(reduced_strides[i]);
-      ++statement.reduced;
-    }
-  }
-
-  static void make_contraction(Statement& statement, int64_t depth) {
-    statement.operation = Contract{};
-    const size_t columns = statement.extents.size() - 1;
-    Dims& a = statement.sources[0].strides;
-    Dims& b = statement.sources[1].strides;
-    a.push_back(std::exchange(a[columns], 0));
-    b.push_back(std::exchange(b[columns - 1], 0));
-    statement.sources[2].strides.push_back(0);
+/// The loops so far are the result's axes, where each reduced axis has one trip.
+void make_fold(Statement& statement, const Reduce& reduce, const Dims& operand_shape) {
+  statement.operation = Fold{reduce.kind};
+  Dims& strides = statement.sources[0].strides;
+  Dims reduced_strides;
+  for (const int axis : reduce.axes) reduced_strides.push_back(strides[axis]);
+  simplify(statement);
+  for (size_t i = 0; i < reduce.axes.size(); ++i) {
+    statement.extents.push_back(operand_shape[reduce.axes[i]]);
     statement.target.strides.push_back(0);
-    statement.extents.push_back(depth);
-    statement.reduced = 1;
+    strides.push_back(reduced_strides[i]);
+    ++statement.reduced;
   }
+}
 
-  const Graph& graph_;
-  const Independence& proof_;
-  Program program_;
-  std::map<NodeId, Access> values_;
-  std::map<NodeId, Access> destinations_;
-};
+void make_contraction(Statement& statement, int64_t depth) {
+  statement.operation = Contract{};
+  const size_t columns = statement.extents.size() - 1;
+  Dims& a = statement.sources[0].strides;
+  Dims& b = statement.sources[1].strides;
+  a.push_back(std::exchange(a[columns], 0));
+  b.push_back(std::exchange(b[columns - 1], 0));
+  statement.sources[2].strides.push_back(0);
+  statement.target.strides.push_back(0);
+  statement.extents.push_back(depth);
+  statement.reduced = 1;
+}
 
 }  // namespace
 
-std::vector<std::string> list_inexpressible(const Graph& graph) {
+std::vector<Statement> GraphLowering::run(const std::vector<Access>& inputs,
+                                          const std::vector<Access>& outputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) values_[graph_.inputs[i]] = inputs[i];
+  for (size_t i = 0; i < outputs.size(); ++i)
+    destinations_.try_emplace(graph_.outputs[i], outputs[i]);
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    if (!graph_[id].is_constant() && !graph_[id].is<Input>()) values_[id] = lower(id);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const NodeId id = graph_.outputs[i];
+    if (read(id).buffer != outputs[i].buffer) copy(id, shape(id), read(id), outputs[i]);
+  }
+  return std::move(statements_);
+}
+
+Access GraphLowering::add_buffer(Buffer::Role role, NodeId id, int source) {
+  buffers_.push_back({role, graph_[id].name, graph_[id].type.element, shape(id), source});
+  return {static_cast<int>(buffers_.size()) - 1, 0, row_major_strides(shape(id))};
+}
+
+Access GraphLowering::add_local(NodeId id, const Dims& shape) {
+  const Access access = add_buffer(Buffer::Role::local, id, 0);
+  buffers_.back().shape = shape;
+  return with_strides(access, row_major_strides(shape));
+}
+
+Access GraphLowering::add_parameter(NodeId id) {
+  const Access access = add_buffer(Buffer::Role::parameter, id, id);
+  buffers_.back().graph = &graph_;
+  // It takes the name of the largest stored tensor that it is made from.
+  int64_t largest = -1;
+  for (const NodeId under : ancestors(graph_, {&id, 1})) {
+    if (!graph_[under].is<Stored>() || element_count(shape(under)) <= largest) continue;
+    largest = element_count(shape(under));
+    buffers_.back().name = graph_[under].name;
+  }
+  if (largest < 0 && buffers_.back().size() == 1) {
+    buffers_.back().literal = to_doubles(evaluate_constant(graph_, id))[0];
+  }
+  return access;
+}
+
+Access GraphLowering::result_of(NodeId id) {
+  const auto output = destinations_.find(id);
+  return output != destinations_.end() ? output->second : add_local(id, shape(id));
+}
+
+Access GraphLowering::read(NodeId id) {
+  if (!values_.contains(id)) {
+    // A constant that is broadcast is kept at its own size.
+    const auto* view = vocabulary_ == Vocabulary::full ? graph_[id].as<View>() : nullptr;
+    const bool grows =
+        view != nullptr && element_count(shape(id)) > element_count(shape(operand(id, 0)));
+    values_[id] = grows ? viewed(*view, read(operand(id, 0))) : add_parameter(id);
+  }
+  return with_strides(values_[id], broadcast_strides(shape(id), values_[id].strides));
+}
+
+Access GraphLowering::read_local(NodeId id) {
+  if (const Access source = read(id); buffers_[source.buffer].role == Buffer::Role::parameter) {
+    copy(id, shape(id), source, values_[id] = add_local(id, shape(id)));
+  }
+  return read(id);
+}
+
+void GraphLowering::add(Statement statement) {
+  const size_t kept = statement.extents.size() - statement.reduced;
+  if (element_count(axes_of(statement.extents, 0, kept)) == 0) return;
+  simplify(statement);
+  statements_.push_back(std::move(statement));
+}
+
+void GraphLowering::copy(NodeId id, const Dims& extents, const Access& source,
+                         const Access& target) {
+  add(copy_statement(graph_[id].type.element, extents, source, target, graph_[id].name));
+}
+
+Access GraphLowering::lower(NodeId id) {
+  const Node& node = graph_[id];
+  if (const auto* view = node.as<View>()) return viewed(*view, read(node.operands[0]));
+  if (node.is<Reshape>()) return lower_reshape(id);
+  if (vocabulary_ == Vocabulary::full) {
+    if (const std::optional<Access> lowered = lower_with_loops(id)) return *lowered;
+  }
+
+  const Access result = result_of(id);
+  Statement statement{.extents = shape(id), .target = result, .name = node.name};
+  if (const auto* concat = node.as<Concat>()) {
+    Access part = result;
+    for (const NodeId operand : node.operands) {
+      copy(id, shape(operand), read(operand), part);
+      part.offset += shape(operand)[concat->axis] * part.strides[concat->axis];
+    }
+  } else if (const auto* gather = node.as<Gather>()) {
+    lower_fixed_gather(id, gather->axis, result);
+  } else {
+    const auto* reduce = node.as<Reduce>();
+    for (const NodeId operand : node.operands) {
+      statement.sources.push_back(reduce != nullptr ? read_local(operand) : read(operand));
+    }
+    if (const auto* map = node.as<Map>()) statement.operation = Assign{map->expression};
+    if (reduce != nullptr) make_fold(statement, *reduce, shape(node.operands[0]));
+    if (node.is<MatMul>()) make_contraction(statement, shape(node.operands[0]).back());
+    add(std::move(statement));
+  }
+  return result;
+}
+
+Access GraphLowering::lower_reshape(NodeId id) {
+  const Dims from = shape(operand(id, 0));
+  const Access source = read(operand(id, 0));
+  if (is_row_major(from, source.strides)) return with_strides(source, row_major_strides(shape(id)));
+  const Access result = result_of(id);
+  copy(id, from, source, with_strides(result, row_major_strides(from)));
+  return result;
+}
+
+/// Fixed indices are part of the program: one copy each.
+void GraphLowering::lower_fixed_gather(NodeId id, int axis, const Access& result) {
+  const NodeId data = operand(id, 0);
+  const Tensor indices = evaluate_constant(graph_, operand(id, 1));
+  const Access source = read(data);
+  Dims picked = shape(data);
+  picked[axis] = indices.size();
+  const Dims strides = row_major_strides(picked);
+  for (int64_t i = 0; i < indices.size(); ++i) {
+    const int64_t index = checked_index(indices.values<int64_t>()[i], shape(data)[axis]);
+    copy(id, without_axis(picked, axis),
+         with_strides(source, without_axis(source.strides, axis), index * source.strides[axis]),
+         with_strides(result, without_axis(strides, axis), i * strides[axis]));
+  }
+}
+
+std::vector<std::string> list_inexpressible(const Graph& graph, Vocabulary vocabulary) {
   std::vector<std::string> obstacles;
   for (const Node& node : graph.nodes) {
-    if (node.is_constant() || is_expressible(graph, node)) continue;
+    if (node.is_constant() || is_expressible(graph, node, vocabulary)) continue;
     obstacles.push_back(formatted("node {} needs {}, which a per-sample program lacks",
                                   in_quotes(node.name), name_of(node.primitive)));
   }
   return obstacles;
 }
 
-Program lower(const Graph& graph, const Independence& proof) {
-  return Lowering(graph, proof).run();
+Program lower(const Graph& graph, const Independence& proof, Vocabulary vocabulary) {
+  Program program{.samples = proof.samples};
+  GraphLowering lowering(graph, proof, vocabulary, program.buffers);
+  const auto add_ports = [&](Buffer::Role role, const std::vector<NodeId>& ids,
+                             std::vector<Port>& ports) {
+    std::vector<Access> accesses;
+    for (const NodeId id : ids) {
+      accesses.push_back(lowering.add_buffer(role, id, static_cast<int>(ports.size())));
+      ports.push_back({accesses.back().buffer, proof.axes[id]});
+    }
+    return accesses;
+  };
+  const std::vector<Access> inputs = add_ports(Buffer::Role::input, graph.inputs, program.inputs);
+  const std::vector<Access> outputs =
+      add_ports(Buffer::Role::output, graph.outputs, program.outputs);
+  program.statements = lowering.run(inputs, outputs);
+  return program;
 }
 
 }  // namespace tenon::sample

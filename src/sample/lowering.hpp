@@ -5,10 +5,20 @@
 
 namespace tenon::sample {
 
-/// Each node that a per-sample program cannot express, and why. The graph has no composites.
-std::vector<std::string> list_inexpressible(const ir::Graph& graph);
+/// What a consumer of programs can run.
+enum class Vocabulary {
+  /// Assign, Contract and Fold, none of which reads its own target. The graph has no composites.
+  arithmetic,
+  /// Every statement. The graph may keep its convolutions and forests.
+  full,
+};
+
+/// Each node that a per-sample program cannot express, and why.
+std::vector<std::string> list_inexpressible(const ir::Graph& graph,
+                                            Vocabulary vocabulary = Vocabulary::arithmetic);
 
 /// The proof holds, and every node is expressible. Parameters refer to nodes of `graph`.
-Program lower(const ir::Graph& graph, const Independence& proof);
+Program lower(const ir::Graph& graph, const Independence& proof,
+              Vocabulary vocabulary = Vocabulary::arithmetic);
 
 }  // namespace tenon::sample

@@ -12,24 +12,62 @@ std::string text_of(const Access& access) {
     if (stride != 0)
       terms.push_back(stride == 1 ? formatted("i{}", loop) : formatted("{}*i{}", stride, loop));
   }
+  for (size_t level = 0; level < access.steps.size(); ++level) {
+    if (access.steps[level] != 0) terms.push_back(formatted("{}*t{}", access.steps[level], level));
+  }
   if (terms.empty() || access.offset != 0) terms.push_back(std::to_string(access.offset));
   return formatted("b{}[{}]", access.buffer, joined(terms, "+"));
 }
 
+std::string text_of(const Line& line) { return formatted("{} by {}", line.size, line.step); }
+
+std::string operation_of(const Statement& statement) {
+  using Text = std::string;
+  return std::visit(
+      ir::Overloaded{[](const Assign& assign) { return to_string(assign.expression); },
+                     [](const Contract&) -> Text { return "contract"; },
+                     [](const Fold& fold) -> Text { return name_of(fold.kind); },
+                     [](const Pick& pick) { return formatted("pick{{{}}}", text_of(pick.line)); },
+                     [](const Put& put) {
+                       return formatted("put{{{}, {}}}", text_of(put.line),
+                                        put.combine ? name_of(*put.combine) : "replace");
+                     },
+                     [](const Order& order) {
+                       return formatted("order{{{}, {}, by {}}}", text_of(order.line),
+                                        order.descending ? "down" : "up", order.target_step);
+                     },
+                     [](const Walk& walk) {
+                       return formatted("{} over {}", ir::Primitive(walk.forest),
+                                        text_of(walk.features));
+                     },
+                     [](const Repeat& repeat) { return formatted("repeat {}", repeat.trips); }},
+      statement.operation);
+}
+
+void print(const std::vector<Statement>& statements, const std::string& indent, std::string& text) {
+  for (const Statement& statement : statements) {
+    if (const auto* repeat = statement.as<Repeat>()) {
+      text += formatted("{}{}:\n", indent, operation_of(statement));
+      print(repeat->body, indent + "  ", text);
+      continue;
+    }
+    std::vector<std::string> sources;
+    for (const Access& source : statement.sources) sources.push_back(text_of(source));
+    text += formatted("{}for {}: {} = {} of {}\n", indent, statement.extents,
+                      text_of(statement.target), operation_of(statement), joined(sources));
+  }
+}
+
 }  // namespace
+
+Statement copy_statement(ElementType type, const Dims& extents, const Access& source,
+                         const Access& target, const std::string& name) {
+  return {Assign{{{{ir::Function::operand, type}}}}, extents, 0, target, {source}, name};
+}
 
 std::string to_string(const Program& program) {
   std::string text;
-  for (const Statement& statement : program.statements) {
-    std::vector<std::string> sources;
-    for (const Access& source : statement.sources) sources.push_back(text_of(source));
-    std::string operation = "contract";
-    if (const auto* assign = std::get_if<Assign>(&statement.operation))
-      operation = to_string(assign->expression);
-    if (const auto* fold = std::get_if<Fold>(&statement.operation)) operation = name_of(fold->kind);
-    text += formatted("for {}: {} = {} of {}\n", statement.extents, text_of(statement.target),
-                      operation, joined(sources));
-  }
+  print(program.statements, "", text);
   return text;
 }
 

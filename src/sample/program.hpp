@@ -17,6 +17,10 @@ struct Buffer {
   int source = 0;
   /// Where it starts in a sample's workspace. `plan_storage` sets it.
   int64_t offset = 0;
+  /// The graph that has a parameter's node, which may be the body of a loop.
+  const ir::Graph* graph = nullptr;
+  /// The value of a parameter that is one number, and that no stored tensor affects.
+  std::optional<double> literal;
 
   int64_t size() const { return element_count(shape); }
 };
@@ -26,6 +30,8 @@ struct Access {
   int buffer = 0;
   int64_t offset = 0;
   Dims strides;
+  /// How far each trip of the enclosing Repeats moves it, outermost first. Missing ones are 0.
+  Dims steps;
 };
 
 /// target = expression(sources...)
@@ -41,15 +47,76 @@ struct Fold {
   ir::Reduction kind;
 };
 
+/// One axis that a statement addresses itself, apart from its loops.
+struct Line {
+  int64_t size;
+  int64_t step;
+};
+
+/// target = the element of sources[0] at position sources[1] along the line.
+struct Pick {
+  Line line;
+};
+
+/// The target's element at position sources[1] along the line becomes sources[0], or takes it in.
+struct Put {
+  Line line;
+  std::optional<ir::Reduction> combine;
+};
+
+/// The target gets the positions that sort the line of sources[0].
+struct Order {
+  Line line;
+  int64_t target_step;
+  bool descending;
+};
+
+/// An ir::Forest, whose operands are the sources. The tables and the target are contiguous.
+struct Walk {
+  ir::Forest forest;
+  Line features;
+  int64_t trees;
+  int64_t nodes;
+  int64_t targets;
+};
+
+struct Statement;
+
+/// Runs other statements several times. It has no loops, target or sources of its own.
+struct Repeat {
+  int64_t trips;
+  std::vector<Statement> body;
+};
+
 struct Statement {
-  std::variant<Assign, Contract, Fold> operation;
+  std::variant<Assign, Contract, Fold, Pick, Put, Order, Walk, Repeat> operation;
   /// The loops, outermost first. The last `reduced` of them do not move the target.
   Dims extents;
   int reduced = 0;
   Access target;
   std::vector<Access> sources;
   std::string name;  ///< Of the model's node.
+
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&operation);
+  }
 };
+
+/// Calls `visit(access, is_target)` for all that a statement touches, through any Repeats.
+template <class AnyStatement, class Visit>
+void for_each_access(AnyStatement& statement, const Visit& visit) {
+  if (auto* repeat = std::get_if<Repeat>(&statement.operation)) {
+    for (auto& inner : repeat->body) for_each_access(inner, visit);
+    return;
+  }
+  for (auto& source : statement.sources) visit(source, false);
+  visit(statement.target, true);
+}
+
+/// target = source, for values of this type.
+Statement copy_statement(ElementType type, const Dims& extents, const Access& source,
+                         const Access& target, const std::string& name);
 
 /// Where the samples of a tensor are: axis `axis` is [outer, samples, inner], and one sample has
 /// outer * inner there. With no axis, there is one sample, which is the whole tensor.
@@ -75,7 +142,7 @@ struct Program {
   ir::Size samples = 1;
 };
 
-/// One line a statement.
+/// One line a statement, with all its settings and no names.
 std::string to_string(const Program& program);
 
 }  // namespace tenon::sample

@@ -1,6 +1,7 @@
 #include "sample/storage.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace tenon::sample {
 namespace {
@@ -10,73 +11,145 @@ struct Lifetime {
   int last = -1;
 };
 
-std::vector<Lifetime> lifetimes_of(const Program& program) {
-  std::vector<Lifetime> lifetimes(program.buffers.size());
-  const auto touch = [&](int buffer, int time) {
+/// Time counts statements, and the start and the end of each Repeat.
+class Timeline {
+ public:
+  explicit Timeline(const Program& program) : lifetimes(program.buffers.size()) {
+    for (const Port& input : program.inputs) touch(input.buffer, -1);
+    add(program.statements);
+    for (const Port& output : program.outputs) touch(output.buffer, now());
+    // What enters a Repeat is needed by every trip, and what leaves it was built by every trip.
+    for (const auto [start, end] : repeats_) {
+      for (auto& [first, last] : lifetimes) {
+        if (first < start && last > start) last = std::max(last, end);
+        if (first < end && last > end) first = std::min(first, start);
+      }
+    }
+  }
+
+  int now() const { return static_cast<int>(statements.size()); }
+
+  std::vector<Lifetime> lifetimes;
+  std::vector<const Statement*> statements;
+
+ private:
+  void touch(int buffer, int time) {
     lifetimes[buffer] = {std::min(lifetimes[buffer].first, time),
                          std::max(lifetimes[buffer].last, time)};
-  };
-  for (const Port& input : program.inputs) touch(input.buffer, -1);
-  int time = 0;
-  for (const Statement& statement : program.statements) {
-    touch(statement.target.buffer, time);
-    for (const Access& source : statement.sources) touch(source.buffer, time);
-    ++time;
   }
-  for (const Port& output : program.outputs) touch(output.buffer, time);
-  return lifetimes;
-}
+
+  void add(const std::vector<Statement>& block) {
+    for (const Statement& statement : block) {
+      if (const auto* repeat = statement.as<Repeat>()) {
+        const int start = now();
+        statements.push_back(&statement);
+        add(repeat->body);
+        repeats_.push_back({start, now()});
+      } else {
+        for_each_access(statement,
+                        [&](const Access& access, bool) { touch(access.buffer, now()); });
+      }
+      statements.push_back(&statement);
+    }
+  }
+
+  std::vector<Lifetime> repeats_;
+};
 
 /// Whether `statement` reads each element of `buffer` only to write the same one of its target.
 bool can_overwrite(const Statement& statement, int buffer) {
   const auto matches = [&](const Access& source) {
     return source.buffer != buffer ||
-           (source.offset == statement.target.offset && source.strides == statement.target.strides);
+           (source.offset == statement.target.offset &&
+            source.strides == statement.target.strides && source.steps == statement.target.steps);
   };
   return std::holds_alternative<Assign>(statement.operation) &&
          std::ranges::all_of(statement.sources, matches);
 }
 
-}  // namespace
+/// Buffers that overwrite one another in turn.
+struct Slot {
+  std::vector<int> buffers;
+  Lifetime lifetime;
+  int64_t size;
+  int64_t offset = 0;
+};
 
-int64_t plan_storage(Program& program, const StorageRules& rules) {
-  std::vector<Buffer>& buffers = program.buffers;
-  const std::vector<Lifetime> lifetimes = lifetimes_of(program);
+/// In the order of their births.
+std::vector<Slot> slots_of(const Program& program, const StorageRules& rules) {
+  const std::vector<Buffer>& buffers = program.buffers;
+  const Timeline timeline(program);
+  const std::vector<Lifetime>& lifetimes = timeline.lifetimes;
   std::vector<int> order;
   for (int i = 0; i < std::ssize(buffers); ++i) {
     const bool is_port =
         buffers[i].role == Buffer::Role::input || buffers[i].role == Buffer::Role::output;
-    if (buffers[i].role == Buffer::Role::local || (is_port && rules.holds_ports))
-      order.push_back(i);
+    const bool is_used = buffers[i].role == Buffer::Role::local && lifetimes[i].last >= 0;
+    if (is_used || (is_port && rules.holds_ports)) order.push_back(i);
   }
   std::ranges::stable_sort(order, {}, [&](int i) { return lifetimes[i].first; });
 
-  const auto end_of = [&](int i) {
-    return buffers[i].offset + round_up(buffers[i].size(), rules.alignment);
-  };
-  std::vector<int> live;  // In address order.
-  int64_t total = 0;
+  std::vector<Slot> slots;
   for (const int i : order) {
     const int birth = lifetimes[i].first;
-    std::erase_if(live, [&](int other) { return lifetimes[other].last < birth; });
-    auto place = std::ranges::find_if(live, [&](int other) {
-      return birth >= 0 && birth < std::ssize(program.statements) &&
-             lifetimes[other].last == birth && buffers[other].size() == buffers[i].size() &&
-             can_overwrite(program.statements[birth], other);
+    const auto dying = std::ranges::find_if(slots, [&](const Slot& slot) {
+      const int other = slot.buffers.back();
+      return birth >= 0 && birth < timeline.now() && slot.lifetime.last == birth &&
+             buffers[other].size() == buffers[i].size() &&
+             can_overwrite(*timeline.statements[birth], other);
     });
-    if (place != live.end()) {
-      buffers[i].offset = buffers[*place].offset;
-      *place = i;
-      continue;
+    if (dying == slots.end()) {
+      slots.push_back({{i}, lifetimes[i], round_up(buffers[i].size(), rules.alignment)});
+    } else {
+      dying->buffers.push_back(i);
+      dying->lifetime.last = lifetimes[i].last;
     }
-    buffers[i].offset = 0;
-    for (place = live.begin(); place != live.end() && end_of(i) > buffers[*place].offset; ++place) {
-      buffers[i].offset = end_of(*place);
-    }
-    live.insert(place, i);
-    total = std::max(total, end_of(i));
   }
-  return total;
+  return slots;
+}
+
+/// Gives each slot in turn the lowest offset that is free for all its life, and returns the top.
+int64_t place(std::vector<Slot>& slots) {
+  std::multimap<int64_t, const Slot*> placed;
+  int64_t top = 0;
+  for (Slot& slot : slots) {
+    for (const auto& [offset, other] : placed) {
+      if (offset >= slot.offset + slot.size) break;
+      if (other->lifetime.first <= slot.lifetime.last &&
+          slot.lifetime.first <= other->lifetime.last) {
+        slot.offset = std::max(slot.offset, offset + other->size);
+      }
+    }
+    placed.emplace(slot.offset, &slot);
+    top = std::max(top, slot.offset + slot.size);
+  }
+  return top;
+}
+
+}  // namespace
+
+std::vector<int64_t> live_sizes(const Program& program) {
+  const Timeline timeline(program);
+  std::vector<int64_t> sizes(timeline.now());
+  for (size_t i = 0; i < program.buffers.size(); ++i) {
+    if (program.buffers[i].role != Buffer::Role::local) continue;
+    const auto [first, last] = timeline.lifetimes[i];
+    for (int time = first; time <= last; ++time) sizes[time] += program.buffers[i].size();
+  }
+  return sizes;
+}
+
+int64_t plan_storage(Program& program, const StorageRules& rules) {
+  std::vector<Slot> by_birth = slots_of(program, rules);
+  std::vector<Slot> by_size = by_birth;
+  std::ranges::stable_sort(by_size, std::greater(), &Slot::size);
+  // Neither order always leaves the fewer gaps.
+  const int64_t first = place(by_birth);
+  const int64_t second = place(by_size);
+  for (const Slot& slot : first <= second ? by_birth : by_size) {
+    for (const int buffer : slot.buffers) program.buffers[buffer].offset = slot.offset;
+  }
+  return std::min(first, second);
 }
 
 }  // namespace tenon::sample

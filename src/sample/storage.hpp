@@ -16,4 +16,7 @@ struct StorageRules {
 /// statement overwrites a source that dies there.
 int64_t plan_storage(Program& program, const StorageRules& rules);
 
+/// How many elements of local buffers are needed at each moment.
+std::vector<int64_t> live_sizes(const Program& program);
+
 }  // namespace tenon::sample

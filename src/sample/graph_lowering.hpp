@@ -1,0 +1,73 @@
+// The state of lowering one graph. lowering.cpp has its arithmetic, and lowering_loops.cpp the
+// nodes that only the full vocabulary can express.
+#pragma once
+
+#include <map>
+
+#include "sample/lowering.hpp"
+
+namespace tenon::sample {
+
+class GraphLowering {
+ public:
+  /// `depth` counts the Repeats around the graph's statements.
+  GraphLowering(const ir::Graph& graph, const Independence& proof, Vocabulary vocabulary,
+                std::vector<Buffer>& buffers, size_t depth = 0)
+      : graph_(graph), proof_(proof), vocabulary_(vocabulary), buffers_(buffers), depth_(depth) {}
+
+  Access add_buffer(Buffer::Role role, ir::NodeId id, int source);
+
+  /// The statements that compute the graph's outputs into contiguous places.
+  std::vector<Statement> run(const std::vector<Access>& inputs, const std::vector<Access>& outputs);
+
+ private:
+  using NodeId = ir::NodeId;
+
+  Dims shape(NodeId id) const { return proof_.sample_shape(graph_, id); }
+  NodeId operand(NodeId id, size_t position) const { return graph_[id].operands[position]; }
+
+  Access add_local(NodeId id, const Dims& shape);
+  /// Contiguous storage for a node's result.
+  Access result_of(NodeId id);
+  /// A node's value, over its own axes and broadcast along those of size 1.
+  Access read(NodeId id);
+  /// The same, but never from a parameter.
+  Access read_local(NodeId id);
+  Access add_parameter(NodeId id);
+
+  void add(Statement statement);
+  void copy(NodeId id, const Dims& extents, const Access& source, const Access& target);
+
+  Access lower(NodeId id);
+  Access lower_reshape(NodeId id);
+  void lower_fixed_gather(NodeId id, int axis, const Access& result);
+
+  /// Returns nothing for a node that is plain arithmetic.
+  std::optional<Access> lower_with_loops(NodeId id);
+  void lower_gather(NodeId id, int axis, const Access& result);
+  void lower_scatter(NodeId id, const ir::Scatter& scatter, const Access& result);
+  void lower_scan(NodeId id, const ir::PrefixScan& scan, const Access& result);
+  void lower_sort(NodeId id, const ir::Sort& sort, const Access& result);
+  void lower_forest(NodeId id, const ir::Forest& forest, const Access& result);
+  void lower_conv(NodeId id, const ir::Conv& conv, const Access& result);
+  Access padded_image(NodeId id, const ir::Conv& conv);
+  Access lower_loop(NodeId id, const ir::Loop& loop);
+
+  const ir::Graph& graph_;
+  const Independence& proof_;
+  Vocabulary vocabulary_;
+  std::vector<Buffer>& buffers_;
+  size_t depth_;
+  std::vector<Statement> statements_;
+  std::map<NodeId, Access> values_;
+  std::map<NodeId, Access> destinations_;
+};
+
+/// The same start, walked with other strides.
+inline Access with_strides(Access access, const Dims& strides, int64_t shift = 0) {
+  access.strides = strides;
+  access.offset += shift;
+  return access;
+}
+
+}  // namespace tenon::sample

@@ -1,0 +1,231 @@
+// Lowers indexing, scans, sorts, trees, convolutions and recurrences to loops for one sample.
+#include <algorithm>
+#include <utility>
+
+#include "base/strided.hpp"
+#include "sample/graph_lowering.hpp"
+
+namespace tenon::sample {
+
+using namespace ir;
+
+namespace {
+
+/// Takes an axis away from an access's loops.
+Line take_line(Access& access, int axis, int64_t size) {
+  return {size, std::exchange(access.strides[axis], 0)};
+}
+
+Dims with_axis(Dims dims, int axis, int64_t value) {
+  dims[axis] = value;
+  return dims;
+}
+
+bool reads_only_last_step(const Graph& graph, NodeId loop) {
+  const auto is_last_or_other = [&](const Node& node) {
+    if (std::ranges::count(node.operands, loop) == 0) return true;
+    const auto* view = node.as<View>();
+    return view != nullptr && view->start[0] == graph[loop].type.shape[0] - 1 &&
+           std::ranges::count(view->axes, 0, &View::Axis::source) == 0;
+  };
+  return std::ranges::count(graph.outputs, loop) == 0 &&
+         std::ranges::all_of(graph.nodes, is_last_or_other);
+}
+
+}  // namespace
+
+std::optional<Access> GraphLowering::lower_with_loops(NodeId id) {
+  const Node& node = graph_[id];
+  if (const auto* loop = node.as<Loop>()) return lower_loop(id, *loop);
+  std::optional<Access> lowered;
+  const auto result = [&] { return lowered.emplace(result_of(id)); };
+  std::visit(
+      Overloaded{[&](const Gather& gather) { lower_gather(id, gather.axis, result()); },
+                 [&](const GatherElements& gather) { lower_gather(id, gather.axis, result()); },
+                 [&](const Scatter& scatter) { lower_scatter(id, scatter, result()); },
+                 [&](const PrefixScan& scan) { lower_scan(id, scan, result()); },
+                 [&](const Sort& sort) { lower_sort(id, sort, result()); },
+                 [&](const Forest& forest) { lower_forest(id, forest, result()); },
+                 [&](const Conv& conv) { lower_conv(id, conv, result()); },
+                 [](const auto& /*arithmetic*/) {}},
+      node.primitive);
+  return lowered;
+}
+
+void GraphLowering::lower_gather(NodeId id, int axis, const Access& result) {
+  Access data = read(operand(id, 0));
+  Access indices = read(operand(id, 1));
+  const Line line = take_line(data, axis, shape(operand(id, 0))[axis]);
+  if (line.size == 0 && element_count(shape(id)) > 0) {
+    fail_invalid("node {} picks from an empty axis", in_quotes(graph_[id].name));
+  }
+  if (graph_[id].is<Gather>()) {
+    // The axes of the indices take the place of one axis of the data.
+    Dims from;
+    Dims picks;
+    for (int i = 0; i < std::ssize(data.strides); ++i) {
+      for (const int64_t stride : i == axis ? indices.strides : Dims{0}) {
+        from.push_back(data.strides[i]);
+        picks.push_back(stride);
+      }
+    }
+    data.strides = from;
+    indices.strides = picks;
+  }
+  add({Pick{line}, shape(id), 0, result, {data, indices}, graph_[id].name});
+}
+
+void GraphLowering::lower_scatter(NodeId id, const Scatter& scatter, const Access& result) {
+  if (element_count(shape(id)) == 0) return;
+  copy(id, shape(id), read(operand(id, 0)), result);
+  Access target = result;
+  const Put put{take_line(target, scatter.axis, shape(id)[scatter.axis]), scatter.combine};
+  add({put,
+       shape(operand(id, 1)),
+       0,
+       target,
+       {read(operand(id, 2)), read(operand(id, 1))},
+       graph_[id].name});
+}
+
+/// result[0] = x[0], and then result[i + 1] = combine(result[i], x[i + 1]), in that order.
+void GraphLowering::lower_scan(NodeId id, const PrefixScan& scan, const Access& result) {
+  const int axis = scan.axis;
+  if (shape(id)[axis] == 0) return;
+  const Access x = read(operand(id, 0));
+  const ElementType type = graph_[id].type.element;
+  const Expression step{{{Function::operand, type, {0}},
+                         {Function::operand, type, {1}},
+                         {combiner(scan.kind), type, {0, 1}}}};
+  const auto next = [&](const Access& access) {
+    return with_strides(access, access.strides, access.strides[axis]);
+  };
+  copy(id, with_axis(shape(id), axis, 1), x, result);
+  add({Assign{step},
+       with_axis(shape(id), axis, shape(id)[axis] - 1),
+       0,
+       next(result),
+       {result, next(x)},
+       graph_[id].name});
+}
+
+void GraphLowering::lower_sort(NodeId id, const Sort& sort, const Access& result) {
+  Access x = read_local(operand(id, 0));
+  const Order order{take_line(x, sort.axis, shape(id)[sort.axis]), result.strides[sort.axis],
+                    sort.descending};
+  if (order.line.size > 0)
+    add({order, with_axis(shape(id), sort.axis, 1), 0, result, {x}, graph_[id].name});
+}
+
+void GraphLowering::lower_forest(NodeId id, const Forest& forest, const Access& result) {
+  Access x = read_local(operand(id, 0));
+  const Walk walk{forest, take_line(x, 1, shape(operand(id, 0))[1]), shape(operand(id, 1))[0],
+                  shape(operand(id, 2))[0], shape(id)[1]};
+  Statement statement{walk, {shape(id)[0], 1}, 0, result, {x}, graph_[id].name};
+  constexpr std::array tables{"roots", "nodes", "thresholds", "leaves"};
+  for (size_t i = 0; i < tables.size(); ++i) {
+    const NodeId table = operand(id, i + 1);
+    statement.sources.push_back(with_strides(add_parameter(table), {0, 0}));
+    buffers_.back().name = formatted("{}_{}", graph_[id].name, tables[i]);
+    buffers_.back().literal.reset();
+  }
+  add(std::move(statement));
+}
+
+/// The image inside a border of zeros, where a window reaches beyond it. The access starts at the
+/// first tap of the first window.
+Access GraphLowering::padded_image(NodeId id, const Conv& conv) {
+  const Dims image = shape(operand(id, 0));
+  Dims padded = image;
+  for (size_t i = 0; i < conv.windows.size(); ++i) {
+    const auto& [taps, stride, dilation, padding] = conv.windows[i];
+    const int64_t before = padding.constant_term();
+    const int64_t reach = (shape(id)[i + 1] - 1) * stride + (taps - 1) * dilation + 1;
+    padded[i + 1] = std::max<int64_t>(before, 0) + std::max(image[i + 1], reach - before);
+  }
+  const auto past_padding = [&](Access access, int sign) {
+    for (size_t i = 0; i < conv.windows.size(); ++i) {
+      const int64_t padding = sign * conv.windows[i].padding.constant_term();
+      access.offset += std::max<int64_t>(padding, 0) * access.strides[i + 1];
+    }
+    return access;
+  };
+  if (padded == image) return past_padding(read(operand(id, 0)), -1);
+  const Access bordered = add_local(id, padded);
+  buffers_.back().name += "_padded";
+  const Expression zero{{{Function::literal, graph_[id].type.element}}};
+  add({Assign{zero}, padded, 0, bordered, {}, graph_[id].name});
+  copy(id, image, read(operand(id, 0)), past_padding(bordered, 1));
+  return past_padding(bordered, -1);
+}
+
+/// One contraction, which reads each window in place. Its loops are the images, the pixels, the
+/// groups and their filters, and then the taps and a group's channels.
+void GraphLowering::lower_conv(NodeId id, const Conv& conv, const Access& result) {
+  const size_t spatial = conv.windows.size();
+  const Dims kernel = shape(operand(id, 1));
+  const int64_t channels = kernel[spatial + 1];
+  const int64_t filters = kernel.back();
+  const std::vector<Access> operands{padded_image(id, conv), read(operand(id, 1)),
+                                     read(operand(id, 2))};
+  const Dims& x = operands[0].strides;
+  const Dims& weights = operands[1].strides;
+  const int64_t bias = operands[2].strides[0];
+
+  Statement statement{
+      Contract{}, {}, static_cast<int>(spatial) + 1, with_strides(result, {}), {}, graph_[id].name};
+  for (const Access& source : operands) statement.sources.push_back(with_strides(source, {}));
+  const auto add_loop = [&](int64_t extent, int64_t target, const Dims& sources) {
+    statement.extents.push_back(extent);
+    statement.target.strides.push_back(target);
+    for (size_t i = 0; i < sources.size(); ++i) statement.sources[i].strides.push_back(sources[i]);
+  };
+  for (size_t axis = 0; axis <= spatial; ++axis) {
+    const int64_t stride = axis == 0 ? 1 : conv.windows[axis - 1].stride;
+    add_loop(shape(id)[axis], result.strides[axis], {stride * x[axis], 0, 0});
+  }
+  add_loop(kernel[0], filters, {channels * x.back(), weights[0], filters * bias});
+  add_loop(filters, 1, {0, weights.back(), bias});
+  for (size_t axis = 1; axis <= spatial; ++axis) {
+    add_loop(kernel[axis], 0, {conv.windows[axis - 1].dilation * x[axis], weights[axis], 0});
+  }
+  add_loop(channels, 0, {x.back(), weights[spatial + 1], 0});
+  add(std::move(statement));
+}
+
+/// The earlier states are kept only if something reads them.
+Access GraphLowering::lower_loop(NodeId id, const Loop& loop) {
+  const auto each_trip = [&](const Access& sequence) {
+    Access slice = with_strides(sequence, without_axis(sequence.strides, 0));
+    while (slice.steps.size() < depth_) slice.steps.push_back(0);
+    slice.steps.push_back(sequence.strides[0]);
+    return slice;
+  };
+  const Dims one = without_axis(shape(id), 0);
+  const Access state = add_local(id, one);
+  buffers_.back().name += "_state";
+  const Access next = add_local(id, one);
+  buffers_.back().name += "_next";
+  copy(id, one, read(operand(id, 0)), state);
+
+  std::vector<Access> inputs{state};
+  for (int i = 1; i < std::ssize(graph_[id].operands); ++i) {
+    inputs.push_back(i <= loop.sequence_count ? each_trip(read(operand(id, i)))
+                                              : read(operand(id, i)));
+  }
+  const Independence proof = prove_body(proof_, graph_[id]);
+  std::vector<Statement> body =
+      GraphLowering(*loop.body, proof, vocabulary_, buffers_, depth_ + 1).run(inputs, {next});
+
+  // These copies belong to the body.
+  std::swap(body, statements_);
+  copy(id, one, next, state);
+  Access result = with_strides(state, with_axis(row_major_strides(shape(id)), 0, 0));
+  if (!reads_only_last_step(graph_, id)) copy(id, one, next, each_trip(result = result_of(id)));
+  std::swap(body, statements_);
+  statements_.push_back(
+      {.operation = Repeat{shape(id)[0], std::move(body)}, .name = graph_[id].name});
+  return result;
+}
+
+}  // namespace tenon::sample
