@@ -1,0 +1,92 @@
+// Runs a program over strided arrays, a tile of samples at a time.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "view.hpp"
+
+namespace tenon::embed {
+
+/// Feature f of sample s is at f * feature + s * sample, counted in elements.
+struct Strides {
+  std::ptrdiff_t feature;
+  std::ptrdiff_t sample;
+};
+
+/// A tile is as many samples as one `Value` holds. Tiles are independent, so this is also the
+/// body of a parallel loop.
+template <class Program, class Value, class Parameter, class Input, class Output>
+struct Batch {
+  static constexpr int lanes = math::lane_count<Value>;
+
+  const Parameter* parameters;
+  const Input* inputs;
+  Strides input_strides;
+  Output* outputs;
+  Strides output_strides;
+  std::ptrdiff_t samples;
+
+  TENON_INLINE std::ptrdiff_t tile_count() const { return (samples + lanes - 1) / lanes; }
+
+  TENON_CALLABLE void operator()(std::ptrdiff_t tile) const {
+    const std::ptrdiff_t first = tile * lanes;
+    const int count = samples - first < lanes ? static_cast<int>(samples - first) : lanes;
+    Value x[Program::num_inputs];
+    Value y[Program::num_outputs];
+    load(x, inputs + first * input_strides.sample, count);
+    Program::evaluate(parameters, x, y);
+    store(outputs + first * output_strides.sample, y, count);
+  }
+
+  /// Spare lanes repeat the last sample, so that they raise no exception that it does not.
+  TENON_INLINE void load(Value* x, const Input* from, int count) const {
+    const auto [feature, sample] = input_strides;
+    if constexpr (std::is_floating_point_v<Value>) {
+      for (int f = 0; f < Program::num_inputs; ++f) x[f] = Value(from[f * feature]);
+    } else if constexpr (std::is_same_v<Value, math::HalfPair>) {
+      for (int f = 0; f < Program::num_inputs; ++f) {
+        x[f] = Value(from[f * feature], from[f * feature + (count - 1) * sample]);
+      }
+    } else if (sample == 1 && count == lanes && std::is_same_v<Input, typename Value::Lane>) {
+      for (int f = 0; f < Program::num_inputs; ++f)
+        memcpy(&x[f][0], from + f * feature, sizeof x[f]);
+    } else {
+      for (int lane = 0; lane < lanes; ++lane) {
+        const Input* row = from + (lane < count ? lane : count - 1) * sample;
+        TENON_UNROLL
+        for (int f = 0; f < Program::num_inputs; ++f) x[f][lane] = row[f * feature];
+      }
+    }
+    static_cast<void>(count), static_cast<void>(sample);
+  }
+
+  TENON_INLINE void store(Output* to, const Value* y, int count) const {
+    const auto [feature, sample] = output_strides;
+    if (sample == 1 && count == lanes && sizeof(Value) == lanes * sizeof(Output) &&
+        std::is_same_v<Output, typename math::LaneOf<Value>::type>) {
+      for (int f = 0; f < Program::num_outputs; ++f) memcpy(to + f * feature, y + f, sizeof y[f]);
+      return;
+    }
+    for (int lane = 0; lane < count; ++lane) {
+      TENON_UNROLL
+      for (int f = 0; f < Program::num_outputs; ++f) {
+        to[f * feature + lane * sample] = math::number_in(y[f], lane);
+      }
+    }
+  }
+};
+
+/// Throws "Net::infer_batch: problem".
+template <class Program>
+[[noreturn]] void refuse(const char* function, const std::string& problem) {
+  throw std::invalid_argument(std::string(Program::name) + "::" + function + ": " + problem);
+}
+
+template <class Program, class Scalar>
+void require_weights(const View<Program, Scalar>& view, const char* function) {
+  if (!view.weights_loaded())
+    refuse<Program>(function, "it has no weights; call load_weights first");
+}
+
+}  // namespace tenon::embed

@@ -1,0 +1,149 @@
+// Integers, indices and trees, for programs that hold every value in a floating-point type.
+#pragma once
+
+#include "dual.hpp"
+#include "half.hpp"
+#include "pack.hpp"
+
+namespace tenon::embed {
+
+/// A kernel cannot throw. So a sample with an integer that its number type cannot hold exactly, or
+/// with an index out of range, goes on safely and gets NaN in all its outputs.
+template <class Value>
+class Guard {
+ public:
+  static constexpr int lanes = math::lane_count<Value>;
+  using Lane = typename math::LaneOf<Value>::type;
+
+  /// x, which must be a whole number in [lowest, highest].
+  TENON_CALLABLE Value whole(const Value& x, double lowest = -0x1p63, double highest = 0x1p63) {
+    for (int lane = 0; lane < lanes; ++lane) {
+      const Lane number = math::number_in(x, lane);
+      if (!holds(number, Lane(lowest), Lane(highest), math::exact_limit<Value>)) fail(lane);
+    }
+    return x + Value(0);  // An integer has no negative zero.
+  }
+
+  /// One lane of `index` as a position in [0, size). A negative index counts from the end.
+  template <class Index>
+  TENON_INLINE int position(const Index& index, int lane, int size) {
+    const Lane number = math::number_in(index, lane);
+    const bool is_valid = holds(number, Lane(-size), Lane(size - 1), math::exact_limit<Index>);
+    if (!is_valid) fail(lane);
+    const int position = is_valid ? static_cast<int>(number) + (number < 0 ? size : 0) : 0;
+    // Under -ffast-math a NaN may have passed the test above.
+    return static_cast<unsigned>(position) < static_cast<unsigned>(size) ? position : 0;
+  }
+
+  TENON_CALLABLE void mark(Value* outputs, int count) const {
+    const Value not_a_number(math::FloatLayout<Value>::not_a_number);
+    for (int lane = 0; lane < lanes; ++lane) {
+      for (int i = 0; has_failed_[lane] && i < count; ++i) {
+        math::copy_lane(outputs[i], not_a_number, lane);
+      }
+    }
+  }
+
+ private:
+  TENON_INLINE static bool holds(Lane x, Lane lowest, Lane highest, double limit) {
+    return lowest <= x && x <= highest && math::absolute(x) < Lane(limit) &&
+           math::round_down(x) == x;
+  }
+  TENON_INLINE void fail(int lane) { has_failed_[lane] = true; }
+
+  bool has_failed_[lanes] = {};
+};
+
+/// data[index * step]
+template <int size, int step, class Value, class Data, class Index>
+TENON_CALLABLE Value pick(Guard<Value>& guard, const Data* data, const Index& index) {
+  Value result(0);
+  for (int lane = 0; lane < guard.lanes; ++lane) {
+    math::copy_lane(result, Value(data[guard.position(index, lane, size) * step]), lane);
+  }
+  return result;
+}
+
+/// data[index * step] = value
+template <int size, int step, class Value, class Index>
+TENON_CALLABLE void put(Guard<Value>& guard, Value* data, const Index& index, const Value& value) {
+  for (int lane = 0; lane < guard.lanes; ++lane) {
+    math::copy_lane(data[guard.position(index, lane, size) * step], value, lane);
+  }
+}
+
+/// The position of the first NaN, or else of the first largest (or smallest) element.
+template <int size, int step, bool is_largest, class Value>
+TENON_CALLABLE Value find_extreme(const Value* x) {
+  Value best = x[0];
+  Value position(0);
+  for (int i = 1; i < size; ++i) {
+    const Value next =
+        is_largest ? math::maximum(best, x[i * step]) : math::minimum(best, x[i * step]);
+    position = math::where(best == best, math::where(next == best, position, Value(i)), position);
+    best = next;
+  }
+  return position;
+}
+
+/// The positions that sort x. It is stable, and NaN is largest.
+template <int size, int step, int result_step, bool descending, class Value>
+TENON_CALLABLE void sort_positions(Guard<Value>& guard, Value* positions, const Value* x) {
+  guard.whole(Value(size - 1));
+  for (int i = 0; i < size; ++i) positions[i * result_step] = Value(0);
+  for (int lane = 0; lane < math::lane_count<Value>; ++lane) {
+    for (int i = 0; i < size; ++i) {
+      int rank = 0;
+      for (int other = 0; other < size; ++other) {
+        const auto a = math::number_in(x[(descending ? i : other) * step], lane);
+        const auto b = math::number_in(x[(descending ? other : i) * step], lane);
+        const bool is_tie = a == b || (a != a && b != b);
+        rank += (is_tie ? other < i : a < b || b != b) ? 1 : 0;
+      }
+      math::copy_lane(positions[(rank < size ? rank : 0) * result_step], Value(i), lane);
+    }
+  }
+}
+
+/// Where each sample ends in one tree.
+template <class Value>
+struct Leaves {
+  int rows[math::lane_count<Value>];
+
+  /// The leaves' values in one column of a table.
+  template <class Parameter>
+  TENON_INLINE Value read(const Parameter* column, int step) const {
+    Value result(0);
+    for (int lane = 0; lane < math::lane_count<Value>; ++lane) {
+      math::copy_lane(result, Value(column[rows[lane] * step]), lane);
+    }
+    return result;
+  }
+};
+
+/// A node is {feature, next if x <= threshold, next if x > threshold, next if x is NaN}, and a leaf
+/// leads to itself. The samples of a pack descend side by side, which hides the loads' latency.
+template <int node_count, int depth, int features, int step, class Value, class Parameter>
+TENON_CALLABLE Leaves<Value> descend(const Value* x, Parameter root, const Parameter* nodes,
+                                     const Parameter* thresholds) {
+  const auto within = [](Parameter entry, unsigned size) {
+    const auto position = static_cast<unsigned>(static_cast<int>(entry));
+    return static_cast<int>(position < size ? position : 0);
+  };
+  Leaves<Value> leaves;
+  for (int& row : leaves.rows) row = within(root, node_count);
+  bool moves = true;
+  for (int level = 0; level < depth && moves; ++level) {
+    moves = false;
+    for (int lane = 0; lane < math::lane_count<Value>; ++lane) {
+      const int row = leaves.rows[lane];
+      const auto feature = math::number_in(x[within(nodes[4 * row], features) * step], lane);
+      const int branch = 3 - 2 * int{feature <= thresholds[row]} - int{feature > thresholds[row]};
+      leaves.rows[lane] = within(nodes[4 * row + branch], node_count);
+      moves |= leaves.rows[lane] != row;
+    }
+  }
+  return leaves;
+}
+
+}  // namespace tenon::embed

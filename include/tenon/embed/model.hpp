@@ -1,0 +1,112 @@
+// The class of a model that is generated for plain C++. It owns its weights.
+#pragma once
+
+#include "batch.hpp"
+#include "weights.hpp"
+
+namespace tenon::embed {
+
+/// A wrong argument throws std::invalid_argument, and changes nothing.
+template <class Program, class Scalar>
+class Model : public Program {
+ public:
+  using View = embed::View<Program, Scalar>;
+  using Strides = embed::Strides;
+  using scalar_type = Scalar;
+  using Input = typename View::Input;
+  using Output = typename View::Output;
+  using Jacobian = typename View::Jacobian;
+  using Pack = typename View::Pack;
+  template <int lanes>
+  using PackOf = math::Pack<Scalar, lanes>;
+  using HalfPair = math::HalfPair;
+  static constexpr int pack_size = Pack::size();
+
+  Model() {
+    if constexpr (Program::embeds_weights) {
+      parameters_.assign(Program::embedded_weights.begin(), Program::embedded_weights.end());
+    }
+  }
+
+  /// Once there are weights, it stays valid for as long as the model lives, and sees new ones.
+  View view() const { return View(parameters_.empty() ? nullptr : parameters_.data()); }
+
+  bool weights_loaded() const { return view().weights_loaded(); }
+  static constexpr int get_num_parameters() { return Program::num_parameters; }
+  const Scalar* data() const { return view().data(); }
+
+  bool load_weights(const std::string& path, std::string* error = nullptr) {
+    return attempt(path, error, [&] {
+      set_parameters(read_weights<Scalar>(path, Program::graph_hash, tensors_of<Program>()));
+    });
+  }
+
+  bool save_parameters(const std::string& path, std::string* error = nullptr) const {
+    return attempt(path, error, [&] {
+      require_weights(view(), "save_parameters");
+      write_weights(path, Program::graph_hash, tensors_of<Program>(), data());
+    });
+  }
+
+  const std::vector<Scalar>& get_parameters() const {
+    require_weights(view(), "get_parameters");
+    return parameters_;
+  }
+
+  void set_parameters(const std::vector<Scalar>& values) {
+    const std::string problem = find_problem(tensors_of<Program>(), values);
+    if (!problem.empty()) refuse<Program>("set_parameters", problem);
+    parameters_.resize(values.size());
+    for (std::size_t i = 0; i < values.size(); ++i) parameters_[i] = values[i];
+  }
+
+  bool parameters_are_finite() const { return all_finite(get_parameters()); }
+
+  void infer_one(const Input& inputs, Output& outputs) const { view().infer_one(inputs, outputs); }
+
+  template <class Value>
+  void infer_pack(const SArray<Value, Program::num_inputs>& inputs,
+                  SArray<Value, Program::num_outputs>& outputs) const {
+    view().infer_pack(inputs, outputs);
+  }
+
+  void jacobian_one(const Input& inputs, Output& outputs, Jacobian& jacobian) const {
+    view().jacobian_one(inputs, outputs, jacobian);
+  }
+
+  /// Each sample's features lie together: inputs[sample][feature].
+  void infer_batch(const Scalar* inputs, Scalar* outputs, std::ptrdiff_t samples) const {
+    infer_batch(inputs, {1, Program::num_inputs}, outputs, {1, Program::num_outputs}, samples);
+  }
+
+  void infer_batch(const Scalar* inputs, Strides input_strides, Scalar* outputs,
+                   Strides output_strides, std::ptrdiff_t samples) const {
+    run<Pack>("infer_batch", {data(), inputs, input_strides, outputs, output_strides, samples});
+  }
+
+  void infer_batch_half2(const Scalar* inputs, Scalar* outputs, std::ptrdiff_t samples) const {
+    infer_batch_half2(inputs, {1, Program::num_inputs}, outputs, {1, Program::num_outputs},
+                      samples);
+  }
+
+  void infer_batch_half2(const Scalar* inputs, Strides input_strides, Scalar* outputs,
+                         Strides output_strides, std::ptrdiff_t samples) const {
+    run<HalfPair>("infer_batch_half2",
+                  {data(), inputs, input_strides, outputs, output_strides, samples});
+  }
+
+ private:
+  template <class Value>
+  void run(const char* function, const Batch<Program, Value, Scalar, Scalar, Scalar>& batch) const {
+    require_weights(view(), function);
+    if (batch.samples < 0) refuse<Program>(function, "the number of samples is negative");
+    if (batch.samples > 0 && (batch.inputs == nullptr || batch.outputs == nullptr)) {
+      refuse<Program>(function, "a pointer is null");
+    }
+    for (std::ptrdiff_t tile = 0; tile < batch.tile_count(); ++tile) batch(tile);
+  }
+
+  std::vector<Scalar> parameters_;
+};
+
+}  // namespace tenon::embed
