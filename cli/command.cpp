@@ -84,18 +84,22 @@ void Arguments::engine_options(Options& options) {
                   "Inference threads; 0, the default, is all");
   optional("--precision", options.precision, "model, tf32, fp16 or bf16");
   optional("--isa", options.isa, "The instruction set: " + joined(available_isas()));
-  const auto add_dimensions = [&options](const std::vector<std::string>& values) {
-    for (const std::string& value : values) add_dimension(value, options);
-  };
-  parser_.add_option_function<std::vector<std::string>>("--dim", add_dimensions, "Fixes a size")
-      ->type_name("NAME=N")
-      ->allow_extra_args(false);
   on_value(parser_, "--cache-dir", "Where prepared weights and kernels may be kept",
            [&options](const std::string& folder) { options.cache_dir = folder; });
   add_number<std::int64_t>(parser_, "--memory-budget", options.memory_budget,
                            "The most memory for prepared weights, in bytes or as 64MB or 2GiB")
       ->transform(CLI::AsSizeValue(true).description(""));
   optional("--timeout", options.timeout, "Ends a run after this many seconds");
+  compiler_options(options);
+}
+
+void Arguments::compiler_options(Options& options) {
+  const auto add_dimensions = [&options](const std::vector<std::string>& values) {
+    for (const std::string& value : values) add_dimension(value, options);
+  };
+  parser_.add_option_function<std::vector<std::string>>("--dim", add_dimensions, "Fixes a size")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false);
   optional("--disable-pass", options.disabled_passes, "Leaves an optimisation out");
 }
 

@@ -35,6 +35,8 @@ class Arguments {
 
   /// --device, --threads, --dim and the rest of an Engine's options.
   void engine_options(Options& options);
+  /// Those of them that shape a program: --dim and --disable-pass.
+  void compiler_options(Options& options);
 
  private:
   CLI::App& parser_;

@@ -1,4 +1,5 @@
 // tenon validate: everything that keeps a model from running, in one list.
+#include "generate/generator.hpp"
 #include "report.hpp"
 
 namespace tenon::cli {
@@ -8,7 +9,8 @@ class Validate {
  public:
   void declare(Arguments& arguments) {
     arguments.required("MODEL", model_, "The ONNX file");
-    arguments.optional("--target", target_, "What should run it: cpu");
+    arguments.optional("--target", target_,
+                       "What should run it: cpu, or a header for kokkos or cpp");
     arguments.engine_options(options_);
     report_.declare(arguments);
   }
@@ -28,6 +30,7 @@ class Validate {
 
  private:
   std::vector<std::string> find_obstacles(const std::string& target) {
+    if (generate::is_target(target)) return generate::list_obstacles(model_, options_);
     options_.device = target;
     return validate(model_, options_);
   }

@@ -13,6 +13,15 @@ tenon_use_headers(tenon fmt/format.h libfmt-dev)
 tenon_use_headers(tenon hwy/highway.h libhwy-dev)
 tenon_use_headers(tenon protozero/varint.hpp libprotozero-dev)
 tenon_use_headers(tenon xxhash.h libxxhash-dev)
+tenon_use_headers(tenon nlohmann/json.hpp nlohmann-json3-dev)
+
+include(TenonEmbedFiles)
+file(GLOB runtime CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/tenon/embed/*)
+file(GLOB templates CONFIGURE_DEPENDS generate/templates/*)
+tenon_embed_files(tenon runtime_sources ${runtime})
+tenon_embed_files(tenon generator_templates ${templates})
+# Writing reports takes no time to run, but long to optimise.
+set_source_files_properties(generate/reports.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # For the command and the tests, which also see the headers under src/.
 add_library(tenon_internal INTERFACE)

@@ -1,0 +1,30 @@
+// Runs another program, in a folder that is then thrown away.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tenon {
+
+/// A new, private folder, which goes with all its contents.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+/// The words of an environment variable, split at white space; none if it is unset.
+std::vector<std::string> environment_words(const char* name);
+
+/// Waits for a program, with no shell between. Its output and its errors go to the file `log`.
+/// Returns whether it succeeded, and throws if it cannot be started.
+bool run_process(const std::vector<std::string>& arguments, const std::string& log);
+
+}  // namespace tenon

@@ -1,0 +1,329 @@
+#include "emit/program_printer.hpp"
+
+#include <cmath>
+
+#include "base/function_ref.hpp"
+#include "base/strided.hpp"
+#include "emit/expression_printer.hpp"
+
+namespace tenon::emit {
+namespace {
+
+using namespace sample;
+using ir::Function;
+using ir::Reduction;
+
+std::string index_name(size_t loop) {
+  return loop < 6 ? std::string(1, "ijklmn"[loop]) : formatted("i{}", loop);
+}
+std::string trip_name(size_t level) { return level == 0 ? "trip" : formatted("trip{}", level); }
+
+/// Takes a loop away from a statement, and gives its trips and each access's stride in it.
+struct TakenLoop {
+  int64_t extent = 1;
+  int64_t target = 1;
+  Dims sources{1, 1, 1};
+};
+TakenLoop take_loop(Statement& statement, size_t loop) {
+  TakenLoop taken{statement.extents[loop], statement.target.strides[loop], {}};
+  for (const Access& source : statement.sources) taken.sources.push_back(source.strides[loop]);
+  if (loop + statement.reduced >= statement.extents.size()) --statement.reduced;
+  statement.extents = without_axis(statement.extents, loop);
+  for_each_access(statement, [&](Access& access, bool) {
+    access.strides = without_axis(access.strides, loop);
+  });
+  return taken;
+}
+
+class ProgramPrinter {
+ public:
+  ProgramPrinter(const Program& program, const std::vector<std::string>& names,
+                 const Dialect& dialect, int depth)
+      : program_(program),
+        names_(names),
+        dialect_(dialect),
+        out_(depth),
+        expressions_(dialect, out_),
+        is_declared_(names.size()) {}
+
+  PrintedProgram run() {
+    for (const Port& port : program_.inputs) {
+      const Buffer& input = program_.buffers[port.buffer];
+      if (is_float(input.type) || input.size() == 0) continue;
+      const Access all{port.buffer, 0, {1}};
+      out_.comment(formatted("{} holds {} values", for_comment(input.name), input.type));
+      declare(all);
+      loops({input.size()}, 0, 1,
+            [&] { out_.line("{};", expressions_.checked(element(all), input.type)); });
+    }
+    print(program_.statements);
+    return {out_.text(), expressions_.uses_guard()};
+  }
+
+ private:
+  void print(const std::vector<Statement>& statements) {
+    const std::string* last_name = nullptr;
+    for (const Statement& statement : statements) {
+      if (last_name == nullptr || *last_name != statement.name)
+        out_.comment(for_comment(statement.name));
+      last_name = &statement.name;
+      for_each_access(statement, [&](const Access& access, bool) { declare(access); });
+      std::visit([&](const auto& operation) { print(statement, operation); }, statement.operation);
+    }
+  }
+
+  void print(const Statement& /*statement*/, const Repeat& repeat) {
+    out_.open(formatted(dialect_.loop, trip_name(trips_++), repeat.trips));
+    print(repeat.body);
+    out_.close();
+    --trips_;
+  }
+
+  void print(const Statement& statement, const Assign& assign) {
+    std::vector<std::string> operands;
+    for (const Access& source : statement.sources) operands.push_back(value(source));
+    store_each(statement, [&] { return expressions_.print(assign.expression, operands); });
+  }
+
+  void print(const Statement& statement, const Contract& /*contract*/) {
+    const ElementType type = type_of(statement.target);
+    const std::vector<Access>& in = statement.sources;
+    if (is_float(type) && is_shared(in[0]) != is_shared(in[1]))
+      return print_dense(statement, is_shared(in[0]) ? 1 : 0);
+    accumulate(statement, value(in[2]), [&] {
+      if (is_float(type))
+        return formatted(dialect_.function, "mul_add",
+                         formatted("{}, {}, total", value(in[0]), value(in[1])));
+      return expressions_.call(
+          Function::add, type, "total",
+          expressions_.call(Function::multiply, type, value(in[0]), value(in[1])));
+    });
+  }
+
+  /// The routine takes the innermost sum, and the innermost other loop that keeps to the same x.
+  void print_dense(Statement statement, size_t x) {
+    const size_t kept = statement.extents.size() - statement.reduced;
+    if (statement.reduced > 1) {
+      loops(statement.extents, 0, kept,
+            [&] { out_.line("{} = {};", element(statement.target), value(statement.sources[2])); });
+      statement.sources[2] = statement.target;
+    }
+    const TakenLoop k =
+        statement.reduced > 0 ? take_loop(statement, statement.extents.size() - 1) : TakenLoop();
+    std::optional<size_t> neurons;
+    for (size_t loop = 0; loop < kept; ++loop) {
+      if (statement.sources[x].strides[loop] == 0) neurons = loop;
+    }
+    const TakenLoop n = neurons ? take_loop(statement, *neurons) : TakenLoop();
+
+    Dims steps{k.sources[1 - x], n.sources[1 - x], k.sources[x], n.target, n.sources[2]};
+    while (steps.size() > 1 && steps.back() == 1) steps.pop_back();
+    std::string sizes = formatted("{}, {}", n.extent, k.extent);
+    if (steps != Dims{n.extent}) sizes += formatted(", embed::Steps<{}>", joined(steps));
+    const std::vector<Access>& in = statement.sources;
+    loops(statement.extents, 0, statement.extents.size(), [&] {
+      out_.line("{};",
+                routine("dense", sizes,
+                        {start(statement.target), start(in[x]), start(in[1 - x]), start(in[2])}));
+    });
+  }
+
+  void print(Statement statement, const Fold& fold) {
+    const ElementType type = type_of(statement.sources[0]);
+    if (fold.kind >= Reduction::arg_maximum) {
+      const TakenLoop line =
+          statement.reduced > 0 ? take_loop(statement, statement.extents.size() - 1) : TakenLoop();
+      const std::string sizes = formatted("{}, {}, {}", line.extent, line.sources[0],
+                                          fold.kind == Reduction::arg_maximum ? "true" : "false");
+      return store_each(statement, [&] {
+        return position(routine("find_extreme", sizes, {start(statement.sources[0])}), line.extent);
+      });
+    }
+    accumulate(statement, identity(fold.kind), [&] {
+      return expressions_.call(combiner(fold.kind), type, "total", value(statement.sources[0]));
+    });
+  }
+
+  void print(const Statement& statement, const Pick& pick) {
+    const Access& data = statement.sources[0];
+    store_each(statement, [&] {
+      const std::string picked =
+          indexed("pick", pick.line, {start(data), value(statement.sources[1])});
+      return is_shared(data) ? expressions_.checked(picked, type_of(data)) : picked;
+    });
+  }
+
+  void print(const Statement& statement, const Put& put) {
+    const std::string target = start(statement.target);
+    const std::string index = value(statement.sources[1]);
+    std::string update = value(statement.sources[0]);
+    if (put.combine) {
+      update = expressions_.call(combiner(*put.combine), type_of(statement.target),
+                                 indexed("pick", put.line, {target, index}), update);
+    }
+    loops(statement.extents, 0, statement.extents.size(), [&] {
+      out_.line("{};", indexed("put", put.line, {target, index, update}));
+    });
+  }
+
+  void print(const Statement& statement, const Order& order) {
+    const std::string sizes = formatted("{}, {}, {}, {}", order.line.size, order.line.step,
+                                        order.target_step, order.descending ? "true" : "false");
+    loops(statement.extents, 0, statement.extents.size(), [&] {
+      out_.line("{};", routine("sort_positions", sizes,
+                               {expressions_.guard(), start(statement.target),
+                                start(statement.sources[0])}));
+    });
+  }
+
+  void print(const Statement& statement, const Walk& walk) {
+    const std::vector<Access>& in = statement.sources;
+    const Reduction kind = walk.forest.combine;
+    const std::string sizes = formatted("{}, {}, {}, {}", walk.nodes, walk.forest.depth,
+                                        walk.features.size, walk.features.step);
+    const std::string score =
+        formatted("{}[{}]", names_[statement.target.buffer], index(statement.target, {"score"}));
+    const auto each_score = [&](const std::string& result) {
+      out_.open(formatted(dialect_.loop, "score", walk.targets));
+      out_.line("{} = {};", score, result);
+      out_.close();
+    };
+    loops(statement.extents, 0, statement.extents.size(), [&] {
+      each_score(identity(kind));
+      out_.open(formatted(dialect_.loop, "tree", walk.trees));
+      out_.line(dialect_.constant, "leaves",
+                routine("descend", sizes,
+                        {start(in[0]), start(in[1]) + "[tree]", start(in[2]), start(in[3])}));
+      const std::string leaf = formatted("leaves.read({} + score, {})", start(in[4]), walk.targets);
+      each_score(expressions_.call(combiner(kind), type_of(statement.target), score, leaf));
+      out_.close();
+    });
+  }
+
+  void loops(const Dims& extents, size_t first, size_t last, FunctionRef<void()> body) {
+    for (size_t loop = first; loop < last; ++loop)
+      out_.open(formatted(dialect_.loop, index_name(loop), extents[loop]));
+    body();
+    for (size_t loop = first; loop < last; ++loop) out_.close();
+  }
+
+  void store_each(const Statement& statement, FunctionRef<std::string()> result) {
+    loops(statement.extents, 0, statement.extents.size(),
+          [&] { out_.line("{} = {};", element(statement.target), result()); });
+  }
+
+  void accumulate(const Statement& statement, const std::string& initial,
+                  FunctionRef<std::string()> next) {
+    const size_t kept = statement.extents.size() - statement.reduced;
+    if (kept == 0) out_.open("");
+    loops(statement.extents, 0, kept, [&] {
+      out_.line(dialect_.variable, "total", initial);
+      loops(statement.extents, kept, statement.extents.size(),
+            [&] { out_.line("total = {};", next()); });
+      out_.line("{} = total;", element(statement.target));
+    });
+    if (kept == 0) out_.close();
+  }
+
+  std::string identity(Reduction kind) {
+    return expressions_.number(identity_of(kind, ElementType::float64).real(),
+                               ElementType::float64);
+  }
+
+  /// A position along an axis, checked if the axis is too long for some number type.
+  std::string position(const std::string& text, int64_t size) {
+    return static_cast<double>(size) > always_exact ? expressions_.checked(text, ElementType::int64)
+                                                    : text;
+  }
+
+  std::string routine(const char* name, const std::string& sizes,
+                      const std::vector<std::string>& arguments) const {
+    return formatted(dialect_.routine, name, sizes, joined(arguments));
+  }
+
+  std::string indexed(const char* name, const Line& line, std::vector<std::string> arguments) {
+    arguments.insert(arguments.begin(), expressions_.guard());
+    return routine(name, formatted("{}, {}", line.size, line.step), arguments);
+  }
+
+  ElementType type_of(const Access& access) const { return program_.buffers[access.buffer].type; }
+  bool is_shared(const Access& access) const {
+    const Buffer& buffer = program_.buffers[access.buffer];
+    return buffer.role == Buffer::Role::parameter && !buffer.literal;
+  }
+
+  void declare(const Access& access) {
+    if (is_declared_[access.buffer]) return;
+    is_declared_[access.buffer] = true;
+    const Buffer& buffer = program_.buffers[access.buffer];
+    const std::array patterns{dialect_.input, dialect_.output, dialect_.parameter, dialect_.local};
+    if (buffer.literal)
+      return out_.line(dialect_.literal, names_[access.buffer],
+                       expressions_.number(*buffer.literal, buffer.type));
+    out_.line(patterns[static_cast<int>(buffer.role)], names_[access.buffer], buffer.offset);
+  }
+
+  /// "3 * i + j - 1", after any `terms` that are given.
+  static std::string index(const Access& access, const std::vector<std::string>& terms = {}) {
+    std::string text = joined(terms, " + ");
+    const auto add = [&](int64_t factor, const std::string& name) {
+      if (factor == 0) return;
+      text += text.empty() ? (factor < 0 ? "-" : "") : (factor < 0 ? " - " : " + ");
+      text += name.empty()            ? formatted("{}", std::abs(factor))
+              : std::abs(factor) == 1 ? name
+                                      : formatted("{} * {}", std::abs(factor), name);
+    };
+    for (size_t level = 0; level < access.steps.size(); ++level)
+      add(access.steps[level], trip_name(level));
+    for (size_t loop = 0; loop < access.strides.size(); ++loop)
+      add(access.strides[loop], index_name(loop));
+    add(access.offset, "");
+    return text.empty() ? "0" : text;
+  }
+
+  std::string element(const Access& access) const {
+    return formatted("{}[{}]", names_[access.buffer], index(access));
+  }
+  std::string start(const Access& access) const {
+    return index(access) == "0" ? names_[access.buffer] : "&" + element(access);
+  }
+
+  /// An element in the program's number type.
+  std::string value(const Access& access) {
+    if (!is_shared(access)) return element(access);
+    return expressions_.checked(formatted(dialect_.number, element(access)), type_of(access));
+  }
+
+  const Program& program_;
+  const std::vector<std::string>& names_;
+  const Dialect& dialect_;
+  Source out_;
+  ExpressionPrinter expressions_;
+  std::vector<bool> is_declared_;
+  size_t trips_ = 0;
+};
+
+}  // namespace
+
+std::vector<std::string> list_unprintable(const ir::Graph& graph) {
+  std::vector<std::string> obstacles;
+  for (const ir::Node& node : graph.nodes) {
+    if (const auto* loop = node.as<ir::Loop>()) {
+      for (std::string& inner : list_unprintable(*loop->body))
+        obstacles.push_back(std::move(inner));
+    }
+    const auto* map = node.is_constant() ? nullptr : node.as<ir::Map>();
+    const std::string need = map != nullptr ? find_unprintable(map->expression) : "";
+    if (need.empty()) continue;
+    obstacles.push_back(formatted("node {} needs {}, but a header holds its integers in floats",
+                                  in_quotes(node.name), need));
+  }
+  return obstacles;
+}
+
+PrintedProgram print_program(const Program& program, const std::vector<std::string>& names,
+                             const Dialect& dialect, int depth) {
+  return ProgramPrinter(program, names, dialect, depth).run();
+}
+
+}  // namespace tenon::emit

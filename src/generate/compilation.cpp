@@ -1,0 +1,162 @@
+#include "generate/compilation.hpp"
+
+#include <cmath>
+
+#include "base/strided.hpp"
+#include "emit/expression_printer.hpp"
+#include "emit/program_printer.hpp"
+#include "generate/batch_axis.hpp"
+#include "ir/interpreter.hpp"
+#include "onnx/reader.hpp"
+#include "passes/passes.hpp"
+#include "sample/lowering.hpp"
+
+namespace tenon::generate {
+namespace {
+
+using sample::Buffer;
+
+/// A sample's values live on a thread's stack.
+constexpr int64_t most_values_a_sample = int64_t{1} << 18;
+constexpr int64_t most_parameters = int64_t{1} << 30;
+
+void append(std::vector<std::string>& list, const std::vector<std::string>& more) {
+  list.insert(list.end(), more.begin(), more.end());
+}
+
+bool has_own_loops(const ir::Graph& /*graph*/, const ir::Node& node) {
+  return node.is<ir::Conv>() || node.is<ir::Forest>();
+}
+
+void optimise(Compilation& result, const std::vector<std::string>& disabled) {
+  const auto count = [](const ir::Graph& graph) {
+    return std::ranges::count(graph.nodes, false, &ir::Node::is_constant) -
+           std::ssize(graph.inputs);
+  };
+  const auto record = [&](const passes::Pass& pass, const ir::Graph& before,
+                          const ir::Graph& after) {
+    const auto digests = [](const ir::Graph& graph) {
+      std::vector<Digest> all;
+      for (const ir::NodeId id : graph.outputs) all.push_back(graph[id].digest);
+      return all;
+    };
+    result.passes.push_back(
+        {pass.name, digests(before) != digests(after), count(before), count(after)});
+  };
+  result.optimised =
+      passes::optimise(result.stage.graph, result.stage.facts, {has_own_loops}, disabled, record);
+}
+
+/// Packs the inputs or the outputs in order, and returns their size.
+int64_t place_ports(sample::Program& program, const std::vector<sample::Port>& ports,
+                    const std::vector<onnx::ValueInfo>& declared) {
+  int64_t size = 0;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    Buffer& buffer = program.buffers[ports[i].buffer];
+    buffer.name = declared[i].name;
+    buffer.offset = size;
+    size = checked_add(size, buffer.size());
+  }
+  return size;
+}
+
+void collect_parameters(Compilation& result) {
+  emit::Identifiers identifiers;
+  for (int i = 0; i < std::ssize(result.program.buffers); ++i) {
+    Buffer& buffer = result.program.buffers[i];
+    result.is_double |= buffer.type == ElementType::float64;
+    if (buffer.role != Buffer::Role::parameter) continue;
+    if (buffer.size() > most_parameters - std::ssize(result.values))
+      fail_unsupported("it has more than {} parameters", most_parameters);
+    const std::vector<double> values = to_doubles(evaluate_constant(*buffer.graph, buffer.source));
+    const auto is_large = [](double value) { return std::abs(value) >= emit::largest_integer; };
+    if (const auto large = std::ranges::find_if(values, is_large);
+        !is_float(buffer.type) && large != values.end()) {
+      result.obstacles.push_back(
+          formatted("tensor {} has the integer {}, but a header holds its integers in floats",
+                    in_quotes(buffer.name), *large));
+    }
+    if (buffer.literal) continue;
+    buffer.offset = std::ssize(result.values);
+    result.values.insert(result.values.end(), values.begin(), values.end());
+    Dims shape = buffer.shape;
+    while (shape.size() > 1 && shape[0] == 1) shape = without_axis(shape, 0);
+    const char* type = !is_float(buffer.type)                ? "I32"
+                       : buffer.type == ElementType::float64 ? "F64"
+                                                             : "F32";
+    result.parameters.push_back({i, identifiers.add(buffer.name), type, to_string(shape)});
+  }
+}
+
+std::string hash_of(const sample::Program& program) {
+  std::string text = to_string(program);
+  for (const Buffer& buffer : program.buffers) {
+    text += formatted("{} {}{} {}\n", static_cast<int>(buffer.role), buffer.type, buffer.shape,
+                      buffer.literal ? formatted("{}", *buffer.literal) : "");
+  }
+  return "xxh3:" + to_string(digest_of(text));
+}
+
+void build(Compilation& result, const ops::Continuation& start, const Options& options, int level) {
+  Batched batched = lower_batched(start);
+  result.stage = std::move(batched.stage);
+  optimise(result, options.disabled_passes);
+  const ir::Graph& graph = result.optimised;
+  const sample::Independence proof =
+      batched.input_axes.empty()
+          ? sample::prove_independence(graph)
+          : sample::prove_independence(graph, batched.samples, batched.input_axes);
+  for (const std::string& obstacle : proof.obstacles) {
+    result.obstacles.push_back(
+        batched.dimension.empty()
+            ? obstacle
+            : formatted("{}, if {} is the batch; --dim fixes a size that is not", obstacle,
+                        batched.dimension));
+  }
+  append(result.obstacles, list_inexpressible(graph, sample::Vocabulary::full));
+  append(result.obstacles, emit::list_unprintable(graph));
+  if (result.stage.rest)
+    result.obstacles.push_back(formatted("{}, so its sizes are not fixed", result.stage.ending));
+  if (!result.obstacles.empty()) return;
+
+  result.symbols.assign(result.stage.facts.symbol_count(),
+                        trial_batch(result.stage.facts).value_or(1));
+  result.samples = proof.samples.evaluate(result.symbols);
+  sample::Program& program = result.program = lower(graph, proof, sample::Vocabulary::full);
+  result.input_count = place_ports(program, program.inputs, result.model->graph.inputs);
+  result.output_count = place_ports(program, program.outputs, result.model->graph.outputs);
+  if (result.input_count == 0 || result.output_count == 0)
+    result.obstacles.emplace_back("a sample has no inputs, or no outputs");
+  collect_parameters(result);
+  result.graph_hash = hash_of(program);
+  result.levels = schedule(program);
+  const int64_t values =
+      result.input_count + result.output_count + result.levels[level - 1].workspace;
+  if (values > most_values_a_sample) {
+    result.obstacles.push_back(
+        formatted("one sample needs {} values on the stack, and the most is {}", values,
+                  most_values_a_sample));
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Compilation> compile_program(const std::string& path, const Options& options,
+                                             int level) {
+  passes::check_pass_names(options.disabled_passes);
+  auto result = std::make_unique<Compilation>();
+  std::optional<ops::Continuation> start;
+  try {
+    result->model = std::make_shared<const onnx::Model>(onnx::read_model(path));
+    result->obstacles = ops::list_unsupported(*result->model);
+    if (result->obstacles.empty())
+      build(*result, start.emplace(ops::begin_lowering(result->model, options.dims)), options,
+            level);
+  } catch (const Error& error) {
+    if (!start || error.kind() == ErrorKind::system) throw error.at(printable(path));
+    result->obstacles.emplace_back(error.what());
+  }
+  return result;
+}
+
+}  // namespace tenon::generate

@@ -1,0 +1,56 @@
+// From an ONNX file to a per-sample program and its parameters, or to the reasons why not.
+#pragma once
+
+#include "onnx/model.hpp"
+#include "ops/stage.hpp"
+#include "sample/schedule.hpp"
+#include "tenon/tenon.hpp"
+
+namespace tenon::generate {
+
+struct PassRecord {
+  const char* name;
+  bool changed;
+  /// Nodes that are computed for each sample, before and after.
+  int64_t before;
+  int64_t after;
+};
+
+/// One tensor of the weights file.
+struct Parameter {
+  int buffer;
+  std::string name;  ///< An identifier.
+  std::string type;  ///< As Safetensors names it.
+  std::string shape;
+};
+
+struct Compilation {
+  std::shared_ptr<const onnx::Model> model;
+  std::vector<std::string> obstacles;
+
+  ops::Stage stage;  ///< With the unoptimised graph.
+  /// Values of the graph's symbols, and the number of samples that a call then has.
+  std::vector<int64_t> symbols;
+  int64_t samples = 1;
+  ir::Graph optimised;
+  std::vector<PassRecord> passes;
+
+  /// Before scheduling. Its inputs, outputs and parameters have their offsets.
+  sample::Program program;
+  std::vector<sample::Schedule> levels;
+  int64_t input_count = 0;
+  int64_t output_count = 0;
+  std::vector<Parameter> parameters;
+  std::vector<double> values;  ///< Of all the parameters.
+  bool is_double = false;
+  /// Of the program's structure. Neither names, learned values nor the level affect it.
+  std::string graph_hash;
+
+  int64_t scalar_bytes() const { return is_double ? 8 : 4; }
+};
+
+/// Throws for a file that is no model, or a wrong option. With obstacles, the rest is incomplete.
+std::unique_ptr<Compilation> compile_program(const std::string& path, const Options& options,
+                                             int level);
+
+}  // namespace tenon::generate

@@ -1,0 +1,134 @@
+#include "generate/generator.hpp"
+
+#include <filesystem>
+
+#include "base/byte_source.hpp"
+#include "generate/checks.hpp"
+#include "generate/header.hpp"
+#include "generate/reports.hpp"
+#include "generate/runtime.hpp"
+#include "tenon/embed/weights.hpp"
+
+namespace tenon::generate {
+namespace {
+
+void check_request(const Request& request) {
+  if (!is_target(request.target))
+    fail_input("{} is not a target; those are kokkos and cpp", in_quotes(request.target));
+  if (request.workspace_level < 1 || request.workspace_level > sample::workspace_levels) {
+    fail_input("the workspace level is {}, and must be from 1 to {}", request.workspace_level,
+               sample::workspace_levels);
+  }
+  if (request.weights_only && request.embeds_weights)
+    fail_input("--weights-only writes no header for --embed-weights to fill");
+  check_class_name(request.name);
+}
+
+embed::Safetensors weights_of(const Compilation& compilation) {
+  embed::Safetensors file;
+  for (const auto& [position, name, type, shape] : compilation.parameters) {
+    const sample::Buffer& buffer = compilation.program.buffers[position];
+    file.tensors[name] =
+        embed::encode(type, shape, compilation.values.data() + buffer.offset, buffer.size());
+  }
+  seal(file, compilation.graph_hash);
+  return file;
+}
+
+/// Throws unless the class in the header at `path` would load these weights.
+void check_against_header(const embed::Safetensors& weights, const std::string& path) {
+  std::string header;
+  try {
+    header = read_file(path);
+  } catch (const Error& error) {
+    throw error.at(printable(path));
+  }
+  for (const auto& [key, part] :
+       {std::pair("graph_hash", "graph"), {"tensors_hash", "list of tensors"}}) {
+    const std::optional<std::string> expected = constant_in(header, key);
+    if (!expected) fail_input("{} is not a header that `tenon compile` wrote", printable(path));
+    const std::string& found = weights.metadata.at(formatted("tenon.{}", key));
+    if (*expected != found) {
+      fail_input("it has another {} than {} was compiled for: the hashes are {} and {}", part,
+                 printable(path), printable(found), printable(*expected));
+    }
+  }
+}
+
+Summary build_folder(const Compilation& compilation, const Request& request, Files& files) {
+  const std::vector<std::string>& obstacles = compilation.obstacles;
+  if (!obstacles.empty()) {
+    fail_unsupported("it cannot be compiled to a header:{}{}", obstacles.size() > 1 ? "\n  " : " ",
+                     joined(obstacles, "\n  "));
+  }
+  Summary summary{compilation.input_count, compilation.output_count,
+                  std::ssize(compilation.values)};
+  for (const sample::Schedule& level : compilation.levels) {
+    summary.levels.push_back({level.workspace * compilation.scalar_bytes(), level.operations});
+  }
+  const Trials trials = make_trials(compilation);
+  summary.self_check = self_check(compilation, trials, request.workspace_level);
+
+  const embed::Safetensors weights = weights_of(compilation);
+  files["weights.safetensors"] = serialise(weights);
+  files["weights.json"] = weights_report(compilation, weights.metadata);
+  const std::string header = request.name + ".hpp";
+  Files code = Runtime::current().files(request.target == "kokkos");
+  code[header] = header_text(compilation, request, tensors_hash(weights));
+
+  if (request.verifies) {
+    Request plain = request;
+    plain.target = "cpp";
+    Files trial = code;
+    trial.insert(files.begin(), files.end());
+    trial["plain-" + header] = header_text(compilation, plain, tensors_hash(weights));
+    verify(compilation, trials, request, trial, summary);
+  }
+  if (request.weights_only) {
+    const std::filesystem::path old = std::filesystem::path(request.folder) / header;
+    if (std::error_code ignored; exists(old, ignored)) check_against_header(weights, old);
+    return summary;
+  }
+  files.merge(code);
+  files["canonical_ir.json"] = graph_report(compilation);
+  files["optimization_report.json"] = optimisation_report(compilation, request, summary);
+  return summary;
+}
+
+}  // namespace
+
+bool is_target(const std::string& name) { return name == "kokkos" || name == "cpp"; }
+
+std::vector<std::string> list_obstacles(const std::string& model, const Options& options) {
+  return compile_program(model, options, static_cast<int>(Request().workspace_level))->obstacles;
+}
+
+Summary compile(const Request& request) {
+  check_request(request);
+  const auto compilation =
+      compile_program(request.model, request.options, static_cast<int>(request.workspace_level));
+  Files files;
+  Summary summary;
+  try {
+    summary = build_folder(*compilation, request, files);
+  } catch (const Mismatch& mismatch) {
+    throw Mismatch(mismatch.at(printable(request.model)).what());
+  } catch (const Error& error) {
+    throw error.at(printable(request.model));
+  }
+  if (!request.folder.empty()) write_files(request.folder, files);
+  return summary;
+}
+
+int64_t validate_weights(const std::string& weights, const std::string& header) {
+  try {
+    const embed::Safetensors file = embed::read_safetensors(weights);
+    check_seal(file);
+    if (!header.empty()) check_against_header(file, header);
+    return std::ssize(file.tensors);
+  } catch (const std::runtime_error& error) {
+    fail_input("{}: {}", printable(weights), error.what());
+  }
+}
+
+}  // namespace tenon::generate
