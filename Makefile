@@ -41,8 +41,9 @@ test-full: configure
 # For instance: make bench BENCH="dense --only tiny"
 bench: configure
 	@tools/install-python-packages $(VENV) full
-	cmake --build $(BUILD) -j $(JOBS) --target tenon_python
-	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/run.py $(or $(BENCH),all --careful)
+	cmake --build $(BUILD) -j $(JOBS) --target tenon_python tenon_command
+	PATH="$(abspath $(BUILD))/bin:$$PATH" PYTHONPATH=$(BUILD)/python \
+	  $(VENV)/bin/python bench/run.py $(or $(BENCH),all --careful)
 
 coverage:
 	@tools/install-system-packages coverage

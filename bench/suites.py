@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import generated
 import peers
 import tenon
 import workloads
@@ -108,6 +109,25 @@ def scaling(name: str, method: Method) -> Iterator[Row]:
     }
 
 
+def generated_code(name: str, method: Method) -> Iterator[Row]:
+    net = DENSE_NETS[name]
+    work = workloads.dense(net)
+    assert isinstance(work.model, bytes)
+    calls = generated.calls(work.model, work.feeds["x"], net.widths[-1])
+    expected = peers.open_ort(work.model, 1)(work.feeds)[0]
+    for call in calls.values():
+        np.testing.assert_allclose(call(), expected, work.rtol, work.atol)
+    engine = partial(peers.open_tenon(work.model, 1), work.feeds)
+    times = alternate({"tenon": engine, **calls}, method.rounds, method.seconds_a_turn)
+    rate = net.operations() * net.batch / times.median("by_sample")
+    yield {
+        "batch": net.batch,
+        **{f"{name}_seconds": times.median(name) for name in times.rounds},
+        **{f"{name}_ratio": times.ratio(name, "tenon") for name in calls},
+        "share_of_peak": rate / limits(1).operations_per_second,
+    }
+
+
 def published(name: str, method: Method) -> Iterator[Row]:
     work = workloads.published(name)
     declared = peers.ort_session(work.model).get_inputs()[0].shape
@@ -150,6 +170,7 @@ SUITES = {
     "dense": Suite(dense, list(DENSE_NETS)),
     "sweep": Suite(sweep, [str(seed) for seed in range(27)]),
     "scaling": Suite(scaling, list(DENSE_NETS)),
+    "generated": Suite(generated_code, list(DENSE_NETS)),
     "published": Suite(published, workloads.PUBLISHED_DENSE),
     "vision": Suite(whole_graph, workloads.PUBLISHED_VISION),
     "large": Suite(whole_graph, workloads.LARGE),
