@@ -136,18 +136,18 @@ Tensor tensor_of(ElementType type, const Dims& shape, std::span<const Number> va
 
 }  // namespace
 
-Scalar convert(Scalar value, ElementType from, ElementType to) {
+void convert(Scalar* values, int64_t count, ElementType from, ElementType to) {
+  const auto each = [&](auto change) { std::transform(values, values + count, values, change); };
   if (is_float(from) && to == ElementType::boolean) {
-    value = Scalar::from_integer(value.real() != 0 ? 1 : 0);
+    each([](Scalar x) { return Scalar::from_integer(x.real() != 0 ? 1 : 0); });
   } else if (is_float(from) && !is_float(to)) {
-    value = Scalar::from_integer(truncated(value.real(), to));
+    each([&](Scalar x) { return Scalar::from_integer(truncated(x.real(), to)); });
   } else if (from == ElementType::uint64 && is_float(to)) {
-    value = Scalar::from_real(static_cast<double>(static_cast<std::uint64_t>(value.integer())));
+    each([](Scalar x) { return widen(static_cast<double>(narrowed<std::uint64_t>(x))); });
   } else if (!is_float(from) && is_float(to)) {
-    value = Scalar::from_real(static_cast<double>(value.integer()));
+    each([](Scalar x) { return widen(static_cast<double>(x.integer())); });
   }
-  narrow(to, &value, 1);
-  return value;
+  narrow(to, values, count);
 }
 
 Scalar lowest_of(ElementType type) {

@@ -30,7 +30,11 @@ class Scalar {
 
 /// A cast with ONNX's meaning: floats round to nearest, integers wrap, and a float becomes an
 /// integer by dropping its fraction.
-Scalar convert(Scalar value, ElementType from, ElementType to);
+void convert(Scalar* values, std::int64_t count, ElementType from, ElementType to);
+inline Scalar convert(Scalar value, ElementType from, ElementType to) {
+  convert(&value, 1, from, to);
+  return value;
+}
 inline Scalar to_scalar(double value, ElementType type) {
   return convert(Scalar::from_real(value), ElementType::float64, type);
 }

@@ -55,8 +55,8 @@ std::uint64_t integer_power(std::uint64_t base, std::uint64_t exponent) {
 }
 
 /// Sums and products wrap, so they are taken on the unsigned bits.
-template <class Integer>
-std::uint64_t evaluate_integer(Function function, Integer a, Integer b, Integer c) {
+template <Function function, class Integer>
+std::uint64_t evaluate_integer(Integer a, Integer b, Integer c) {
   const auto bits = [](auto value) { return static_cast<std::uint64_t>(value); };
   const auto is_negative = [](Integer value) { return std::cmp_less(value, 0); };
   if ((function == Function::divide || function == Function::modulo) && b == 0) {
@@ -90,14 +90,22 @@ std::uint64_t evaluate_integer(Function function, Integer a, Integer b, Integer 
   // clang-format on
 }
 
-template <class Integer>
-void evaluate_integers(Function function, const Arguments& x, int64_t count, Scalar* results) {
-  const int arity = info(function).arity;
+template <class Integer, Function function, int arity>
+void evaluate_integers(const Arguments& x, int64_t count, Scalar* results) {
   for (int64_t i = 0; i < count; ++i) {
     const auto at = [&](int k) { return static_cast<Integer>(k < arity ? x[k][i].integer() : 0); };
     results[i] =
-        Scalar::from_integer(static_cast<int64_t>(evaluate_integer(function, at(0), at(1), at(2))));
+        Scalar::from_integer(static_cast<int64_t>(evaluate_integer<function>(at(0), at(1), at(2))));
   }
+}
+
+template <class Integer>
+void evaluate_integers(Function function, const Arguments& x, int64_t count, Scalar* results) {
+  static constexpr std::array loops{
+#define TENON_FUNCTION(name, arity, family) evaluate_integers<Integer, Function::name, arity>,
+#include "ir/functions.inc"
+  };
+  loops[static_cast<size_t>(function)](x, count, results);
 }
 
 // Elements are evaluated a chunk at a time, which spreads the cost of decoding an instruction.
@@ -116,13 +124,11 @@ void execute(const Expression& expression, size_t position, int64_t count, Regis
   const ElementType from = expression.instructions[instruction.used_arguments().back()].type;
   const Arguments x{registers[arguments[0]].data(), registers[arguments[1]].data(),
                     registers[arguments[2]].data()};
-  if (function != Function::cast) {
-    evaluate(function, from, x, count, results);
-  } else if (is_float(from) == is_float(type)) {
+  if (function == Function::cast) {
     std::copy_n(x[0], count, results);
-  } else {
-    for (int64_t i = 0; i < count; ++i) results[i] = convert(x[0][i], from, type);
+    return convert(results, count, from, type);
   }
+  evaluate(function, from, x, count, results);
   narrow(type, results, count);
 }
 

@@ -186,6 +186,16 @@ const std::vector<Case> cases{
        return stepwise(h,
                        {mean(x, {1}), mean(x, {1, 2}), reduce(kind, x, {1}), reduce(kind, x, {2})});
      }},
+    {"ordering", "sort",
+     [](Harness& h) -> Values {
+       // Rounding makes ties and both zeros, and the logarithm makes some NaN.
+       const Value x = call(Function::round_even,
+                            {log(h.input({h.between(3, 9), h.between(3, 40)}) + 0.9) * 4});
+       const int axis = static_cast<int>(h.between(0, 1));
+       return {sorted_positions(x, axis, false), slice(sorted_positions(x, axis, true), axis, 1, 2),
+               reduce(Reduction::arg_maximum, x, {axis}),
+               reduce(Reduction::arg_minimum, x, {axis})};
+     }},
     {"rows", "softmax",
      [](Harness& h) {
        const Value x = log(h.input({h.between(1, 20), h.between(1, 90)}) + 0.995) * 20;

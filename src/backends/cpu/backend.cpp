@@ -12,9 +12,10 @@ namespace {
 
 /// In order of preference.
 constexpr std::array choosers{
-    choose_map,    choose_matmul,  choose_depthwise_or_pool, choose_winograd,
-    choose_conv,   choose_reduce,  choose_softmax_or_norm,   choose_attention,
-    choose_gather, choose_scatter, choose_resample,          choose_forest};
+    choose_map,       choose_matmul, choose_depthwise_or_pool, choose_winograd,
+    choose_conv,      choose_reduce, choose_softmax_or_norm,   choose_search_or_sort,
+    choose_attention, choose_gather, choose_scatter,           choose_resample,
+    choose_forest};
 
 /// The composites that one of the choosers takes.
 bool keeps(const ir::Graph& graph, const ir::Node& node) {

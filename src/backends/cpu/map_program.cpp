@@ -26,15 +26,8 @@ void convert_line(const Matrix& from, int64_t from_offset, const Matrix& to, int
     const int64_t length = std::min(chunk, count - i);
     load(from.type, from.data, from_offset + i * from.column_stride, from.column_stride, length,
          values.data());
-    for (int64_t j = 0; j < length && is_float(from.type) != is_float(to.type); ++j) {
-      if (from.type == ElementType::boolean) {
-        values[j] = Scalar::from_real(static_cast<double>(values[j].integer()));
-      } else if (to.type == ElementType::boolean) {
-        values[j] = Scalar::from_integer(values[j].real() != 0 ? 1 : 0);
-      } else {
-        values[j] = convert(values[j], from.type, to.type);
-      }
-    }
+    if (is_float(from.type) != is_float(to.type))
+      convert(values.data(), length, from.type, to.type);
     store(to.type, to.data, to_offset + i * to.column_stride, to.column_stride, length,
           values.data());
   }
