@@ -1,6 +1,7 @@
 #include "base/stored_tensor.hpp"
 
 #include "base/hash.hpp"
+#include "base/memory.hpp"
 
 namespace tenon {
 
@@ -23,9 +24,15 @@ StoredTensor::StoredTensor(Tensor tensor, std::string identity)
 
 Tensor StoredTensor::read() const {
   if (!source_) return resident_;
-  Tensor tensor(type_, shape_);
-  source_->read(offset_, tensor.byte_size(), tensor.data());
-  return tensor;
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<void> elements = last_read_.lock();
+  if (!elements) {
+    const std::size_t bytes = byte_count(type_, shape_);
+    elements = allocate(bytes);
+    source_->read(offset_, bytes, elements.get());
+    last_read_ = elements;
+  }
+  return {type_, shape_, std::move(elements)};
 }
 
 void StoredTensor::detach() {

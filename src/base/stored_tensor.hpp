@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "base/byte_source.hpp"
@@ -22,7 +23,7 @@ class StoredTensor {
   const Dims& shape() const { return shape_; }
   const std::string& identity() const { return identity_; }
 
-  /// The elements, which the caller must not change.
+  /// The elements, which the caller must not change. Readers that overlap in time share them.
   Tensor read() const;
 
   /// Keeps the elements in memory, and lets go of the source. No other thread may be reading.
@@ -35,6 +36,8 @@ class StoredTensor {
   std::uint64_t offset_ = 0;
   std::string identity_;
   Tensor resident_;
+  mutable std::mutex mutex_;
+  mutable std::weak_ptr<void> last_read_;
 };
 
 }  // namespace tenon

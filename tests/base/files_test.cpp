@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "base/byte_source.hpp"
+#include "base/stored_tensor.hpp"
 #include "refusal.hpp"
 #include "temporary_folder.hpp"
 
@@ -28,6 +29,14 @@ TEST(Files, NoticesAFileThatShrankAfterItWasOpened) {
   EXPECT_EQ(part, "456");
   fs::resize_file(folder / "data", 8);
   EXPECT_REFUSAL(file->read(4, 3, part.data()), "changed after it was opened");
+}
+
+TEST(Files, ATensorThatIsInUseIsNotReadASecondTime) {
+  StoredTensor stored(ElementType::uint8, {3}, own_bytes("abcd"), 1, "test");
+  const Tensor first = stored.read();
+  stored.detach();
+  EXPECT_EQ(stored.read().data(), first.data());
+  EXPECT_EQ(first.values<std::uint8_t>()[0], 'b');
 }
 
 TEST(Files, WritingMakesFoldersAndKeepsLinksAndPermissions) {
