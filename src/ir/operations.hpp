@@ -93,6 +93,7 @@ Value slice(const Value& x, int axis, const Size& start, const Size& length, int
 Value element(const Value& x, int axis, const Size& position);
 Value reverse(const Value& x, int axis);
 Value concat(const Values& parts, int axis);
+Values split(const Value& x, int axis, const Shape& lengths);
 /// Adds copies of the one-element `fill` at both ends of an axis. A negative count crops.
 Value pad(const Value& x, int axis, const Size& before, const Size& after, Operand fill);
 /// x[n, spatial..., channels] as [n, outputs..., taps..., channels], with `fill` outside x.

@@ -186,6 +186,20 @@ Value concat(const Values& parts, int axis) {
   return parts[0].builder().add(Concat{axis}, operands, {parts[0].type(), shape});
 }
 
+Values split(const Value& x, int axis, const Shape& lengths) {
+  Values parts;
+  Size start = 0;
+  for (const Size& length : lengths) {
+    parts.push_back(slice(x, axis, start, length));
+    start = start + length;
+  }
+  if (!x.facts().require(equal(start, x.size(axis)))) {
+    fail_invalid("parts of sizes {} cannot make axis {} of the shape {}",
+                 x.facts().describe(lengths), axis, x.facts().describe(x.shape()));
+  }
+  return parts;
+}
+
 Value pad(const Value& x, int axis, const Size& before, const Size& after, Operand fill) {
   axis = normalise_axis(axis, x.rank());
   if (before == 0 && after == 0) return x;

@@ -22,7 +22,12 @@ struct Branch {
   const onnx::Graph* graph;
 };
 
-struct Results : std::variant<Values, HostCall, Branch> {
+/// One output that is a sequence of tensors.
+struct Sequence {
+  Values items;
+};
+
+struct Results : std::variant<Values, HostCall, Branch, Sequence> {
   using variant::variant;
   Results(const Value& value) : variant(Values{value}) {}
 };
@@ -56,6 +61,12 @@ class Node {
   }
   /// At least one, and none omitted.
   Values inputs() const;
+  /// Input 0, for an operator that takes a sequence there.
+  const Values& sequence() const {
+    if (!sequence_) fail_invalid("input 0 is not a sequence");
+    return *sequence_;
+  }
+  void set_sequence(Values items) { sequence_ = std::move(items); }
 
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool has_output(int position) const {
@@ -141,6 +152,7 @@ class Node {
   const Scope& scope_;
   int opset_;
   Values inputs_;
+  std::optional<Values> sequence_;
   Builder& builder_;
   StageInputs& stage_;
   LowerSubgraph lower_subgraph_;

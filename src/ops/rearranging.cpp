@@ -17,7 +17,7 @@ Value pad_from_within(const Value& whole, int axis, const Size& before, const Si
   const Size size = whole.size(axis) - cropped(before) - cropped(after);
   const Value x = slice(whole, axis, cropped(before), size);
   const Size length = whole.size(axis) + before + after;
-  if (length == size) return x;
+  if (facts.decide(equal(length, size), false)) return x;
   if (!facts.require(less(0, size))) fail_invalid("axis {} has no element to pad with", axis);
 
   const Value at = builder.iota(length) - builder.size(before + cropped(before));

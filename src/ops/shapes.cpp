@@ -103,26 +103,18 @@ Results concat_operator(Node& node) {
                 normalise_axis(node.attribute<int64_t>("axis"), node.input(0).rank()));
 }
 
-Results split(Node& node) {
+Results split_operator(Node& node) {
   const Value x = node.input(0);
   const int axis = node.axis(0, x.rank());
-  const int count = node.output_count();
+  const int count = std::max(node.output_count(), 1);
   Shape lengths = node.sizes(1, 13, "split").value_or(Shape());
   if (lengths.empty()) {
     lengths.assign(count, ceil_divide(x.size(axis), Size(count)));
     if (node.opset() >= 18) lengths.back() = x.size(axis) - lengths.back() * (count - 1);
   }
-  Values parts;
-  Size start = 0;
-  for (const Size& length : lengths) {
-    parts.push_back(slice(x, axis, start, length));
-    start = start + length;
-  }
-  if (std::ssize(parts) != count || !node.facts().require(equal(start, x.size(axis)))) {
-    fail_invalid("{} parts of sizes {} cannot make axis {} of the shape {}", count,
-                 node.facts().describe(lengths), axis, node.facts().describe(x.shape()));
-  }
-  return parts;
+  if (std::ssize(lengths) != count)
+    fail_invalid("split has {} values, not {}", lengths.size(), count);
+  return split(x, axis, lengths);
 }
 
 }  // namespace
@@ -136,7 +128,7 @@ Operators shape_operators() {
       {"Reshape", 1, reshape_operator},
       {"Shape", 1, shape},
       {"Size", 1, size},
-      {"Split", 1, split},
+      {"Split", 1, split_operator},
       {"Squeeze", 1, squeeze_operator},
       {"Transpose", 1, transpose_operator},
       {"Unsqueeze", 1, unsqueeze_operator},

@@ -27,6 +27,12 @@ void push_frame(Continuation& state, std::shared_ptr<const Scope> scope, std::ve
   state.frames.push_back({std::move(scope), 0, std::move(results)});
 }
 
+[[noreturn]] void fail_sequence() {
+  fail_unsupported(
+      "unsupported type sequence: only the sequence operators of the graph "
+      "that made one can read it");
+}
+
 void bind_fresh(Continuation& state, Key key, onnx::ValueInfo declared) {
   state.bindings[key] = Continuation::Fresh{state.slot_count++, std::move(declared)};
 }
@@ -125,6 +131,7 @@ class Lowering {
 
   Value value_of(Key key) {
     if (const auto known = values_.find(key); known != values_.end()) return known->second;
+    if (state_.sequences.contains(key)) fail_sequence();
     const auto binding = state_.bindings.find(key);
     // A function's caller may leave an input out.
     if (binding == state_.bindings.end()) return {};
@@ -148,10 +155,29 @@ class Lowering {
     }
   }
 
+  std::optional<Values> sequence_read_by(const onnx::Node& node, const Scope& scope) {
+    const bool takes_one =
+        node.domain.empty() && node.op_type.find("Sequence") != std::string::npos;
+    if (!takes_one || node.inputs.empty() || node.inputs[0].empty()) return std::nullopt;
+    const auto found = state_.sequences.find(scope.key_of(node.inputs[0]));
+    if (found == state_.sequences.end()) return std::nullopt;
+    Values items;
+    for (const Key item : found->second) items.push_back(value_of(item));
+    return items;
+  }
+
+  void bind(const std::vector<Key>& keys, const Sequence& sequence) {
+    if (keys.size() != 1 || keys[0] == unwanted) fail_invalid("it needs one output");
+    if (state_.key_count > most_keys) fail_unsupported("its sequences are too long");
+    std::vector<Key>& items = state_.sequences[keys[0]];
+    for (const Value& item : sequence.items) values_[items.emplace_back(state_.key_count++)] = item;
+  }
+
   /// Returns the stage if it ends here.
   std::optional<Stage> lower(const onnx::Node& node, const std::shared_ptr<const Scope>& scope) {
-    Values inputs;
-    for (const std::string& name : node.inputs)
+    const std::optional<Values> sequence = sequence_read_by(node, *scope);
+    Values inputs(sequence ? 1 : 0);
+    for (const std::string& name : std::span(node.inputs).subspan(inputs.size()))
       inputs.push_back(name.empty() ? Value() : operand_of(node, scope->key_of(name)));
     std::vector<Key> outputs;
     for (const std::string& name : node.outputs)
@@ -168,6 +194,7 @@ class Lowering {
     };
     Node view(node, *scope, static_cast<int>(scope->opsets().at(node.domain)), inputs, builder_,
               inputs_, lower_subgraph);
+    if (sequence) view.set_sequence(*sequence);
     Results results;
     try {
       results = find_operator(node)->lower(view);
@@ -182,6 +209,8 @@ class Lowering {
     if (const auto* branch = std::get_if<Branch>(&results)) {
       if (!branch->graph->inputs.empty()) fail_invalid("its branch has inputs");
       push_frame(state_, subgraph_scope(*branch->graph, scope, state_.key_count), outputs);
+    } else if (const auto* made = std::get_if<Sequence>(&results)) {
+      bind(outputs, *made);
     } else {
       bind(outputs, std::get<Values>(results));
     }
@@ -226,6 +255,9 @@ class Lowering {
         for (const std::string_view name : names_read_by(*scope->nodes()[i]))
           keys.insert(scope->key_of(name));
       }
+    }
+    for (const auto& [key, items] : state_.sequences) {
+      if (keys.contains(key)) keys.insert(items.begin(), items.end());
     }
     return keys;
   }

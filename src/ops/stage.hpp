@@ -38,6 +38,7 @@ struct Continuation {
   std::shared_ptr<const onnx::Model> model;
   std::vector<Frame> frames;
   std::map<Key, Binding> bindings;
+  std::map<Key, std::vector<Key>> sequences;  ///< Each item has a key of its own.
   ir::Facts facts;
   Key key_count = 0;
   Slot slot_count = 0;

@@ -81,7 +81,8 @@ const Operators& all_operators() {
           matrix_operators,       normalisation_operators, pool_operators,
           quantisation_operators, rearranging_operators,   recurrent_operators,
           reduction_operators,    resize_operators,        sampling_operators,
-          shape_operators,        signal_operators,        tree_operators}) {
+          sequence_operators,     shape_operators,         signal_operators,
+          tree_operators}) {
       std::ranges::copy(family(), std::back_inserter(rows));
     }
     std::ranges::sort(rows, {}, key_of);
@@ -114,6 +115,13 @@ std::vector<std::string> list_unsupported(const onnx::Model& model) {
     lines.push_back(formatted("unsupported type {} (input {})",
                               is_tensor ? tenon::to_string(input.type) : input.kind,
                               in_quotes(input.name)));
+  }
+  // The sequence of maps that ZipMap declares is given as a tensor.
+  const bool has_zip_map =
+      std::ranges::count(model.graph.nodes, "ZipMap", &onnx::Node::op_type) > 0;
+  for (const onnx::ValueInfo& output : model.graph.outputs) {
+    if (output.kind == "sequence" && !has_zip_map)
+      lines.push_back(formatted("unsupported type sequence (output {})", in_quotes(output.name)));
   }
   return lines;
 }

@@ -40,6 +40,7 @@ Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators sampling_operators();
+Operators sequence_operators();
 Operators shape_operators();
 Operators signal_operators();
 Operators tree_operators();

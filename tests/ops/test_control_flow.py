@@ -192,3 +192,27 @@ def test_functions_pass_attributes_on_to_the_functions_they_call():
     ]
     model = model_of(graph_of(nodes, [declare("x", STATE)], ["y"]), functions=functions)
     check_calls(model, [{"x": floats([-2, 3])}])
+
+
+@pytest.mark.parametrize("split", [None, ints(2), ints([1, 0, 3])])
+def test_sequences_within_a_graph(split):
+    nodes = [
+        node("SplitToSequence", "x" if split is None else "x,split", "parts", axis=1),
+        node("SequenceAt", "parts,minus_one", "last"),
+        node("NonZero", "last", "found"),
+        node("SequenceErase", "parts", "fewer"),
+        node("SequenceInsert", "fewer,last,zero", "turned"),
+        node("ConcatFromSequence", "turned", "joined", axis=-1),
+        node("SequenceLength", "fewer", "count"),
+        node("SequenceConstruct", "x,joined", "pair"),
+        node("ConcatFromSequence", "pair", "stacked", axis=1, new_axis=1),
+    ]
+    constants = {"minus_one": ints(-1), "zero": ints(0)} | (
+        {} if split is None else {"split": split}
+    )
+    shapes = [(2, 4), (3, 4)] + ([(1, 5), (2, 1)] if split is None or split.ndim == 0 else [])
+    calls = [{"x": np.arange(m * n, dtype=np.float32).reshape(m, n)} for m, n in shapes]
+    graph = graph_of(
+        nodes, [declare("x", calls[0]["x"], True)], ["found", "count", "stacked"], constants
+    )
+    check_calls(model_of(graph), calls)

@@ -109,6 +109,8 @@ def damaged_cases(operator, count):
             value.ClearField("type")
         for _ in range(draw.integer(1, 2)):
             damage(draw, model.graph, feeds)
+        for name in list(feeds)[draw.integer(0, 2 * len(feeds)) :]:
+            model.graph.initializer.append(onnx.numpy_helper.from_array(feeds.pop(name), name))
         yield model, feeds
 
 

@@ -186,3 +186,46 @@ def test_what_opsets_27_to_29_changed(draw):
         ],
         [-4, -1, 0],
     )
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    ("operator", "parameters", "attributes"),
+    [
+        ("Conv", [np.ones((3, 2, 3, 3), np.float32)], {}),
+        ("ConvTranspose", [np.ones((2, 3, 3, 3), np.float32)], {"strides": [2, 2]}),
+        ("MaxPool", [], {"kernel_shape": [2, 2], "outputs": 2}),
+        ("AveragePool", [], {"kernel_shape": [3, 3], "pads": [1] * 4}),
+        ("GlobalAveragePool", [], {}),
+        ("Resize", [None, floats([1, 1, 2, 2])], {"mode": "cubic"}),
+        ("Pad", [ints([0, 0, 1, 1] * 2)], {"mode": "reflect"}),
+        ("Softmax", [], {"opset": 11}),
+        ("LayerNormalization", [np.ones(4, np.float32)], {}),
+        ("GroupNormalization", [floats([1, 1])] * 2, {"num_groups": 2}),
+        ("Reshape", [ints([0, -1])], {}),
+        ("DepthToSpace", [], {"blocksize": 1}),
+        ("TopK", [ints([2])], {"outputs": 2}),
+        ("Einsum", [np.ones((4, 3), np.float32)], {"equation": "...i,ij"}),
+    ],
+)
+def test_an_empty_batch_gives_an_empty_result(operator, parameters, attributes, dynamic):
+    one, none = (
+        run(
+            operator,
+            [np.ones((n, 2, 4, 4), np.float32), *parameters],
+            dynamic=dynamic,
+            **attributes,
+        )
+        for n in (1, 0)
+    )
+    assert [y.shape for y in none] == [(0, *y.shape[1:]) for y in one]
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_recurrent_layer_without_steps_keeps_its_state(dynamic):
+    x, w, r, h = (
+        np.ones(shape, np.float32) for shape in ([0, 3, 2], [1, 12, 2], [1, 12, 4], [1, 3, 4])
+    )
+    y, last = run("GRU", [x, w, r, None, None, h], outputs=2, dynamic=dynamic)
+    assert y.shape == (0, 1, 3, 4)
+    assert_array_equal(last, h)
