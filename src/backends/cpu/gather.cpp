@@ -7,6 +7,15 @@
 namespace tenon::cpu {
 namespace {
 
+/// One trip of the innermost loop is a row of each of these.
+template <class T>
+struct Line {
+  Rows<T> to;
+  Rows<const T> from;
+  int64_t pick_step;
+  int64_t length;
+};
+
 /// The loops over a result, with the strides of the result, the data and the indices. The data
 /// does not move along the indexed axis, and the innermost loop is set apart.
 struct PickLoops {
@@ -20,6 +29,15 @@ struct PickLoops {
   /// Whether a line is one run of adjacent elements, picked by one index.
   bool has_runs() const {
     return strides[0].back() == 1 && strides[1].back() == 1 && strides[2].back() == 0;
+  }
+
+  template <class T>
+  Line<T> line(const std::array<int64_t, 3>& at, const TensorView& result,
+               const TensorView& data) const {
+    return {{result.as<T>() + at[0], strides[0].back()},
+            {data.as<T>() + at[1], strides[1].back()},
+            strides[2].back(),
+            length};
   }
 
   /// Calls `visit(offsets)` at the start of each line.
@@ -65,20 +83,27 @@ class GatherKernel final : public plan::Kernel {
     const int64_t size = data.shape[axis_];
     const PickLoops loops = is_elementwise_ ? PickLoops(result, unmoved, indices.strides)
                                             : loops_of_gather(result, data, indices.strides, axis_);
-    const int64_t run = loops.has_runs() ? loops.length : 1;
     loops.for_each_line(launch.workers, [&](const auto& at) {
-      for (int64_t i = 0; i < loops.length; i += run) {
-        const int64_t index =
-            ir::checked_index(indices.as<int64_t>()[at[2] + i * loops.strides[2].back()], size);
-        Word* to = result.as<Word>() + at[0] + i * loops.strides[0].back();
-        const Word* from =
-            data.as<Word>() + at[1] + i * loops.strides[1].back() + index * pick_stride;
-        run == 1 ? std::memcpy(to, from, sizeof(Word)) : std::memcpy(to, from, run * sizeof(Word));
+      const Line<Word> line = loops.line<Word>(at, result, data);
+      const int64_t* picks = indices.as<int64_t>() + at[2];
+      if (loops.has_runs()) {
+        std::memcpy(line.to.data, line.from.data + ir::checked_index(*picks, size) * pick_stride,
+                    line.length * sizeof(Word));
+      } else {
+        pick_singly(line, picks, size, pick_stride);
       }
     });
   }
 
  private:
+  static void pick_singly(Line<Word> line, const int64_t* picks, int64_t size,
+                          int64_t pick_stride) {
+    for (int64_t i = 0; i < line.length; ++i) {
+      const int64_t index = ir::checked_index(picks[i * line.pick_step], size);
+      std::memcpy(line.to[i], line.from[i] + index * pick_stride, sizeof(Word));
+    }
+  }
+
   int axis_;
   bool is_elementwise_;
 };
@@ -132,28 +157,42 @@ class ResampleKernel final : public plan::Kernel {
     const auto* weights = launch.operands[2].as<float>();
     const int64_t taps = launch.operands[1].shape[1];
     const PickLoops loops = loops_of_gather(launch.results[0], data, {taps}, axis_);
-    const auto source = [&](int64_t tap) {
-      return data.as<float>() +
-             ir::checked_index(positions[tap], data.shape[axis_]) * data.strides[axis_];
-    };
+    const int64_t pick_stride = data.strides[axis_];
+    for (int64_t i = launch.operands[1].size(); i-- > 0;) {
+      if (positions[i] < 0 || positions[i] >= data.shape[axis_])
+        fail_input("it samples outside its input, at {}", positions[i]);
+    }
     loops.for_each_line(launch.workers, [&](const auto& at) {
-      float* line = launch.results[0].as<float>() + at[0];
-      if (loops.has_runs() && taps > 0) {
-        for (int64_t tap = at[2]; tap < at[2] + taps; ++tap)
-          routines_.scale_into(weights[tap], source(tap) + at[1], line, loops.length, tap > at[2]);
-        return;
-      }
-      for (int64_t i = 0; i < loops.length; ++i) {
-        const int64_t first = at[2] + i * loops.strides[2].back();
-        float sum = 0;
-        for (int64_t tap = first; tap < first + taps; ++tap)
-          sum += weights[tap] * source(tap)[at[1] + i * loops.strides[1].back()];
-        line[i * loops.strides[0].back()] = sum;
+      const Line<float> line = loops.line<float>(at, launch.results[0], data);
+      if (loops.has_runs() && taps > 0 && line.length >= shortest_run) {
+        for (int64_t tap = at[2]; tap < at[2] + taps; ++tap) {
+          routines_.scale_into(weights[tap], line.from.data + positions[tap] * pick_stride,
+                               line.to.data, line.length, tap > at[2]);
+        }
+      } else if (taps == 2) {
+        blend_singly(line, positions + at[2], weights + at[2], pick_stride,
+                     std::integral_constant<int, 2>());
+      } else {
+        blend_singly(line, positions + at[2], weights + at[2], pick_stride, taps);
       }
     });
   }
 
  private:
+  static constexpr int64_t shortest_run = 8;
+
+  template <class Count>
+  static void blend_singly(Line<float> line, const int64_t* positions, const float* weights,
+                           int64_t pick_stride, Count taps) {
+    for (int64_t i = 0; i < line.length;
+         ++i, positions += line.pick_step, weights += line.pick_step) {
+      float sum = 0;
+      for (int64_t tap = 0; tap < taps; ++tap)
+        sum += weights[tap] * line.from[i][positions[tap] * pick_stride];
+      *line.to[i] = sum;
+    }
+  }
+
   const GraphRoutines& routines_;
   int axis_;
 };

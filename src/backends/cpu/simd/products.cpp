@@ -17,8 +17,12 @@ namespace {
 constexpr int panel_vectors = has_32_registers ? 4 : 2;
 constexpr int neuron_block = has_32_registers ? 8 : 4;
 constexpr int sample_vectors = 3;
-// One row alone needs this many accumulators to hide the latency of a multiply-add.
-constexpr int lone_row_vectors = 12;
+constexpr int most_vectors = 12;
+
+/// One or two rows need several panels at once to hide the latency of a multiply-add.
+constexpr int strip_vectors(int64_t rows) {
+  return rows == 1 ? most_vectors : rows == 2 ? 4 : panel_vectors;
+}
 
 template <class T>
 constexpr int panel_width = panel_vectors* lanes<T>;
@@ -75,7 +79,7 @@ HWY_NOINLINE void multiply_tile(const ProductCall<T>& call, const Tile<T>& tile)
       a[i] = call.pieces.data != nullptr ? call.pieces[piece][tile.row + i] : call.a[tile.row + i];
     }
     _Pragma("GCC unroll 2") for (int64_t k = 0; k < depth; ++k, b += panel_width<T>) {
-      if constexpr (rows > 1) {
+      if constexpr (vectors <= panel_vectors) {
         __builtin_prefetch(ahead, 0, 2);
         ahead += ahead_step;
       }
@@ -101,30 +105,29 @@ HWY_NOINLINE void multiply_tile(const ProductCall<T>& call, const Tile<T>& tile)
 template <class T>
 using TileFunction = void (*)(const ProductCall<T>&, const Tile<T>&);
 
-template <class T, int... index>
-constexpr std::array<TileFunction<T>, sizeof...(index)> panel_tiles(
+/// tiles[vectors - 1], for one number of rows.
+template <class T, int rows, int... index>
+constexpr std::array<TileFunction<T>, most_vectors> tiles_of(
     std::integer_sequence<int, index...> /*indices*/) {
-  return {multiply_tile<T, index / panel_vectors + 1, index % panel_vectors + 1>...};
+  return {multiply_tile<T, rows, index + 1>...};
 }
+
 template <class T, int... index>
-constexpr std::array<TileFunction<T>, sizeof...(index)> lone_row_tiles(
-    std::integer_sequence<int, index...> /*indices*/) {
-  return {multiply_tile<T, 1, index + 1>...};
+constexpr auto all_tiles(std::integer_sequence<int, index...> /*indices*/) {
+  return std::array{
+      tiles_of<T, index + 1>(std::make_integer_sequence<int, strip_vectors(index + 1)>())...};
 }
 
 template <class T>
 TileFunction<T> tile_function(int64_t rows, int64_t vectors) {
-  static constexpr auto several =
-      panel_tiles<T>(std::make_integer_sequence<int, product_rows * panel_vectors>());
-  static constexpr auto lone =
-      lone_row_tiles<T>(std::make_integer_sequence<int, lone_row_vectors>());
-  return rows == 1 ? lone[vectors - 1] : several[(rows - 1) * panel_vectors + vectors - 1];
+  static constexpr auto tiles = all_tiles<T>(std::make_integer_sequence<int, product_rows>());
+  return tiles[rows - 1][vectors - 1];
 }
 
 /// Runs the tiles of one strip of columns, from top to bottom.
 template <class T>
 void multiply_strip(const ProductCall<T>& call, int64_t column, int64_t width) {
-  constexpr int widest = lone_row_vectors * lanes<T>;
+  constexpr int widest = most_vectors * lanes<T>;
   alignas(64) static constexpr T zeros[widest] = {};
   const int64_t vectors = ceil_divide(width, lanes<T>);
   const int64_t padded = vectors * lanes<T>;
@@ -173,8 +176,8 @@ void multiply_strip(const ProductCall<T>& call, int64_t column, int64_t width) {
 template <class T>
 void product(const ProductCall<T>& call) {
   int64_t width = panel_width<T>;
-  if (call.rows == 1) {
-    const int64_t strips = ceil_divide(call.columns, lone_row_vectors * lanes<T>);
+  if (call.rows <= 2) {
+    const int64_t strips = ceil_divide(call.columns, strip_vectors(call.rows) * lanes<T>);
     width = tenon::round_up(strips <= 1 ? call.columns : ceil_divide(call.columns, strips),
                             panel_width<T>);
   }
