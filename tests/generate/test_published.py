@@ -10,8 +10,9 @@ from onnx import numpy_helper
 NAMES = [
     "acts-duplicate", "acts-seed", "infero-orographic-drag", "qlknn-7-11", "tglfnn-mastu",
     "smartint-heat-transfer", "mlfmu-wind-lstm", "acasxu-1-1", "unitree-g1", "omlt-sigmoid",
-    "omlt-gbt", "tract-skl-classifier", "mnist-cntk", "mnist-attention",
+    "omlt-gbt", "tract-skl-classifier",
 ]  # fmt: skip
+IMAGES = ["mnist-cntk", "mnist-attention"]
 
 
 def assert_expected(program, entry, folder):
@@ -23,7 +24,7 @@ def assert_expected(program, entry, folder):
 
 
 def test_one_sample_of_each_model(test_data, tmp_path):
-    folders = {f"Net{i}": test_data / "models" / name for i, name in enumerate(NAMES)}
+    folders = {f"Net{i}": test_data / "models" / name for i, name in enumerate(NAMES + IMAGES)}
     for name, folder in folders.items():
         generate(folder / "model.onnx", tmp_path, name)
     program = Program(tmp_path, [f"one<{name}<>>" for name in folders], ["-O0"])

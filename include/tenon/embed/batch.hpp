@@ -40,17 +40,20 @@ struct Batch {
   }
 
   /// Spare lanes repeat the last sample, so that they raise no exception that it does not.
-  TENON_INLINE void load(Value* x, const Input* from, int count) const {
-    const auto [feature, sample] = input_strides;
+  TENON_INLINE void load(Value* x, const Input* from, [[maybe_unused]] int count) const {
+    [[maybe_unused]] const auto [feature, sample] = input_strides;
+    if constexpr (std::is_same_v<Value, math::Pack<Input, lanes>>) {
+      if (sample == 1 && count == lanes) {
+        for (int f = 0; f < Program::num_inputs; ++f) x[f] = Value::load(from + f * feature);
+        return;
+      }
+    }
     if constexpr (std::is_floating_point_v<Value>) {
       for (int f = 0; f < Program::num_inputs; ++f) x[f] = Value(from[f * feature]);
     } else if constexpr (std::is_same_v<Value, math::HalfPair>) {
       for (int f = 0; f < Program::num_inputs; ++f) {
         x[f] = Value(from[f * feature], from[f * feature + (count - 1) * sample]);
       }
-    } else if (sample == 1 && count == lanes && std::is_same_v<Input, typename Value::Lane>) {
-      for (int f = 0; f < Program::num_inputs; ++f)
-        memcpy(&x[f][0], from + f * feature, sizeof x[f]);
     } else {
       for (int lane = 0; lane < lanes; ++lane) {
         const Input* row = from + (lane < count ? lane : count - 1) * sample;
@@ -58,15 +61,15 @@ struct Batch {
         for (int f = 0; f < Program::num_inputs; ++f) x[f][lane] = row[f * feature];
       }
     }
-    static_cast<void>(count), static_cast<void>(sample);
   }
 
   TENON_INLINE void store(Output* to, const Value* y, int count) const {
     const auto [feature, sample] = output_strides;
-    if (sample == 1 && count == lanes && sizeof(Value) == lanes * sizeof(Output) &&
-        std::is_same_v<Output, typename math::LaneOf<Value>::type>) {
-      for (int f = 0; f < Program::num_outputs; ++f) memcpy(to + f * feature, y + f, sizeof y[f]);
-      return;
+    if constexpr (std::is_same_v<Value, math::Pack<Output, lanes>>) {
+      if (sample == 1 && count == lanes) {
+        for (int f = 0; f < Program::num_outputs; ++f) y[f].store(to + f * feature);
+        return;
+      }
     }
     for (int lane = 0; lane < count; ++lane) {
       TENON_UNROLL

@@ -13,23 +13,19 @@
 #define TENON_CALLABLE inline
 #endif
 
-// For a short loop over values that should stay in registers; for one whose trips are independent;
-// and for one that would only spill registers if a host unrolled it.
+// For a short loop over values that should stay in registers, and
+// for one that would only spill registers if a host unrolled it.
 #if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
 #define TENON_UNROLL _Pragma("unroll")
-#define TENON_VECTORISE _Pragma("unroll")
 #define TENON_KEEP_LOOP
 #elif defined(__CUDACC__) || defined(__NVCOMPILER)
 #define TENON_UNROLL
-#define TENON_VECTORISE
 #define TENON_KEEP_LOOP
 #elif defined(__clang__)
 #define TENON_UNROLL _Pragma("unroll 8")
-#define TENON_VECTORISE
 #define TENON_KEEP_LOOP _Pragma("nounroll")
 #else
 #define TENON_UNROLL _Pragma("GCC unroll 8")
-#define TENON_VECTORISE _Pragma("GCC unroll 8")
 #define TENON_KEEP_LOOP _Pragma("GCC unroll 1")
 #endif
 
@@ -52,6 +48,12 @@ TENON_INLINE Real<T> number_in(T x, int /*lane*/) {
 template <class T>
 TENON_INLINE void copy_lane(T& target, const T& source, int /*lane*/) {
   target = source;
+}
+
+/// x, which is about to be used several times.
+template <class T>
+TENON_INLINE T in_registers(const T& x) {
+  return x;
 }
 
 /// total + x weight, for a weight that all samples share.

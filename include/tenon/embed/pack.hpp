@@ -30,6 +30,25 @@ struct Pack {
     for (int i = 0; i < part_count; ++i) parts[i] = Part(x);
   }
 
+  /// From and to `lanes` numbers, which need no more than their own alignment.
+  TENON_INLINE static Pack load(const T* from) {
+    if constexpr (std::is_same_v<Part, T>) {
+      TENON_EACH_PART(Pack, from[i]);
+    } else {
+      TENON_EACH_PART(Pack, Part::load(from + i * vector_width<T>));
+    }
+  }
+  TENON_INLINE void store(T* to) const {
+    TENON_UNROLL
+    for (int i = 0; i < part_count; ++i) {
+      if constexpr (std::is_same_v<Part, T>) {
+        to[i] = parts[i];
+      } else {
+        parts[i].store(to + i * vector_width<T>);
+      }
+    }
+  }
+
   TENON_INLINE static constexpr int size() { return lanes; }
   TENON_INLINE T& operator[](int lane) { return reinterpret_cast<T*>(parts)[lane]; }
   TENON_INLINE T operator[](int lane) const { return reinterpret_cast<const T*>(parts)[lane]; }
@@ -70,6 +89,12 @@ template <class Function, class T, int lanes, class... More>
 TENON_INLINE Pack<T, lanes> each_lane(Function function, Pack<T, lanes> x, const More&... more) {
   for (int lane = 0; lane < lanes; ++lane) x[lane] = function(x[lane], more[lane]...);
   return x;
+}
+
+template <class T, int lanes>
+TENON_INLINE Pack<T, lanes> in_registers(const Pack<T, lanes>& x) {
+  using Result = Pack<T, lanes>;
+  TENON_EACH_PART(Result, in_registers(x.parts[i]));
 }
 
 #define TENON_BY_PARTS(name)                                                       \

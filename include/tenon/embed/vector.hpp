@@ -56,6 +56,15 @@ struct Vector {
     result.raw = (Raw)other;
     return result;
   }
+  TENON_INLINE static Vector load(const T* from) {
+    Raw loaded;
+    memcpy(&loaded, from, sizeof loaded);
+    return of(loaded);
+  }
+  TENON_INLINE void store(T* to) const {
+    const Raw stored = raw;
+    memcpy(to, &stored, sizeof stored);
+  }
   TENON_INLINE RawBits bits() const { return (RawBits)raw; }
 
   // clang-format off
@@ -69,6 +78,16 @@ struct Vector {
   friend TENON_INLINE Mask operator==(Vector a, Vector b) { return {(RawMask)(a.raw == b.raw)}; }
   // clang-format on
 };
+
+#if defined(__AVX__) && !defined(__clang__)
+/// g++ would load it again for each use, which leaves a dense layer waiting for its loads.
+template <class T>
+TENON_INLINE Vector<T> in_registers(const Vector<T>& x) {
+  auto raw = x.raw;
+  asm("" : "+v"(raw));
+  return Vector<T>::of(raw);
+}
+#endif
 
 template <class Function, class T, class... More>
 TENON_INLINE Vector<T> each_lane(Function function, Vector<T> x, More... more) {
