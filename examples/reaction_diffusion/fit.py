@@ -43,7 +43,7 @@ def main() -> None:
         parameters, damping = (trial, damping / 3) if is_better else (parameters, damping * 4)
     print(f"largest error {np.abs(errors(parameters, x)).max():.1e}")
 
-    tensors = {}
+    tensors: dict[str, Array] = {}
     for name, layer in zip(("hidden", "rates"), split(parameters), strict=True):
         tensors |= {f"{name}.weight": layer[:-1], f"{name}.bias": layer[-1]}
     nodes = [
