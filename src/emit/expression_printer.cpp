@@ -99,7 +99,9 @@ ExpressionPrinter::Term ExpressionPrinter::apply(Function function, ElementType 
   if (function == Function::bit_xor) function = Function::subtract;
 
   Term result;
-  if (function <= Function::divide) {
+  if (function == Function::divide && !is_float(type)) {
+    result.text = formatted("{}.quotient({}, {})", guard(), arguments[0].text, arguments[1].text);
+  } else if (function <= Function::divide) {
     result.level = function <= Function::subtract ? Level::sum : Level::product;
     const auto wrapped = [](const Term& term, bool is_loose) {
       return is_loose ? formatted("({})", term.text) : term.text;
@@ -115,8 +117,7 @@ ExpressionPrinter::Term ExpressionPrinter::apply(Function function, ElementType 
     result.text = named(info(function).name, joined(texts));
   }
   if (is_float(type) || only_chooses(function)) return result;
-  const bool has_fraction = function == Function::divide;
-  return cast(result, has_fraction ? ElementType::float64 : ElementType::int64, type);
+  return cast(result, ElementType::int64, type);
 }
 
 std::string ExpressionPrinter::call(Function function, ElementType type, const std::string& a,

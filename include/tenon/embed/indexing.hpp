@@ -24,6 +24,25 @@ class Guard {
     return x + Value(0);  // An integer has no negative zero.
   }
 
+  /// a / b, rounded towards zero. It divides integers, since a compiler may approximate the
+  /// quotient of floats.
+  TENON_CALLABLE Value quotient(const Value& a, const Value& b) {
+    constexpr double limit = math::exact_limit<Value>;
+    Value result(0);
+    for (int lane = 0; lane < lanes; ++lane) {
+      const auto exact = [&](Lane x) {
+        if (holds(x, Lane(-limit), Lane(limit), limit)) return static_cast<std::int64_t>(x);
+        fail(lane);
+        return std::int64_t{1};
+      };
+      const std::int64_t divisor = exact(math::number_in(b, lane));
+      if (divisor == 0) fail(lane);
+      const std::int64_t whole = exact(math::number_in(a, lane)) / (divisor == 0 ? 1 : divisor);
+      math::copy_lane(result, Value(static_cast<Lane>(whole)), lane);
+    }
+    return result;
+  }
+
   /// One lane of `index` as a position in [0, size). A negative index counts from the end.
   template <class Index>
   TENON_INLINE int position(const Index& index, int lane, int size) {
