@@ -48,6 +48,9 @@ class FusedKernel final : public plan::Kernel {
       ++layers_;
       weights += layer->inputs * layer->outputs;
       deepest = std::max(deepest, layer->inputs);
+      const int64_t trips = element_count(statement.extents) / (layer->inputs * layer->outputs);
+      lookahead_steps_ +=
+          trips * (layer->inputs / 2) * ceil_divide(layer->outputs, routines_.neuron_block);
     }
     constexpr auto bytes = static_cast<int64_t>(sizeof(T));
     const int64_t group = routines_.sample_group;
@@ -111,14 +114,14 @@ class FusedKernel final : public plan::Kernel {
           std::byte* own = memory + ports_bytes + worker * worker_bytes;
           auto* buffers = reinterpret_cast<Rows<T>*>(own);
           lay_out(buffers, reinterpret_cast<T*>(own + table_bytes), lanes, capacity);
+          std::array<Lookahead, 2> ahead;
           const int64_t end = std::min(last * capacity, samples);
           for (int64_t sample = first * capacity; sample < end; sample += capacity) {
             const int64_t count = std::min(capacity, end - sample);
             const Tile<T> tile{
                 lanes, lanes == Lanes::samples && count < capacity ? round_up(count, unit) : count,
-                buffers, shares_tiles ? alone : launch.workers};
-            run_tile(tile, buffers, {ports, port_count}, sample, count,
-                     std::min(capacity, end - sample - count));
+                buffers, shares_tiles ? alone : launch.workers, ahead};
+            run_tile(tile, buffers, {ports, port_count}, sample, count);
           }
         });
   }
@@ -141,7 +144,7 @@ class FusedKernel final : public plan::Kernel {
   }
 
   void run_tile(const Tile<T>& tile, Rows<T>* buffers, std::span<const Port<T>> ports,
-                int64_t first, int64_t count, int64_t next_count) const {
+                int64_t first, int64_t count) const {
     const size_t inputs = program_.inputs.size();
     for (size_t i = 0; i < inputs; ++i) {
       const int buffer = port(i).buffer;
@@ -160,16 +163,13 @@ class FusedKernel final : public plan::Kernel {
                   buffers[buffer][element][count - 1]);
       }
     }
-    // The next tile is fetched a little at a time: a burst would stall until most of it had come.
-    int64_t fetched = 0;
-    const auto share = ceil_divide(next_count, std::max<int64_t>(std::ssize(operations_), 1));
-    for (const auto& operation : operations_) {
-      if (tile.lanes == Lanes::samples && fetched < next_count) {
-        for (const Port<T>& each : ports) each.prefetch(first + count + fetched, share);
-        fetched += share;
-      }
-      operation->run(tile);
+    if (tile.lanes == Lanes::samples) {
+      const double rate =
+          routines_.sample_group / static_cast<double>(std::max<int64_t>(lookahead_steps_, 1));
+      tile.ahead = {ports.front().lookahead(first + count, rate),
+                    ports.back().lookahead(first + count, rate)};
     }
+    for (const auto& operation : operations_) operation->run(tile);
     for (size_t i = inputs; i < ports.size(); ++i) {
       ports[i].move(Port<T>::Direction::out, routines_, tile.lanes, buffers[port(i).buffer], first,
                     count);
@@ -182,6 +182,7 @@ class FusedKernel final : public plan::Kernel {
   std::vector<bool> is_read_in_place_;
   std::vector<std::unique_ptr<Operation<T>>> operations_;
   int layers_ = 0;
+  int64_t lookahead_steps_ = 0;  // For each group of samples.
   double operations_per_sample_ = 0;
   int64_t lane_tile_ = 0;  // Zero if samples never go in the lanes.
   int64_t row_tile_ = 0;

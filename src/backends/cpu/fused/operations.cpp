@@ -230,7 +230,8 @@ class DenseOperation final : public Operation<T> {
                          neurons_->view().as<T>(),
                          {x[from], x.stride},
                          {y[offsets[0]], y.stride},
-                         finish_});
+                         finish_,
+                         tile.ahead});
         continue;
       }
       const ProductCall<T> call{

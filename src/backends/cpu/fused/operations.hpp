@@ -22,6 +22,8 @@ struct Tile {
   const Rows<T>* buffers;
   /// For sharing out one large layer.
   Workers& workers;
+  /// The next tile's input and output.
+  std::array<Lookahead, 2>& ahead;
 };
 
 template <class T>

@@ -38,11 +38,13 @@ class Port {
     return Rows<T>{data_ + first * sample_stride_, sample_stride_};
   }
 
-  /// Starts fetching samples that will be needed next.
-  void prefetch(int64_t first, int64_t count) const {
-    if (!outer_.empty() || step_ != 1 || sample_stride_ != length_) return;
-    for (int64_t i = first * length_; i < (first + count) * length_; i += 64 / sizeof(T))
-      __builtin_prefetch(data_ + i, 0, 2);
+  /// The samples from `first`, if they are one run of memory, at `rate` samples for each step.
+  Lookahead lookahead(int64_t first, double rate) const {
+    const auto start = reinterpret_cast<std::uintptr_t>(data_);
+    if (!outer_.empty() || step_ != 1 || sample_stride_ != length_) return {start, 0};
+    const auto bytes = static_cast<std::uintptr_t>(length_ * sizeof(T));
+    return {start + first * bytes,
+            static_cast<std::uintptr_t>(std::min(64.0, rate * static_cast<double>(bytes) + 0.75))};
   }
 
   enum class Direction { in, out };

@@ -186,45 +186,60 @@ void product(const ProductCall<T>& call) {
   }
 }
 
+/// Adds one input's terms.
+template <class V, int neurons, class T>
+TENON_INLINE void layer_step(V (&sums)[neurons][sample_vectors], const T* weights,
+                             const T* features) {
+  TENON_UNROLL for (int n = 0; n < neurons; ++n) {
+    const V w = V::all(weights[n]);
+    TENON_UNROLL for (int s = 0; s < sample_vectors; ++s) sums[n][s] =
+        mul_add(V::load(features + s * V::size), w, sums[n][s]);
+  }
+}
+
 template <class T, int neurons>
-TENON_INLINE void layer_tile(const T* packed, int64_t inputs, Rows<const T> x, Rows<T> y,
-                             const Finish<T>& finish) {
+TENON_INLINE void layer_tile(const LayerCall<T>& call, const T* packed, int64_t neuron,
+                             int64_t sample) {
   using V = Vector<Full<T>>;
   V sums[neurons][sample_vectors];
   TENON_UNROLL for (int n = 0; n < neurons; ++n) {
     TENON_UNROLL for (int s = 0; s < sample_vectors; ++s) sums[n][s] = V::all(packed[n]);
   }
-  const T* features = x.data;
-  _Pragma("GCC unroll 2") for (int64_t k = 0; k < inputs; ++k, features += x.stride) {
-    packed += neuron_block;
-    TENON_UNROLL for (int n = 0; n < neurons; ++n) {
-      const V w = V::all(packed[n]);
-      TENON_UNROLL for (int s = 0; s < sample_vectors; ++s) sums[n][s] =
-          mul_add(V::load(features + s * V::size), w, sums[n][s]);
-    }
+  const T* features = call.x.data + sample;
+  const int64_t stride = call.x.stride;
+  auto [first, first_step] = call.ahead[0];
+  auto [second, second_step] = call.ahead[1];
+  for (int64_t k = call.inputs; k >= 2;
+       k -= 2, packed += 2 * neuron_block, features += 2 * stride) {
+    __builtin_prefetch(reinterpret_cast<const void*>(first += first_step), 0, 2);
+    layer_step(sums, packed + neuron_block, features);
+    __builtin_prefetch(reinterpret_cast<const void*>(second += second_step), 0, 2);
+    layer_step(sums, packed + 2 * neuron_block, features + stride);
   }
-  store_clamped(sums, finish, y);
+  call.ahead[0].next = first;
+  call.ahead[1].next = second;
+  if (call.inputs % 2 != 0) layer_step(sums, packed + neuron_block, features);
+  store_clamped(sums, call.finish, {call.y[neuron] + sample, call.y.stride});
 }
 
-/// The `count` neurons, fewer than a block, that are left at the end of a layer.
+/// The neurons from `first` on, which are fewer than a block.
 template <class T, int neurons = neuron_block - 1>
-TENON_INLINE void layer_rest(int64_t count, const T* packed, int64_t inputs, Rows<const T> x,
-                             Rows<T> y, const Finish<T>& finish) {
-  if (count == neurons) return layer_tile<T, neurons>(packed, inputs, x, y, finish);
-  if constexpr (neurons > 1) layer_rest<T, neurons - 1>(count, packed, inputs, x, y, finish);
+TENON_INLINE void layer_rest(const LayerCall<T>& call, const T* packed, int64_t first,
+                             int64_t sample) {
+  if (call.outputs - first == neurons) return layer_tile<T, neurons>(call, packed, first, sample);
+  if constexpr (neurons > 1) layer_rest<T, neurons - 1>(call, packed, first, sample);
 }
 
 template <class T>
 void layer(const LayerCall<T>& call) {
-  const auto& [inputs, outputs, samples, packed, x, y, finish] = call;
-  for (int64_t sample = 0; sample < samples; sample += sample_vectors * lanes<T>) {
-    const Rows<const T> group{x.data + sample, x.stride};
-    const T* block = packed;
+  for (int64_t sample = 0; sample < call.samples; sample += sample_vectors * lanes<T>) {
+    const T* block = call.packed;
     int64_t n = 0;
-    for (; n + neuron_block <= outputs; n += neuron_block, block += (inputs + 1) * neuron_block) {
-      layer_tile<T, neuron_block>(block, inputs, group, {y[n] + sample, y.stride}, finish);
+    for (; n + neuron_block <= call.outputs;
+         n += neuron_block, block += (call.inputs + 1) * neuron_block) {
+      layer_tile<T, neuron_block>(call, block, n, sample);
     }
-    layer_rest<T>(outputs - n, block, inputs, group, {y[n] + sample, y.stride}, finish);
+    layer_rest<T>(call, block, n, sample);
   }
 }
 

@@ -86,6 +86,13 @@ struct ProductCall {
   Finish<T> finish;
 };
 
+/// Memory that is wanted soon. A layer fetches it a little at a time, advancing by `step` bytes
+/// for each two inputs of each block of neurons: a burst would stall until most of it had come.
+struct Lookahead {
+  std::uintptr_t next = 0;
+  std::uintptr_t step = 0;
+};
+
 /// y[n][s] = finish(bias[n] + the sum of weights[n][k] x[k][s]), with a sample s in each lane. It
 /// rounds exactly as a ProductCall does.
 template <class T>
@@ -98,6 +105,7 @@ struct LayerCall {
   Rows<const T> x;
   Rows<T> y;
   const Finish<T>& finish;  ///< It has no residual.
+  std::array<Lookahead, 2>& ahead;
 };
 
 template <class T>
