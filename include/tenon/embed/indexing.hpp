@@ -91,6 +91,9 @@ TENON_CALLABLE void put(Guard<Value>& guard, Value* data, const Index& index, co
   }
 }
 
+// Only NaN differs from itself, in every number type.
+// NOLINTBEGIN(misc-redundant-expression)
+
 /// The position of the first NaN, or else of the first largest (or smallest) element.
 template <int size, int step, bool is_largest, class Value>
 TENON_CALLABLE Value find_extreme(const Value* x) {
@@ -123,6 +126,8 @@ TENON_CALLABLE void sort_positions(Guard<Value>& guard, Value* positions, const 
     }
   }
 }
+
+// NOLINTEND(misc-redundant-expression)
 
 /// Where each sample ends in one tree.
 template <class Value>

@@ -84,7 +84,7 @@ class View {
       for (int j = 0; j < count; ++j) x(first + j).derivatives[j] = 1;
       infer_pack(x, y);
       for (int i = 0; i < Program::num_outputs; ++i) {
-        const bool is_number = y(i).value == y(i).value;
+        const bool is_number = math::absolute(y(i).value) >= 0;  // NaN fails every test.
         for (int j = 0; j < count; ++j) {
           jacobian(i, first + j) = is_number ? y(i).derivatives[j] : y(i).value;
         }
