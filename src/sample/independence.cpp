@@ -34,7 +34,13 @@ class AxisTracker {
   Result operator()(const GatherElements& gather) const {
     return merged(all_operands(), gather.axis);
   }
-  Result operator()(const Scatter& scatter) const { return merged(all_operands(), scatter.axis); }
+  /// Its indices are never broadcast, and may cover only some of the samples.
+  Result operator()(const Scatter& scatter) const {
+    const Result result = merged(all_operands(), scatter.axis);
+    return result && has_batch(*result) && shape(1)[result->axis] != shape(0)[result->axis]
+               ? Result()
+               : result;
+  }
   Result operator()(const PrefixScan& scan) const { return merged({0}, scan.axis); }
   Result operator()(const Sort& sort) const { return merged({0}, sort.axis); }
   Result operator()(const Softmax& /*softmax*/) const { return merged({0}, last_); }

@@ -24,6 +24,10 @@ TEST(Independence, NamesEachNodeThatMixesSamples) {
   const std::vector<Value (*)(const Value&)> mixers{
       [](const Value& x) { return x - reduce(Reduction::sum, x, {0}); },
       [](const Value& x) { return reverse(x, 0); },
+      [](const Value& x) {
+        const Value one = with_rank(x.builder().literal(1, x.type()), 2);
+        return scatter(x, cast(one, ElementType::int64), one, 1);
+      },
       [](const Value& x) { return matmul(x, transpose(x)); },
       [](const Value& x) {
         return concat({x, x}, 0);
