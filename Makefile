@@ -33,14 +33,14 @@ test: build
 
 test-full: configure
 	@tools/install-system-packages aarch64
-	@tools/install-python-packages $(VENV) full
+	@tools/install-python-packages $(VENV) bench full
 	TENON_TEST_FULL=1 $(MAKE) test
 	$(MAKE) test PRESET=sanitizers
 	$(MAKE) test PRESET=aarch64
 
 # For instance: make bench BENCH="dense --only tiny"
 bench: configure
-	@tools/install-python-packages $(VENV) full
+	@tools/install-python-packages $(VENV) bench
 	cmake --build $(BUILD) -j $(JOBS) --target tenon_python tenon_command
 	PATH="$(abspath $(BUILD))/bin:$$PATH" PYTHONPATH=$(BUILD)/python \
 	  $(VENV)/bin/python bench/run.py $(or $(BENCH),all --careful)
