@@ -12,7 +12,8 @@ constexpr int64_t square_side = 16;
 
 template <class Word>
 void copy_words(const Word* source, Word* target, Dims shape, std::array<Dims, 2> strides) {
-  auto& [to, from] = strides;
+  Dims& to = strides[0];
+  Dims& from = strides[1];
   const size_t inner = shape.size() - 1;
   const size_t outer = inner - 1;
   for (size_t axis = 0; axis < outer; ++axis) {

@@ -11,7 +11,7 @@ bool is_per_channel(const Value& x) {
 
 /// `layer` has weights and a bias as its operands 1 and 2.
 Value fold(const Site& site, const Value& layer, Function function, const Value& constant) {
-  const Node node = layer.node();
+  Node node = layer.node();
   const bool has_weights = node.is<MatMul>() || node.is<Conv>() || node.is<LayerNorm>();
   if (!has_weights || node.epilogue() != nullptr || node.type != site.node.type ||
       !site.is_private(layer) || !is_per_channel(constant) || !layer.operand(2).is_constant() ||
@@ -38,7 +38,7 @@ Value fold(const Site& site, const Value& layer, Function function, const Value&
   } else {
     return {};
   }
-  return site.builder.add(node.primitive, operands, node.type);
+  return site.builder.add(std::move(node.primitive), operands, node.type);
 }
 
 Value fold(const Site& site) {
