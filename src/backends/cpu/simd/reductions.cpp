@@ -110,14 +110,14 @@ float reduce_any(Reduction kind, const float* x, int64_t count) {
   return reductions[static_cast<int>(kind)](x, count);
 }
 
-/// Calls `body(V(), i)` with the widest vector type V that fits at each position.
+/// Calls `body(V(0), i)` with the widest vector type V that fits at each position.
 template <class Body>
 TENON_INLINE void sweep(int64_t count, Body body) {
   using Wide = Vector<Full<float>, 3>;
   int64_t i = 0;
-  for (; i + Wide::size <= count; i += Wide::size) body(Wide(), i);
-  for (; i + Floats::size <= count; i += Floats::size) body(Floats(), i);
-  for (; i < count; ++i) body(Float(), i);
+  for (; i + Wide::size <= count; i += Wide::size) body(Wide(0), i);
+  for (; i + Floats::size <= count; i += Floats::size) body(Floats(0), i);
+  for (; i < count; ++i) body(Float(0), i);
 }
 
 void scale_into(float weight, const float* x, float* y, int64_t count, bool accumulates) {

@@ -25,7 +25,8 @@ struct Vector {
   static constexpr int size = count * lanes_of<D>;
   hn::Vec<D> parts[count];
 
-  Vector() = default;
+  // A defaulted constructor would not be compiled for the target, and NEON's vectors need that.
+  TENON_INLINE Vector() {}
   // GCC would copy the whole struct through memory.
   TENON_INLINE Vector(const Vector& other) { *this = other; }
   TENON_INLINE Vector& operator=(const Vector& other) {
@@ -55,6 +56,8 @@ struct Vector {
 template <class D, int count>
 struct Truths {
   hn::Mask<D> parts[count];
+
+  TENON_INLINE Truths() {}
 };
 
 template <class D, int count>
