@@ -96,6 +96,30 @@ def running_constant(graph: Graph, x: str, nodes: int) -> str:
     return x
 
 
+def running_size(graph: Graph, x: str, nodes: int) -> str:
+    """The same with an integer, whose value lowering needs."""
+    axis, one = (graph.constant([n], np.int64) for n in (0, 1))
+    while len(graph.graph.node) < nodes:
+        axis = graph.node("Sub", one, axis)
+        x = graph.node("Sub", x, graph.node("ReduceMean", x, axis))
+    return x
+
+
+def select_rows(graph: Graph, x: str) -> str:
+    """Their number depends on data, so each selection ends a stage."""
+    largest = graph.node("ReduceMax", x, graph.constant([1], np.int64), keepdims=0)
+    is_kept = graph.node("Greater", largest, graph.constant(-1e9))
+    return graph.node("Compress", x, is_kept, axis=0)
+
+
+def sequence(graph: Graph, x: str, nodes: int) -> str:
+    items = graph.node("SequenceEmpty")
+    while len(graph.graph.node) < nodes:
+        x = graph.node("Sin", x)
+        items = graph.node("SequenceInsert", items, x)
+    return graph.node("ConcatFromSequence", items, axis=1)
+
+
 def shuffled(graph: Graph, x: str, nodes: int) -> str:
     x = KINDS["elementwise"](graph, x, nodes)
     graph.graph.node.reverse()
@@ -121,9 +145,12 @@ KINDS: dict[str, Callable[[Graph, str, int], str]] = {
     "long-lived": there_and_back,
     "constants": constants,
     "running-constant": running_constant,
+    "running-size": running_size,
+    "sequence": sequence,
     "functions": repeated(call),
     "fixed-branches": repeated(lambda g, x: branch(g, x, g.constant(True, np.bool_))),
     "data-branches": repeated(on_data),
+    "data-sizes": repeated(select_rows),
 }
 
 

@@ -49,6 +49,8 @@ class Builder {
 
   Facts& facts() const { return facts_; }
   const Graph& graph() const { return graph_; }
+  /// The small results of `evaluate_now`, so that a chain of them takes linear time.
+  KnownValues& evaluated() { return evaluated_; }
 
   /// Names the nodes that are added from now on.
   void set_name(std::string name) { name_ = std::move(name); }
@@ -89,6 +91,7 @@ class Builder {
   Graph graph_;
   std::string name_;
   std::map<Digest, NodeId> by_digest_;
+  KnownValues evaluated_;
 };
 
 inline Facts& Value::facts() const { return builder_->facts(); }

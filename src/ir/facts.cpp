@@ -1,6 +1,7 @@
 #include "ir/facts.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tenon::ir {
 
@@ -44,11 +45,30 @@ std::string to_string(const Condition& condition) {
 }
 
 Size Facts::add_symbol(std::string name, std::optional<int64_t> value) {
-  const int number = symbol_count();
-  names_.push_back(std::move(name));
-  values_.push_back(value.value_or(0));
+  if (free_.empty()) {
+    free_.push_back(symbol_count());
+    names_.emplace_back();
+    values_.emplace_back();
+  }
+  const int number = free_.back();
+  free_.pop_back();
+  names_[number] = std::move(name);
+  values_[number] = value.value_or(0);
   if (!value) unbound_.push_back(number);
   return Size::symbol(number);
+}
+
+void Facts::keep_symbols(const std::vector<bool>& is_live) {
+  free_.clear();
+  for (int number = symbol_count() - 1; number >= 0; --number) {
+    if (!is_live[number]) free_.push_back(number);
+  }
+  std::erase_if(unbound_, [&](int number) { return !is_live[number]; });
+  answers_.clear();
+  for (const Condition& guard : std::exchange(guards_, {})) {
+    if (std::ranges::none_of(free_, [&](int number) { return guard.value.depends_on(number); }))
+      add_guard(guard);
+  }
 }
 
 void Facts::set_values(Symbols values) {
@@ -68,15 +88,19 @@ void Facts::fail_missing(const Size& size) const {
   throw MissingFact(formatted("it needs the size of dimension {}", joined(names, " and ")));
 }
 
+void Facts::add_guard(const Condition& guard) {
+  answers_[to_string(guard)] = true;
+  answers_[to_string(!guard)] = false;
+  guards_.push_back(guard);
+}
+
 bool Facts::settle(const Condition& condition, std::optional<bool> guess) {
   if (const auto proof = condition.proved()) return *proof;
-  const std::string text = to_string(condition);
-  if (const auto known = answers_.find(text); known != answers_.end()) return known->second;
+  if (const auto known = answers_.find(to_string(condition)); known != answers_.end())
+    return known->second;
   if (has_values(condition.value)) guess = condition.holds(values_);
   if (!guess) fail_missing(condition.value);
-  answers_[text] = *guess;
-  answers_[to_string(!condition)] = !*guess;
-  guards_.push_back(*guess ? condition : !condition);
+  add_guard(*guess ? condition : !condition);
   return *guess;
 }
 

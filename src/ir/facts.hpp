@@ -36,6 +36,8 @@ class Facts {
  public:
   /// `value` is the symbol's value in the current call, if there is a call.
   Size add_symbol(std::string name, std::optional<int64_t> value);
+  /// Frees the other symbols' numbers for new ones, and drops the guards that mention them.
+  void keep_symbols(const std::vector<bool>& is_live);
   int symbol_count() const { return static_cast<int>(names_.size()); }
   /// Makes a new call the current one.
   void set_values(Symbols values);
@@ -64,11 +66,13 @@ class Facts {
  private:
   bool has_values(const Size& size) const;
   [[noreturn]] void fail_missing(const Size& size) const;
+  void add_guard(const Condition& guard);
   bool settle(const Condition& condition, std::optional<bool> guess);
 
   std::vector<std::string> names_;
   std::vector<int64_t> values_;
   std::vector<int> unbound_;
+  std::vector<int> free_;
   std::vector<Condition> guards_;
   std::unordered_map<std::string, bool> answers_;
   bool made_choices_ = false;

@@ -41,10 +41,12 @@ std::vector<int> count_uses(const Graph& graph) {
   return uses;
 }
 
-std::vector<NodeId> ancestors(const Graph& graph, std::span<const NodeId> roots) {
+std::vector<NodeId> ancestors(const Graph& graph, std::span<const NodeId> roots,
+                              const KnownValues& known) {
   std::unordered_set<NodeId> seen(roots.begin(), roots.end());
   std::vector<NodeId> found(seen.begin(), seen.end());
   for (size_t i = 0; i < found.size(); ++i) {
+    if (known.contains(found[i])) continue;
     for (const NodeId operand : graph[found[i]].operands) {
       if (seen.insert(operand).second) found.push_back(operand);
     }

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/hash.hpp"
@@ -63,8 +64,11 @@ struct Graph {
 /// How many operands and graph outputs refer to each node.
 std::vector<int> count_uses(const Graph& graph);
 
-/// `roots` and every node under them, in ascending order.
-std::vector<NodeId> ancestors(const Graph& graph, std::span<const NodeId> roots);
+using KnownValues = std::unordered_map<NodeId, Tensor>;
+
+/// `roots` and every node under them, in ascending order. It does not look under a `known` node.
+std::vector<NodeId> ancestors(const Graph& graph, std::span<const NodeId> roots,
+                              const KnownValues& known = {});
 
 /// Without the nodes that no output needs. Inputs stay.
 Graph remove_dead_nodes(Graph graph);

@@ -258,9 +258,9 @@ class Evaluation {
 
 /// Computes `roots`, and frees each other value after its last use.
 std::vector<Tensor> compute(const Graph& graph, std::span<const NodeId> roots, Symbols symbols,
-                            std::span<const TensorView> inputs) {
+                            std::span<const TensorView> inputs, const KnownValues& known) {
   const DefaultFloatEnvironment environment;
-  const std::vector<NodeId> order = ancestors(graph, roots);
+  const std::vector<NodeId> order = ancestors(graph, roots, known);
   std::unordered_map<NodeId, NodeId> last_use;
   for (const NodeId id : order) {
     for (const NodeId operand : graph[id].operands) last_use[operand] = id;
@@ -270,6 +270,10 @@ std::vector<Tensor> compute(const Graph& graph, std::span<const NodeId> roots, S
   std::unordered_map<NodeId, Tensor> values;
   for (const NodeId id : order) {
     check_deadline();
+    if (const auto found = known.find(id); found != known.end()) {
+      values[id] = found->second;
+      continue;
+    }
     const Node& node = graph[id];
     std::vector<TensorView> operands;
     for (const NodeId operand : node.operands) operands.push_back(values.at(operand).view());
@@ -303,11 +307,11 @@ void evaluate(const Node& node, Symbols symbols, std::span<const TensorView> ope
 
 std::vector<Tensor> interpret(const Graph& graph, Symbols symbols,
                               std::span<const TensorView> inputs) {
-  return compute(graph, graph.outputs, symbols, inputs);
+  return compute(graph, graph.outputs, symbols, inputs, {});
 }
 
-Tensor evaluate_constant(const Graph& graph, NodeId id, Symbols symbols) {
-  return compute(graph, {&id, 1}, symbols, {})[0];
+Tensor evaluate_constant(const Graph& graph, NodeId id, Symbols symbols, const KnownValues& known) {
+  return compute(graph, {&id, 1}, symbols, {}, known)[0];
 }
 
 }  // namespace tenon::ir

@@ -15,7 +15,8 @@ std::vector<Tensor> interpret(const Graph& graph, Symbols symbols,
                               std::span<const TensorView> inputs);
 
 /// Computes a node that depends on no input, reading the stored tensors under it.
-Tensor evaluate_constant(const Graph& graph, NodeId id, Symbols symbols = {});
+Tensor evaluate_constant(const Graph& graph, NodeId id, Symbols symbols = {},
+                         const KnownValues& known = {});
 
 /// `index` as a position in [0, size). Throws if it is out of range.
 inline int64_t checked_index(int64_t index, int64_t size) {

@@ -162,25 +162,38 @@ std::optional<SizeList> fold_sizes(const Primitive& primitive, const Values& ope
   return std::nullopt;
 }
 
+void mark_symbols(const SizeList& sizes, std::vector<bool>& marks) {
+  for (const Size& size : sizes) {
+    for (int number = 0; !size.is_constant() && number < std::ssize(marks); ++number) {
+      if (size.depends_on(number)) marks[number] = true;
+    }
+  }
+}
+
+void mark_symbols(const Graph& graph, NodeId id, std::vector<bool>& marks,
+                  const KnownValues& known) {
+  if (graph[id].is_constant()) return;
+  for (const NodeId ancestor : ancestors(graph, {&id, 1}, known)) {
+    const Node& node = graph[ancestor];
+    mark_symbols(node.type.shape, marks);
+    if (const auto* sizes = node.as<Sizes>()) mark_symbols(sizes->values, marks);
+    if (const auto* view = node.as<View>()) mark_symbols(view->start, marks);
+  }
+}
+
 Tensor evaluate_now(const Value& value) {
   const Graph& graph = value.builder().graph();
-  const NodeId id = value.id();
+  KnownValues& known = value.builder().evaluated();
   Facts& facts = value.facts();
-  std::vector<int64_t> symbols(facts.symbol_count());
-  const auto pin = [&](const SizeList& sizes) {
-    for (int number = 0; number < facts.symbol_count(); ++number) {
-      if (std::ranges::any_of(sizes, [&](const Size& size) { return size.depends_on(number); })) {
-        symbols[number] = facts.specialise(Size::symbol(number));
-      }
-    }
-  };
-  for (const NodeId ancestor : ancestors(graph, {&id, 1})) {
-    const Node& node = graph[ancestor];
-    pin(node.type.shape);
-    if (const auto* sizes = node.as<Sizes>()) pin(sizes->values);
-    if (const auto* view = node.as<View>()) pin(view->start);
+  std::vector<bool> is_needed(facts.symbol_count());
+  mark_symbols(graph, value.id(), is_needed, known);
+  std::vector<int64_t> symbols(is_needed.size());
+  for (int number = 0; number < facts.symbol_count(); ++number) {
+    if (is_needed[number]) symbols[number] = facts.specialise(Size::symbol(number));
   }
-  return evaluate_constant(graph, id, symbols);
+  Tensor result = evaluate_constant(graph, value.id(), symbols, known);
+  if (result.view().size() <= most_sizes) known[value.id()] = result;
+  return result;
 }
 
 }  // namespace tenon::ir

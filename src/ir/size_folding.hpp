@@ -15,6 +15,11 @@ std::optional<std::vector<Size>> as_sizes(const Value& value);
 std::optional<std::vector<Size>> fold_sizes(const Primitive& primitive, const Values& operands,
                                             const TensorType& type);
 
+/// Marks the symbols that a node which depends on no input needs, down to the `known` nodes.
+void mark_symbols(const Graph& graph, NodeId id, std::vector<bool>& marks,
+                  const KnownValues& known = {});
+void mark_symbols(const std::vector<Size>& sizes, std::vector<bool>& marks);
+
 /// The value of a node that depends on no input. Sizes that it needs are specialised.
 Tensor evaluate_now(const Value& value);
 

@@ -28,7 +28,19 @@ struct Sequence {
   Values items;
 };
 
-struct Results : std::variant<Values, HostCall, Branch, Sequence> {
+/// One output that is input 0 with an item inserted, or with one erased if `item` is empty.
+struct SequenceEdit {
+  int64_t position;
+  Value item;
+};
+
+/// A sequence that a node reads. Only the items that are asked for join the stage.
+struct SequenceOperand {
+  int64_t length;
+  std::function<Value(int64_t position)> at;
+};
+
+struct Results : std::variant<Values, HostCall, Branch, Sequence, SequenceEdit> {
   using variant::variant;
   Results(const Value& value) : variant(Values{value}) {}
 };
@@ -65,11 +77,11 @@ class Node {
   /// At least one, and none omitted.
   Values inputs() const;
   /// Input 0, for an operator that takes a sequence there.
-  const Values& sequence() const {
+  const SequenceOperand& sequence() const {
     if (!sequence_) fail_invalid("input 0 is not a sequence");
     return *sequence_;
   }
-  void set_sequence(Values items) { sequence_ = std::move(items); }
+  void set_sequence(SequenceOperand sequence) { sequence_ = std::move(sequence); }
 
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool has_output(int position) const {
@@ -155,7 +167,7 @@ class Node {
   const Scope& scope_;
   int opset_;
   Values inputs_;
-  std::optional<Values> sequence_;
+  std::optional<SequenceOperand> sequence_;
   Builder& builder_;
   StageInputs& stage_;
   LowerSubgraph lower_subgraph_;

@@ -6,9 +6,10 @@ namespace {
 
 constexpr int64_t longest_sequence = 4096;
 
-/// An input as a position from the front, at most `last`.
-int64_t position_in(const Node& node, int input, const Values& items, int64_t last) {
-  const int64_t count = std::ssize(items);
+/// An input as a position from the front. One that is for an insertion may be the end.
+int64_t position_in(const Node& node, int input, bool may_be_end = false) {
+  const int64_t count = node.sequence().length;
+  const int64_t last = may_be_end ? count : count - 1;
   const int64_t given = node.has_input(input) ? node.integer(input) : last;
   if (given < -count || given > last || last < 0)
     fail_invalid("position {} is out of range for a sequence of {}", given, count);
@@ -17,23 +18,12 @@ int64_t position_in(const Node& node, int input, const Values& items, int64_t la
 
 Results sequence_empty(Node& /*node*/) { return Sequence{}; }
 Results sequence_construct(Node& node) { return Sequence{node.inputs()}; }
-Results sequence_length(Node& node) { return node.builder().size(std::ssize(node.sequence())); }
-
-Results sequence_at(Node& node) {
-  const Values& items = node.sequence();
-  return items[position_in(node, 1, items, std::ssize(items) - 1)];
-}
+Results sequence_length(Node& node) { return node.builder().size(node.sequence().length); }
+Results sequence_at(Node& node) { return node.sequence().at(position_in(node, 1)); }
+Results sequence_erase(Node& node) { return SequenceEdit{position_in(node, 1), {}}; }
 
 Results sequence_insert(Node& node) {
-  Values items = node.sequence();
-  items.insert(items.begin() + position_in(node, 2, items, std::ssize(items)), node.input(1));
-  return Sequence{items};
-}
-
-Results sequence_erase(Node& node) {
-  Values items = node.sequence();
-  items.erase(items.begin() + position_in(node, 1, items, std::ssize(items) - 1));
-  return Sequence{items};
+  return SequenceEdit{position_in(node, 2, true), node.input(1)};
 }
 
 /// Parts of one size, of which the last may be shorter.
@@ -61,7 +51,8 @@ Results split_to_sequence(Node& node) {
 }
 
 Results concat_from_sequence(Node& node) {
-  Values items = node.sequence();
+  Values items;
+  for (int64_t i = 0; i < node.sequence().length; ++i) items.push_back(node.sequence().at(i));
   if (items.empty()) fail_invalid("its sequence is empty");
   const bool stacks = node.flag("new_axis");
   const int axis = node.axis(0, items[0].rank() + (stacks ? 1 : 0));

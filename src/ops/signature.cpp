@@ -14,14 +14,14 @@ bool Signature::match(const Slots& slots, std::vector<int64_t>& symbols) const {
   for (const auto& [slot, type] : tensors) {
     if (slots[slot].type != type.element || slots[slot].rank() != type.shape.size()) return false;
   }
-  symbols.resize(first_symbol);
-  for (const auto& [slot, position, is_element] : sources) {
+  symbols.resize(symbol_count);
+  for (const auto& [slot, position, is_element, symbol] : sources) {
     const TensorView& tensor = is_element ? slots.readable(slot) : slots[slot];
     if (is_element && position >= tensor.size()) return false;
     const int64_t value =
         is_element ? element_at(tensor, position).integer() : tensor.shape[position];
     if (is_element ? !is_plain_size(value) : value < 0) return false;
-    symbols.push_back(value);
+    symbols[symbol] = value;
   }
   for (const auto& [slot, type] : tensors) {
     for (size_t axis = 0; axis < type.shape.size(); ++axis) {

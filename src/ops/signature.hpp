@@ -35,6 +35,7 @@ struct Signature {
     Slot slot;
     int64_t position;
     bool is_element;
+    int symbol;
   };
   struct Element {
     Slot slot;
@@ -43,7 +44,7 @@ struct Signature {
   };
 
   std::vector<Tensor> tensors;  ///< Those that no earlier stage has checked.
-  int first_symbol = 0;         ///< Earlier stages bound those before it.
+  int symbol_count = 0;         ///< Earlier stages bound those that have no source here.
   std::vector<Source> sources;
   std::vector<Element> elements;  ///< That lowering took as fixed.
   std::vector<ir::Condition> guards;

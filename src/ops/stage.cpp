@@ -5,6 +5,7 @@
 
 #include "base/deadline.hpp"
 #include "base/spelling.hpp"
+#include "ir/size_folding.hpp"
 #include "ops/limit_checks.hpp"
 #include "ops/table.hpp"
 
@@ -33,6 +34,18 @@ void push_frame(Continuation& state, std::shared_ptr<const Scope> scope, std::ve
 
 void bind_fresh(Continuation& state, Key key, onnx::ValueInfo declared) {
   state.bindings[key] = Continuation::Fresh{state.slot_count++, std::move(declared)};
+}
+
+/// Each stage keeps its own facts, which would otherwise grow with all the stages before it.
+void free_unused_symbols(Continuation& state) {
+  std::vector<bool> is_live(state.facts.symbol_count());
+  for (const auto& [key, binding] : state.bindings) {
+    if (const auto* fixed = std::get_if<Continuation::Fixed>(&binding))
+      ir::mark_symbols(*fixed->graph, fixed->id, is_live);
+    if (const auto* computed = std::get_if<Continuation::Computed>(&binding))
+      ir::mark_symbols(computed->type.shape, is_live);
+  }
+  state.facts.keep_symbols(is_live);
 }
 
 class Lowering {
@@ -164,27 +177,43 @@ class Lowering {
     }
   }
 
-  std::optional<Values> sequence_read_by(const onnx::Node& node, const Scope& scope) {
+  std::optional<SequenceOperand> sequence_read_by(const onnx::Node& node, const Scope& scope) {
     const bool takes_one =
         node.domain.empty() && node.op_type.find("Sequence") != std::string::npos;
     if (!takes_one || node.inputs.empty() || node.inputs[0].empty()) return std::nullopt;
     const auto found = state_.sequences.find(scope.key_of(node.inputs[0]));
     if (found == state_.sequences.end()) return std::nullopt;
-    Values items;
-    for (const Key item : found->second) items.push_back(value_of(item));
-    return items;
+    const std::vector<Key>& items = found->second;
+    return SequenceOperand{std::ssize(items),
+                           [this, &items](int64_t position) { return value_of(items[position]); }};
   }
 
-  void bind(const std::vector<Key>& keys, const Sequence& sequence) {
+  std::vector<Key>& new_sequence(const std::vector<Key>& keys) {
     if (keys.size() != 1 || keys[0] == unwanted) fail_invalid("it needs one output");
     if (state_.key_count > most_keys) fail_unsupported("its sequences are too long");
-    std::vector<Key>& items = state_.sequences[keys[0]];
-    for (const Value& item : sequence.items) values_[items.emplace_back(state_.key_count++)] = item;
+    return state_.sequences[keys[0]];
+  }
+
+  Key new_item(const Value& value) {
+    values_[state_.key_count] = value;
+    return state_.key_count++;
+  }
+
+  /// The last reader of a sequence takes its list, so that a chain of edits copies nothing.
+  void bind(const std::vector<Key>& keys, Key source, const SequenceEdit& edit) {
+    std::vector<Key>& items = new_sequence(keys);
+    if (is_still_needed(source)) {
+      items = state_.sequences.at(source);
+    } else {
+      items = std::move(state_.sequences.extract(source).mapped());
+    }
+    const auto place = items.begin() + edit.position;
+    edit.item ? items.insert(place, new_item(edit.item)) : items.erase(place);
   }
 
   /// Returns the stage if it ends here.
   std::optional<Stage> lower(const onnx::Node& node, const std::shared_ptr<const Scope>& scope) {
-    const std::optional<Values> sequence = sequence_read_by(node, *scope);
+    const std::optional<SequenceOperand> sequence = sequence_read_by(node, *scope);
     Values inputs(sequence ? 1 : 0);
     for (const std::string& name : std::span(node.inputs).subspan(inputs.size()))
       inputs.push_back(name.empty() ? Value() : operand_of(node, scope->key_of(name)));
@@ -220,7 +249,10 @@ class Lowering {
       note(*branch);
       push_frame(state_, subgraph_scope(*branch->graph, scope, state_.key_count), outputs);
     } else if (const auto* made = std::get_if<Sequence>(&results)) {
-      bind(outputs, *made);
+      std::ranges::transform(made->items, std::back_inserter(new_sequence(outputs)),
+                             [this](const Value& item) { return new_item(item); });
+    } else if (const auto* edit = std::get_if<SequenceEdit>(&results)) {
+      bind(outputs, scope->key_of(node.inputs[0]), *edit);
     } else {
       bind(outputs, std::get<Values>(results));
     }
@@ -273,21 +305,22 @@ class Lowering {
             .branches = branches_};
   }
 
+  bool is_still_needed(Key key) const {
+    return std::ranges::any_of(state_.frames, [&](const Continuation::Frame& frame) {
+      return frame.scope->is_read_from(frame.next_node, key);
+    });
+  }
+
   std::set<Key> keys_still_needed() const {
     std::set<Key> keys;
-    const auto is_needed = [&](Key key) {
-      return std::ranges::any_of(state_.frames, [&](const Continuation::Frame& frame) {
-        return frame.scope->is_read_from(frame.next_node, key);
-      });
-    };
     for (const auto& [key, value] : values_) {
-      if (value && is_needed(key)) keys.insert(key);
+      if (value && is_still_needed(key)) keys.insert(key);
     }
     for (const auto& [key, binding] : state_.bindings) {
-      if (is_needed(key)) keys.insert(key);
+      if (is_still_needed(key)) keys.insert(key);
     }
     for (const auto& [key, items] : state_.sequences) {
-      if (is_needed(key)) keys.insert(items.begin(), items.end());
+      if (is_still_needed(key)) keys.insert(items.begin(), items.end());
     }
     return keys;
   }
@@ -321,6 +354,9 @@ class Lowering {
     stage.ending = std::move(ending);
     stage.rest = state_;
     stage.rest->bindings = std::move(bindings);
+    std::erase_if(stage.rest->sequences,
+                  [this](const auto& entry) { return !is_still_needed(entry.first); });
+    free_unused_symbols(*stage.rest);
     return stage;
   }
 

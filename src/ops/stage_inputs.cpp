@@ -1,5 +1,7 @@
 #include "ops/stage_inputs.hpp"
 
+#include <algorithm>
+
 #include "ir/size_folding.hpp"
 
 namespace tenon::ops {
@@ -10,8 +12,14 @@ StageInputs::StageInputs(Builder& builder, const Call* call, Pins pins)
     : builder_(builder),
       call_(call),
       pins_(std::move(pins)),
-      first_guard_(builder.facts().guards().size()) {
-  signature_.first_symbol = builder.facts().symbol_count();
+      first_guard_(builder.facts().guards().size()) {}
+
+Size StageInputs::add_symbol(const std::string& name, std::optional<int64_t> value,
+                             Signature::Source source) {
+  Size symbol = builder_.facts().add_symbol(name, value);
+  source.symbol = symbol.as_symbol().value_or(0);
+  signature_.sources.push_back(source);
+  return symbol;
 }
 
 Size StageInputs::dimension(const Continuation::Fresh& input, int axis,
@@ -33,9 +41,8 @@ Size StageInputs::dimension(const Continuation::Fresh& input, int axis,
   }
   const std::string name =
       declared.name.empty() ? formatted("{}[{}]", input.declared.name, axis) : declared.name;
-  signature_.sources.push_back({input.slot, axis, false});
   dimensions_.push_back(
-      {declared.name, axis == 0, value, builder_.facts().add_symbol(name, value)});
+      {declared.name, axis == 0, value, add_symbol(name, value, {input.slot, axis, false})});
   return dimensions_.back().symbol;
 }
 
@@ -97,8 +104,7 @@ std::vector<Size> StageInputs::sizes(const Value& value) {
   for (int64_t position = std::ssize(sizes); position < tensor.size(); ++position) {
     const Scalar element = element_at(tensor, position);
     if (is_plain_size(element.integer()) && position < most_sizes) {
-      signature_.sources.push_back({slot, position, true});
-      sizes.push_back(builder_.facts().add_symbol(value.node().name, element.integer()));
+      sizes.push_back(add_symbol(value.node().name, element.integer(), {slot, position, true}));
     } else {
       signature_.elements.push_back({slot, position, element});
       sizes.emplace_back(element.integer());
@@ -109,6 +115,7 @@ std::vector<Size> StageInputs::sizes(const Value& value) {
 
 Signature StageInputs::signature() const {
   Signature signature = signature_;
+  signature.symbol_count = builder_.facts().symbol_count();
   const std::vector<Condition>& guards = builder_.facts().guards();
   signature.guards.assign(guards.begin() + static_cast<int64_t>(first_guard_), guards.end());
   return signature;
@@ -120,8 +127,9 @@ StageInputs::Pins StageInputs::implied_pins() const {
     const auto summands = value.summands();
     if (test != Condition::Test::zero || summands.size() != 1) continue;
     const auto& [coefficient, factor] = summands[0];
-    const int source = factor.as_symbol().value_or(-1) - signature_.first_symbol;
-    if (source < 0 || signature_.sources[source].is_element) continue;
+    const auto source = std::ranges::find(signature_.sources, factor.as_symbol().value_or(-1),
+                                          &Signature::Source::symbol);
+    if (source == signature_.sources.end() || source->is_element) continue;
     if (value.constant_term() % coefficient != 0) continue;
     // The symbol may stand for the same size in several inputs.
     for (const auto& [slot, type] : signature_.tensors) {

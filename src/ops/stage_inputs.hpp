@@ -32,6 +32,8 @@ class StageInputs {
 
  private:
   ir::Size dimension(const Continuation::Fresh& input, int axis, const onnx::Dimension& declared);
+  ir::Size add_symbol(const std::string& name, std::optional<int64_t> value,
+                      Signature::Source source);
   /// The tensor that the call has for a value that depends on data.
   std::pair<Slot, TensorView> look_up(const ir::Value& value) const;
 

@@ -240,3 +240,38 @@ def test_sequences_within_a_graph(split):
         nodes, [declare("x", calls[0]["x"], True)], ["found", "count", "stacked"], constants
     )
     check_calls(model_of(graph), calls)
+
+
+def test_an_edit_leaves_a_sequence_whole_for_its_later_readers():
+    nodes = [
+        node("Neg", "x", "minus"),
+        node("SequenceConstruct", "x,minus", "two"),
+        node("SequenceInsert", "two,x", "three"),
+        node("SequenceErase", "two,zero", "one"),
+        node("SequenceInsert", "three,minus,zero", "four"),
+        *(node("ConcatFromSequence", s, f"all_{s}", axis=0) for s in ("one", "four", "two")),
+    ]
+    x = floats([1, 2, 3])
+    outputs = ["all_one", "all_four", "all_two"]
+    check_calls(model_of(graph_of(nodes, [declare("x", x)], outputs, {"zero": ints(0)})), [{"x": x}])
+
+
+def test_a_size_outlives_later_stages_whose_sizes_come_and_go():
+    """Only `ramp`, which is made of sizes, keeps the first count, and only `kept1` the second."""
+    nodes = []
+    for i in range(6):
+        source = f"kept{i - 1}" if i else "x"
+        nodes += [
+            node("Greater", f"{source},floor{i}", f"passes{i}"),
+            node("Compress", f"{source},passes{i}", f"kept{i}", axis=0),
+        ]
+        if i == 0:
+            nodes += [node("Size", "kept0", "count"), node("Range", "zero,count,one", "ramp")]
+    nodes += [
+        node("Cast", "ramp", "places", to=1),
+        node("Concat", "kept5,places,kept1", "y", axis=0),
+    ]
+    constants = {f"floor{i}": floats(i) for i in range(6)} | {"zero": ints(0), "one": ints(1)}
+    random = np.random.default_rng(0)
+    calls = [{"x": floats(random.uniform(-2, 9, size))} for size in (30, 7, 30, 61, 12)]
+    check_calls(model_of(graph_of(nodes, [declare("x", calls[0]["x"], True)], ["y"], constants)), calls)
