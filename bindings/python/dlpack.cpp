@@ -56,19 +56,97 @@ nb::object capsule_of(nb::handle object, nb::handle stream, bool is_written) try
   return object.attr("__dlpack__")(nb::arg("stream") = stream);
 }
 
+TensorView checked_view(const void* data, nb::dlpack::dtype type, std::size_t rank,
+                        const std::int64_t* shape, const std::int64_t* strides) {
+  const TensorView view(const_cast<void*>(data), element_type(type), Dims(shape, shape + rank),
+                        Dims(strides, strides + rank));
+  if (reinterpret_cast<std::uintptr_t>(data) % byte_width(view.type) != 0)
+    fail_input("its elements are unaligned");
+  return view;
+}
+
 template <class Array>
 HeldArray held(nb::handle object, nb::handle capsule, Location location) {
   auto array = std::make_unique<Array>();
   if (!nb::try_cast(capsule, *array, false)) fail_input("it is read-only, or no DLPack tensor");
-  const TensorView view(const_cast<void*>(array->data()), element_type(array->dtype()),
-                        Dims(array->shape_ptr(), array->shape_ptr() + array->ndim()),
-                        Dims(array->stride_ptr(), array->stride_ptr() + array->ndim()));
-  if (reinterpret_cast<std::uintptr_t>(view.data) % byte_width(view.type) != 0)
-    fail_input("its elements are unaligned");
+  const TensorView view = checked_view(array->data(), array->dtype(), array->ndim(),
+                                       array->shape_ptr(), array->stride_ptr());
   // The object is what a caller gets back, and the imported tensor keeps the memory.
   return {
       nb::borrow(object), view.at(location),
       nb::capsule(array.release(), [](void* kept) noexcept { delete static_cast<Array*>(kept); })};
+}
+
+HeldArray through_methods(nb::handle object, Stream stream, bool is_written) {
+  const Location location = location_of(object);
+  const nb::object capsule = capsule_of(
+      object, location == Location::host ? nb::none() : nb::cast(number_of(stream)), is_written);
+  return is_written ? held<nb::ndarray<>>(object, capsule, location)
+                    : held<nb::ndarray<nb::ro>>(object, capsule, location);
+}
+
+/// DLPack's DLManagedTensorVersioned. Its flags say that it is read-only, a copy, or packed.
+struct Managed {
+  std::uint32_t major, minor;
+  void* context;
+  void (*release)(Managed*);
+  std::uint64_t flags;
+  nb::dlpack::dltensor tensor;
+};
+
+/// DLPack's DLPackExchangeAPI: functions in C that a type may offer beside its methods.
+struct Exchange {
+  std::uint32_t major, minor;
+  const void* older;
+  void (*allocate)();
+  int (*from_object)(void* object, Managed** result);
+  void (*to_object)();
+  void (*borrow_from_object)();
+  int (*current_stream)(int device_kind, std::int32_t device, void** result);
+};
+
+/// A subclass may keep its elements elsewhere, so only the type that has the functions counts.
+const Exchange* exchange_of(nb::handle object) {
+  PyObject* const members = Py_TYPE(object.ptr())->tp_dict;
+  PyObject* const capsule =
+      members != nullptr ? PyDict_GetItemString(members, "__dlpack_c_exchange_api__") : nullptr;
+  constexpr const char* name = "dlpack_exchange_api";
+  if (PyCapsule_IsValid(capsule, name) == 0) return nullptr;
+  const auto* exchange = static_cast<const Exchange*>(PyCapsule_GetPointer(capsule, name));
+  return exchange->major == 1 ? exchange : nullptr;
+}
+
+/// PyTorch's methods take longer than a small network's kernel. This serves the usual case in their
+/// place, and leaves them the rest: another stream, a flag, and every error.
+std::optional<HeldArray> through_exchange(nb::handle object, Stream stream) {
+  const Exchange* exchange = exchange_of(object);
+  if (exchange == nullptr || nb::getattr(object, "requires_grad", nb::none()).is(Py_True))
+    return std::nullopt;
+  Managed* managed = nullptr;
+  if (exchange->from_object(object.ptr(), &managed) != 0) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  nb::capsule owner(managed, [](void* kept) noexcept {
+    auto* tensor = static_cast<Managed*>(kept);
+    if (tensor->release != nullptr) tensor->release(tensor);
+  });
+  if (managed->major != 1 || managed->flags != 0) return std::nullopt;
+  const auto& [data, device, rank, type, shape, strides, offset] = managed->tensor;
+  const bool is_on_host = device.device_type == nb::device::cpu::value;
+  void* current = nullptr;
+  const bool is_ready = is_on_host || (device.device_type == nb::device::cuda::value &&
+                                       exchange->current_stream(device.device_type,
+                                                                device.device_id, &current) == 0 &&
+                                       current == stream.handle.value_or(nullptr));
+  if (!is_ready || strides == nullptr) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  const TensorView view =
+      checked_view(static_cast<std::byte*>(data) + offset, type, rank, shape, strides);
+  return HeldArray{nb::borrow(object), view.at(is_on_host ? Location::host : Location::device),
+                   std::move(owner)};
 }
 
 nb::object to_numpy(const DeviceArray& array) {
@@ -123,13 +201,11 @@ Stream stream_from(nb::handle object) {
 
 std::optional<HeldArray> shared_array(nb::handle object, Stream stream, bool is_written) try {
   if (is_numpy_array(object) || !nb::hasattr(object, "__dlpack_device__")) return std::nullopt;
-  const Location location = location_of(object);
-  const nb::object capsule = capsule_of(
-      object, location == Location::host ? nb::none() : nb::cast(number_of(stream)), is_written);
-  if (!is_written) return held<nb::ndarray<nb::ro>>(object, capsule, location);
-  HeldArray array = held<nb::ndarray<>>(object, capsule, location);
-  for (std::size_t axis = 0; axis < array.view.rank(); ++axis) {
-    if (array.view.strides[axis] == 0 && array.view.shape[axis] > 1 && array.view.size() > 0)
+  std::optional<HeldArray> array = through_exchange(object, stream);
+  if (!array) array = through_methods(object, stream, is_written);
+  const TensorView& view = array->view;
+  for (std::size_t axis = 0; is_written && axis < view.rank(); ++axis) {
+    if (view.strides[axis] == 0 && view.shape[axis] > 1 && view.size() > 0)
       fail_input("its elements overlap");
   }
   return array;

@@ -44,6 +44,23 @@ def test_results_never_go_into_a_copy_that_a_library_hands_over():
         engine.run({"x": A}, {"y": Copying(B)})
 
 
+@pytest.mark.full
+def test_a_pytorch_tensor_is_shared_without_a_call_of_its_methods(monkeypatch):
+    torch = pytest.importorskip("torch", minversion="2.11")
+    engine = tenon.Engine(identity())
+    x, y = torch.arange(24.0).reshape(4, 6)[1:, 2::2].T, torch.zeros(2, 6)
+    for refused in (x.clone().requires_grad_(), x.to_sparse(), x.to("meta")):
+        with pytest.raises(tenon.InputError, match="DLPack"):
+            engine.run({"x": refused})
+
+    monkeypatch.setattr(torch.Tensor, "__dlpack__", None)
+    engine.run({"x": x}, {"y": y[:, 1::2]})
+    assert (y[:, 1::2].tolist(), bool(y[:, ::2].any())) == (x.tolist(), False)
+    assert x._use_count() == 1
+    with pytest.raises(tenon.InputError, match="overlap"):
+        engine.run({"x": x}, {"y": y[:, :1].expand(2, 3)})
+
+
 def test_a_session_answers_as_onnx_runtimes_does(mlp):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 3
