@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import onnx
-from timing import Method
+from timing import Method, Times
 from zoo.dense import DENSE_NETS, dense_net
 from zoo.long_graphs import KINDS, WIDTH, long_graph
 
@@ -71,12 +71,15 @@ def cost_of(data: Path) -> tuple[float, int]:
 
 def measure(name: str, method: Method) -> Iterator[dict[str, Any]]:
     write, size, unit = CASES[name]
+    with TemporaryDirectory() as one, TemporaryDirectory() as other:
+        files = {"usual": write(Path(one), size), "tenfold": write(Path(other), 10 * size)}
+        rounds = [
+            {key: cost_of(data) for key, data in files.items()}
+            for _ in range(max(method.rounds // 3, 1))
+        ]
+    times, peaks = (Times({key: [r[key][i] for r in rounds] for key in files}) for i in (0, 1))
     row: dict[str, Any] = {"size": size, "unit": unit}
-    for key, factor in (("usual", 1), ("tenfold", 10)):
-        with TemporaryDirectory() as folder:
-            data = write(Path(folder), size * factor)
-            costs = [cost_of(data) for _ in range(max(method.rounds // 5, 1))]
-        row[f"{key}_seconds"], row[f"{key}_bytes"] = min(costs)
-    for key in ("seconds", "bytes"):
-        row[f"{key}_ratio"] = row[f"tenfold_{key}"] / row[f"usual_{key}"]
+    for word, figures in (("seconds", times), ("bytes", peaks)):
+        row |= {f"{key}_{word}": figures.median(key) for key in files}
+        row[f"{word}_ratio"] = figures.ratio("tenfold", "usual")
     yield row | {"is_met": max(row["seconds_ratio"], row["bytes_ratio"]) <= MOST_GROWTH}

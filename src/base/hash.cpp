@@ -3,8 +3,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/text.hpp"
-
 namespace tenon {
 
 #ifdef TENON_HASH_AVX2
@@ -22,7 +20,13 @@ Digest digest_of(std::string_view bytes) {
 }
 
 std::string to_string(const Digest& digest) {
-  return formatted("{:016x}{:016x}", digest.high, digest.low);
+  // Every node of every pass comes here, and a formatter takes several times as long.
+  std::string text(32, '0');
+  for (int digit = 0; digit < 16; ++digit) {
+    text[15 - digit] = "0123456789abcdef"[(digest.high >> (4 * digit)) & 15];
+    text[31 - digit] = "0123456789abcdef"[(digest.low >> (4 * digit)) & 15];
+  }
+  return text;
 }
 
 }  // namespace tenon

@@ -126,18 +126,33 @@ Value Builder::add_reshape(Value operand, TensorType type) {
   }
 }
 
+Value Builder::add_again(const Graph& source, const Node& node, const Values& operands) {
+  const auto is_same = [&](NodeId old, const Value& value) {
+    return source[old].digest == value.node().digest;
+  };
+  // A pass replaces a Loop's body, and leaves its digest.
+  if (node.is<Loop>() || !std::ranges::equal(node.operands, operands, is_same))
+    return add(node.primitive, operands, node.type);
+  check_deadline();
+  return insert({.primitive = node.primitive, .type = node.type, .digest = node.digest}, operands);
+}
+
 Value Builder::append(Primitive primitive, const Values& operands, TensorType type) {
   check_size(type);
-  Node node{.primitive = std::move(primitive), .type = std::move(type), .name = name_};
-  std::string identity = to_string(node.primitive) + to_string(node.type);
-  for (const Value& operand : operands) {
-    node.operands.push_back(operand.id());
-    identity += to_string(operand.node().digest);
-  }
-  node.origin = origin_of(node, operands);
-  node.digest = digest_of(identity);
+  std::string identity = to_string(primitive) + to_string(type);
+  for (const Value& operand : operands) identity += to_string(operand.node().digest);
+  const Digest digest = digest_of(identity);
+  return insert({.primitive = std::move(primitive), .type = std::move(type), .digest = digest},
+                operands);
+}
+
+Value Builder::insert(Node node, const Values& operands) {
   const auto [entry, is_new] = by_digest_.try_emplace(node.digest, graph_.size());
-  if (is_new) graph_.nodes.push_back(std::move(node));
+  if (!is_new) return {*this, entry->second};
+  for (const Value& operand : operands) node.operands.push_back(operand.id());
+  node.origin = origin_of(node, operands);
+  node.name = name_;
+  graph_.nodes.push_back(std::move(node));
   return {*this, entry->second};
 }
 
@@ -188,7 +203,7 @@ Value Builder::copy(const Graph& source, NodeId id) {
     Values operands;
     for (const NodeId operand : node.operands) operands.push_back(copies.at(operand));
     name_ = node.name;
-    copies[ancestor] = add(node.primitive, operands, node.type);
+    copies[ancestor] = add_again(source, node, operands);
   }
   name_ = own_name;
   return copies.at(id);

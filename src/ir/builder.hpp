@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 
 #include "ir/facts.hpp"
 #include "ir/graph.hpp"
@@ -60,6 +61,9 @@ class Builder {
   /// arithmetic on sizes folds. It trusts its arguments; ir/operations.hpp checks them.
   Value add(Primitive primitive, const Values& operands, TensorType type);
 
+  /// `add` for a node of `source`. It is quick where the operands are the same computations here.
+  Value add_again(const Graph& source, const Node& node, const Values& operands);
+
   Value input(TensorType type);
   Value stored(std::shared_ptr<const StoredTensor> tensor);
   Value constant(Tensor tensor);
@@ -83,6 +87,13 @@ class Builder {
   Graph finish(const Values& outputs) const;
 
  private:
+  struct LowHalf {
+    size_t operator()(const Digest& digest) const noexcept {
+      return static_cast<size_t>(digest.low);
+    }
+  };
+
+  Value insert(Node node, const Values& operands);
   Value append(Primitive primitive, const Values& operands, TensorType type);
   Value add_view(View view, Value operand, TensorType type);
   Value add_reshape(Value operand, TensorType type);
@@ -90,7 +101,7 @@ class Builder {
   Facts& facts_;
   Graph graph_;
   std::string name_;
-  std::map<Digest, NodeId> by_digest_;
+  std::unordered_map<Digest, NodeId, LowHalf> by_digest_;
   KnownValues evaluated_;
 };
 

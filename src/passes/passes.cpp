@@ -76,9 +76,9 @@ ir::Graph optimise(ir::Graph graph, ir::Facts& facts, const Target& target,
   ir::verify(graph);
   for (const Pass& pass : passes) {
     if (!pass.is_required && std::ranges::count(disabled, pass.name) > 0) continue;
-    ir::Graph next = run_on_bodies_too(pass, graph, facts, target);
-    if (observer) observer(pass, graph, next);
-    graph = std::move(next);
+    const ir::Graph before = observer ? graph : ir::Graph();
+    graph = run_on_bodies_too(pass, std::move(graph), facts, target);
+    if (observer) observer(pass, before, graph);
   }
   unfold_long_chains(graph);
   ir::verify(graph);

@@ -9,7 +9,7 @@ namespace tenon::passes {
 Value Site::unchanged() const {
   if (const auto* input = node.as<Input>())
     return {builder, builder.graph().inputs[input->position]};
-  return builder.add(node.primitive, operands, node.type);
+  return builder.add_again(old, node, operands);
 }
 
 Graph rewrite(const Graph& graph, Facts& facts, Rule rule) {
@@ -22,7 +22,7 @@ Graph rewrite(const Graph& graph, Facts& facts, Rule rule) {
   std::vector<int> uses;
   Values moved;
   for (NodeId id = 0; id < graph.size(); ++id) {
-    Site site{builder, graph[id], {}, uses};
+    Site site{builder, graph, graph[id], {}, uses};
     for (const NodeId operand : site.node.operands) site.operands.push_back(moved[operand]);
     builder.set_name(site.node.name);
     const Value replacement = rule(site);

@@ -12,6 +12,7 @@ using namespace ir;
 /// A node of the old graph, with its operands in the new one.
 struct Site {
   Builder& builder;
+  const Graph& old;
   const Node& node;
   Values operands;
   const std::vector<int>& uses;
