@@ -59,8 +59,8 @@ Term operator==(const Term& a, const Term& b) { return compare("==", a, b); }
 Term operator<(const Term& a, const Term& b) { return compare("<", a, b); }
 Term operator<=(const Term& a, const Term& b) { return compare("<=", a, b); }
 Term where(const Term& condition, const Term& yes, const Term& no) { return step("select({}, {}, {})", no, yes, condition); }
-Term at_least(const Term& x, const Term& limit) { return step("select({0}, {1}, {0} < {1})", x, limit); }
-Term at_most(const Term& x, const Term& limit) { return step("select({0}, {1}, {1} < {0})", x, limit); }
+Term at_least(const Term& x, const Term& limit) { return step("at_least({}, {})", x, limit); }
+Term at_most(const Term& x, const Term& limit) { return step("at_most({}, {})", x, limit); }
 Term absolute(const Term& x) { return step("abs({})", x); }
 Term with_sign_of(const Term& magnitude, const Term& x) { return step("with_sign_of({}, {})", magnitude, x); }
 Term square_root(const Term& x) { return step("sqrt({})", x); }

@@ -120,6 +120,7 @@ def test_products_of_every_tile_and_remainder(webgpu):
     model = parsed("""(float[b, m, k] x, float[k, n] w, float[b, k, n] v, float[n] c) => (y, z) {
         p = MatMul(x, w) q = Add(p, c) y = Tanh(q) z = MatMul(x, v) }""")
     sizes = [(1, 1, 300, 70), (2, 67, 19, 64), (3, 5, 33, 31), (2, 300, 7, 9), (9, 1, 40, 130)]
+    sizes += [(1, 8200, 37, 63), (2, 1030, 70, 61), (1, 33000, 9, 10), (130, 20, 150, 60)]
     calls = [
         {"x": normal(b, m, k), "w": normal(k, n), "v": normal(b, k, n), "c": normal(n)}
         for b, m, k, n in [*sizes, (2, 50, 500, 3), (2, 6, 0, 9)]
@@ -133,6 +134,8 @@ def test_products_of_every_tile_and_remainder(webgpu):
         ((2, 3, 13, 11), (20, 3, 3, 3), "strides = [2, 1], pads = [1, 0, 2, 1]"),
         ((1, 16, 9, 10), (70, 8, 2, 3), "group = 2, dilations = [2, 2], pads = [3, 3, 3, 3]"),
         ((2, 10, 7, 14), (10, 1, 3, 5), "group = 10, strides = [1, 2], pads = [1, 2, 1, 2]"),
+        ((1, 38, 5, 7), (3, 38, 3, 3), "pads = [1, 1, 1, 1]"),
+        ((3, 1, 9, 8), (8, 1, 5, 7), "pads = [2, 3, 2, 3]"),
         ((1, 6, 30), (9, 2, 4), "group = 3, dilations = [3]"),
         ((1, 4, 5, 6, 7), (8, 4, 2, 3, 2), "pads = [1, 1, 0, 0, 1, 1]"),
     ],

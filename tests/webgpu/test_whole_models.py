@@ -31,7 +31,15 @@ def test_yolov8n_seg_gives_both_outputs_from_one_submission(webgpu):
     assert (run["submissions"], run["readBacks"]) == (1, 1)
 
 
-@pytest.mark.parametrize("name", zoo.DENSE_NETS)
+def test_a_network_too_wide_for_a_tile_of_samples_runs_as_products(webgpu):
+    model = zoo.MAKERS["mnist"]()
+    content, feeds = model.SerializeToString(), zoo.random_feeds(model, batch=131)
+    (run,) = webgpu.watch(content, feeds)
+    assert_as_interpreted(run["outputs"], content, feeds)
+    assert run["dispatches"] == 2
+
+
+@pytest.mark.parametrize("name", ["tiny", "small", "tanh64", "wide128"])
 def test_a_dense_network_is_one_dispatch_whose_bits_do_not_depend_on_the_batch(webgpu, name):
     model = zoo.MAKERS[name]()
     content, x = model.SerializeToString(), zoo.random_feeds(model, batch=131)["x"]

@@ -127,7 +127,8 @@ export class Device {
       await this.#make(segment);
       return await this.#submit(segment);
     } catch (error) {
-      // A buffer's mapping is aborted before the device says that it is lost.
+      // A buffer's mapping fails before the device says that it is lost.
+      await new Promise((resolve) => setTimeout(resolve));
       if (this.#loss === null && /** @type {Error} */ (error).name !== "AbortError") throw error;
       const cause = this.#loss ?? /** @type {Error} */ (error).message;
       throw new Error(`the WebGPU device was lost, and the Engine must be created again: ${cause}`);

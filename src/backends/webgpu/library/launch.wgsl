@@ -6,7 +6,7 @@
 
 struct Axis {
   steps: Places,
-  size: i32,
+  @align(16) size: i32,
   // Where this part begins, if the work was split along the axis.
   first: i32,
 }

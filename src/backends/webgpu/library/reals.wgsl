@@ -15,6 +15,10 @@ fn rank_of(x: f32) -> i32 {
   return select(bits, -(bits & 0x7FFFFFFF), bits < 0);
 }
 
+// NVIDIA's compiler turns a comparison and a choice into a maximum, which drops a NaN.
+fn at_least(x: f32, limit: f32) -> f32 { return select(x, limit, (x < limit) & !is_nan(x)); }
+fn at_most(x: f32, limit: f32) -> f32 { return select(x, limit, (limit < x) & !is_nan(x)); }
+
 fn with_sign_of(magnitude: f32, x: f32) -> f32 {
   return with_bits((bitcast<u32>(magnitude) & 0x7FFFFFFF) | (bitcast<u32>(x) & 0x80000000));
 }

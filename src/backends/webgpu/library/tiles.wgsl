@@ -1,18 +1,23 @@
-// A product by tiles. A workgroup takes 16 terms of its rows and columns at a time into shared
-// memory, and each thread keeps four rows by four columns in registers: 64 multiply-adds for every
-// eight loads.
+// A product by tiles. A workgroup takes `quads` times four terms of its rows and columns at a time
+// into shared memory, and fetches the next while it multiplies. Each thread keeps four rows by four
+// columns in registers: 64 multiply-adds for every eight loads. A small tile needs fewer threads
+// than there are, so `slices` teams share its terms.
 //
-// Given: `Row`, `row_count`, `row_at` and `four_terms`, which is zero past the last term.
+// Given: `Row`, `row_count`, `row_at`, `Term`, `later` and `four_terms`, which is zero past the end.
 
+const quads = settings.quads;
+const team = threads / settings.slices;
 const across = settings.tile_columns / 4;
-const down = threads / across;
+const down = team / across;
 const tile_rows = 4 * down;
-// The threads that load one row.
+// The threads that load one row, and the vectors that each thread loads in a step.
 const loaders = threads / tile_rows;
+const x_loads = (quads + loaders - 1) / loaders;
+const weight_count = quads * settings.tile_columns;
+const weight_loads = (weight_count + threads - 1) / threads;
 
-// Neighbouring threads read neighbouring vectors of both.
-var<workgroup> x_tile: array<array<vec4f, tile_rows>, 4>;
-var<workgroup> weight_tile: array<array<vec4f, across>, 16>;
+// weights[term][column / 4] and then x[row][term / 4]. At the end, sums[slice][row][column / 4].
+var<workgroup> tiles: array<vec4f, 4 * threads>;
 
 // Columns past the end repeat the last, and are not stored.
 fn four_weights(start: Places, term: i32, column: i32) -> vec4f {
@@ -23,6 +28,54 @@ fn four_weights(start: Places, term: i32, column: i32) -> vec4f {
   return vec4f(load_weights(at.x), load_weights(at.y), load_weights(at.z), load_weights(at.w));
 }
 
+fn product_of(quad: i32, r: i32, c: i32) -> mat4x4f {
+  let w = 4 * quad * across + c;
+  let x = weight_count + r * quads + quad;
+  const x_step = down * quads;
+  return mat4x4f(tiles[w], tiles[w + across], tiles[w + 2 * across], tiles[w + 3 * across]) *
+         mat4x4f(tiles[x], tiles[x + x_step], tiles[x + 2 * x_step], tiles[x + 3 * x_step]);
+}
+
+// A thread's share of the tile: rows `down` apart, over its slice of the terms.
+fn sums_of(start: Places, loaded: Row, left: i32, thread: i32) -> mat4x4f {
+  let c = thread % across;
+  var x: array<vec4f, x_loads>;
+  var weights: array<vec4f, weight_loads>;
+  var term = later(Term(), 4 * (thread % loaders));
+  var sums = mat4x4f();
+  for (var first = 0; first < launch.arguments.terms + 4 * quads; first += 4 * quads) {
+    if (first < launch.arguments.terms) {
+      for (var i = 0; i < x_loads && thread % loaders < quads; i++) {
+        x[i] = four_terms(loaded, term);
+        term = later(term, 4 * min(loaders, quads));
+      }
+      for (var i = 0; i < weight_loads && thread < weight_count; i++) {
+        weights[i] = four_weights(start, first + (thread + i * threads) / across, left + 4 * c);
+      }
+    }
+    if (first > 0) {
+      for (var i = 0; i < quads; i += settings.slices) {
+        sums += product_of(i + thread / team, thread % team / across, c);
+      }
+    }
+    workgroupBarrier();
+    for (var i = 0; i < x_loads && thread % loaders < quads; i++) {
+      tiles[weight_count + thread / loaders * quads + thread % loaders + i * loaders] = x[i];
+    }
+    for (var i = 0; i < weight_loads && thread < weight_count; i++) {
+      tiles[thread + i * threads] = weights[i];
+    }
+    workgroupBarrier();
+  }
+  return sums;
+}
+
+fn finish(row: Places, column: i32, sum: f32) {
+  let at = moved(row, launch.columns, min(column, launch.columns.size - 1));
+  let value = evaluate(at, sum + load_bias(at.bias));
+  if (column < launch.columns.size) { store_result(at.result, value); }
+}
+
 fn run(group: i32, thread: i32) {
   let rows = row_count();
   let row_tiles = ceil_divide(rows, tile_rows);
@@ -30,33 +83,22 @@ fn run(group: i32, thread: i32) {
   let start = locate(group / (row_tiles * column_tiles));
   let top = group / column_tiles % row_tiles * tile_rows;
   let left = group % column_tiles * settings.tile_columns;
-  let loaded = row_at(start, min(top + thread / loaders, rows - 1));
-  let r = thread / across;
-  let c = thread % across;
+  let sums = sums_of(start, row_at(start, min(top + thread / loaders, rows - 1)), left, thread);
 
-  var sums = mat4x4f();
-  for (var term = 0; term < launch.arguments.terms; term += 16) {
-    for (var q = thread % loaders; q < 4; q += loaders) {
-      x_tile[q][thread / loaders] = four_terms(loaded, term + 4 * q);
-    }
-    for (var k = r; k < 16; k += down) {
-      weight_tile[k][c] = four_weights(start, term + k, left + 4 * c);
-    }
-    workgroupBarrier();
-    for (var q = 0; q < 4; q++) {
-      sums += mat4x4f(weight_tile[4 * q][c], weight_tile[4 * q + 1][c], weight_tile[4 * q + 2][c],
-                      weight_tile[4 * q + 3][c]) *
-              mat4x4f(x_tile[q][r], x_tile[q][r + down], x_tile[q][r + 2 * down],
-                      x_tile[q][r + 3 * down]);
-    }
-    workgroupBarrier();
-  }
-
-  for (var i = 0; i < 4 && top + r + i * down < rows; i++) {
-    let row = row_at(start, top + r + i * down).at;
-    for (var j = 0; j < 4 && left + 4 * c + j < launch.columns.size; j++) {
-      let at = moved(row, launch.columns, left + 4 * c + j);
-      store_result(at.result, evaluate(at, sums[i][j] + load_bias(at.bias)));
-    }
+  let own = thread / team * 4 * team + thread % team;
+  tiles[own] = sums[0];
+  tiles[own + team] = sums[1];
+  tiles[own + 2 * team] = sums[2];
+  tiles[own + 3 * team] = sums[3];
+  workgroupBarrier();
+  for (var item = thread; item < min(tile_rows, rows - top) * across; item += threads) {
+    var sum = tiles[item];
+    for (var slice = 1; slice < settings.slices; slice++) { sum += tiles[item + slice * 4 * team]; }
+    let row = row_at(start, top + item / across).at;
+    let column = left + item % across * 4;
+    finish(row, column, sum.x);
+    finish(row, column + 1, sum.y);
+    finish(row, column + 2, sum.z);
+    finish(row, column + 3, sum.w);
   }
 }

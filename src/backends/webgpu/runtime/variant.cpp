@@ -14,7 +14,7 @@ void print_places(const Preamble& preamble, emit::Source& out) {
   std::vector<std::string> moved;
   out.open("struct Places");
   for (const Preamble::Tensor& tensor : preamble.tensors) {
-    out.line("{}{}: i32,", moved.empty() ? "@align(16) " : "", tensor.name);
+    out.line("{}: i32,", tensor.name);
     moved.push_back(formatted("at.{0} + axis.steps.{0} * steps", tensor.name));
   }
   out.close();
@@ -23,14 +23,15 @@ void print_places(const Preamble& preamble, emit::Source& out) {
   out.close();
 }
 
+/// Each struct is aligned where it is used: wgpu does not pass a member's @align on to its struct.
 void print_launch(const Variant& variant, emit::Source& out) {
   out.open("struct Launch");
   for (const char* name : {"first_group", "count", "node"}) out.line("{}: i32,", name);
   if (!variant.work.arguments.empty()) out.line("@align(16) arguments: Arguments,");
-  out.line("start: Places,");
-  for (int loop = 0; loop < variant.loops; ++loop) out.line("loop{}: Axis,", loop);
+  out.line("@align(16) start: Places,");
+  for (int loop = 0; loop < variant.loops; ++loop) out.line("@align(16) loop{}: Axis,", loop);
   for (const std::string& axis : plan::parameters_in(variant.shader.axes))
-    out.line("{}: Axis,", axis);
+    out.line("@align(16) {}: Axis,", axis);
   out.close();
 
   out.open("fn locate(item: i32) -> Places");

@@ -5,6 +5,8 @@
 
 struct Settings {
   tile_columns: i32,
+  slices: i32,
+  quads: i32,
   channels_in_fours: i32,
 }
 
@@ -26,30 +28,46 @@ alias Row = Pixel;
 fn row_count() -> i32 { return pixel_count(1); }
 fn row_at(start: Places, number: i32) -> Row { return pixel_at(start, number, 1); }
 
-// Where a term is in x, and whether it is there at all.
 struct Term {
-  place: i32,
-  exists: bool,
+  channel: i32,
+  tap: vec3i,
 }
 
-fn term_at(row: Row, term: i32) -> Term {
+// It counts, since a GPU takes dozens of instructions to divide.
+fn later(term: Term, count: i32) -> Term {
   let a = launch.arguments;
-  let tap = tap_at(term / a.channels);
-  return Term(row.at.x + dot(tap, a.steps) + term % a.channels * a.channel_step,
-              term < a.terms && is_inside(row.corner + tap));
+  var next = Term(term.channel + count, term.tap);
+  for (; next.channel >= a.channels && next.tap.x < a.taps.x; next.channel -= a.channels) {
+    next.tap.z++;
+    if (next.tap.z == a.taps.z) { next.tap = vec3i(next.tap.x, next.tap.y + 1, 0); }
+    if (next.tap.y == a.taps.y) { next.tap = vec3i(next.tap.x + 1, 0, 0); }
+  }
+  return next;
 }
 
-fn four_terms(row: Row, first: i32) -> vec4f {
-  var values = vec4f(0);
-  if (settings.channels_in_fours != 0) {
-    let term = term_at(row, first);
-    let at = term.place + vec4i(0, 1, 2, 3) * launch.arguments.channel_step;
-    if (term.exists) { values = vec4f(load_x(at.x), load_x(at.y), load_x(at.z), load_x(at.w)); }
-  } else {
-    for (var i = 0; i < 4; i++) {
-      let term = term_at(row, first + i);
-      if (term.exists) { values[i] = load_x(term.place); }
-    }
+fn exists(row: Row, term: Term) -> bool {
+  let a = launch.arguments;
+  return (term.tap.x < a.taps.x) & is_inside(row.corner + term.tap * a.dilations);
+}
+
+fn place_of(row: Row, term: Term) -> i32 {
+  let a = launch.arguments;
+  return row.at.x + dot(term.tap * a.dilations, a.steps) + term.channel * a.channel_step;
+}
+
+fn one_term(row: Row, term: Term) -> f32 {
+  if (exists(row, term)) { return load_x(place_of(row, term)); }
+  return 0;
+}
+
+fn four_terms(row: Row, first: Term) -> vec4f {
+  if (settings.channels_in_fours == 0) {
+    let second = later(first, 1);
+    let third = later(second, 1);
+    return vec4f(one_term(row, first), one_term(row, second), one_term(row, third),
+                 one_term(row, later(third, 1)));
   }
-  return values;
+  if (!exists(row, first)) { return vec4f(0); }
+  let at = place_of(row, first) + vec4i(0, 1, 2, 3) * launch.arguments.channel_step;
+  return vec4f(load_x(at.x), load_x(at.y), load_x(at.z), load_x(at.w));
 }

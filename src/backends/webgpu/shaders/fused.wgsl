@@ -44,26 +44,51 @@ fn four_parameters(at: vec4i) -> vec4f {
   return vec4f(parameter(at.x), parameter(at.y), parameter(at.z), parameter(at.w));
 }
 
-// A thread keeps four neurons of four samples in registers.
+// A thread's four samples are this far apart, so that neighbouring threads read neighbours.
+const fours = tile / 4;
+
+fn four_samples(at: i32) -> vec4f {
+  return vec4f(space[at], space[at + fours], space[at + 2 * fours], space[at + 3 * fours]);
+}
+
+fn put_four(at: i32, values: vec4f) {
+  space[at] = values.x;
+  space[at + fours] = values.y;
+  space[at + 2 * fours] = values.z;
+  space[at + 3 * fours] = values.w;
+}
+
+// A thread keeps four neurons of four samples in registers. It takes four terms at a time, so that
+// their loads wait together.
 fn dense(thread: i32, layer: Layer) {
-  const fours = tile / 4;
+  let w_step = layer.depth_step;
+  let x_step = layer.x_step * tile;
   for (var item = thread; item < ceil_divide(layer.neurons, 4) * fours; item += threads) {
-    let sample = item % fours * 4;
     let first = item / fours * 4;
     let neurons = min(first + vec4i(0, 1, 2, 3), vec4i(layer.neurons - 1));
     var bias = vec4f(0);
     if (layer.bias >= 0) { bias = four_parameters(layer.bias + neurons * layer.bias_step); }
-    var sums = mat4x4f(bias, bias, bias, bias);
-    for (var k = 0; k < layer.depth; k++) {
-      let w = four_parameters(layer.weights + k * layer.depth_step + neurons * layer.neuron_step);
-      let x = (layer.x + k * layer.x_step) * tile + sample;
-      sums += mat4x4f(w * space[x], w * space[x + 1], w * space[x + 2], w * space[x + 3]);
+    var sums = transpose(mat4x4f(bias, bias, bias, bias));
+    var w = layer.weights + neurons * layer.neuron_step;
+    var x = layer.x * tile + item % fours;
+    for (var k = 3; k < layer.depth; k += 4) {
+      let weights = mat4x4f(four_parameters(w), four_parameters(w + w_step),
+                            four_parameters(w + 2 * w_step), four_parameters(w + 3 * w_step));
+      sums += mat4x4f(four_samples(x), four_samples(x + x_step), four_samples(x + 2 * x_step),
+                      four_samples(x + 3 * x_step)) * transpose(weights);
+      w += 4 * w_step;
+      x += 4 * x_step;
     }
-    for (var n = 0; n < min(layer.neurons - first, 4); n++) {
-      for (var s = 0; s < 4; s++) {
-        space[(layer.result + first + n) * tile + sample + s] = sums[s][n];
-      }
+    for (var k = 0; k < layer.depth % 4; k++) {
+      let weights = four_parameters(w + k * w_step);
+      let values = four_samples(x + k * x_step);
+      sums += mat4x4f(values * weights.x, values * weights.y, values * weights.z, values * weights.w);
     }
+    let result = (layer.result + first) * tile + item % fours;
+    put_four(result, sums[0]);
+    if (first + 1 < layer.neurons) { put_four(result + tile, sums[1]); }
+    if (first + 2 < layer.neurons) { put_four(result + 2 * tile, sums[2]); }
+    if (first + 3 < layer.neurons) { put_four(result + 3 * tile, sums[3]); }
   }
 }
 

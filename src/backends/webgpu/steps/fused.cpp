@@ -19,6 +19,10 @@ constexpr size_t most_ports = 256;
 // A thread of a dense layer takes four samples.
 constexpr int64_t smallest_tile = 4;
 constexpr int most_threads = 128;
+// With fewer samples in a tile, large layers read their weights so often that products by tiles
+// win.
+constexpr int64_t smallest_tile_of_large_layers = 16;
+constexpr double large_layers = 20'000;
 // Where it can, a tile keeps to this, so that several workgroups share a processor.
 constexpr int64_t tile_bytes = 16384;
 
@@ -164,6 +168,9 @@ std::optional<plan::WholeGraph> fuse_samples(Heap& heap, const ir::Graph& graph,
   }
   const int64_t workspace = sample::plan_storage(program, {.holds_ports = true});
   if (smallest_tile * workspace * word_bytes > heap.limits().workgroup_bytes) return std::nullopt;
+  if (smallest_tile_of_large_layers * workspace * word_bytes > tile_bytes &&
+      sample::work_of(program).in_layers > large_layers)
+    return std::nullopt;
   prepare::Object parameters = place_parameters(program, whole.graph, heap, store);
   whole.kernel = std::make_unique<FusedKernel>(std::move(program), workspace, std::move(parameters),
                                                heap.limits());

@@ -7,33 +7,61 @@ namespace {
 // A tile has at least 16 columns and 16 rows, so a product with fewer than these would waste most.
 constexpr int64_t fewest_columns = 8;
 constexpr int64_t fewest_rows = 4;
+// With this many channels in a group, tiles beat the direct shader however few the filters are.
+constexpr int64_t fewest_channels = 16;
+// Fewer workgroups leave much of a GPU idle. WebGPU does not say how large one is.
+constexpr int64_t fewest_groups = 128;
+constexpr int smallest_side = 16;
 
 /// The shape of library/tiles.wgsl's workgroup. A thread takes four rows by four columns.
 struct Tiling {
-  Tiling(const Launch& launch, int64_t all_rows, int64_t all_columns)
-      : threads(workgroup_threads(launch)) {
+  Tiling(const Launch& launch, int64_t results, int64_t all_rows, int64_t all_columns,
+         int64_t terms) {
+    const Limits& limits = queue_of(launch).heap().limits();
+    constexpr int bytes_a_thread = 16 * sizeof(float);
+    threads = workgroup_threads(limits, std::min(256, limits.workgroup_bytes / bytes_a_thread));
     // A wider tile reads x less often, and is taken unless it adds a fifth to the columns.
-    while (columns > 16 && 5 * round_up(all_columns, columns) > 6 * round_up(all_columns, 16))
+    while (columns > smallest_side && (columns > threads || 5 * round_up(all_columns, columns) >
+                                                                6 * round_up(all_columns, 16)))
       columns /= 2;
-    constexpr int64_t bytes_a_line = 16 * sizeof(float);
-    const int64_t lines = queue_of(launch).heap().limits().workgroup_bytes / bytes_a_line;
-    columns = std::min<int>(
-        columns, static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(lines / 2))));
-    while (rows() + columns > lines || (threads > 64 && rows() >= 2 * all_rows)) threads /= 2;
+    rows = 16 * threads / columns;
+
+    const int64_t products = results / std::max<int64_t>(all_rows * all_columns, 1);
+    while (8 * slices() <= terms) {
+      const bool is_idle =
+          products * ceil_divide(all_rows, rows) * ceil_divide(all_columns, columns) <
+          fewest_groups;
+      if (rows > smallest_side && (rows >= 2 * all_rows || (is_idle && rows >= columns))) {
+        rows /= 2;
+      } else if (is_idle && columns > smallest_side) {
+        columns /= 2;
+      } else {
+        break;
+      }
+    }
+    quads = slices();
+    while (2 * quads * (rows + columns) <= 4 * threads && 4 * quads < terms) quads *= 2;
   }
 
-  int rows() const { return 16 * threads / columns; }
+  int slices() const { return 16 * threads / (rows * columns); }
+
+  void apply(Work& work) const {
+    work.threads = threads;
+    work.settings = {{"tile_columns", columns}, {"slices", slices()}, {"quads", quads}};
+  }
 
   /// For a shape that ends with `row_axes` axes of rows, and the columns.
   int64_t count_groups(const Dims& shape, size_t row_axes) const {
     const size_t first = shape.size() - 1 - row_axes;
     return element_count(axes_of(shape, 0, first)) *
-           ceil_divide(element_count(axes_of(shape, first, shape.size() - 1)), rows()) *
+           ceil_divide(element_count(axes_of(shape, first, shape.size() - 1)), rows) *
            ceil_divide(shape.back(), columns);
   }
 
   int threads;
+  int rows;
   int columns = 64;
+  int quads;
 };
 
 class MatMulKernel final : public plan::Kernel {
@@ -70,9 +98,8 @@ class MatMulKernel final : public plan::Kernel {
     const int64_t columns = result.shape[last];
     const int64_t rows = gather_rows(work);
     if (has_floats_ && rows >= fewest_rows && columns >= fewest_columns) {
-      const Tiling tiling(launch, rows, columns);
-      work.threads = tiling.threads;
-      work.settings = {{"tile_columns", tiling.columns}};
+      const Tiling tiling(launch, result.size(), rows, columns, terms);
+      tiling.apply(work);
       return tiled_.launch(launch, std::move(work),
                            [&](const Dims& shape) { return tiling.count_groups(shape, 1); });
     }
@@ -211,9 +238,10 @@ class ConvKernel final : public plan::Kernel {
                            threads);
       });
     }
-    const Tiling tiling(launch, launch.results[0].size() / (groups * filters), filters);
-    work.threads = tiling.threads;
-    work.settings = {{"tile_columns", tiling.columns}, {"channels_in_fours", channels % 4 == 0}};
+    const int64_t results = launch.results[0].size();
+    const Tiling tiling(launch, results, results / (groups * filters), filters, terms);
+    tiling.apply(work);
+    work.settings.emplace_back("channels_in_fours", channels % 4 == 0);
     routine_.launch(launch, std::move(work),
                     [&](const Dims& shape) { return tiling.count_groups(shape, 1 + window_axes); });
   }
@@ -233,9 +261,10 @@ std::optional<Choice> choose_matmul(const Request& request) {
 
 std::optional<Choice> choose_conv(const Request& request) {
   if (!request.node.is<ir::Conv>()) return std::nullopt;
-  const ir::Size& filters = request.graph[request.node.operands[1]].type.shape.back();
-  return Choice{std::make_unique<ConvKernel>(request, filters.constant_term() >= fewest_columns),
-                {Layout::any, Layout::contiguous}};
+  const ir::Shape& weights = request.graph[request.node.operands[1]].type.shape;
+  const bool is_tiled = weights.back().constant_term() >= fewest_columns ||
+                        weights[weights.size() - 2].constant_term() >= fewest_channels;
+  return Choice{std::make_unique<ConvKernel>(request, is_tiled), {Layout::any, Layout::contiguous}};
 }
 
 std::optional<Choice> choose_pool(const Request& request) {
