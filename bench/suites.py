@@ -22,6 +22,7 @@ import startup
 import template_layers
 import tenon
 import webassembly
+import webgpu
 import workloads
 from timing import Call, Method, alternate, seconds_for
 from workloads import Workload
@@ -228,6 +229,7 @@ SUITES = {
     "vision": Suite(whole_graph, workloads.PUBLISHED_VISION),
     "large": Suite(whole_graph, workloads.LARGE),
     "web": Suite(webassembly.against_native, webassembly.MODELS),
+    "webgpu": Suite(webgpu.on_the_device, webassembly.MODELS),
     "memory": Suite(memory, workloads.PUBLISHED_VISION + workloads.LARGE),
     "sealed": Suite(sealed.compare, workloads.published_names()),
     "growth": Suite(growth.measure, list(growth.CASES)),

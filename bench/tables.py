@@ -156,6 +156,12 @@ COLUMNS: dict[str, dict[str, Cell]] = {
         "Native": lambda row: f"{each_call('native')(row)}, `{row['isa']}`",
         "× the native time": field("wasm_ratio", "**{:.2f}**"),
     },
+    "webgpu": {
+        "Model": field("name"),
+        "Batch": field("batch", "{:,}"),
+        "On the device": each_call("device"),
+        "GFLOP/s": lambda row: f"{row['operations'] / row['device_seconds'] / 1e9:,.0f}",
+    },
     "memory": {
         "Model": field("name"),
         "Tenon, peak": megabytes("tenon_peak"),
@@ -254,6 +260,8 @@ def table(suite: str) -> str:
         **results,
     )
     rows = results["rows"]
+    if suite == "webgpu":
+        setting = f"Measured on {rows[0]['card']}."
     lines = [heading(suite), *(line(suite, row) for row in rows)]
     return "\n".join([*lines, "", *summary(suite, rows), setting])
 

@@ -4,6 +4,7 @@ import base64
 import json
 import subprocess
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 HERE = Path(__file__).resolve().parent
 PACKAGE = HERE.parents[1] / "build" / "wasm" / "package"
+DENO = ("deno", "run", "--quiet", "--allow-read", "--allow-env")
 
 
 class ScriptError(Exception):
@@ -59,8 +61,10 @@ class Host(ABC):
 
 
 class Node(Host):
-    def __init__(self) -> None:
-        line = ["node", str(HERE / "node.js")]
+    """`program` may be another that runs Node's modules, such as DENO, which has WebGPU."""
+
+    def __init__(self, program: Sequence[str] = ("node",)) -> None:
+        line = [*program, str(HERE / "node.js")]
         self.process = subprocess.Popen(
             line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
         )

@@ -253,7 +253,9 @@ def test_an_edit_leaves_a_sequence_whole_for_its_later_readers():
     ]
     x = floats([1, 2, 3])
     outputs = ["all_one", "all_four", "all_two"]
-    check_calls(model_of(graph_of(nodes, [declare("x", x)], outputs, {"zero": ints(0)})), [{"x": x}])
+    check_calls(
+        model_of(graph_of(nodes, [declare("x", x)], outputs, {"zero": ints(0)})), [{"x": x}]
+    )
 
 
 def test_a_size_outlives_later_stages_whose_sizes_come_and_go():
@@ -274,4 +276,6 @@ def test_a_size_outlives_later_stages_whose_sizes_come_and_go():
     constants = {f"floor{i}": floats(i) for i in range(6)} | {"zero": ints(0), "one": ints(1)}
     random = np.random.default_rng(0)
     calls = [{"x": floats(random.uniform(-2, 9, size))} for size in (30, 7, 30, 61, 12)]
-    check_calls(model_of(graph_of(nodes, [declare("x", calls[0]["x"], True)], ["y"], constants)), calls)
+    check_calls(
+        model_of(graph_of(nodes, [declare("x", calls[0]["x"], True)], ["y"], constants)), calls
+    )

@@ -59,8 +59,13 @@ def tab(chromium, origin):
 
 
 @pytest.fixture
-def gpu_tab(tab):
-    """A tab that has a WebGPU adapter."""
+def gpu_tab(request):
+    """A tab that has a WebGPU adapter, or with TENON_TEST_WEB=deno, Deno on the machine's own."""
+    if os.environ.get("TENON_TEST_WEB") == "deno":
+        host = javascript.Node(javascript.DENO)
+        request.addfinalizer(host.close)
+        return host
+    tab = request.getfixturevalue("tab")
     require(
         tab.page.evaluate("async () => !!(await navigator.gpu?.requestAdapter())"),
         "a WebGPU adapter",

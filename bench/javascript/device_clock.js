@@ -1,0 +1,84 @@
+// Times a model on WebGPU by the device's own clock.
+
+/** @type {typeof import("../../bindings/js/src/api")} */
+const { Engine } = /** @type {any} */ (globalThis).tenon;
+
+const mostPasses = 2048;
+const stampBytes = 8;
+
+/**
+ * Makes the device note when each compute pass begins and ends.
+ * @param {any} device
+ * @returns {() => Promise<number>} Gives the seconds of the passes since it was last called.
+ */
+function withClock(device) {
+  const { GPUBufferUsage: usage, GPUMapMode: mode } = /** @type {any} */ (globalThis);
+  const querySet = device.createQuerySet({ type: "timestamp", count: 2 * mostPasses });
+  const createEncoder = device.createCommandEncoder.bind(device);
+  let stamps = 0;
+  device.createCommandEncoder = () => {
+    const encoder = createEncoder();
+    const begin = encoder.beginComputePass.bind(encoder);
+    encoder.beginComputePass = () =>
+      begin({
+        timestampWrites: {
+          querySet,
+          beginningOfPassWriteIndex: stamps++,
+          endOfPassWriteIndex: stamps++,
+        },
+      });
+    return encoder;
+  };
+
+  const size = querySet.count * stampBytes;
+  const resolved = device.createBuffer({ size, usage: usage.QUERY_RESOLVE | usage.COPY_SRC });
+  const landing = device.createBuffer({ size, usage: usage.MAP_READ | usage.COPY_DST });
+  return async () => {
+    const encoder = createEncoder();
+    encoder.resolveQuerySet(querySet, 0, stamps, resolved, 0);
+    encoder.copyBufferToBuffer(resolved, 0, landing, 0, size);
+    device.queue.submit([encoder.finish()]);
+    await landing.mapAsync(mode.READ);
+    const times = new BigInt64Array(landing.getMappedRange());
+    let nanoseconds = 0n;
+    for (; stamps > 0; stamps -= 2) nanoseconds += times[stamps - 1] - times[stamps - 2];
+    landing.unmap();
+    return Number(nanoseconds) / 1e9;
+  };
+}
+
+const requestAdapter = () =>
+  /** @type {any} */ (navigator).gpu.requestAdapter({ powerPreference: "high-performance" });
+
+/** Its name, or null if there is none or it is software. */
+export async function realAdapter() {
+  const info = (await requestAdapter())?.info;
+  return info && !info.isFallbackAdapter ? info.description : null;
+}
+
+/**
+ * @param {import("../../bindings/js/src/api").Source} model
+ * @param {import("../../bindings/js/src/api").GivenTensors} feeds
+ * @param {number} rounds
+ */
+export async function measure(model, feeds, rounds) {
+  const adapter = await requestAdapter();
+  const { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize } =
+    adapter.limits;
+  const gpuDevice = await adapter.requestDevice({
+    requiredFeatures: ["timestamp-query"],
+    requiredLimits: { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize },
+  });
+  const elapsed = withClock(gpuDevice);
+  const engine = await Engine.create(model, { device: "webgpu", gpuDevice });
+  const outputs = await engine.run(feeds);
+  await elapsed();
+  const seconds = [];
+  for (let round = 0; round < rounds; ++round) {
+    await engine.run(feeds, outputs);
+    seconds.push(await elapsed());
+  }
+  engine.dispose();
+  gpuDevice.destroy();
+  return { outputs, seconds };
+}
