@@ -30,14 +30,27 @@ set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
 gtest_discover_tests(tenon_tests TEST_FILTER -*DeviceMemory* ${discovery})
 gtest_discover_tests(tenon_tests TEST_FILTER *DeviceMemory* ${discovery} RUN_SERIAL ON)
 
+set(python ${Python_EXECUTABLE})
+set(compiler ${CMAKE_CXX_COMPILER})
+if(TENON_BUILD_PYTHON AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  foreach(library asan stdc++)
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=lib${library}.so
+      OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
+    string(APPEND preloaded " ${path}")
+  endforeach()
+  set(python ${PROJECT_BINARY_DIR}/bin/sanitized-python)
+  configure_file(sanitized-python.in ${python} @ONLY)
+  string(APPEND compiler " ${CMAKE_CXX_FLAGS}")
+endif()
+
 function(tenon_add_pytest folder)
   add_test(NAME pytest.${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-    COMMAND ${Python_EXECUTABLE} -m pytest tests/${folder})
+    COMMAND ${python} -m pytest tests/${folder})
   set_property(TEST pytest.${folder} PROPERTY ENVIRONMENT_MODIFICATION
     PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin
     PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python
     XDG_CACHE_HOME=set:${PROJECT_BINARY_DIR}/cache
-    CXX=set:${CMAKE_CXX_COMPILER})
+    "CXX=set:${compiler}")
   # These are the longest tests, so they start first.
   set_property(TEST pytest.${folder} PROPERTY COST 10)
 endfunction()

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,12 +13,23 @@ from user_projects import install
 pytest_plugins = ["web.fixtures"]
 
 
+def pytest_configure():
+    """Under sanitized-python, other programs get none of its settings, and Pythons get them all."""
+    if python := os.environ.get("TENON_TEST_SANITIZED"):
+        del os.environ["LD_PRELOAD"]
+        os.environ["ASAN_OPTIONS"] = "allocator_may_return_null=1"
+        sys.executable = python
+
+
 def pytest_collection_modifyitems(config, items):
-    if os.environ.get("TENON_TEST_FULL") or config.getoption("markexpr"):
-        return
+    reasons = {}
+    if not os.environ.get("TENON_TEST_FULL") and not config.getoption("markexpr"):
+        reasons["full"] = "runs in `make test-full`"
+    if os.environ.get("TENON_TEST_SANITIZED"):
+        reasons["bounds_memory"] = "AddressSanitizer takes memory of its own"
     for item in items:
-        if item.get_closest_marker("full"):
-            item.add_marker(pytest.mark.skip(reason="runs in `make test-full`"))
+        for marker in filter(item.get_closest_marker, reasons):
+            item.add_marker(pytest.mark.skip(reason=reasons[marker]))
 
 
 @pytest.fixture(scope="session")

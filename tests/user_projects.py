@@ -37,7 +37,7 @@ def build_folder():
 
 def install(folder):
     """Installs the build under test, and then moves it, which it must survive."""
-    if "--coverage" in (build_folder() / "CMakeCache.txt").read_text():
+    if re.search("--coverage|-fsanitize", (build_folder() / "CMakeCache.txt").read_text()):
         pytest.skip("an instrumented library needs its own linker flags")
     run("cmake", "--install", build_folder(), "--prefix", folder / "first", folder=folder)
     return (folder / "first").rename(folder / "prefix")

@@ -86,6 +86,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads ru_maxrss as KiB")
 @pytest.mark.parametrize("name", ["x.npy", "x.pb", "x.csv"])
+@pytest.mark.bounds_memory
 def test_ten_times_the_input_takes_no_more_memory(tmp_path, name):
     (tmp_path / "model.onnx").write_bytes(identity(shape=["n", WIDTH]))
     line = [sys.executable, "-c", PEAK, "tenon", "run", "model.onnx", name, "--quiet"]

@@ -78,6 +78,7 @@ print(peak_bytes() - before)
 
 
 @pytest.mark.parametrize("name", ["small", "wide128", "mnist"])
+@pytest.mark.bounds_memory
 def test_memory_does_not_grow_with_the_batch(name, root, tmp_path):
     onnx.save(dense_net(*NETS[name]), tmp_path / "model.onnx")
     line = [sys.executable, "-c", MEASURE_GROWTH, tmp_path / "model.onnx"]

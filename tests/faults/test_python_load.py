@@ -15,6 +15,7 @@ def resident_bytes():
 
 
 @pytest.mark.parametrize("calls", [200_000, pytest.param(10_000_000, marks=pytest.mark.full)])
+@pytest.mark.bounds_memory
 def test_calls_and_refusals_do_not_grow_memory(mlp, calls):
     engine = tenon.Engine(mlp / "model.onnx", threads=1)
     context, x = engine.context(), np.ones((7, 4), "f")

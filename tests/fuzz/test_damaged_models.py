@@ -50,11 +50,13 @@ def statuses(folders, count, scratch):
     return tally
 
 
+@pytest.mark.bounds_memory
 def test_a_small_model(mlp, tmp_path):
     assert set(statuses([mlp], 60, tmp_path)) == {0, 1, 2}
 
 
 @pytest.mark.full
+@pytest.mark.bounds_memory
 def test_a_thousand_published_models(test_data, tmp_path):
     folders = sorted(path.parent for path in test_data.glob("models/*/model.onnx"))
     assert set(statuses(folders, 1000 // len(folders) + 1, tmp_path)) == {0, 1, 2}

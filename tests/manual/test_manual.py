@@ -120,6 +120,7 @@ def test_looking_after_a_cache(code, shell, folder):
 
 
 @runs("docs/limits.md", "sh")
+@pytest.mark.bounds_memory
 def test_a_strangers_model(code, shell, samples):
     np.save("x.npy", samples[0])
     assert_close(numbers_in(shell(code).split("output")[-1])[:3], samples[1][0])
