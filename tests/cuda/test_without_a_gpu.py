@@ -148,11 +148,27 @@ def test_a_wrong_architecture_is_refused(command, mlp, arch):
     assert "CUDA" in done.stderr and arch in done.stderr
 
 
-def test_a_result_goes_to_the_host_when_dlpack_asks_for_that(stand_in, command, tmp_path):
+@pytest.fixture
+def joining(stand_in, tmp_path):
     """An input with no elements can claim to be on the device, which keeps the result there."""
     join = helper.make_node("Concat", ["x", "rest"], ["y"], axis=0)
     rest = numpy_helper.from_array(np.arange(3, dtype="f"), "rest")
     (tmp_path / "model.onnx").write_bytes(model_of([join], [declare("x")], [declare("y")], [rest]))
+
+
+@pytest.mark.parametrize(
+    ("flags", "own_stream", "calls"),
+    [(0, 0, "release"), (0, 4096, "release wait-for-1"), (2, 0, "release wait-for-1")],
+)
+def test_dlpacks_c_functions_serve_only_a_plain_tensor_in_the_runs_stream(
+    joining, command, flags, own_stream, calls
+):
+    program = Path(__file__).with_name("exchanging.py")
+    done = command(sys.executable, program, flags, own_stream, program="with-stand-in")
+    assert done.stdout == f"{calls} [0.0, 1.0, 2.0]\n"
+
+
+def test_a_result_goes_to_the_host_when_dlpack_asks_for_that(joining, command):
     script = """if True:
         import numpy as np, pytest, tenon
 
