@@ -108,9 +108,19 @@ def test_the_command_stops_and_leaves_the_old_output_and_a_sound_cache(command, 
     command("cache", "verify", "--cache-dir", "cache")
 
 
+# Python's own handler can lose a signal that comes while the file is being closed.
+SLOW_COMPILER = """
+import signal, time
+if callable(signal.getsignal(signal.SIGINT)):
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+open("started", "w").close()
+time.sleep(600)
+"""
+
+
 def test_a_compile_that_is_verifying_leaves_nothing(mlp, tmp_path):
     compiler, scratch = tmp_path / "slow-compiler", tmp_path / "scratch"
-    compiler.write_text(f"#!{sys.executable}\nimport time\nopen('started', 'w')\ntime.sleep(600)\n")
+    compiler.write_text(f"#!{sys.executable}\n{SLOW_COMPILER}")
     compiler.chmod(0o755)
     scratch.mkdir()
     line = ["compile", mlp / "model.onnx", "--output-dir", "net", "--verify"]
