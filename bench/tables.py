@@ -26,6 +26,7 @@ ON_A_CPU = (
     "Measured on {processor}, {device}, FMA peak {peak:.0f} GFLOP/s a core, "
     "against ONNX Runtime {onnxruntime}."
 )
+WITHOUT_A_PEER = ("growth", "sealed", "web")
 ON_A_GPU = (
     "Measured on {card}, FMA peak {peak:,.0f} GFLOP/s, copy {copy:,.0f} GB/s, "
     "against PyTorch {torch}."
@@ -262,6 +263,8 @@ def table(suite: str) -> str:
     rows = results["rows"]
     if suite == "webgpu":
         setting = f"Measured on {rows[0]['card']}."
+    elif suite in WITHOUT_A_PEER:
+        setting = f"Measured on {results['processor']}."
     lines = [heading(suite), *(line(suite, row) for row in rows)]
     return "\n".join([*lines, "", *summary(suite, rows), setting])
 
