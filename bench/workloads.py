@@ -101,7 +101,10 @@ def published(name: str) -> Workload:
 
 def whole_graph(name: str) -> Workload:
     if name == "minilm":
-        return Workload(zoo.minilm(), zoo.minilm_feeds(tokens=128))
+        try:
+            return Workload(zoo.minilm(), zoo.minilm_feeds(tokens=128))
+        except FileNotFoundError as error:
+            raise UnavailableError("the model hub cannot be reached") from error
     if name not in zoo.MAKERS:
         return published(name)
     model = zoo.MAKERS[name]()
