@@ -73,6 +73,11 @@ std::optional<View> as_view(const Shape& from, const Shape& to) {
   return source == std::ssize(from) ? std::optional(view) : std::nullopt;
 }
 
+Graph ending_in(Graph graph, const Values& outputs) {
+  for (const Value& output : outputs) graph.outputs.push_back(output.id());
+  return remove_dead_nodes(std::move(graph));
+}
+
 }  // namespace
 
 Size Value::size(int axis) const {
@@ -147,13 +152,13 @@ Value Builder::append(Primitive primitive, const Values& operands, TensorType ty
 }
 
 Value Builder::insert(Node node, const Values& operands) {
-  const auto [entry, is_new] = by_digest_.try_emplace(node.digest, graph_.size());
-  if (!is_new) return {*this, entry->second};
+  node.operands.reserve(operands.size());
   for (const Value& operand : operands) node.operands.push_back(operand.id());
   node.origin = origin_of(node, operands);
   node.name = name_;
-  graph_.nodes.push_back(std::move(node));
-  return {*this, entry->second};
+  const NodeId id = by_digest_.find_or_add(graph_, node.digest);
+  if (id == graph_.size()) graph_.nodes.push_back(std::move(node));
+  return {*this, id};
 }
 
 Value Builder::input(TensorType type) {
@@ -209,10 +214,8 @@ Value Builder::copy(const Graph& source, NodeId id) {
   return copies.at(id);
 }
 
-Graph Builder::finish(const Values& outputs) const {
-  Graph graph = graph_;
-  for (const Value& output : outputs) graph.outputs.push_back(output.id());
-  return remove_dead_nodes(std::move(graph));
-}
+Graph Builder::finish(const Values& outputs) const& { return ending_in(graph_, outputs); }
+
+Graph Builder::finish(const Values& outputs) && { return ending_in(std::move(graph_), outputs); }
 
 }  // namespace tenon::ir

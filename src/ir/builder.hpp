@@ -1,9 +1,7 @@
 // Builds a graph, a node at a time, simplifying as it goes.
 #pragma once
 
-#include <map>
-#include <unordered_map>
-
+#include "ir/digest_index.hpp"
 #include "ir/facts.hpp"
 #include "ir/graph.hpp"
 
@@ -53,6 +51,9 @@ class Builder {
   /// The small results of `evaluate_now`, so that a chain of them takes linear time.
   KnownValues& evaluated() { return evaluated_; }
 
+  /// Makes room for about this many nodes.
+  void reserve(size_t nodes) { graph_.nodes.reserve(nodes); }
+
   /// Names the nodes that are added from now on.
   void set_name(std::string name) { name_ = std::move(name); }
   const std::string& name() const { return name_; }
@@ -84,15 +85,10 @@ class Builder {
   Value copy(const Graph& source, NodeId id);
 
   /// The graph that computes `outputs`, without dead nodes.
-  Graph finish(const Values& outputs) const;
+  Graph finish(const Values& outputs) const&;
+  Graph finish(const Values& outputs) &&;
 
  private:
-  struct LowHalf {
-    size_t operator()(const Digest& digest) const noexcept {
-      return static_cast<size_t>(digest.low);
-    }
-  };
-
   Value insert(Node node, const Values& operands);
   Value append(Primitive primitive, const Values& operands, TensorType type);
   Value add_view(View view, Value operand, TensorType type);
@@ -101,7 +97,7 @@ class Builder {
   Facts& facts_;
   Graph graph_;
   std::string name_;
-  std::unordered_map<Digest, NodeId, LowHalf> by_digest_;
+  DigestIndex by_digest_;
   KnownValues evaluated_;
 };
 

@@ -56,18 +56,27 @@ std::vector<NodeId> ancestors(const Graph& graph, std::span<const NodeId> roots,
 }
 
 Graph remove_dead_nodes(Graph graph) {
-  std::vector<NodeId> roots = graph.outputs;
-  roots.insert(roots.end(), graph.inputs.begin(), graph.inputs.end());
-  Graph result{{}, graph.inputs, graph.outputs};
-  std::vector<NodeId> moved(graph.nodes.size());
-  for (const NodeId id : ancestors(graph, roots)) {
-    moved[id] = result.size();
-    result.nodes.push_back(std::move(graph.nodes[id]));
-    for (NodeId& operand : result.nodes.back().operands) operand = moved[operand];
+  std::vector<bool> is_live(graph.nodes.size());
+  for (const NodeId input : graph.inputs) is_live[input] = true;
+  for (const NodeId output : graph.outputs) is_live[output] = true;
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    if (!is_live[id]) continue;
+    for (const NodeId operand : graph[id].operands) is_live[operand] = true;
   }
-  for (NodeId& input : result.inputs) input = moved[input];
-  for (NodeId& output : result.outputs) output = moved[output];
-  return result;
+  if (std::find(is_live.begin(), is_live.end(), false) == is_live.end()) return graph;
+
+  std::vector<NodeId> moved(graph.nodes.size());
+  NodeId kept = 0;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!is_live[id]) continue;
+    for (NodeId& operand : graph.nodes[id].operands) operand = moved[operand];
+    if (kept < id) graph.nodes[kept] = std::move(graph.nodes[id]);
+    moved[id] = kept++;
+  }
+  graph.nodes.erase(graph.nodes.begin() + kept, graph.nodes.end());
+  for (NodeId& input : graph.inputs) input = moved[input];
+  for (NodeId& output : graph.outputs) output = moved[output];
+  return graph;
 }
 
 }  // namespace tenon::ir

@@ -14,6 +14,7 @@ Value Site::unchanged() const {
 
 Graph rewrite(const Graph& graph, Facts& facts, Rule rule) {
   Builder builder(facts);
+  builder.reserve(graph.nodes.size());
   for (const NodeId input : graph.inputs) {
     builder.set_name(graph[input].name);
     builder.input(graph[input].type);
@@ -35,7 +36,7 @@ Graph rewrite(const Graph& graph, Facts& facts, Rule rule) {
     builder.set_name(graph[output].name);
     outputs.push_back(cast(moved[output], graph[output].type.element));
   }
-  return builder.finish(outputs);
+  return std::move(builder).finish(outputs);
 }
 
 Values arguments_of(const Value& value, Function function) {

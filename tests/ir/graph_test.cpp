@@ -16,6 +16,20 @@ class Untouchable final : public ByteSource {
   std::shared_ptr<const char> map() const override { return nullptr; }
 };
 
+TEST(DigestIndex, TellsApartDigestsThatShareASlotWhileItGrows) {
+  Graph graph;
+  DigestIndex index;
+  for (int round = 0; round < 2; ++round) {
+    for (NodeId id = 0; id < 1000; ++id) {
+      // Three hashes, of which one starts at the last slot.
+      const Digest digest{.high = static_cast<uint64_t>(id),
+                          .low = static_cast<uint64_t>(id % 3 - 1)};
+      ASSERT_EQ(index.find_or_add(graph, digest), id);
+      if (round == 0) graph.nodes.emplace_back().digest = digest;
+    }
+  }
+}
+
 TEST(Builder, LeavesNoNodeForShapeArithmetic) {
   Harness h;
   const Value x = h.input({h.symbol(3), 4, 5});
