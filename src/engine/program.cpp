@@ -3,6 +3,7 @@
 #include "base/process_watch.hpp"
 #include "ops/host_steps.hpp"
 #include "passes/differentiate.hpp"
+#include "passes/pipeline.hpp"
 
 namespace tenon::engine {
 
@@ -36,9 +37,8 @@ std::shared_ptr<const Variant> Program::compile(const ops::Call* call) {
   ops::Stage& stage = variant->stage = ops::lower_stage(start_, call);
   const auto lowering_guards = std::ssize(stage.facts.guards());
   if (is_differentiated_) differentiate(stage, *call);
-  const auto optimise = [&](const passes::Target& target) {
-    return passes::optimise(stage.graph, stage.facts, target, compiler_.disabled_passes);
-  };
+  passes::Pipeline pipeline(stage.graph, stage.facts, compiler_.disabled_passes);
+  const auto optimise = [&](const passes::Target& target) { return pipeline.result_for(target); };
   variant->plan = plan::make_plan(stage.graph, optimise, *compiler_.backend, compiler_.store);
   const std::vector<ir::Condition>& guards = stage.facts.guards();
   stage.signature.guards.insert(stage.signature.guards.end(), guards.begin() + lowering_guards,

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/spelling.hpp"
-#include "ir/verifier.hpp"
+#include "passes/pipeline.hpp"
 
 namespace tenon::passes {
 namespace {
@@ -27,33 +27,6 @@ constexpr auto passes = std::to_array<Pass>({
      fuse_epilogues},
 });
 
-ir::Graph run_on_bodies_too(const Pass& pass, ir::Graph graph, ir::Facts& facts,
-                            const Target& target) {
-  for (ir::Node& node : graph.nodes) {
-    if (auto* loop = std::get_if<ir::Loop>(&node.primitive)) {
-      loop->body = std::make_shared<ir::Graph>(run_on_bodies_too(pass, *loop->body, facts, target));
-    }
-  }
-  return pass.run(graph, facts, target);
-}
-
-/// Each constant that a step reads is made from the stored tensors anew. Where many steps read
-/// links of one long chain, that takes quadratic time, so its deep links become steps themselves.
-void unfold_long_chains(ir::Graph& graph) {
-  constexpr int64_t deepest = 64;
-  std::vector<int64_t> depths(graph.nodes.size());
-  int64_t folding = 0;
-  for (ir::NodeId id = 0; id < graph.size(); ++id) {
-    for (const ir::NodeId operand : graph[id].operands) {
-      if (graph[id].is_constant()) depths[id] = std::max(depths[id], depths[operand] + 1);
-      if (!graph[id].is_constant()) folding += depths[operand];
-    }
-  }
-  for (ir::NodeId id = 0; folding > deepest * graph.size() && id < graph.size(); ++id) {
-    if (depths[id] > deepest) graph.nodes[id].origin = ir::Origin::sizes;
-  }
-}
-
 }  // namespace
 
 std::span<const Pass> all_passes() { return passes; }
@@ -73,16 +46,7 @@ void check_pass_names(const std::vector<std::string>& names) {
 
 ir::Graph optimise(ir::Graph graph, ir::Facts& facts, const Target& target,
                    const std::vector<std::string>& disabled, const Observer& observer) {
-  ir::verify(graph);
-  for (const Pass& pass : passes) {
-    if (!pass.is_required && std::ranges::count(disabled, pass.name) > 0) continue;
-    const ir::Graph before = observer ? graph : ir::Graph();
-    graph = run_on_bodies_too(pass, std::move(graph), facts, target);
-    if (observer) observer(pass, before, graph);
-  }
-  unfold_long_chains(graph);
-  ir::verify(graph);
-  return graph;
+  return Pipeline(std::move(graph), facts, disabled, observer).result_for(target);
 }
 
 }  // namespace tenon::passes

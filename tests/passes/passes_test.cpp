@@ -2,6 +2,7 @@
 
 #include "graph_harness.hpp"
 #include "ir/printer.hpp"
+#include "passes/pipeline.hpp"
 
 namespace tenon::testing {
 namespace {
@@ -34,6 +35,25 @@ TEST(Passes, LeaveAResidualBlockAsTwoConvolutions) {
   EXPECT_EQ(count_of<Conv>(graph), 2);
   EXPECT_EQ(count_of<Map>(graph), 0);
   EXPECT_EQ(count_of<View>(graph), 2) << "one into channels-last, and one out";
+}
+
+TEST(Pipeline, GivesEachTargetItsOwnGraphAndRepeatsNoSharedPass) {
+  for (const bool has_composite : {false, true}) {
+    Harness h;
+    const Value x = h.input({1, 3, 5, 6});
+    const Value y = exp(h.dense(has_composite ? channels_first_conv(h, x) : x, 4));
+    int runs = 0;
+    passes::Pipeline pipeline(h.builder().finish({y}), h.facts(), {},
+                              [&](const passes::Pass& pass, const Graph&, const Graph&) {
+                                runs += pass.run == passes::fuse_maps ? 1 : 0;
+                              });
+    for (const passes::Target& target : {passes::Target(), cpu::make_backend("")->target()}) {
+      const Graph graph = pipeline.result_for(target);
+      EXPECT_EQ(count_of<Conv>(graph), has_composite && target.keeps != nullptr ? 1 : 0);
+      EXPECT_EQ(to_string(graph), to_string(h.optimised({y}, target)));
+    }
+    EXPECT_EQ(runs, has_composite ? 2 : 1);
+  }
 }
 
 TEST(Passes, DoNotFoldIntoAResultThatIsAlsoUsedElsewhere) {

@@ -1,0 +1,27 @@
+// Runs the passes on one graph for several targets.
+#pragma once
+
+#include "passes/passes.hpp"
+
+namespace tenon::passes {
+
+/// A back end that cannot fuse a graph into one kernel asks for it again, for its steps. The passes
+/// before the first that the target bears on then run only once.
+class Pipeline {
+ public:
+  Pipeline(ir::Graph graph, ir::Facts& facts, std::vector<std::string> disabled,
+           Observer observer = nullptr);
+
+  ir::Graph result_for(const Target& target);
+
+ private:
+  ir::Graph run(const Pass& pass, ir::Graph graph, const Target& target) const;
+
+  ir::Graph shared_;
+  std::span<const Pass> remaining_ = all_passes();  ///< Those that `shared_` has not been through.
+  ir::Facts& facts_;
+  std::vector<std::string> disabled_;
+  Observer observer_;
+};
+
+}  // namespace tenon::passes
