@@ -9,8 +9,9 @@ include(TenonEmbedFiles)
 file(GLOB resources CONFIGURE_DEPENDS resources/*)
 tenon_embed_files(tenon_command command_resources ${resources})
 
-# Parsing flags and printing reports take no time to run, but long to optimise.
-target_compile_options(tenon_command PRIVATE -O0)
+# Parsing flags and printing reports take no time to run, but long to optimise. -O0 would not do:
+# the linker takes these files' copies of templates, such as fmt's, for the library too.
+target_compile_options(tenon_command PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 tenon_source_options(tenon_command $<$<NOT:$<CONFIG:Debug>>:-O2> comparison.cpp)
 tenon_precompile(tenon_command <nlohmann/json.hpp>)
 

@@ -65,8 +65,6 @@ if(NOT TENON_SEALED)
   tenon_embed_files(tenon generator_templates ${templates}
     ${PROJECT_SOURCE_DIR}/bindings/fortran/tenon_corners.inc)
 endif()
-# Writing reports takes no time to run, but long to optimise.
-tenon_source_options(tenon -O0 generate/reports.cpp)
 
 # For the command and the tests, which also see the headers under src/.
 add_library(tenon_internal INTERFACE)
