@@ -23,7 +23,7 @@ endif
 .NOTPARALLEL:
 
 demo: deps
-	cmake --preset $(PRESET) -DTENON_BUILD_TESTS=OFF -DTENON_BUILD_PYTHON=OFF
+	cmake --preset $(PRESET) --no-warn-unused-cli -DTENON_BUILD_TESTS=OFF -DTENON_BUILD_PYTHON=OFF
 	cmake --build $(BUILD) -j $(JOBS) --target tenon_demo tenon_command
 	$(BUILD)/bin/tenon-demo examples/surrogate/model.onnx
 
