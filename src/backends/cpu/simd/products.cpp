@@ -29,7 +29,10 @@ constexpr int panel_width = panel_vectors* lanes<T>;
 
 /// Steps of k between prefetches. Asking again for a line that is on its way stalls some cores, so
 /// a narrow panel asks less often.
-constexpr int prefetch_period = sizeof(float) * panel_width < float >> 64 ? 1 : 4;
+constexpr int prefetch_period(int64_t vectors) {
+  if (sizeof(float) * panel_width<float> <= 64) return 4;
+  return vectors < panel_vectors ? 2 : 1;
+}
 
 template <class V, int rows, int vectors, class T>
 TENON_INLINE void store_clamped(V (&sums)[rows][vectors], const Finish<T>& finish, Rows<T> target) {
@@ -80,7 +83,11 @@ template <class T, int rows, int vectors>
 HWY_NOINLINE void multiply_tile(const ProductCall<T>& call, const Tile<T>& tile) {
   using V = Vector<Full<T>>;
   constexpr bool prefetches = vectors <= panel_vectors;
-  constexpr int unrolled = prefetches ? std::max(2, prefetch_period) : 2;
+  constexpr int period = prefetch_period(vectors);
+  // AVX-512 broadcasts within a multiply-add, but that is one micro-operation only if the address
+  // has no index. So each pointer advances, behind an asm that keeps them from sharing one.
+  constexpr bool advances = HWY_TARGET == HWY_AVX3 && vectors == 1 && rows > 1;
+  constexpr int unrolled = advances ? 4 : prefetches ? std::max(2, period) : 2;
   V sums[rows][vectors];
   TENON_UNROLL for (int i = 0; i < rows; ++i) {
     TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i][j] =
@@ -100,15 +107,19 @@ HWY_NOINLINE void multiply_tile(const ProductCall<T>& call, const Tile<T>& tile)
     int64_t k = 0;
     for (; k + unrolled <= depth; k += unrolled) {
       TENON_UNROLL for (int u = 0; u < unrolled; ++u, b += panel_width<T>) {
-        if (prefetches && u % prefetch_period == 0) {
+        if (prefetches && u % period == 0) {
           __builtin_prefetch(ahead, 0, 2);
           ahead += ahead_step;
         }
-        tile_step(sums, a, k + u, b, panel_stride);
+        tile_step(sums, a, advances ? u : k + u, b, panel_stride);
+      }
+      if constexpr (advances) {
+        TENON_UNROLL for (int i = 0; i < rows; ++i) asm("" : "=r"(a[i]) : "0"(a[i] + unrolled));
       }
     }
+    const int64_t passed = advances ? k : 0;
     _Pragma("GCC unroll 1") for (; k < depth; ++k, b += panel_width<T>)
-        tile_step(sums, a, k, b, panel_stride);
+        tile_step(sums, a, k - passed, b, panel_stride);
   }
 
   if (tile.residual.data != nullptr) {
@@ -154,8 +165,16 @@ void multiply_strip(const ProductCall<T>& call, int64_t column, int64_t width) {
   // Each tile fetches its share of the next panel, so that the first to use it does not stall.
   const int64_t tiles = ceil_divide(call.rows, product_rows);
   tile.ahead = reinterpret_cast<const char*>(tile.panel + call.panels.stride);
-  tile.ahead_step =
-      std::min<int64_t>(64, ceil_divide(prefetch_period * sizeof(T) * panel_width<T>, tiles));
+  const int period = prefetch_period(vectors);
+  tile.ahead_step = std::min<int64_t>(64, ceil_divide(period * sizeof(T) * panel_width<T>, tiles));
+  // No panel follows one that is part empty. If it is also the first, it does so little with each
+  // row of `a` that those are what it would wait for.
+  const bool is_last = padded < panel_width<T>;
+  const bool fetches_rows = is_last && column == 0 && call.pieces.data == nullptr;
+  if (is_last) {
+    tile.ahead = reinterpret_cast<const char*>(tile.panel);
+    tile.ahead_step = fetches_rows ? period * sizeof(T) * product_rows : 0;
+  }
 
   // A strip that ends inside a vector works on padded copies.
   alignas(64) T start_copy[std::max(widest, product_rows * panel_width<T>)];
@@ -180,6 +199,7 @@ void multiply_strip(const ProductCall<T>& call, int64_t column, int64_t width) {
     if (!has_one_start) tile.start = call.start.from(tile.row, column);
     tile.residual = call.finish.residual.from(tile.row, column);
     tile.c = c;
+    if (fetches_rows) tile.ahead = reinterpret_cast<const char*>(call.a[tile.row + rows]);
     if (is_ragged) {
       if (!has_one_start) tile.start = padded_copy(tile.start, start_copy, rows);
       if (tile.residual.data != nullptr)
@@ -188,7 +208,7 @@ void multiply_strip(const ProductCall<T>& call, int64_t column, int64_t width) {
     }
     tile_function<T>(rows, vectors)(call, tile);
     for (int64_t i = 0; is_ragged && i < rows; ++i) copy_few<T>(tile.c[i], c[i], width);
-    tile.ahead += tile.ahead_step * (call.depth / prefetch_period) * call.piece_count;
+    tile.ahead += tile.ahead_step * (call.depth / period) * call.piece_count;
   }
 }
 
