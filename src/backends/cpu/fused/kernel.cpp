@@ -25,6 +25,16 @@ constexpr int64_t tall_row_tile = 24 * product_rows;
 // work.
 constexpr int64_t largest_workspace = 32 * 1024;
 
+/// How much of a sample's workspace is not padding, which samples in the lanes never touch.
+int64_t elements_in_use(const sample::Program& program, int64_t workspace) {
+  std::vector<bool> is_used(workspace);
+  for (const Buffer& buffer : program.buffers) {
+    if (buffer.role != Buffer::Role::parameter)
+      std::fill_n(is_used.begin() + buffer.offset, buffer.size(), true);
+  }
+  return std::count(is_used.begin(), is_used.end(), true);
+}
+
 template <class T>
 class FusedKernel final : public plan::Kernel {
  public:
@@ -56,9 +66,9 @@ class FusedKernel final : public plan::Kernel {
     const int64_t group = routines_.sample_group;
     if (program_.samples != 1 && weights * bytes <= most_lane_weight_bytes &&
         deepest * group * bytes <= largest_group_bytes) {
-      lane_tile_ = group * std::clamp<int64_t>(
-                               tile_bytes / (std::max<int64_t>(workspace, 1) * group * bytes), 1,
-                               most_tile_samples / group);
+      const int64_t group_bytes = elements_in_use(program_, workspace) * group * bytes;
+      lane_tile_ = group * std::clamp<int64_t>(tile_bytes / std::max<int64_t>(group_bytes, 1), 1,
+                                               most_tile_samples / group);
     }
     for (size_t i = 0; i < program_.inputs.size() + program_.outputs.size(); ++i) {
       const Buffer& buffer = program_.buffers[port(i).buffer];
