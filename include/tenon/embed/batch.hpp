@@ -4,6 +4,7 @@
 #include <string>
 
 #include "failure.hpp"
+#include "squares.hpp"
 #include "view.hpp"
 
 namespace tenon::embed {
@@ -39,6 +40,11 @@ struct Batch {
     store(outputs + first * output_strides.sample, y, count);
   }
 
+  template <class Stored, int features>
+  static constexpr bool has_squares =
+      std::is_same_v<Stored, float>&& features >= 4 &&
+      std::is_same_v<Value, math::Pack<float, lanes>>&& lanes % 4 == 0;
+
   /// Spare lanes repeat the last sample, so that they raise no exception that it does not.
   TENON_INLINE void load(Value* x, const Input* from, [[maybe_unused]] int count) const {
     [[maybe_unused]] const auto [feature, sample] = input_strides;
@@ -48,6 +54,16 @@ struct Batch {
         return;
       }
     }
+#ifdef TENON_TRANSPOSES_ROWS
+    if constexpr (has_squares<Input, Program::num_inputs>) {
+      if (feature == 1 && count == lanes) {
+        return for_each_square<lanes, Program::num_inputs>([&](int lane, int f) {
+          transpose_square([&](int i) { return from + (lane + i) * input_strides.sample + f; },
+                           [&](int i) { return x[f + i].data() + lane; });
+        });
+      }
+    }
+#endif
     if constexpr (std::is_floating_point_v<Value>) {
       for (int f = 0; f < Program::num_inputs; ++f) x[f] = Value(from[f * feature]);
     } else if constexpr (std::is_same_v<Value, math::HalfPair>) {
@@ -71,6 +87,16 @@ struct Batch {
         return;
       }
     }
+#ifdef TENON_TRANSPOSES_ROWS
+    if constexpr (has_squares<Output, Program::num_outputs>) {
+      if (feature == 1 && count == lanes) {
+        return for_each_square<lanes, Program::num_outputs>([&](int lane, int f) {
+          transpose_square([&](int i) { return y[f + i].data() + lane; },
+                           [&](int i) { return to + (lane + i) * output_strides.sample + f; });
+        });
+      }
+    }
+#endif
     for (int lane = 0; lane < count; ++lane) {
       TENON_UNROLL
       for (int f = 0; f < Program::num_outputs; ++f) {

@@ -50,8 +50,10 @@ struct Pack {
   }
 
   TENON_INLINE static constexpr int size() { return lanes; }
-  TENON_INLINE T& operator[](int lane) { return reinterpret_cast<T*>(parts)[lane]; }
-  TENON_INLINE T operator[](int lane) const { return reinterpret_cast<const T*>(parts)[lane]; }
+  TENON_INLINE T* data() { return reinterpret_cast<T*>(parts); }
+  TENON_INLINE const T* data() const { return reinterpret_cast<const T*>(parts); }
+  TENON_INLINE T& operator[](int lane) { return data()[lane]; }
+  TENON_INLINE T operator[](int lane) const { return data()[lane]; }
 
   // clang-format off
   friend TENON_INLINE Pack operator+(const Pack& a, const Pack& b) { TENON_EACH_PART(Pack, a.parts[i] + b.parts[i]); }
