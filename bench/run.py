@@ -14,8 +14,8 @@ from suites import SUITES, Row, limits
 from timing import Method
 from workloads import UnavailableError
 
-# These depend on the system and its storage, so one platform's results do not replace another's.
-KEPT_FOR_EACH_PLATFORM = ("startup", "startup_targets", "reads")
+# These depend most on the machine, so one platform's results do not replace another's.
+KEPT_FOR_EACH_PLATFORM = ("dense", "scaling", "startup", "startup_targets", "reads")
 
 
 def parse_arguments() -> argparse.Namespace:
