@@ -19,9 +19,10 @@ Tensor vector_of(const std::vector<int64_t>& values) {
 std::vector<int64_t> true_positions(const TensorView& flags) {
   const Tensor dense = Tensor::copy_of(flags);
   std::vector<int64_t> positions;
-  for (int64_t position = 0; const bool flag : dense.values<bool>()) {
-    if (flag) positions.push_back(position);
-    ++position;
+  // Any byte but zero is true, which a C++ bool cannot hold.
+  const auto* bytes = dense.view().as<std::uint8_t>();
+  for (int64_t position = 0; position < dense.size(); ++position) {
+    if (bytes[position] != 0) positions.push_back(position);
   }
   return positions;
 }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from oracles import check, check_calls, floats, ints, single_node
+from oracles import check, check_calls, floats, ints, run, single_node
 
 TYPES = [np.float32, np.float32, np.float64, np.int32, np.int64]
 
@@ -166,6 +166,31 @@ def test_sizes_that_depend_on_data(draw):
     check("NonZero", [x])
     check("Unique", [x], outputs=4, axis=axis, sorted=draw.flag())
     check("Compress", [x, draw.tensor(x.size if axis is None else x.shape[axis]) > 0], axis=axis)
+
+
+@pytest.mark.parametrize("fed", [0, None], ids=["stored", "fed"])
+@pytest.mark.parametrize("repeats", [1, 200])
+def test_any_byte_but_zero_is_true(fed, repeats):
+    raw = np.tile(np.uint8([0, 1, 2, 13, 0, 128, 255, 254]), repeats)
+    a, b, x = raw.view(bool), np.roll(raw, 1).view(bool), np.arange(raw.size, dtype=np.float32)
+    p, q = raw != 0, np.roll(raw, 1) != 0
+    for operator, inputs, attributes, expected in [
+        ("NonZero", [a], {}, np.nonzero(p)),
+        ("Compress", [x, a], {}, x[p]),
+        ("Not", [a], {}, ~p),
+        ("And", [a, b], {}, p & q),
+        ("Or", [a, b], {}, p | q),
+        ("Xor", [a, b], {}, p ^ q),
+        ("Equal", [a, b], {}, p == q),
+        ("Where", [a, x, -x], {}, np.where(p, x, -x)),
+        ("Cast", [a], {"to": 1}, p),
+        ("Cast", [a], {"to": 2}, p),
+        ("Cast", [a], {"to": 7}, p),
+        ("ReduceMin", [a.reshape(-1, 2), ints([1])], {"keepdims": 0}, p.reshape(-1, 2).all(1)),
+        ("Unique", [a], {}, [False, True]),
+    ]:
+        [result] = run(operator, inputs, fed=fed, **attributes)
+        np.testing.assert_array_equal(result, expected, operator)
 
 
 @pytest.mark.seeds(3)

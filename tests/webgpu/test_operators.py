@@ -171,3 +171,10 @@ def test_updates_of_one_position_keep_their_order(webgpu):
     operators = ["ScatterElements", 'ScatterElements <reduction = "add">']
     model = parsed("(float[9] x, int64[n] i, float[n] u) => " + each(operators, "x, i, u"))
     check(webgpu, model, {"x": normal(9), "i": np.arange(900) * 7 % 18 - 9, "u": normal(900)})
+
+
+@pytest.mark.parametrize("repeats", [1, 200])
+def test_any_stored_byte_but_zero_is_true(webgpu, repeats):
+    stored = np.tile(np.uint8([0, 1, 2, 13, 0, 128, 255, 254]), repeats).view(bool)
+    graph = f"(bool[{stored.size}] a) => {each(['And', 'Or', 'Xor', 'Equal'], 'a, b')}"
+    check(webgpu, parsed(graph, b=stored), {"a": normal(stored.size) > 0})
