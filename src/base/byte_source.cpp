@@ -3,12 +3,16 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include <array>
+#include <atomic>
 #include <chrono>
 #include <cstring>
 #include <filesystem>
+#include <optional>
 #include <thread>
 
 #include "base/descriptor.hpp"
+#include "base/hash.hpp"
 #include "base/pages.hpp"
 #include "base/text.hpp"
 
@@ -41,6 +45,49 @@ bool wait_for_next_tick(Nanoseconds changed) {
   return true;
 }
 
+/// Digests of blocks from all over a file. Only those in the page cache are taken, so that opening
+/// a file never waits for storage.
+class SpotCheck {
+ public:
+  SpotCheck(const Descriptor& file, std::uint64_t size) : file_(file), size_(size) {
+    try {
+      const std::shared_ptr<const char> bytes = file.map(size);
+      for (std::size_t i = 0; bytes && i < spots && (i == 0 || offset(i - 1) < last()); ++i) {
+        if (is_in_page_cache(bytes.get() + offset(i), length())) digests_[i] = digest(i);
+      }
+    } catch (const Error&) {
+      // A file that is too large to map can still be read.
+    }
+  }
+
+  bool passes() const {
+    for (std::size_t i = 0; i < spots; ++i) {
+      if (digests_[i] && digests_[i] != digest(i)) return false;
+    }
+    return true;
+  }
+
+ private:
+  static constexpr std::size_t spots = 32;
+  static constexpr std::uint64_t block_bytes = 4096;
+
+  std::size_t length() const { return std::min(size_, block_bytes); }
+  std::uint64_t last() const { return size_ - length(); }
+  std::uint64_t offset(std::size_t i) const {
+    return std::min(last(), i * std::max(block_bytes, last() / (spots - 1) + 1));
+  }
+
+  std::optional<Digest> digest(std::size_t i) const {
+    char block[block_bytes];
+    if (!file_.read(offset(i), length(), block)) return std::nullopt;
+    return digest_of({block, length()});
+  }
+
+  const Descriptor& file_;
+  std::uint64_t size_;
+  std::array<std::optional<Digest>, spots> digests_;
+};
+
 class File final : public ByteSource {
  public:
   // Without O_NONBLOCK, opening a pipe that has no writer would never return.
@@ -50,6 +97,7 @@ class File final : public ByteSource {
     if (!S_ISREG(opened_.st_mode)) fail_system("this is not a regular file");
     std::error_code ignored;
     path_ = std::filesystem::absolute(path, ignored);
+    spot_check_.emplace(descriptor_, opened_.st_size);
   }
 
   std::uint64_t size() const override { return opened_.st_size; }
@@ -79,13 +127,18 @@ class File final : public ByteSource {
  private:
   bool has_changed() const {
     const struct stat now = descriptor_.status();
-    // Renaming another file over this one changes its ctime and its links, but not its bytes.
-    return now.st_size != opened_.st_size || mtime_of(now) != mtime_of(opened_) ||
-           (ctime_of(now) != ctime_of(opened_) && now.st_nlink == opened_.st_nlink);
+    if (now.st_size != opened_.st_size || mtime_of(now) != mtime_of(opened_)) return true;
+    if (ctime_of(now) == checked_ctime_.load()) return false;
+    // A new mode, owner, name or link changes the ctime alone. But so does a copy that keeps times.
+    if (!spot_check_->passes()) return true;
+    checked_ctime_ = ctime_of(now);
+    return false;
   }
 
   Descriptor descriptor_;
   struct stat opened_;
+  std::optional<SpotCheck> spot_check_;
+  mutable std::atomic<Nanoseconds> checked_ctime_ = ctime_of(opened_);
   std::string path_;
 };
 

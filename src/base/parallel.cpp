@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/cpu_quota.hpp"
 #include "base/deadline.hpp"
 #include "base/float_environment.hpp"
 
@@ -169,8 +170,9 @@ class Workers::Pool {
 
 int available_cores() {
 #ifdef __linux__
+  static const int quota = cpu_quota().value_or(CPU_SETSIZE);
   cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return std::min(CPU_COUNT(&cores), quota);
 #endif
   return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
 }

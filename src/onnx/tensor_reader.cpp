@@ -39,6 +39,34 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
              folder.end();
 }
 
+/// The real folder of `path`, and then of each link's target on the way to its file.
+std::vector<fs::path> folders_along(fs::path path) {
+  constexpr size_t most_links = 40;  // As Linux allows.
+  std::vector<fs::path> folders;
+  for (std::error_code is_no_link; !is_no_link && folders.size() <= most_links;) {
+    std::error_code ignored;
+    folders.push_back(fs::weakly_canonical(path.parent_path(), ignored));
+    path = folders.back() / fs::read_symlink(path, is_no_link);
+  }
+  return folders;
+}
+
+/// In the Hugging Face cache a model and its data are links into CACHE/REPOSITORY/blobs. An entry
+/// there is the file, or a link to CACHE/blobs/XX/HASH, which all repositories share.
+bool belongs_to(const fs::path& model, const fs::path& data, const fs::path& real_data) {
+  const std::vector<fs::path> of_model = folders_along(model);
+  if (is_inside(real_data, of_model.front())) return true;
+  for (const fs::path& blobs : of_model) {
+    if (blobs.filename() != "blobs") continue;
+    const fs::path shared = blobs.parent_path().parent_path() / "blobs";
+    if (real_data.parent_path().parent_path() == shared) {
+      return std::ranges::count(folders_along(data), blobs) > 0;
+    }
+    if (real_data.parent_path() == blobs) return true;
+  }
+  return is_inside(real_data, of_model.back());
+}
+
 [[noreturn]] void refuse_location(const std::string& location) {
   fail_invalid("its external data {} is outside the model's folder", in_quotes(location));
 }
@@ -192,13 +220,9 @@ OpenExternalData files_beside(const std::string& model_path) {
   return [model_path](const std::string& location) {
     const fs::path model = fs::absolute(model_path);
     const fs::path path = model.parent_path() / location;
-    // A model hub's cache keeps a model and its data as links into one other folder.
     std::error_code ignored;
     const fs::path real = fs::weakly_canonical(path, ignored);
-    if (!is_inside(real, fs::weakly_canonical(model.parent_path(), ignored)) &&
-        !is_inside(real, fs::weakly_canonical(model, ignored).parent_path())) {
-      refuse_location(location);
-    }
+    if (!belongs_to(model, path, real)) refuse_location(location);
     try {
       return open_file(real.string());
     } catch (const Error& error) {
