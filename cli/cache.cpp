@@ -1,4 +1,4 @@
-// tenon cache: lists, verifies, prunes or clears the prepared weights in a cache folder.
+// tenon cache: lists, verifies, prunes or clears the weights and kernels in a cache folder.
 #include "prepare/cache_upkeep.hpp"
 #include "report.hpp"
 
@@ -38,8 +38,9 @@ class Cache {
 
  private:
   void show(const std::vector<CacheFile>& files, const std::string& state) const {
-    constexpr std::array kinds{"weights", "source_record", "draft"};
+    constexpr std::array kinds{"weights", "source_record", "draft", "kernel"};
     Json list = Json::array();
+    Json kernels = Json::array();
     std::uint64_t bytes = 0;
     for (const CacheFile& file : files) {
       const prepare::Label& label = file.label;
@@ -62,12 +63,12 @@ class Cache {
                          {"processor", label.processor},
                          {"release", label.release}});
       }
-      list.push_back(item);
+      (file.kind == CacheFile::Kind::kernel ? kernels : list).push_back(item);
       bytes += file.bytes;
     }
     report_.line("{} file{} ({} bytes) {}", files.size(), files.size() == 1 ? "" : "s", bytes,
                  state);
-    report_.document({{"files", list}, {"bytes", bytes}});
+    report_.document({{"files", list}, {"kernels", kernels}, {"bytes", bytes}});
   }
 
   std::string action_;

@@ -27,7 +27,7 @@ constexpr Subcommand subcommands[] = {
     {"bench", "Time a model", declare_bench},
     {"prepare", "Fill the cache, so that a later process starts sooner", declare_prepare},
     {"compile", "Write a model as a header for your own kernels", declare_compile},
-    {"cache", "List, verify, prune or clear a cache of prepared weights", declare_cache},
+    {"cache", "List, verify, prune or clear a cache of weights and kernels", declare_cache},
     {"kernels", "List the kernels of a device, or those that a model launches", declare_kernels},
     {"list-passes", "List the optimisations, in the order in which they run", declare_list_passes},
     {"validate-weights", "Check a generated model's weights file", declare_validate_weights},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/split.hpp"
+#include "prepare/kernel_files.hpp"
 
 namespace tenon::prepare {
 namespace {
@@ -58,32 +59,47 @@ bool is_being_written(const CacheFile& file) {
   return file.kind == CacheFile::Kind::draft && file.fault.empty();
 }
 
-}  // namespace
-
-std::vector<CacheFile> list_cache(const std::string& cache_dir, bool checks_payloads) {
-  const Cache cache(cache_dir);
+/// The drafts in a folder, and the files of one kind.
+std::vector<CacheFile> files_in(const std::string& folder, std::string_view extension,
+                                CacheFile::Kind kind) {
   std::vector<CacheFile> files;
-  std::set<std::string> current;
   std::error_code error;
-  for (fs::directory_iterator item(cache.folder(), error), end; !error && item != end;
+  for (fs::directory_iterator item(folder, error), end; !error && item != end;
        item.increment(error)) {
     std::error_code gone;
     CacheFile file{.path = item->path(),
+                   .kind = kind,
                    .bytes = item->file_size(gone),
                    .written = item->last_write_time(gone)};
     if (gone || !item->is_regular_file(gone)) continue;
     if (file.path.ends_with(Draft::extension)) {
       file.kind = CacheFile::Kind::draft;
       if (Draft::is_abandoned(file.path)) file.fault = "abandoned";
-    } else if (file.path.ends_with(Cache::extension)) {
-      examine(file, cache, checks_payloads, current);
-    } else {
+    } else if (!file.path.ends_with(extension)) {
       continue;
     }
     files.push_back(std::move(file));
   }
   if (error && error != std::errc::no_such_file_or_directory) {
-    fail_system("{}: cannot list the folder: {}", printable(cache.folder()), error.message());
+    fail_system("{}: cannot list the folder: {}", printable(folder), error.message());
+  }
+  return files;
+}
+
+}  // namespace
+
+std::vector<CacheFile> list_cache(const std::string& cache_dir, bool checks_payloads) {
+  using enum CacheFile::Kind;
+  const Cache cache(cache_dir);
+  std::vector<CacheFile> files = files_in(cache.folder(), Cache::extension, weights);
+  std::ranges::move(files_in(kernel_folder(cache_dir), kernel_extension, kernel),
+                    std::back_inserter(files));
+  std::set<std::string> current;
+  for (CacheFile& file : files) {
+    if (file.kind == weights) examine(file, cache, checks_payloads, current);
+    if (file.kind == kernel && checks_payloads && read_kernel(file.path).empty()) {
+      file.fault = name_of(Miss::overwritten);
+    }
   }
   for (CacheFile& file : files) {
     for (const std::string& digest : split(file.label.file_sources, ' '))

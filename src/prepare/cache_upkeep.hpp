@@ -8,12 +8,12 @@
 namespace tenon::prepare {
 
 struct CacheFile {
-  enum class Kind { weights, source_record, draft };
+  enum class Kind { weights, source_record, draft, kernel };
 
   std::string path;
   Kind kind = Kind::weights;
   std::uint64_t bytes = 0;
-  std::filesystem::file_time_type written;
+  std::filesystem::file_time_type written;  ///< For a kernel, about when it was last used.
   Label label;
   /// What keeps it from ever being used: the name of a Miss, or "abandoned". Empty if nothing.
   std::string fault;

@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/byte_source.hpp"
-#include "base/private_folder.hpp"
-#include "base/shared_library.hpp"
 #include "base/text.hpp"
-#include "base/write_file.hpp"
+#include "prepare/kernel_files.hpp"
 
 namespace tenon {
 
@@ -18,8 +15,6 @@ namespace cuda {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int format_version = 1;
 
 /// NVRTC has no standard library. standard.cuh stands for each of these.
 constexpr std::array standard_headers{"cmath",  "cstddef", "cstdint",    "cstring",
@@ -54,31 +49,10 @@ std::vector<EmbeddedFile> headers_of(const KernelSource& source) {
   return files;
 }
 
-fs::path default_cache_dir() {
-  const fs::path chosen = environment_text("XDG_CACHE_HOME");
-  if (chosen.is_absolute()) return chosen / "tenon";
-  const fs::path home = environment_text("HOME");
-  return home.is_absolute() ? home / ".cache/tenon" : fs::path();
-}
-
 std::string target_option(const Architecture& architecture) {
   if (architecture.is_virtual) return formatted("-arch=compute_{}", architecture.version);
   // Hopper's matrix instructions need the suffix.
   return formatted("-arch={}{}", architecture.name(), architecture.version == 90 ? "a" : "");
-}
-
-/// An entry is this line and then the cubin.
-std::string first_line(const Digest& key, std::string_view cubin) {
-  return formatted("tenon-kernel {} {} {}\n", format_version, key, digest_of(cubin));
-}
-
-/// Empty if it is missing or damaged.
-std::string read_entry(const fs::path& path, const Digest& key) try {
-  const std::string bytes = read_file(path);
-  std::string cubin = bytes.substr(bytes.find('\n') + 1);
-  return bytes.starts_with(first_line(key, cubin)) ? cubin : "";
-} catch (const Error&) {
-  return "";
 }
 
 }  // namespace
@@ -88,8 +62,8 @@ KernelCache::KernelCache(const Nvrtc& compiler, const Architecture& architecture
     : compiler_(compiler),
       // A product and a sum fuse only where the source says so, as on the CPU.
       options_{target_option(architecture), "-std=c++17", "-default-device", "-fmad=false"} {
-  const fs::path root = cache_dir.value_or(default_cache_dir());
-  if (!root.empty()) folder_ = root / "kernels";
+  const fs::path root = cache_dir.value_or(prepare::default_cache_dir());
+  if (!root.empty()) folder_ = prepare::kernel_folder(root);
 }
 
 Digest KernelCache::key_of(const KernelSource& source) const {
@@ -100,14 +74,16 @@ Digest KernelCache::key_of(const KernelSource& source) const {
 }
 
 KernelCache::Entry KernelCache::get(const KernelSource& source, const Digest& key) const {
-  const fs::path path = folder_ / formatted("{}-{}.kernel", source.entry, key);
-  Entry entry{folder_.empty() ? "" : read_entry(path, key)};
-  if (!entry.cubin.empty()) return entry;
+  const fs::path path = prepare::kernel_path(folder_, source.entry, key);
+  Entry entry{folder_.empty() ? "" : prepare::read_kernel(path)};
+  if (!entry.cubin.empty()) {
+    prepare::mark_used(path);
+    return entry;
+  }
   entry = {compiler_.compile(source.entry, source.text, headers_of(source), options_), true};
   try {
     if (folder_.empty()) fail_system("HOME is not set; give a cache folder");
-    make_private_folder(folder_);
-    write_file(path, {first_line(key, entry.cubin), entry.cubin});
+    prepare::write_kernel(path, entry.cubin);
   } catch (const Error& error) {
     entry.write_error = formatted("{}: {}", printable(path.string()), error.what());
   }
