@@ -6,6 +6,7 @@
 #include "generate/checks.hpp"
 #include "generate/fortran.hpp"
 #include "generate/header.hpp"
+#include "generate/ownership.hpp"
 #include "generate/ponni.hpp"
 #include "generate/reports.hpp"
 #include "generate/runtime.hpp"
@@ -76,7 +77,7 @@ Summary build_folder(const Compilation& compilation, const Request& request, Fil
 
   const embed::Safetensors weights = weights_of(compilation);
   files["weights.safetensors"] = serialise(weights);
-  files["weights.json"] = weights_report(compilation, weights.metadata);
+  files["weights.json"] = weights_report(compilation, request.name, weights.metadata);
   const std::string header = request.name + ".hpp";
   Files code = Runtime::current().files(request.target == "kokkos");
   code[header] = header_text(compilation, request, tensors_hash(weights));
@@ -123,7 +124,9 @@ Summary compile(const Request& request) {
     throw error.at(printable(request.model));
   }
   if (request.is_for_ponni) adapt_for_ponni(request.name, compilation->is_double, files);
-  if (!request.folder.empty()) write_files(request.folder, files);
+  if (request.folder.empty()) return summary;
+  expect_replaceable(request.folder, request.name, files);
+  write_files(request.folder, files);
   return summary;
 }
 

@@ -58,7 +58,8 @@ bool is_target(const std::string& name);
 /// All that keeps a model from compiling to a header.
 std::vector<std::string> list_obstacles(const std::string& model, const Options& options);
 
-/// With no folder it writes nothing. After a failure the folder is as it was.
+/// With no folder it writes nothing. It replaces only files that it wrote for the same class, and
+/// after a failure the folder is as it was.
 Summary compile(const Request& request);
 
 /// The checks of a generated class's loader. Those that need the model are made if `header` names

@@ -126,7 +126,7 @@ Json storage_of(const sample::Program& program) {
 
 }  // namespace
 
-std::string weights_report(const Compilation& compilation,
+std::string weights_report(const Compilation& compilation, const std::string& name,
                            const std::map<std::string, std::string>& metadata) {
   Json tensors = Json::array();
   for (const Parameter& parameter : compilation.parameters) {
@@ -148,8 +148,10 @@ std::string weights_report(const Compilation& compilation,
                        {"maximum", highest},
                        {"not_finite", not_finite}});
   }
-  return document(
-      {{"metadata", metadata}, {"parameters", compilation.values.size()}, {"tensors", tensors}});
+  return document({{"name", name},
+                   {"metadata", metadata},
+                   {"parameters", compilation.values.size()},
+                   {"tensors", tensors}});
 }
 
 std::string graph_report(const Compilation& compilation) {

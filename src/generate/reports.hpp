@@ -7,7 +7,7 @@
 namespace tenon::generate {
 
 /// weights.json: each tensor's name, type, shape and range.
-std::string weights_report(const Compilation& compilation,
+std::string weights_report(const Compilation& compilation, const std::string& name,
                            const std::map<std::string, std::string>& metadata);
 
 /// canonical_ir.json: the optimised graph.
