@@ -1,6 +1,9 @@
 #include "batch.hpp"
 
+#include "base/memory.hpp"
+#include "base/strided.hpp"
 #include "base/text.hpp"
+#include "file_shapes.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -9,58 +12,129 @@ namespace {
 constexpr std::int64_t slice_bytes = 4 << 20;
 // Large samples, such as images, still share their weights' trips through the cache.
 constexpr std::int64_t fewest_slice_samples = 16;
+// Where the model runs once for each sample, the outputs' size is not known beforehand.
+constexpr std::int64_t most_single_runs = 256;
+
+/// The results of `count` runs lie along axis 0, which is the batch of 1 if they have that.
+Dims stacked_shape(const Dims& one, std::int64_t count) {
+  Dims shape{count};
+  for (std::size_t axis = !one.empty() && one[0] == 1 ? 1 : 0; axis < one.size(); ++axis) {
+    shape.push_back(one[axis]);
+  }
+  return shape;
+}
+
+ConstTensorView sample_of(const Tensor& slice, std::int64_t sample, const TensorInfo& info) {
+  const ConstTensorView row = narrowed(ConstTensorView(slice), 0, sample, 1);
+  return {row.data, row.type, has_batch_of_one(info) ? row.shape : without_axis(row.shape, 0)};
+}
 
 }  // namespace
 
-Batch::Batch(Engine engine, const Assignments& files, const FileOptions& options)
-    : engine_(std::move(engine)), axes_(engine_.plan().samples) {
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    const TensorInfo& info = engine_.inputs()[i];
-    if (!files[i]) {
+Batch::Batch(Engine engine, const PortFiles& files, const FileOptions& options)
+    : engine_(std::move(engine)),
+      reads_standard_input_(
+          std::count(files.paths.begin(), files.paths.end(), formats::standard_stream) > 0) {
+  const bool takes_one_sample = std::ranges::all_of(engine_.inputs(), [](const TensorInfo& info) {
+    return info.shape && (has_batch_of_one(info) || !has_free_size(info));
+  });
+  const std::vector<Port> ports = input_ports(engine_);
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const TensorInfo& info = ports[i].info;
+    if (!files.paths[i]) {
       fail_input("input {} ({}) is missing; give it with --input NAME=FILE", in_quotes(info.name),
                  info);
     }
-    files_.push_back(open_input(*files[i], info, axes_ ? axes_->inputs[i] : 0, options));
+    files_.push_back(open_input(files, ports, i, options, takes_one_sample));
   }
-  if (!axes_) return;
-  const auto samples_of = [&](std::size_t i) { return files_[i].shape()[axes_->inputs[i]]; };
-  for (std::size_t i = 1; i < files_.size(); ++i) {
-    if (samples_of(i) == samples_of(0)) continue;
-    // One sample may be meant for all, and only the whole call can tell.
-    axes_.reset();
-    return;
-  }
-  samples_ = samples_of(0);
+  runs_singly_ = std::ranges::any_of(files_, &InputFile::has_many);
+  runs_singly_ ? slice_single_runs() : slice_batch();
 }
 
-std::int64_t Batch::slice_samples() const {
-  if (!axes_) return 1;
-  return std::max(fewest_slice_samples, slice_bytes / std::max<std::int64_t>(axes_->bytes, 1));
+void Batch::slice_batch() {
+  const std::optional<SampleAxes> axes = engine_.plan().samples;
+  if (!axes) return;
+  const auto samples_of = [&](std::size_t i) { return files_[i].reader.shape()[axes->inputs[i]]; };
+  for (std::size_t i = 1; i < files_.size(); ++i) {
+    // One sample may be meant for all, and only the whole call can tell.
+    if (samples_of(i) != samples_of(0)) return;
+  }
+  axes_ = axes;
+  samples_ = samples_of(0);
+  slice_samples_ =
+      std::max(fewest_slice_samples, slice_bytes / std::max<std::int64_t>(axes->bytes, 1));
+}
+
+void Batch::slice_single_runs() {
+  const InputFile& first = *std::ranges::find_if(files_, &InputFile::has_many);
+  samples_ = first.reader.shape()[0];
+  std::int64_t sample_bytes = 1;
+  for (const auto& [info, reader, has_many] : files_) {
+    if (!has_many) continue;
+    if (reader.shape()[0] != samples_) {
+      fail_input("{} has {} samples, but {} has {}", first.reader.place(), samples_, reader.place(),
+                 reader.shape()[0]);
+    }
+    sample_bytes += static_cast<std::int64_t>(byte_count(reader.type(), reader.shape())) / samples_;
+  }
+  slice_samples_ = std::clamp<std::int64_t>(slice_bytes / sample_bytes, 1, most_single_runs);
 }
 
 std::vector<Tensor> Batch::run(std::int64_t first, std::int64_t count) {
+  if (runs_singly_) return run_singly(first, count);
   std::vector<Tensor> inputs;
-  std::vector<std::string> paths;
   for (std::size_t i = 0; i < files_.size(); ++i) {
-    inputs.push_back(axes_ ? files_[i].read({axes_->inputs[i], first, count})
-                           : files_[i].read_all());
-    paths.push_back(printable(files_[i].path()));
+    formats::TensorReader& file = files_[i].reader;
+    inputs.push_back(axes_ ? file.read({axes_->inputs[i], first, count}) : file.read_all());
   }
-  try {
-    return engine_.run(std::vector<ConstTensorView>(inputs.begin(), inputs.end()));
-  } catch (const Error& error) {
-    const bool blames_files = error.kind() == ErrorKind::invalid_input && !paths.empty();
-    throw blames_files ? error.at(joined(paths)) : error;
-  }
+  return call({inputs.begin(), inputs.end()});
 }
 
-std::size_t Batch::output_axis(std::size_t output) const {
-  return axes_ ? axes_->outputs[output] : 0;
+std::vector<Tensor> Batch::run_singly(std::int64_t first, std::int64_t count) {
+  std::vector<Tensor> slices;
+  for (auto& [info, reader, has_many] : files_) {
+    slices.push_back(has_many ? reader.read({0, first, count}) : reader.read_all());
+  }
+  std::vector<ConstTensorView> inputs(slices.begin(), slices.end());
+  std::vector<Tensor> stacks;
+  for (std::int64_t sample = 0; sample < count; ++sample) {
+    for (std::size_t i = 0; i < files_.size(); ++i) {
+      if (files_[i].has_many) inputs[i] = sample_of(slices[i], sample, files_[i].info);
+    }
+    const std::vector<Tensor> results = call(inputs);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const Tensor& result = results[i];
+      const Dims shape = stacked_shape(result.shape(), count);
+      if (sample == 0) stacks.emplace_back(result.type(), shape);
+      if (shape != stacks[i].shape()) refuse_uneven(engine_.outputs()[i].name);
+      std::copy_n(result.view().as<char>(), result.byte_size(),
+                  stacks[i].view().as<char>() + sample * result.byte_size());
+    }
+  }
+  return stacks;
 }
 
-Dims Batch::whole_shape(std::size_t output, Dims slice) const {
-  if (axes_) slice[output_axis(output)] = samples_;
-  return slice;
+std::vector<Tensor> Batch::call(const std::vector<ConstTensorView>& inputs) const try {
+  return engine_.run(inputs);
+} catch (const Error& error) {
+  std::vector<std::string> places;
+  for (const InputFile& file : files_) places.push_back(file.reader.place());
+  const bool blames_files = error.kind() == ErrorKind::invalid_input && !places.empty();
+  throw blames_files ? error.at(joined(places)) : error;
+}
+
+formats::Batched Batch::whole_output(std::size_t output, const Tensor& slice) const {
+  const std::size_t axis = axes_ ? axes_->outputs[output] : 0;
+  const Dims shape =
+      axes_ || runs_singly_ ? with_axis(slice.shape(), axis, samples_) : slice.shape();
+  return {{slice.type(), shape, engine_.outputs()[output].name}, axis};
+}
+
+void refuse_uneven(const std::string& output) {
+  fail_input(
+      "output {} has another shape for each sample, so they make no one tensor; give one sample at "
+      "a time",
+      in_quotes(output));
 }
 
 }  // namespace tenon::cli

@@ -1,35 +1,44 @@
-// A model's input files, run a slice of samples at a time if the samples are independent.
+// A model's input files, run a slice of samples at a time where that gives the same results.
 #pragma once
 
-#include "data_files.hpp"
+#include "open_files.hpp"
 
 namespace tenon::cli {
 
 class Batch {
  public:
-  /// Opens a file for each input, and refuses one of the wrong type or shape.
-  Batch(Engine engine, const Assignments& files, const FileOptions& options);
+  /// Opens a file for each input, and refuses one of the wrong shape.
+  Batch(Engine engine, const PortFiles& files, const FileOptions& options);
 
   std::int64_t samples() const { return samples_; }
   /// How many samples to run at once, so that memory does not grow with the files.
-  std::int64_t slice_samples() const;
+  std::int64_t slice_samples() const { return slice_samples_; }
 
   /// The outputs of the samples [first, first + count). Ask for ranges in rising order.
   std::vector<Tensor> run(std::int64_t first, std::int64_t count);
 
-  /// The axis along which the slices of an output join, and its CSV rows run.
-  std::size_t output_axis(std::size_t output) const;
-  /// The shape of an output for the whole batch, given that for a slice.
-  Dims whole_shape(std::size_t output, Dims slice) const;
+  /// An output for the whole batch, given that of a slice.
+  formats::Batched whole_output(std::size_t output, const Tensor& slice) const;
 
   const Engine& engine() const { return engine_; }
-  const std::vector<formats::TensorReader>& files() const { return files_; }
+  const std::vector<InputFile>& files() const { return files_; }
+  bool reads_standard_input() const { return reads_standard_input_; }
 
  private:
+  void slice_batch();
+  void slice_single_runs();
+  std::vector<Tensor> run_singly(std::int64_t first, std::int64_t count);
+  std::vector<Tensor> call(const std::vector<ConstTensorView>& inputs) const;
+
   Engine engine_;
-  std::vector<formats::TensorReader> files_;
-  std::optional<SampleAxes> axes_;
+  std::vector<InputFile> files_;
+  bool reads_standard_input_;
+  std::optional<SampleAxes> axes_;  ///< Set if slices run as batches.
+  bool runs_singly_ = false;        ///< The model takes one sample, and runs once for each.
   std::int64_t samples_ = 1;
+  std::int64_t slice_samples_ = 1;
 };
+
+[[noreturn]] void refuse_uneven(const std::string& output);
 
 }  // namespace tenon::cli

@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "base/scalar.hpp"
-#include "data_files.hpp"
+#include "file_shapes.hpp"
+#include "open_files.hpp"
 #include "page.hpp"
 #include "start_report.hpp"
 
@@ -27,11 +28,6 @@ double seconds_since(Clock::time_point start) {
 double percentile(const std::vector<double>& sorted, double share) {
   return sorted[static_cast<std::size_t>(std::ceil(share * static_cast<double>(sorted.size()))) -
                 1];
-}
-
-bool has_free_size(const TensorInfo& info) {
-  return info.shape &&
-         std::ranges::any_of(*info.shape, [](const auto& axis) { return !axis.size; });
 }
 
 /// The batch is the first axis whose size is free.
@@ -162,9 +158,10 @@ class Bench {
 
  private:
   std::vector<Tensor> make_inputs(const Engine& engine) const {
-    const Assignments files = assign(files_, engine.inputs(), "input", "--input");
-    protect_files(files, {page_.file()}, "--html");
-    if (batch_ && !files.empty() && files_.size() == files.size()) {
+    const PortFiles files = assign(files_, engine.inputs(), "input", "--input");
+    protect_files(files.paths, {page_.file()}, "--html");
+    if (batch_ && !files_.empty() &&
+        std::ranges::all_of(files.paths, &std::optional<std::string>::has_value)) {
       fail_input("--batch cannot be used when every input comes from a file");
     }
     const std::vector<TensorInfo>& infos = engine.inputs();
@@ -175,12 +172,11 @@ class Bench {
     if (batch_ && std::ranges::none_of(infos, has_this_batch)) {
       fail_input("{}: its sizes are fixed, so --batch cannot set one", printable(model_));
     }
-    const std::optional<SampleAxes> samples = engine.plan().samples;
+    const std::vector<Port> ports = input_ports(engine);
     std::vector<Tensor> tensors;
-    for (std::size_t i = 0; i < files.size(); ++i) {
-      if (files[i]) {
-        const std::size_t axis = samples ? samples->inputs[i] : 0;
-        tensors.push_back(open_input(*files[i], infos[i], axis, file_options_).read_all());
+    for (std::size_t i = 0; i < infos.size(); ++i) {
+      if (files.paths[i]) {
+        tensors.push_back(open_input(files, ports, i, file_options_, false).reader.read_all());
         continue;
       }
       try {

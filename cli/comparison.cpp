@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/scalar.hpp"
+#include "base/strided.hpp"
 #include "base/text.hpp"
 
 namespace tenon::cli {
@@ -11,39 +12,98 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-double distance(Scalar a, Scalar b, ElementType type) {
-  if (!is_float(type)) {
-    const auto x = static_cast<std::uint64_t>(a.integer());
-    const auto y = static_cast<std::uint64_t>(b.integer());
-    const bool less = is_signed(type) ? a.integer() < b.integer() : x < y;
-    return static_cast<double>(less ? y - x : x - y);
+// With fewer, a column's values may be small by chance, and still have the rounding of large ones.
+constexpr std::int64_t fewest_column_values = 4;
+
+struct Defaults {
+  double relative;
+  double absolute;
+
+  /// No more than the relative tolerance gives the largest value. Zeros alone say little of the
+  /// size of what was rounded.
+  double absolute_for(double largest) const {
+    return largest > 0 ? std::min(absolute, relative * largest) : absolute / 100;
   }
-  if (a.real() == b.real() || (std::isnan(a.real()) && std::isnan(b.real()))) return 0;
-  const double difference = std::abs(a.real() - b.real());
-  return std::isnan(difference) ? infinity : difference;
+};
+
+Defaults defaults_for(ElementType type) {
+  return bit_width(type) <= 16 ? Defaults{1e-2, 2e-3} : Defaults{1e-3, 1e-4};
+}
+
+double distance(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isnan(a - b) ? infinity : std::abs(a - b);
+}
+
+/// Exact for any two integers, which a double is not.
+double distance(Scalar a, ElementType a_type, Scalar b, ElementType b_type) {
+  const auto real = [](Scalar value, ElementType type) {
+    return is_float(type) ? value.real() : to_double(value, type);
+  };
+  const bool a_is_negative = is_signed(a_type) && a.integer() < 0;
+  const bool b_is_negative = is_signed(b_type) && b.integer() < 0;
+  if (is_float(a_type) || is_float(b_type) || a_is_negative != b_is_negative) {
+    return distance(real(a, a_type), real(b, b_type));
+  }
+  const auto x = static_cast<std::uint64_t>(a.integer());
+  const auto y = static_cast<std::uint64_t>(b.integer());
+  return static_cast<double>(x < y ? y - x : x - y);
 }
 
 }  // namespace
 
 void Tolerance::declare(Arguments& arguments) {
   arguments.optional("--rtol", relative, "Relative tolerance: 1e-3, or 1e-2 for 16-bit floats");
-  arguments.optional("--atol", absolute, "Absolute tolerance: 1e-4, or 2e-3 for 16-bit floats");
+  arguments.optional("--atol", absolute,
+                     "Absolute tolerance: 1e-4, or 2e-3 for 16-bit floats; less for small values");
+}
+
+void Magnitudes::add(const Tensor& expected, std::optional<std::size_t> axis) {
+  const Dims& shape = expected.shape();
+  if (axis && columns_.empty()) {
+    axis_ = *axis;
+    inner_ = element_count(axes_of(shape, axis_ + 1, shape.size()));
+    columns_.resize(element_count(without_axis(shape, axis_)));
+  }
+  const std::vector<double> values = to_doubles(expected);
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+    const double size = std::abs(values[i]);
+    if (size == 0 || !std::isfinite(size)) continue;
+    largest_ = std::max(largest_, size);
+    if (!axis) continue;
+    Column& column = columns_[column_of(shape, i)];
+    column = {std::max(column.largest, size), column.nonzero + 1};
+  }
+}
+
+double Magnitudes::near(const Dims& slice, std::int64_t position) const {
+  if (columns_.empty()) return largest_;
+  const Column& column = columns_[column_of(slice, position)];
+  return column.nonzero >= fewest_column_values ? column.largest : largest_;
+}
+
+std::size_t Magnitudes::column_of(const Dims& slice, std::int64_t position) const {
+  return position / (inner_ * slice[axis_]) * inner_ + position % inner_;
 }
 
 void Comparer::add(const Tensor& result, const Tensor& expected, const formats::Rows& rows) {
   const ElementType type = result.type();
-  const bool is_short = bit_width(type) <= 16;
-  const double relative = tolerance_.relative.value_or(is_short ? 1e-2 : 1e-3);
-  const double absolute = tolerance_.absolute.value_or(is_short ? 2e-3 : 1e-4);
+  const Defaults defaults = defaults_for(type);
+  const auto allowed_error = [&](std::int64_t i, Scalar wanted) {
+    return tolerance_.absolute.value_or(
+               defaults.absolute_for(magnitudes_.near(result.shape(), i))) +
+           tolerance_.relative.value_or(defaults.relative) *
+               std::abs(to_double(wanted, expected.type()));
+  };
   compared_ += result.size();
   for (std::int64_t i = 0, count = result.size(); i < count; ++i) {
     const Scalar wanted = load(expected.view(), i);
-    const double error = distance(load(result.view(), i), wanted, type);
+    const double error = distance(load(result.view(), i), type, wanted, expected.type());
     largest_error_ = std::max(largest_error_, error);
-    const bool is_close = is_float(type) && std::isfinite(error) &&
-                          error <= absolute + relative * std::abs(wanted.real());
-    if (error == 0 || is_close || wrong_++ > 0) continue;
-    Dims index = index_at(result.shape(), i);
+    if (error == 0 || (is_float(type) && std::isfinite(error) && error <= allowed_error(i, wanted)))
+      continue;
+    if (wrong_++ > 0) continue;
+    Dims index = formats::index_at(result.shape(), i);
     index[rows.axis] += rows.first;
     first_difference_ = formatted("at {} it is {}, but {} is expected", index,
                                   element_text(result, i), element_text(expected, i));
@@ -66,18 +126,11 @@ Comparison compare(const Tensor& result, const Tensor& expected, const Tolerance
   Comparison kinds =
       compare_kinds({result.type(), result.shape()}, {expected.type(), expected.shape()});
   if (!kinds.matches()) return kinds;
-  Comparer comparer(tolerance);
+  Magnitudes magnitudes;
+  magnitudes.add(expected, std::nullopt);
+  Comparer comparer(tolerance, magnitudes);
   comparer.add(result, expected, {});
   return comparer.outcome();
-}
-
-Dims index_at(Dims shape, std::int64_t position) {
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    const std::int64_t size = shape[axis];
-    shape[axis] = position % size;
-    position /= size;
-  }
-  return shape;
 }
 
 std::string element_text(const Tensor& tensor, std::int64_t position) {

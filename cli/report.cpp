@@ -6,12 +6,19 @@ namespace tenon::cli {
 namespace {
 
 bool has_document = false;
+bool uses_standard_error = false;
+
+void print_line(const std::string& text) {
+  Progress::erase();
+  std::FILE* stream = uses_standard_error ? stderr : stdout;
+  std::fprintf(stream, "%s\n", text.c_str());
+  std::fflush(stream);
+}
 
 void print_document(const Json& content) {
-  Progress::erase();
   Json versioned{{"format_version", 1}};
   versioned.update(content);
-  std::puts(versioned.dump(2, ' ', false, Json::error_handler_t::replace).c_str());
+  print_line(versioned.dump(2, ' ', false, Json::error_handler_t::replace));
   has_document = true;
 }
 
@@ -23,15 +30,14 @@ void Report::declare(Arguments& arguments) {
 }
 
 void Report::write_line(const std::string& text) const {
-  if (json_ || quiet_) return;
-  Progress::erase();
-  std::puts(text.c_str());
-  std::fflush(stdout);
+  if (!json_ && !quiet_) print_line(text);
 }
 
 void Report::document(const Json& content) const {
   if (json_) print_document(content);
 }
+
+void report_to_standard_error() { uses_standard_error = true; }
 
 void print_refusal(ErrorKind kind, const std::string& message) {
   constexpr const char* kinds[] = {"invalid_model", "unsupported", "invalid_input", "system"};

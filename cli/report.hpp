@@ -35,6 +35,9 @@ class Report {
   bool quiet_ = false;
 };
 
+/// From now on reports go to standard error, because results go to standard output.
+void report_to_standard_error();
+
 /// The document of a command that was given --json, and was refused before it had printed one.
 void print_refusal(ErrorKind kind, const std::string& message);
 

@@ -1,6 +1,7 @@
 #include "result.hpp"
 
 #include "base/strided.hpp"
+#include "batch.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -9,42 +10,46 @@ constexpr std::int64_t shown_values = 8;
 
 }  // namespace
 
-Result::Result(formats::Contents whole, std::size_t axis)
-    : whole_(std::move(whole)),
-      rows_{.axis = axis},
+Result::Result(const formats::Batched& output)
+    : whole_(output.whole),
+      rows_{.axis = output.axis},
       first_values_(std::min(element_count(whole_.shape), shown_values)) {}
 
-void Result::save_to(const std::string& path) { writer_.emplace(path, whole_, rows_.axis); }
-
-void Result::compare_with(const std::string& path, const Tolerance& tolerance,
-                          const FileOptions& options) {
-  expected_ = open_expected(path, whole_, rows_.axis, options);
-  comparison_ = compare_kinds(whole_, {expected_->type(), expected_->shape()});
-  if (comparison_->matches()) comparer_.emplace(tolerance);
+void Result::compare_with(formats::TensorReader expected, const Tolerance& tolerance,
+                          std::int64_t slice_samples) {
+  comparison_ = compare_kinds(whole_, {whole_.type, expected.shape()});
+  if (!comparison_->matches()) return;
+  Magnitudes magnitudes;
+  const std::int64_t rows = formats::row_count(whole_.shape, rows_.axis);
+  const bool needs_them = !tolerance.absolute && is_float(whole_.type);
+  for (std::int64_t first = 0; needs_them && first < rows; first += slice_samples) {
+    magnitudes.add(expected.read({rows_.axis, first, std::min(slice_samples, rows - first)}),
+                   rows > 1 ? std::optional(rows_.axis) : std::nullopt);
+  }
+  comparer_.emplace(tolerance, std::move(magnitudes));
+  expected_ = std::move(expected);
 }
 
 void Result::append(const Tensor& slice) {
   const bool is_scalar = whole_.shape.empty();
+  if (without_axis(slice.shape(), rows_.axis) != without_axis(whole_.shape, rows_.axis)) {
+    refuse_uneven(whole_.name);
+  }
   rows_.first += rows_.count;
-  rows_.count = is_scalar ? 1 : slice.shape()[rows_.axis];
+  rows_.count = formats::row_count(slice.shape(), rows_.axis);
   for (std::int64_t i = 0; i < std::ssize(first_values_); ++i) {
-    const std::int64_t row = is_scalar ? 0 : index_at(whole_.shape, i)[rows_.axis] - rows_.first;
+    const std::int64_t row =
+        is_scalar ? 0 : formats::index_at(whole_.shape, i)[rows_.axis] - rows_.first;
     if (row < 0 || row >= rows_.count) continue;
     const Dims& strides = slice.view().strides;
     const std::int64_t skipped = is_scalar ? 0 : rows_.first * strides[rows_.axis];
     first_values_[i] = element_text(slice, offset_at(whole_.shape, strides, i) - skipped);
   }
   if (comparer_) comparer_->add(slice, expected_->read(rows_), rows_);
-  if (writer_) writer_->append(slice);
 }
 
 void Result::finish() {
   if (comparer_) comparison_ = comparer_->outcome();
-  if (writer_) writer_->finish();
-}
-
-void Result::publish() {
-  if (writer_) writer_->publish();
 }
 
 Json Result::describe(const Report& report) const {

@@ -1,21 +1,34 @@
 // tenon run: runs a model on data files, and shows, compares or saves its outputs.
 #include "ranks.hpp"
 #include "result.hpp"
+#include "saved_outputs.hpp"
 #include "start_report.hpp"
 #include "time_limit.hpp"
 
 namespace tenon::cli {
 namespace {
 
+std::string columns_text(const formats::Cells& names) {
+  constexpr std::size_t most_shown = 64;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(names.size(), most_shown); ++i) {
+    text += (i == 0 ? ": " : ", ") + in_quotes(names[i]);
+  }
+  return names.size() > most_shown ? text + ", ..." : text;
+}
+
 class Run {
  public:
   void declare(Arguments& arguments) {
     arguments.required("MODEL", model_, "The ONNX file");
-    arguments.optional("INPUT", input_, "The input: .npy, .csv, .tsv, .f32 or .pb");
+    arguments.optional(
+        "INPUT", input_,
+        "The input: .npy, .npz, .csv, .tsv, .txt, .dat, .f32, .pb, or - for standard input");
     arguments.optional("EXPECTED", expectation_, "The expected output");
     arguments.optional("--input", inputs_, "NAME=FILE, once for each of several inputs");
     arguments.optional("--expected", expectations_, "NAME=FILE, for any of several outputs");
-    arguments.optional("--output", targets_, "FILE or NAME=FILE, where an output is saved");
+    arguments.optional("--output", targets_,
+                       "FILE or NAME=FILE, where an output is saved; - is standard output");
     file_options_.declare(arguments);
     tolerance_.declare(arguments);
     arguments.engine_options(options_);
@@ -25,6 +38,10 @@ class Run {
 
   Status run() {
     if (input_) inputs_.push_back(*input_);
+    const auto is_standard = [](const std::string& target) {
+      return target == "-" || target.ends_with("=-");
+    };
+    if (std::ranges::any_of(targets_, is_standard)) report_to_standard_error();
     const auto open = [&](const Engine& engine) {
       return Batch(engine, assign(inputs_, engine.inputs(), "input", "--input"), file_options_);
     };
@@ -40,27 +57,26 @@ class Run {
   Status lead(const Engine& engine) {
     const std::vector<TensorInfo>& outputs = engine.outputs();
     if (expectation_) expectations_.push_back(*expectation_);
-    const Assignments inputs = assign(inputs_, engine.inputs(), "input", "--input");
-    const Assignments expected = assign(expectations_, outputs, "output", "--expected");
-    const Assignments targets = assign(targets_, outputs, "output", "--output");
-    Assignments sources = inputs;
-    sources.insert(sources.end(), expected.begin(), expected.end());
-    sources.emplace_back(model_);
-    protect_files(sources, targets, "--output");
-    sources.insert(sources.end(), targets.begin(), targets.end());
-    protect_files(sources, {start_.trace_file()}, "--trace");
-    for (std::size_t i = 0; i < targets.size(); ++i) {
-      if (targets[i]) formats::expect_writable(*targets[i], outputs[i].type);
-    }
+    const PortFiles inputs = assign(inputs_, engine.inputs(), "input", "--input");
+    const PortFiles expected = assign(expectations_, outputs, "output", "--expected");
+    SavedOutputs saved(assign(targets_, outputs, "output", "--output").paths, outputs);
+    Assignments used = inputs.paths;
+    used.insert(used.end(), expected.paths.begin(), expected.paths.end());
+    used.emplace_back(model_);
+    const Assignments targets = saved.paths();
+    protect_files(used, targets, "--output");
+    used.insert(used.end(), targets.begin(), targets.end());
+    protect_files(used, {start_.trace_file()}, "--trace");
 
     file_options_.shows_progress = !report_.is_quiet();
     Batch batch(engine, inputs, file_options_);
-    std::vector<Result> results = compute(batch, expected, targets);
+    std::vector<Result> results = compute(batch, expected, saved);
     for (Result& result : results) result.finish();
+    saved.finish();
     // Writing a trace can fail too.
     const Json stats = start_.finish(engine);
     time_limit_.reset();
-    for (Result& result : results) result.publish();
+    saved.publish();
 
     report_.line("device: {}", engine.device());
     Json document{{"device", engine.device()}, {"inputs", describe_inputs(batch)}};
@@ -75,8 +91,7 @@ class Run {
     return matches ? Status::success : Status::differs;
   }
 
-  std::vector<Result> compute(Batch& batch, const Assignments& expected,
-                              const Assignments& targets) const {
+  std::vector<Result> compute(Batch& batch, const PortFiles& expected, SavedOutputs& saved) const {
     std::vector<Result> results;
     Progress progress("running", !report_.is_quiet());
     // An empty batch runs too, for the shapes of its outputs.
@@ -84,32 +99,42 @@ class Run {
          first += batch.slice_samples()) {
       const std::int64_t count = std::min(batch.slice_samples(), batch.samples() - first);
       const std::vector<Tensor> slices = ranks_->run(batch, first, count);
-      for (std::size_t i = results.size(); i < slices.size(); ++i) {
-        const formats::Contents whole{slices[i].type(), batch.whole_shape(i, slices[i].shape()),
-                                      batch.engine().outputs()[i].name};
-        Result& result = results.emplace_back(whole, batch.output_axis(i));
-        if (expected[i]) result.compare_with(*expected[i], tolerance_, file_options_);
-        if (targets[i]) result.save_to(*targets[i]);
-      }
+      if (first == 0) results = begin_results(batch, slices, expected, saved);
       for (std::size_t i = 0; i < slices.size(); ++i) results[i].append(slices[i]);
+      saved.append(slices);
       if (first + count < batch.samples()) progress.show(first + count, batch.samples());
     }
     return results;
   }
 
-  /// Says where each table was found, so that a row which was taken for a title shows.
+  std::vector<Result> begin_results(const Batch& batch, const std::vector<Tensor>& first_slices,
+                                    const PortFiles& expected, SavedOutputs& saved) const {
+    std::vector<formats::Batched> outputs;
+    std::vector<Result> results;
+    for (std::size_t i = 0; i < first_slices.size(); ++i) {
+      const formats::Batched& output = outputs.emplace_back(batch.whole_output(i, first_slices[i]));
+      Result& result = results.emplace_back(output);
+      if (!expected.paths[i]) continue;
+      const std::int64_t rows = formats::row_count(first_slices[i].shape(), output.axis);
+      result.compare_with(open_expected(expected, i, output, file_options_), tolerance_, rows);
+    }
+    saved.begin(outputs);
+    return results;
+  }
+
+  /// Says where each table was found and which columns were taken, so that a misreading shows.
   Json describe_inputs(const Batch& batch) const {
     Json entries = Json::array();
-    for (std::size_t i = 0; i < batch.files().size(); ++i) {
-      const formats::TensorReader& file = batch.files()[i];
-      const std::string& name = batch.engine().inputs()[i].name;
+    for (const auto& [info, file, has_many] : batch.files()) {
       const std::vector<std::int64_t> shape(file.shape().begin(), file.shape().end());
-      Json& entry = entries.emplace_back(Json{{"name", name}, {"shape", shape}});
+      Json& entry = entries.emplace_back(Json{{"name", info.name}, {"shape", shape}});
       if (file.format() != formats::Format::csv) continue;
       const formats::CsvLayout& table = file.layout();
-      report_.line("input {}: {}{} from line {}, column {}", in_quotes(name), file.type(),
-                   file.shape(), table.first_line, table.columns[0] + 1);
+      const formats::Cells names = table.names();
+      report_.line("input {}: {}{} from line {}, column {}{}", in_quotes(info.name), file.type(),
+                   file.shape(), table.first_line, table.columns[0] + 1, columns_text(names));
       entry.update({{"first_line", table.first_line}, {"first_column", table.columns[0] + 1}});
+      if (!names.empty()) entry["columns"] = names;
     }
     return entries;
   }

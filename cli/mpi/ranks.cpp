@@ -119,6 +119,8 @@ class MpiRanks final : public Ranks {
   }
 
   std::vector<Tensor> run(Batch& batch, std::int64_t first, std::int64_t count) override {
+    // mpirun gives standard input to rank 0 alone.
+    if (batch.reads_standard_input()) return batch.run(first, count);
     const std::int64_t slice = batch.slice_samples();
     const auto assign = [&](int rank, std::int64_t start) {
       const std::int64_t length = std::min(slice, batch.samples() - start);

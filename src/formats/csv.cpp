@@ -54,7 +54,7 @@ class Table final : public Source {
   }
 
   std::string fault_of(std::string_view cell) const {
-    if (cell.empty()) return "is empty";
+    if (cell.empty()) return "is empty; write nan for a missing value";
     const std::string holds = "holds " + in_quotes(cell.substr(0, 40));
     if (is_number(cell, layout_.decimal_mark)) {
       return formatted("{}, which {} cannot hold", holds, contents.type);
@@ -96,32 +96,44 @@ std::unique_ptr<Source> open_csv(std::shared_ptr<const ByteSource> file, CsvLayo
   return std::make_unique<Table>(std::move(file), std::move(layout), type);
 }
 
-std::string csv_header(const std::string& name, const Dims& row_shape, char separator) {
-  const int64_t columns = element_count(row_shape);
-  const Dims strides = row_major_strides(row_shape);
-  std::string header;
-  for (int64_t column = 0; column < columns; ++column) {
-    std::string label = name;
-    for (size_t axis = 0; columns > 1 && axis < row_shape.size(); ++axis) {
-      label += formatted("[{}]", column / strides[axis] % row_shape[axis]);
-    }
-    if (column > 0) header += separator;
-    header += text_cell(label);
+Cells column_names(const std::string& name, const Dims& row_shape) {
+  Cells names(element_count(row_shape), name);
+  for (int64_t column = 0; names.size() > 1 && column < std::ssize(names); ++column) {
+    for (const int64_t index : index_at(row_shape, column))
+      names[column] += formatted("[{}]", index);
   }
-  return header + '\n';
+  return names;
 }
 
-std::string csv_lines(const ConstTensorView& tensor, size_t axis, char separator) {
-  if (tensor.rank() == 0) return csv_lines({tensor.data, tensor.type, {1}}, 0, separator);
-  const Dims shape = without_axis(tensor.shape, axis);
-  const Dims strides = without_axis(tensor.strides, axis);
-  const int64_t columns = element_count(shape);
+std::string csv_header(std::span<const Batched> tensors, char separator) {
+  const Batched& first = tensors[0];
+  Cells cells;
+  for (const auto& [whole, axis] : tensors) {
+    if (row_count(whole.shape, axis) != row_count(first.whole.shape, first.axis)) {
+      fail_input("{} is {} and {} is {}, so their rows make no one table; use .npz, or NAME=FILE",
+                 in_quotes(first.whole.name), first.whole.shape, in_quotes(whole.name),
+                 whole.shape);
+    }
+    std::ranges::transform(column_names(whole.name, without_axis(whole.shape, axis)),
+                           std::back_inserter(cells), text_cell);
+  }
+  return (separator == ' ' ? "# " : "") + joined(cells, {&separator, 1}) + '\n';
+}
+
+std::string csv_lines(std::span<const Batched> tensors, std::span<const Tensor> parts,
+                      char separator) {
   std::string text;
-  for (int64_t row = 0; columns > 0 && row < tensor.shape[axis]; ++row) {
-    for_each_index<1>(shape, {&strides}, 0, columns, [&](const auto& offsets) {
-      append_number(text, load(tensor, row * tensor.strides[axis] + offsets[0]), tensor.type);
-      text += separator;
-    });
+  for (int64_t row = 0, rows = row_count(parts[0].shape(), tensors[0].axis); row < rows; ++row) {
+    for (size_t i = 0; i < parts.size(); ++i) {
+      const TensorView& part = parts[i].view();
+      const size_t axis = tensors[i].axis;
+      const Dims strides = without_axis(part.strides, axis);
+      for_each_index<1>(without_axis(part.shape, axis), {&strides}, [&](const auto& offsets) {
+        append_number(text, load(part, row * part.strides[axis] + offsets[0]), part.type);
+        text += separator;
+      });
+    }
+    if (text.empty()) break;
     text.back() = '\n';
   }
   return text;

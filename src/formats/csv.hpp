@@ -11,11 +11,17 @@ namespace tenon::formats {
 std::unique_ptr<Source> open_csv(std::shared_ptr<const ByteSource> file, CsvLayout layout,
                                  ElementType type);
 
-/// "y[0],y[1]". No spreadsheet takes a name for a formula, and no reader for a number.
-std::string csv_header(const std::string& name, const Dims& row_shape, char separator);
+/// "y[0]", "y[1]" for a row of that shape, or "y" for a row of one value.
+Cells column_names(const std::string& name, const Dims& row_shape);
 
-/// A line for each index along `axis`.
-std::string csv_lines(const ConstTensorView& tensor, std::size_t axis, char separator);
+/// The tensors stand side by side, so it throws unless they have as many rows. No spreadsheet takes
+/// a name for a formula, and no reader for a number. With a space as the separator the header is a
+/// comment, as NumPy and gnuplot expect.
+std::string csv_header(std::span<const Batched> tensors, char separator);
+
+/// A line for each row of `parts`, which has the next rows of each tensor.
+std::string csv_lines(std::span<const Batched> tensors, std::span<const Tensor> parts,
+                      char separator);
 
 /// In the fewest digits that identify it.
 void append_number(std::string& text, Scalar value, ElementType type);

@@ -1,37 +1,30 @@
 #include "formats/csv_layout.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/text.hpp"
 #include "formats/csv_numbers.hpp"
+#include "formats/csv_rows.hpp"
 
 namespace tenon::formats {
 namespace {
 
-using Cells = std::vector<std::string>;
 using File = std::shared_ptr<const ByteSource>;
 
 // The separator is chosen from this many records, which leaves room for a long title.
 constexpr int sampled_records = 200;
 constexpr std::uint64_t sampled_bytes = 1U << 22U;
 
-std::size_t empty_at_start(const Cells& cells) {
-  return std::ranges::find_if_not(cells, &std::string::empty) - cells.begin();
-}
-
-/// A first row with one bad cell must not pass for a header, and be lost.
-bool is_data(const Cells& cells) {
-  const auto filled = std::ssize(cells) - std::ranges::count_if(cells, &std::string::empty);
-  return 2 * std::ranges::count_if(cells, looks_like_data) >= filled;
-}
-
-/// Each column's place in `cells`, if all are there.
+/// Each name's place in `cells`, if all are there once.
 std::vector<std::size_t> places_of(const Cells& names, const Cells& cells) {
+  std::multimap<std::string_view, std::size_t> all;
+  for (std::size_t i = 0; i < cells.size(); ++i) all.emplace(cells[i], i);
   std::vector<std::size_t> places;
   for (const std::string& name : names) {
-    if (std::ranges::count(cells, name) != 1) return {};
-    places.push_back(std::ranges::find(cells, name) - cells.begin());
+    if (all.count(name) != 1) return {};
+    places.push_back(all.find(name)->second);
   }
   return places;
 }
@@ -43,7 +36,7 @@ Cells cells_at(const std::vector<std::size_t>& places, const Cells& cells) {
 }
 
 /// How many of the first records a separator cuts into several cells, with numbers among them.
-int score(const File& file, char separator, const CsvOptions& options) {
+int score(const File& file, char separator, const CsvOptions& options, bool may_have_text) {
   Records records(file, separator);
   records.skip_lines(options.skipped_lines.value_or(0));
   Record record;
@@ -53,9 +46,10 @@ int score(const File& file, char separator, const CsvOptions& options) {
       if (!records.next(record)) break;
       const auto numbers =
           std::ranges::count_if(record.cells, [](const auto& cell) { return is_number(cell); });
-      if (record.cells.size() > 1 && numbers > 0 &&
-          (is_data(record.cells) || !options.columns.empty()))
+      if (record.cells.size() > 1 && numbers > 0 && (is_data(record.cells) || may_have_text))
         ++tables;
+      // A title such as "Station 7" makes no table of a single column.
+      if (separator == ' ' && record.cells.size() == 1 && numbers == 1) --tables;
     }
   } catch (const LineError&) {
     // Quotes pair up differently for each separator. The chosen one reports its own fault.
@@ -63,47 +57,18 @@ int score(const File& file, char separator, const CsvOptions& options) {
   return tables;
 }
 
-char find_separator(const File& file, const CsvOptions& options) {
+char find_separator(const File& file, const CsvOptions& options, bool may_have_text) {
   // "1,5;2,5" looks like a table to a comma too, so the rarer characters come first.
   char best = 0;
   int best_score = 0;
   for (const char separator : {'\t', ';', '|', ',', ' '}) {
     if (separator == options.decimal_mark) continue;
-    const int tables = score(file, separator, options);
+    const int tables = score(file, separator, options, may_have_text);
     if (tables <= best_score) continue;
     best = separator;
     best_score = tables;
   }
   return best != 0 ? best : options.decimal_mark == ',' ? ';' : ',';
-}
-
-/// pandas names columns 0, 1, 2, ... when they have no names.
-bool counts_from_zero(const Cells& cells) {
-  const std::size_t start = empty_at_start(cells);
-  for (std::size_t i = start; i < cells.size(); ++i) {
-    if (cells[i] != std::to_string(i - start)) return false;
-  }
-  return cells.size() - start > 1;
-}
-
-/// Reads up to the first row of data, and returns the record above it.
-Record find_first_row(Records& records, Record& row, const CsvOptions& options) {
-  Record above;
-  for (; records.next(row); above = row) {
-    if (options.skipped_lines) {
-      if (row.line > *options.skipped_lines) return above;
-    } else if (counts_from_zero(row.cells)) {
-      if (row.cells[0].empty()) continue;
-      throw LineError(row.line, formatted("this row counts from 0, so it may be data or a header "
-                                          "of column numbers; give --skip-lines {} if it is data, "
-                                          "or --skip-lines {} if it is a header",
-                                          row.line - 1, row.line));
-    } else if (is_data(row.cells)) {
-      return above;
-    }
-  }
-  row.cells.clear();
-  return above;
 }
 
 /// Decides from the cells whether "1,234" and "1.234" are above a thousand.
@@ -142,44 +107,125 @@ class DecimalMark {
                             in_quotes(last.cells[0].substr(0, 40))));
 }
 
-/// Finds a table that is all numbers, and leaves its first row in `row`.
-void place_table(Records& records, Record& row, const CsvOptions& options, CsvLayout& layout) {
-  const Record above = find_first_row(records, row, options);
-  if (row.cells.empty()) fail_without_data(above);
-  std::size_t first = empty_at_start(row.cells);
-  if (above.cells.size() == row.cells.size()) {
-    layout.header = above.cells;
-    // pandas and R leave the column of row labels without a name.
-    first = std::min(empty_at_start(above.cells), first + 1);
+Record first_row_of_numbers(Records records, const CsvOptions& options) {
+  Record above;
+  for (Record row; records.next(row);) {
+    if (row.cells.empty()) continue;
+    if (options.skipped_lines) {
+      if (row.line > *options.skipped_lines) return row;
+    } else if (!counts_from_zero(row.cells)) {
+      if (is_data(row.cells)) return row;
+    } else if (!row.cells[0].empty()) {
+      throw LineError(row.line, formatted("this row counts from 0, so it may be data or a header "
+                                          "of column numbers; give --skip-lines {} if it is data, "
+                                          "or --skip-lines {} if it is a header",
+                                          row.line - 1, row.line));
+    }
+    above = row;
   }
-  for (std::size_t i = first; i < row.cells.size(); ++i) layout.columns.push_back(i);
+  fail_without_data(above);
 }
 
-/// The same for named columns, beside which there may be anything.
-void place_columns(Records& records, Record& row, const CsvOptions& options, CsvLayout& layout) {
-  while (layout.columns.empty() && records.next(row)) {
-    layout.columns = places_of(options.columns, row.cells);
+/// Finds a table that is all numbers.
+CsvLayout place_table(const File& file, const CsvOptions& options) {
+  CsvLayout layout{.separator = find_separator(file, options, false)};
+  Records records(file, layout.separator);
+  const Record numbers = first_row_of_numbers(records, options);
+  Heading heading(numbers.cells.size());
+  Record row;
+  while (records.next(row) && row.line <= options.skipped_lines.value_or(numbers.line - 1)) {
+    heading.observe(row);
   }
-  if (layout.columns.empty()) {
+  layout.first_line = options.skipped_lines ? row.line : heading.first_sample().value_or(row.line);
+  layout.header = heading.names();
+  std::size_t first = empty_at_start(numbers.cells);
+  // pandas and R leave the column of row labels without a name.
+  if (!layout.header.empty()) first = std::min(empty_at_start(layout.header), first + 1);
+  for (std::size_t i = first; i < numbers.cells.size(); ++i) layout.columns.push_back(i);
+  return layout;
+}
+
+/// The line of the first sample below the header, which `records` has just passed.
+std::int64_t find_first_sample(Records records, const Record& header, const CsvLayout& layout,
+                               const CsvOptions& options) {
+  std::optional<std::int64_t> first;
+  for (Record row; records.next(row);) {
+    const Cells chosen = cells_at(layout.columns, row.cells);
+    if (options.skipped_lines ? row.line > *options.skipped_lines : is_data(chosen)) {
+      return first.value_or(row.line);
+    }
+    const bool is_sample = !options.skipped_lines && is_missing_sample(chosen);
+    first = is_sample ? std::optional(first.value_or(row.line)) : std::nullopt;
+  }
+  if (first) return *first;
+  fail_without_data(header);
+}
+
+/// NumPy writes its header as a comment. Any other comment has no bearing on the table.
+bool heads_table(const Record& comment, Records below) {
+  Record row;
+  return below.next_or_comment(row) && !row.is_comment && is_data(row.cells) &&
+         row.cells.size() <= comment.cells.size();
+}
+
+/// Finds the columns that a header names, beside which there may be anything. The names that a user
+/// gave are looked for in the whole file, and a tensor's own only above the data.
+std::optional<CsvLayout> place_columns(const File& file, const Cells& names,
+                                       const CsvOptions& options) {
+  const bool are_given = !options.columns.empty();
+  CsvLayout layout{.separator = find_separator(file, options, true), .is_named = true};
+  Records records(file, layout.separator);
+  for (Record row; records.next_or_comment(row);) {
+    if (!row.cells.empty() && row.cells[0].starts_with('#') &&
+        std::ranges::count(names, row.cells[0].substr(1)) > 0) {
+      row.cells[0].erase(0, 1);
+    }
+    layout.columns = places_of(names, row.cells);
+    const bool has_number =
+        std::ranges::any_of(row.cells, [](const auto& cell) { return is_number(cell); });
+    if (!layout.columns.empty() && (are_given || !has_number) &&
+        (!row.is_comment || heads_table(row, records))) {
+      layout.header = row.cells;
+      layout.first_line = find_first_sample(records, row, layout, options);
+      return layout;
+    }
+    const bool is_past_heading = options.skipped_lines ? row.line >= *options.skipped_lines
+                                                       : !row.is_comment && is_data(row.cells);
+    if (!are_given && is_past_heading) break;
+  }
+  return std::nullopt;
+}
+
+CsvLayout place(const File& file, const CsvOptions& options) {
+  if (!options.columns.empty()) {
+    if (auto layout = place_columns(file, options.columns, options)) return std::move(*layout);
     fail_input("no line names each of the columns {} once", printable(joined(options.columns)));
   }
-  const Record header = row;
-  layout.header = header.cells;
-  do {
-    if (!records.next(row)) fail_without_data(header);
-  } while (options.skipped_lines ? row.line <= *options.skipped_lines
-                                 : !is_data(cells_at(layout.columns, row.cells)));
+  for (const Cells& names : options.own_columns) {
+    if (auto layout = place_columns(file, names, options)) return std::move(*layout);
+  }
+  return place_table(file, options);
 }
 
 void check_named_row(const Record& row, const CsvLayout& layout) {
-  // An unquoted separator in a cell of text would shift the numbers after it.
-  if (row.cells.size() <= layout.header.size()) return;
-  throw LineError(row.line, formatted("this row ends at column {}, but the header at column {}",
-                                      row.cells.size(), layout.header.size()));
+  // An unquoted separator in a cell of text would shift the numbers after it, and so would a
+  // missing cell between blanks.
+  const std::size_t length = layout.header.size();
+  if (row.cells.size() == length || (row.cells.size() < length && layout.separator != ' ')) return;
+  throw LineError(row.line, formatted("this row ends at column {}, but the header at column {}{}",
+                                      row.cells.size(), length,
+                                      length == 1 && layout.separator == ','
+                                          ? "; if its comma is a decimal mark, give --decimal comma"
+                                          : ""));
 }
 
 void check_row(const Record& row, const CsvLayout& layout) {
   const std::size_t length = layout.columns.back() + 1;
+  if (row.cells.size() != length && layout.rows == 0) {
+    throw LineError(row.line, formatted("this row ends at column {}, but the table at column {}; "
+                                        "if it is above the data, give --skip-lines",
+                                        row.cells.size(), length));
+  }
   if (row.cells.size() != length) {
     throw LineError(row.line,
                     formatted("this row ends at column {}, but the first row of data, on line {}, "
@@ -195,18 +241,29 @@ void check_row(const Record& row, const CsvLayout& layout) {
 
 }  // namespace
 
-CsvLayout find_layout(const File& file, const CsvOptions& options) {
-  CsvLayout layout{.separator = find_separator(file, options)};
-  Records records(file, layout.separator);
-  Record row;
-  const bool is_named = !options.columns.empty();
-  (is_named ? place_columns : place_table)(records, row, options, layout);
-  layout.first_line = row.line;
+Cells CsvLayout::names() const {
+  return header.empty() || counts_from_zero(header) ? Cells() : cells_at(columns, header);
+}
 
+CsvLayout find_layout(const File& file, const CsvOptions& options) {
+  CsvLayout layout = place(file, options);
+  Records records(file, layout.separator);
+  records.skip_lines(layout.first_line - 1);
   DecimalMark mark(layout.separator);
   std::uint64_t reported = records.offset();
-  do {
-    (is_named ? check_named_row : check_row)(row, layout);
+  // Spreadsheets write empty rows after the last sample. Any other may be a sample.
+  std::optional<std::int64_t> empty_line;
+  for (Record row; records.next(row);) {
+    if (row.cells.empty()) {
+      empty_line = empty_line.value_or(row.line);
+      continue;
+    }
+    if (empty_line) {
+      throw LineError(*empty_line,
+                      "this row is empty; write nan for each missing value, or remove the row if "
+                      "it is no sample");
+    }
+    (layout.is_named ? check_named_row : check_row)(row, layout);
     for (const std::size_t i : layout.columns) {
       if (i < row.cells.size()) mark.observe(row.cells[i], row.line);
     }
@@ -215,7 +272,8 @@ CsvLayout find_layout(const File& file, const CsvOptions& options) {
       options.on_progress(static_cast<std::int64_t>(reported),
                           static_cast<std::int64_t>(file->size()));
     }
-  } while (records.next(row));
+  }
+  if (layout.rows == 0) throw LineError(layout.first_line, "the table has only empty rows");
   layout.decimal_mark = options.decimal_mark ? *options.decimal_mark : mark.decide();
   return layout;
 }

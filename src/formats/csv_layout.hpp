@@ -14,7 +14,9 @@ struct CsvOptions {
   /// The data starts after this many lines.
   std::optional<std::int64_t> skipped_lines;
   /// The header's names for the columns to read, in this order. Empty means all.
-  std::vector<std::string> columns;
+  Cells columns;
+  /// Without `columns`: the first of these lists that a header has is read, and all if it has none.
+  std::vector<Cells> own_columns;
   /// Is told how many of its bytes have been looked through, while it is opened.
   std::function<void(std::int64_t done, std::int64_t total)> on_progress;
 };
@@ -25,7 +27,11 @@ struct CsvLayout {
   std::int64_t first_line = 1;
   std::vector<std::size_t> columns;  ///< The cells of a row that are read, from 0.
   std::int64_t rows = 0;
-  std::vector<std::string> header;  ///< Empty, or a name for each cell of a row.
+  Cells header;           ///< Empty, or a name for each cell of a row.
+  bool is_named = false;  ///< The columns were chosen by their names.
+
+  /// Of the columns, in the order in which they are read. Empty if they have none.
+  Cells names() const;
 };
 
 /// Reads the whole file once. It checks each row's length, and leaves its cells to the reader.

@@ -11,12 +11,6 @@ namespace {
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool is_letter(char letter) { return (letter | 0x20) >= 'a' && (letter | 0x20) <= 'z'; }
 
-std::string lower_case(std::string_view cell) {
-  std::string text(cell);
-  for (char& letter : text) letter = static_cast<char>(is_letter(letter) ? letter | 0x20 : letter);
-  return text;
-}
-
 template <class Number>
 std::optional<Number> read_all(std::string_view text) {
   Number value{};
@@ -93,6 +87,12 @@ std::optional<Scalar> read_integer(std::string_view text, ElementType type) {
 
 }  // namespace
 
+std::string lower_case(std::string_view cell) {
+  std::string text(cell);
+  for (char& letter : text) letter = static_cast<char>(is_letter(letter) ? letter | 0x20 : letter);
+  return text;
+}
+
 std::optional<Scalar> parse_number(std::string_view cell, char mark, ElementType type) {
   const auto read = is_float(type) ? read_real : read_integer;
   if (mark == '.') {
@@ -106,7 +106,8 @@ bool is_number(std::string_view cell, char mark) {
 }
 
 bool looks_like_data(std::string_view cell) {
-  constexpr std::string_view missing[] = {"na", "n/a", "#n/a", "null", "none", "-", "--", "?"};
+  constexpr std::string_view missing[] = {"na",   "n/a", "#n/a", "<na>", "n.a.", "null",
+                                          "none", "\\n", "-",    "--",   "?"};
   if (cell.empty()) return false;
   if (is_number(cell) || std::ranges::count(missing, lower_case(cell)) > 0) return true;
   if (cell.starts_with('#')) return cell.ends_with('!') || cell.ends_with('?');  // As #DIV/0!

@@ -3,11 +3,15 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/scalar.hpp"
 
 namespace tenon::formats {
+
+/// Of the letters of ASCII.
+std::string lower_case(std::string_view cell);
 
 /// Takes a sign, an exponent with E or Fortran's D, nan and inf, true and false, and digits in
 /// groups of three. Empty if the cell is no number, or one that `type` cannot hold.

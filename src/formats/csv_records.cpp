@@ -9,16 +9,6 @@ constexpr std::uint64_t block_bytes = 1U << 16U;
 // A stray quote must not draw the rest of a large file into memory.
 constexpr std::size_t longest_cell = 1U << 16U;
 
-/// Numbers and separators are ASCII, so any other character may as well be a "?".
-void narrow_utf16(std::string& text, std::endian order) {
-  const std::size_t low = order == std::endian::little ? 0 : 1;
-  for (std::size_t i = 0; i + 1 < text.size(); i += 2) {
-    const bool is_ascii = text[i + 1 - low] == 0 && (text[i + low] & 0x80) == 0;
-    text[i / 2] = is_ascii ? text[i + low] : '?';
-  }
-  text.resize(text.size() / 2);
-}
-
 void trim(std::string& cell) {
   constexpr std::string_view no_break_space = "\xC2\xA0";
   const auto is_blank = [](char letter) { return letter == ' ' || letter == '\t'; };
@@ -33,20 +23,13 @@ void trim(std::string& cell) {
 }  // namespace
 
 Records::Records(std::shared_ptr<const ByteSource> file, char separator)
-    : file_(std::move(file)), separator_(separator) {
-  std::string start(std::min<std::uint64_t>(file_->size(), 3), '\0');
-  file_->read(0, start.size(), start.data());
-  if (start.starts_with("\xFF\xFE")) utf16_ = std::endian::little;
-  if (start.starts_with("\xFE\xFF")) utf16_ = std::endian::big;
-  offset_ = utf16_ ? 2 : start == "\xEF\xBB\xBF" ? 3 : 0;
-}
+    : file_(std::move(file)), separator_(separator) {}
 
 bool Records::fill() {
   block_.resize(std::min(block_bytes, file_->size() - offset_));
   file_->read(offset_, block_.size(), block_.data());
   offset_ += block_.size();
   position_ = 0;
-  if (utf16_) narrow_utf16(block_, *utf16_);
   return !block_.empty();
 }
 
@@ -89,9 +72,9 @@ void Records::read_quoted(std::string& cell) {
   }
 }
 
-void Records::read_cell(std::string& cell) {
+void Records::read_cell(std::string& cell, bool may_be_quoted) {
   cell.clear();
-  if (peek() == '"') read_quoted(cell);
+  if (may_be_quoted && peek() == '"') read_quoted(cell);
   const auto ends_cell = [this](char letter) {
     return letter == separator_ || letter == '\n' || letter == '\r' ||
            (letter == '\t' && separator_ == ' ');
@@ -105,25 +88,36 @@ void Records::read_cell(std::string& cell) {
 }
 
 bool Records::next(Record& record) {
-  std::vector<std::string>& cells = record.cells;
-  while (peek() != end_of_file) {
-    record.line = line_;
-    std::size_t count = 0;
-    for (skip_blanks(); !at_line_end(); skip_blanks()) {
-      if (count == cells.size()) cells.emplace_back();
-      read_cell(cells[count++]);
-      if (cells[0] == "#" ? separator_ == ' ' : cells[0].starts_with("# ")) {
-        count = 0;
-        break;
-      }
-      if (peek() == separator_) ++position_;
-    }
-    end_line();
-    while (count > 0 && cells[count - 1].empty()) --count;
-    cells.resize(count);
-    if (count > 0) return true;
+  while (next_or_comment(record)) {
+    if (!record.is_comment) return true;
   }
   return false;
+}
+
+bool Records::next_or_comment(Record& record) {
+  for (skip_blanks(); at_line_end(); skip_blanks()) {
+    if (peek() == end_of_file) return false;
+    end_line();
+  }
+  Cells& cells = record.cells;
+  record.line = line_;
+  record.is_comment = false;
+  std::size_t count = 0;
+  for (; !at_line_end(); skip_blanks()) {
+    if (count == cells.size()) cells.emplace_back();
+    read_cell(cells[count++], !record.is_comment);
+    if (count == 1 && !record.is_comment &&
+        (cells[0] == "#" ? separator_ == ' ' : cells[0].starts_with("# "))) {
+      record.is_comment = true;
+      trim(cells[0].erase(0, 1));
+      if (separator_ == ' ') count = 0;
+    }
+    if (peek() == separator_) ++position_;
+  }
+  end_line();
+  while (count > 0 && cells[count - 1].empty()) --count;
+  cells.resize(count);
+  return true;
 }
 
 }  // namespace tenon::formats

@@ -1,7 +1,7 @@
 // Cuts a CSV file into records and cells, in constant memory.
 #pragma once
 
-#include <bit>
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,19 +21,29 @@ class LineError : public Error {
   std::int64_t line;
 };
 
+using Cells = std::vector<std::string>;
+
+inline std::size_t empty_at_start(const Cells& cells) {
+  return std::ranges::find_if_not(cells, &std::string::empty) - cells.begin();
+}
+
 struct Record {
   std::int64_t line = 0;  ///< Where it starts, from 1.
-  /// Without their quotes and the blanks around them. The last is not empty.
-  std::vector<std::string> cells;
+  /// Without their quotes and the blanks around them. The last is not empty, so a row such as `,,`
+  /// has none.
+  Cells cells;
+  bool is_comment = false;  ///< It starts with "# ", which its cells leave out.
 };
 
-/// Lines end in LF, CRLF or CR. A space as the separator stands for any run of blanks.
+/// The text is a superset of ASCII. Lines end in LF, CRLF or CR. A space as the separator stands
+/// for any run of blanks.
 class Records {
  public:
   Records(std::shared_ptr<const ByteSource> file, char separator);
 
-  /// The next record that is neither empty nor a "# comment". False at the end of the file.
+  /// The next record that is neither a blank line nor a comment. False at the end of the file.
   bool next(Record& record);
+  bool next_or_comment(Record& record);
   /// Goes on to the start of line `count + 1`.
   void skip_lines(std::int64_t count);
 
@@ -52,12 +62,11 @@ class Records {
   /// Passes the rest of the line, and its end.
   void end_line();
   void skip_blanks();
-  void read_cell(std::string& cell);
+  void read_cell(std::string& cell, bool may_be_quoted);
   void read_quoted(std::string& cell);
 
   std::shared_ptr<const ByteSource> file_;
   char separator_;
-  std::optional<std::endian> utf16_;
   std::uint64_t offset_ = 0;
   std::string block_;
   std::size_t position_ = 0;

@@ -9,6 +9,7 @@
 #include "base/arithmetic.hpp"
 #include "base/memory.hpp"
 #include "formats/array.hpp"
+#include "formats/zip.hpp"
 
 namespace tenon::formats {
 namespace {
@@ -97,6 +98,30 @@ std::unique_ptr<Source> open_npy(const std::shared_ptr<const ByteSource>& file) 
   }
 
   return open_array(file, {type, shape}, {offset, description[0] == '>', order == "True"});
+}
+
+std::unique_ptr<Source> open_npz(const std::shared_ptr<const ByteSource>& file,
+                                 const std::string& name, bool needs_name) {
+  std::vector<ZipEntry> arrays = list_zip(*file);
+  std::erase_if(arrays, [](const ZipEntry& entry) { return !entry.name.ends_with(".npy"); });
+  if (arrays.empty()) fail_input("this archive holds no NumPy array");
+  std::vector<std::string> names;
+  for (ZipEntry& entry : arrays) {
+    entry.name.resize(entry.name.rfind('.'));
+    names.push_back(in_quotes(entry.name));
+  }
+  auto found = std::ranges::find(arrays, name, &ZipEntry::name);
+  if (arrays.size() == 1 && !needs_name) found = arrays.begin();
+  if (found == arrays.end()) {
+    fail_input("it has no array {}; its arrays are {}", in_quotes(name), joined(names));
+  }
+  try {
+    std::unique_ptr<Source> array = open_npy(open_member(file, *found));
+    array->contents.name = found->name;
+    return array;
+  } catch (const Error& error) {
+    throw error.at("array " + in_quotes(found->name));
+  }
 }
 
 std::string_view npy_type_code(ElementType type) {

@@ -1,4 +1,4 @@
-// NumPy's .npy format, versions 1 to 3.
+// NumPy's .npy format, versions 1 to 3, and its .npz archives of such files.
 #pragma once
 
 #include <string>
@@ -13,6 +13,10 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
 /// Either byte order and either memory order.
 std::unique_ptr<Source> open_npy(const std::shared_ptr<const ByteSource>& file);
+
+/// The array `name` of a .npz archive. Unless `needs_name`, an archive's only array will do.
+std::unique_ptr<Source> open_npz(const std::shared_ptr<const ByteSource>& file,
+                                 const std::string& name, bool needs_name);
 
 /// "f4" for float32; empty for a type that NumPy lacks.
 std::string_view npy_type_code(ElementType type);

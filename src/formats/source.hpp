@@ -17,8 +17,29 @@ struct Rows {
 struct Contents {
   ElementType type = ElementType::undefined;
   Dims shape;
-  std::string name;  ///< Only a .pb file can hold one.
+  std::string name;  ///< Only a .pb or a .npz file can hold one.
 };
+
+/// A tensor that comes in parts along `axis`, which is also the one that CSV rows run along.
+struct Batched {
+  Contents whole;
+  std::size_t axis = 0;
+};
+
+/// A scalar is one row.
+inline std::int64_t row_count(const Dims& shape, std::size_t axis) {
+  return shape.empty() ? 1 : shape[axis];
+}
+
+/// The index of a row-major position.
+inline Dims index_at(Dims shape, std::int64_t position) {
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    const std::int64_t size = shape[axis];
+    shape[axis] = position % size;
+    position /= size;
+  }
+  return shape;
+}
 
 class Source {
  public:

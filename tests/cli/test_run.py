@@ -27,8 +27,8 @@ def test_run_prints_the_device_the_output_the_error_and_the_verdict(command, mlp
     [
         ("f", [1000], [1000.9], 0),
         ("f", [1000], [1001.2], 1),
-        ("f", [0], [9e-5], 0),
-        ("f", [0], [2e-4], 1),
+        ("f", [0, 1], [9e-5, 1], 0),
+        ("f", [0, 1], [2e-4, 1], 1),
         ("e", [1], [1.008], 0),
         ("e", [1], [1.02], 1),
         ("f", [np.nan, np.inf], [np.nan, np.inf], 0),
@@ -87,7 +87,7 @@ def test_several_inputs_and_outputs_go_by_name(command, pair, tmp_path):
         (["--output", "out.npy"], "has 2 outputs"),
         (["--output", "sum=./two.npy"], "would overwrite"),
         (["--output", "sum=out.npy", "--output", "gap=out.npy"], "would overwrite"),
-        (["--output", "sum=out.npy", "--output", "gap=out.txt"], "must end in"),
+        (["--output", "sum=out.npy", "--output", "gap=out.bin"], "must end in"),
         (["--output", "sum=out.npy", "--trace", "."], "not a regular file"),
         (["--output", "sum=out.npy", "--expected", "gap=lost.npy"], "lost.npy: cannot open"),
     ],
@@ -101,9 +101,9 @@ def test_wrong_file_arguments_are_refused_before_anything_is_written(
 
 
 @pytest.mark.parametrize(
-    ("x", "cause"), [(np.ones((2, 5), "f"), "[2, 5]"), (np.ones((2, 4)), "float64")]
+    ("x", "cause"), [(np.ones((2, 5), "f"), "[2, 5]"), (np.ones((2, 4, 1)), "float64[2, 4, 1]")]
 )
-def test_a_wrong_shape_or_type_is_refused_with_the_file(command, mlp, tmp_path, x, cause):
+def test_a_wrong_shape_is_refused_with_the_file(command, mlp, tmp_path, x, cause):
     np.save(tmp_path / "x.npy", x)
     error = command("run", mlp / "model.onnx", "x.npy", status=2).stderr
     assert all(part in error for part in ("x.npy", '"x"', cause))

@@ -40,7 +40,7 @@ SAVED = {
     "title": 'Run 7, of 2024\n"Two\nlines; ""quoted""",,\n\n' + HEADED,
     "units": "t,q_v,p\nK,kg/kg,Pa\n" + CLEAN,
     "names with digits": "2m_temperature,10m_wind,x1\n" + CLEAN,
-    "empty rows": "\n" + HEADED.replace("\n", "\n,,\n \n"),
+    "empty rows": ",,\n" + HEADED.replace("\n", "\n \n") + ",,\n,,\n",
     "empty columns": "".join(f",{line},,\n" for line in HEADED.splitlines()),
     "quotes": '"0.5","-1.25","1,234.5"\n"2", "0" ,"0.001"\n',
     "tabs": HEADED.replace(",", "\t"),

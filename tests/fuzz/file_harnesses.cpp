@@ -57,7 +57,8 @@ bool try_data_file(const File& file, ElementType type, const formats::CsvOptions
 }  // namespace
 
 bool try_npy(std::string_view bytes) {
-  return try_data_file(File(".npy", bytes), ElementType::float32);
+  return try_data_file(File(bytes.starts_with("PK") ? ".npz" : ".npy", bytes),
+                       ElementType::float32);
 }
 
 bool try_csv(std::string_view bytes) {

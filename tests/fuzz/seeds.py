@@ -50,6 +50,9 @@ def arrays():
                 file = io.BytesIO()
                 np.lib.format.write_array(file, np.ones(shape, dtype, order), (len(shape) or 1, 0))
                 yield file.getvalue()
+    for save in (np.savez, np.savez_compressed):
+        save(file := io.BytesIO(), np.arange(20.0))
+        yield file.getvalue()
 
 
 def weights():

@@ -27,6 +27,8 @@ class Tenon(CMakePackage):
     depends_on("highway@1.0.3:", type="build")
     depends_on("nlohmann-json@3.11:", type="build")
     depends_on("protozero", type="build")
+    depends_on("rapidjson@1.1:", type="build")
+    depends_on("stb", type="build")
     depends_on("xxhash@0.8:", type="build")
 
     depends_on("mpi@3:", when="+mpi")

@@ -1,0 +1,39 @@
+// Opens the files of a model's inputs and of its expected outputs.
+#pragma once
+
+#include "columns.hpp"
+#include "data_files.hpp"
+#include "formats/tensor_file.hpp"
+
+namespace tenon::cli {
+
+struct FileOptions {
+  std::optional<std::string> decimal;
+  std::optional<std::int64_t> skipped_lines;
+  std::optional<std::string> columns;
+  bool shows_progress = false;
+
+  /// --decimal, --skip-lines and --columns.
+  void declare(Arguments& arguments);
+};
+
+/// The inputs of an Engine, with the axes of their samples.
+std::vector<Port> input_ports(const Engine& engine);
+
+struct InputFile {
+  TensorInfo info;
+  formats::TensorReader reader;
+  /// The input takes one sample, and the file has several along axis 0.
+  bool has_many = false;
+};
+
+/// The file of `ports[input]`, with that input's type and shape. It refuses one that does not fit,
+/// and so one that `has_many` unless `allows_many`.
+InputFile open_input(const PortFiles& files, const std::vector<Port>& ports, std::size_t input,
+                     const FileOptions& options, bool allows_many);
+
+/// It takes the shape of `result`, if it can, and keeps its own type.
+formats::TensorReader open_expected(const PortFiles& files, std::size_t output,
+                                    const formats::Batched& result, const FileOptions& options);
+
+}  // namespace tenon::cli
