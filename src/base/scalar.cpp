@@ -110,6 +110,17 @@ int64_t truncated(double value, ElementType to) {
   return static_cast<int64_t>(std::max(value, -0x1p63));
 }
 
+/// An integer as a double, from which a narrower float rounds as from the integer itself: the bits
+/// that do not fit leave a mark, so that they still break a tie.
+template <class Integer>
+double as_real(Integer value, ElementType to) {
+  const auto real = static_cast<double>(value);
+  if (to == ElementType::float64 || std::abs(real) < 0x1p53) return real;
+  constexpr Integer mark = 0x800;
+  const Integer lost = value & (mark - 1);
+  return static_cast<double>(lost == 0 ? value : (value - lost) | mark);
+}
+
 template <class Number>
 std::vector<Number> converted(const ConstTensorView& tensor) {
   std::vector<Number> numbers;
@@ -143,9 +154,9 @@ void convert(Scalar* values, int64_t count, ElementType from, ElementType to) {
   } else if (is_float(from) && !is_float(to)) {
     each([&](Scalar x) { return Scalar::from_integer(truncated(x.real(), to)); });
   } else if (from == ElementType::uint64 && is_float(to)) {
-    each([](Scalar x) { return widen(static_cast<double>(narrowed<std::uint64_t>(x))); });
+    each([&](Scalar x) { return widen(as_real(narrowed<std::uint64_t>(x), to)); });
   } else if (!is_float(from) && is_float(to)) {
-    each([](Scalar x) { return widen(static_cast<double>(x.integer())); });
+    each([&](Scalar x) { return widen(as_real(x.integer(), to)); });
   }
   narrow(to, values, count);
 }

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ir/operations.hpp"
-#include "ir/size_folding.hpp"
+#include "ir/scalar_evaluation.hpp"
 
 namespace tenon::ir {
 namespace {
@@ -22,6 +22,19 @@ ElementType result_type(Function function, const Values& operands) {
     fail_invalid("{} is not defined for {}", name, type);
   }
   return family == Family::comparison ? ElementType::boolean : type;
+}
+
+/// Folding a number at once keeps expressions on literals from growing. As in any other arithmetic,
+/// only a cast rounds to 16 bits.
+Scalar value_of(Expression expression) {
+  for (Instruction& instruction : expression.instructions) {
+    if (is_float(instruction.type) && bit_width(instruction.type) < 32 &&
+        instruction.function != Function::cast)
+      instruction.type = ElementType::float32;
+  }
+  const Tensor result(expression.result().type, {});
+  evaluate(expression, {}, result.view());
+  return load(result.view(), 0);
 }
 
 Value add_map(Function function, ElementType type, const Values& arguments) {
@@ -46,9 +59,8 @@ Value add_map(Function function, ElementType type, const Values& arguments) {
   }
   expression.instructions.push_back(last);
   Builder& builder = arguments[0].builder();
-  // Folding a number at once keeps expressions on literals from growing.
-  const Value result = builder.add(Map{std::move(expression)}, operands, {type, shape});
-  return operands.empty() ? builder.literal(load(evaluate_now(result).view(), 0), type) : result;
+  if (operands.empty()) return builder.literal(value_of(std::move(expression)), type);
+  return builder.add(Map{std::move(expression)}, operands, {type, shape});
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "ir/size_folding.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/strided.hpp"
 #include "ir/interpreter.hpp"
@@ -11,6 +10,11 @@ namespace {
 
 using SizeList = std::vector<Size>;
 
+// Each type holds all whole numbers up to this magnitude.
+constexpr int64_t int32_limit = INT32_MAX;
+constexpr int64_t float32_limit = int64_t{1} << 24;
+constexpr int64_t float64_limit = int64_t{1} << 53;
+
 bool is_small(const Shape& shape) {
   return is_static(shape) && product(shape).constant_term() <= most_sizes;
 }
@@ -19,7 +23,36 @@ bool is_size_type(ElementType type) {
   return type == ElementType::int64 || type == ElementType::int32 || type == ElementType::boolean;
 }
 
-std::optional<Size> fold_function(Function function, std::span<const Size> x, Facts& facts) {
+/// Whether its constant and its coefficients are below `limit` in magnitude.
+bool has_numbers_below(const Size& size, int64_t limit) {
+  const auto is_below = [&](int64_t number) { return -limit < number && number < limit; };
+  return is_below(size.constant_term()) &&
+         std::ranges::all_of(size.summands(), is_below, &std::pair<int64_t, Size>::first);
+}
+
+/// A size as an element of `type`. Empty if it would wrap or round in a way that no size expresses.
+std::optional<Size> held_in(ElementType type, const Size& size, Facts& facts) {
+  if (type == ElementType::int64 || type == ElementType::boolean) return size;
+  if (type == ElementType::int32 && size.is_constant())
+    return static_cast<std::int32_t>(size.constant_term());
+  const int64_t limit = type == ElementType::int32     ? int32_limit
+                        : type == ElementType::float32 ? float32_limit
+                                                       : float64_limit;
+  const bool fits = facts.require(at_most(size, limit)) && facts.require(at_most(-limit, size));
+  return fits ? std::optional(size) : std::nullopt;
+}
+
+/// Sizes have no upper limit, where an int64 wraps. So large numbers are left to the interpreter,
+/// but for the largest, which means "all the way" and is only chosen or compared.
+bool may_overflow(Function function, const Size& size) {
+  const bool only_chooses = function == Function::select || function == Function::minimum ||
+                            function == Function::maximum ||
+                            info(function).family == Family::comparison;
+  if (!only_chooses) return !has_numbers_below(size, int64_t{1} << 31);
+  return function != Function::select && size.constant_term() < -(int64_t{1} << 62);
+}
+
+std::optional<Size> apply_to_sizes(Function function, std::span<const Size> x, Facts& facts) {
   // clang-format off
   switch (function) {
     case Function::add: return x[0] + x[1];
@@ -44,6 +77,15 @@ std::optional<Size> fold_function(Function function, std::span<const Size> x, Fa
   return function == Function::divide ? quotient : x[0] - quotient * x[1];
 }
 
+std::optional<Size> fold_function(Function function, ElementType type, std::span<const Size> x,
+                                  Facts& facts) {
+  const auto is_large = [&](const Size& size) { return may_overflow(function, size); };
+  if (std::ranges::any_of(x, is_large)) return std::nullopt;
+  const std::optional<Size> result = apply_to_sizes(function, x, facts);
+  if (!result || (!result->is_constant() && is_large(*result))) return std::nullopt;
+  return held_in(type, *result, facts);
+}
+
 std::optional<Size> fold_expression(const Expression& expression, const SizeList& operands,
                                     Facts& facts) {
   SizeList results;
@@ -60,10 +102,10 @@ std::optional<Size> fold_expression(const Expression& expression, const SizeList
     } else if (function == Function::cast && type == ElementType::boolean) {
       result = facts.decide(equal(arguments[0], 0), false) ? 0 : 1;
     } else if (function == Function::cast && carries) {
-      result = arguments[0];
+      result = held_in(type, arguments[0], facts);
     } else if (is_size_type(type)) {
       result = function == Function::literal ? literal.integer()
-                                             : fold_function(function, arguments, facts);
+                                             : fold_function(function, type, arguments, facts);
     }
     if (!result) return std::nullopt;
     results.push_back(*result);
@@ -152,14 +194,22 @@ std::optional<SizeList> fold_sizes(const Primitive& primitive, const Values& ope
   if (const auto* map = std::get_if<Map>(&primitive))
     return fold_map(*map, operands, contents, shape);
   const auto* reduce = std::get_if<Reduce>(&primitive);
-  if (reduce != nullptr && reduce->kind <= Reduction::minimum && element_count(shape) == 1) {
-    const auto step = [&](const Size& a, const Size& b) {
-      return fold_function(combiner(reduce->kind), SizeList{a, b}, operands[0].facts()).value_or(0);
-    };
-    return SizeList{
-        std::accumulate(contents[0].begin() + 1, contents[0].end(), contents[0][0], step)};
+  if (reduce != nullptr && reduce->kind <= Reduction::minimum && element_count(shape) == 1 &&
+      is_size_type(type.element)) {
+    std::optional<Size> total = contents[0][0];
+    for (size_t i = 1; total && i < contents[0].size(); ++i) {
+      total = fold_function(combiner(reduce->kind), type.element, SizeList{*total, contents[0][i]},
+                            operands[0].facts());
+    }
+    if (total) return SizeList{*total};
   }
   return std::nullopt;
+}
+
+bool is_range_guard(const Condition& guard) {
+  const int64_t limit = guard.value.constant_term();
+  return guard.test == Condition::Test::nonnegative &&
+         (limit == int32_limit || limit == float32_limit || limit == float64_limit);
 }
 
 void mark_symbols(const SizeList& sizes, std::vector<bool>& marks) {

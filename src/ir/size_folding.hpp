@@ -15,6 +15,9 @@ std::optional<std::vector<Size>> as_sizes(const Value& value);
 std::optional<std::vector<Size>> fold_sizes(const Primitive& primitive, const Values& operands,
                                             const TensorType& type);
 
+/// Whether a guard only says that a size fits the type in which the model carries it.
+bool is_range_guard(const Condition& guard);
+
 /// Marks the symbols that a node which depends on no input needs, down to the `known` nodes.
 void mark_symbols(const Graph& graph, NodeId id, std::vector<bool>& marks,
                   const KnownValues& known = {});
