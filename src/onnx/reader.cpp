@@ -12,6 +12,26 @@
 namespace tenon::onnx {
 namespace {
 
+// A later version may change what a field or an operator means.
+constexpr std::int64_t newest_ir_version = 14;
+constexpr std::int64_t newest_ml_opset = 5;
+
+void check_ml_opset(const Opsets& opsets) {
+  const auto found = opsets.find("ai.onnx.ml");
+  if (found == opsets.end() || found->second <= newest_ml_opset) return;
+  fail_unsupported("unsupported opset {} of ai.onnx.ml: Tenon reads its opsets 1 to {}",
+                   found->second, newest_ml_opset);
+}
+
+void check_versions(const Model& model) {
+  if (model.ir_version > newest_ir_version) {
+    fail_unsupported("unsupported IR version {}: Tenon reads versions up to {}", model.ir_version,
+                     newest_ir_version);
+  }
+  check_ml_opset(model.opsets);
+  for (const Function& function : model.functions) check_ml_opset(function.opsets);
+}
+
 std::string read_domain(const Message& field) {
   return field.bytes() == "ai.onnx" ? "" : field.string();
 }
@@ -112,6 +132,7 @@ class ModelReader {
     }
     if (!has_graph) message.fail("it ends without a graph; the file may be truncated");
     if (model.opsets.empty()) message.fail("it ends without an opset; the file may be truncated");
+    check_versions(model);
     sort_functions(model.functions);
     model.unread_tensors = tensors_.unread();
     return model;
