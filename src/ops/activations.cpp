@@ -1,4 +1,7 @@
 // Activations. Their formulas are in tenon/embed/formulas.inc.
+#include <cmath>
+#include <limits>
+
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -21,7 +24,7 @@ Results prelu(Node& node) {
 
 Results thresholded_relu(Node& node) {
   const Value x = node.input(0);
-  return select(x <= node.attribute("alpha", 1.0F), 0, x);
+  return select(x > node.attribute("alpha", 1.0F), x, 0);
 }
 
 Results elu(Node& node) {
@@ -37,7 +40,8 @@ Results selu(Node& node) {
 Results celu(Node& node) {
   const float alpha = node.attribute("alpha", 1.0F);
   const Value x = node.input(0);
-  if (alpha > 0) return alpha * call(Function::elu, {x / alpha, 1});
+  if (alpha == 1) return call(Function::elu, {x, 1});
+  if (alpha > 0) return select(x < 0, call(Function::elu, {x / alpha, alpha}), x);
   return maximum(x, 0) + minimum(alpha * (exp(x / alpha) - 1), 0);
 }
 
@@ -70,8 +74,9 @@ Results shrink(Node& node) {
   const Value real = is_float(x.type()) ? x : cast(x, ElementType::float64);
   const float bias = node.attribute("bias", 0.0F);
   const float limit = node.attribute("lambd", 0.5F);
-  return cast(select(absolute(real) <= limit, 0, select(real < 0, real + bias, real - bias)),
-              x.type());
+  // A whole bias leaves an integer all its digits.
+  const Value base = bias == std::trunc(bias) ? x : real;
+  return cast(select(real < -limit, base + bias, select(real > limit, base - bias, 0)), x.type());
 }
 
 Results clip_operator(Node& node) {
@@ -80,7 +85,10 @@ Results clip_operator(Node& node) {
     if (node.opset() >= 11 && node.has_input(position)) return reshape(node.input(position), {});
     if (node.has_attribute(name))
       return node.builder().literal(node.attribute<float>(name), x.type());
-    return node.builder().literal(none, x.type());
+    if (node.opset() >= 11 || !is_float(x.type())) return node.builder().literal(none, x.type());
+    // The attributes' defaults are finite.
+    constexpr double largest = std::numeric_limits<float>::max();
+    return node.builder().literal(std::copysign(largest, none.real()), x.type());
   };
   return clip(x, limit(1, "min", lowest_of(x.type())), limit(2, "max", highest_of(x.type())));
 }

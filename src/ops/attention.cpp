@@ -2,6 +2,7 @@
 #include <limits>
 #include <utility>
 
+#include "ops/precision.hpp"
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -20,6 +21,14 @@ Value with_heads(const Node& node, int position, const char* count_name) {
 
 Value like_input(const Node& node, const Value& heads) {
   return node.input(0).rank() == 4 ? heads : flatten(move_axis(heads, 1, 2), 2, 4);
+}
+
+/// The values and a float mask may have other types than the queries.
+ElementType type_of_scores(const Node& node) {
+  const ElementType type = common_type(node.input(0).type(), node.input(2).type());
+  if (!node.has_input(3) || node.input(3).type() == ElementType::boolean) return type;
+  const ElementType mask = node.input(3).type();
+  return common_type(type, is_float(mask) ? mask : ElementType::float32);
 }
 
 /// What is added to the scores, to broadcast over [batch, heads, queries, keys]. It may be empty.
@@ -54,7 +63,7 @@ Value bias_of(const Node& node, const Value& q, const Size& keys) {
 }
 
 Results attention_operator(Node& node) {
-  const Value q = with_heads(node, 0, "q_num_heads");
+  const Value q = cast(with_heads(node, 0, "q_num_heads"), type_of_scores(node));
   const auto with_past = [&](int position, int past) {
     const Value x = with_heads(node, position, "kv_num_heads");
     return node.has_input(past) ? concat({node.input(past), x}, 2) : x;
@@ -72,7 +81,9 @@ Results attention_operator(Node& node) {
     if (x.size(1) == 1) return unsqueeze(x, 2);
     return unflatten(x, 1, {k.size(1), floor_divide(x.size(1), k.size(1))});
   };
-  const auto ungrouped = [&](const Value& x) { return has_groups ? flatten(x, 1, 3) : x; };
+  const auto ungrouped = [&](const Value& x) {
+    return cast(has_groups ? flatten(x, 1, 3) : x, node.input(0).type());
+  };
   Value bias = bias_of(node, q, k.size(2));
   if (bias) bias = grouped(broadcast_operand(bias, {q.size(0), q.size(1), q.size(2), k.size(2)}));
   const bool may_hide_all = node.has_input(3) || node.has_input(6) || node.opset() >= 25;
@@ -81,24 +92,18 @@ Results attention_operator(Node& node) {
     return select(equal(reduce(Reduction::maximum, bias, {-1}), minus_infinity), 0, x);
   };
 
-  const Value keys = transpose(grouped(k));
+  const Value keys = transpose(cast(grouped(k), q.type()));
   const Value values = cast(grouped(v), q.type());
   const float cap = node.attribute("softcap", 0.0F);
   if (cap <= 0 && !node.has_output(3)) {
     const Value y = zero_where_hidden(attention(grouped(q), keys, values, scale, bias));
     return Values{like_input(node, ungrouped(y)), k, v};
   }
-  if (cap > 0 && node.opset() < 25 && node.has_input(3) && is_float(node.input(3).type())) {
-    fail_unsupported(
-        "softcap with a float mask is unsupported before opset 25, as releases of ONNX apply the "
-        "two in different orders");
-  }
   const Value scores = matmul(grouped(q), keys) * scale;
   const Value capped = cap > 0 ? cap * call(Function::tanh, {scores / cap}) : scores;
   const Value biased = bias ? capped + bias : capped;
   const Value weights = zero_where_hidden(softmax(biased, -1));
-  const std::array steps{scores, node.opset() < 25 && bias ? scores + bias : capped, biased,
-                         weights};
+  const std::array steps{scores, capped, biased, weights};
   return Values{like_input(node, ungrouped(matmul(weights, values))), k, v,
                 ungrouped(steps[node.numbered_choice("qk_matmul_output_mode", 0, 3)])};
 }
@@ -131,7 +136,7 @@ Results rotary_embedding(Node& node) {
 
 Operators attention_operators() {
   return {
-      {"Attention", 23, attention_operator, "Before opset 25, no `softcap` with a float mask"},
+      {"Attention", 23, attention_operator},
       {"RotaryEmbedding", 23, rotary_embedding},
   };
 }

@@ -1,7 +1,7 @@
 // Operators that make a tensor from attributes and sizes.
 #include <cmath>
 
-#include "ops/interpolation.hpp"
+#include "ops/precision.hpp"
 #include "ops/table.hpp"
 
 namespace tenon::ops {

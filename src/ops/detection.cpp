@@ -100,32 +100,32 @@ struct RegionSettings {
 /// The two pixels around a sample, and their weights.
 struct Neighbours {
   std::array<int64_t, 2> pixels;
-  std::array<float, 2> weights;
+  std::array<double, 2> weights;
 };
 
 /// The samples of each bin, along one axis of a region.
+template <class Real>
 std::vector<std::vector<Neighbours>> samples_along(const RegionSettings& settings, int axis,
-                                                   float from, float to, int64_t size) {
-  constexpr float most_samples = 1 << 16;
-  const float shift = settings.has_half_pixels ? 0.5F : 0;
-  const float start = from * settings.scale - shift;
-  const float length = to * settings.scale - shift - start;
-  const float width = (settings.has_half_pixels ? length : std::max(length, 1.0F)) /
-                      static_cast<float>(settings.bins[axis]);
-  const float count =
-      settings.samples > 0 ? static_cast<float>(settings.samples) : std::ceil(width);
+                                                   Real from, Real to, int64_t size) {
+  constexpr Real most_samples = 1 << 16;
+  const Real shift = settings.has_half_pixels ? Real{0.5} : 0;
+  const Real start = from * settings.scale - shift;
+  const Real length = to * settings.scale - shift - start;
+  const Real width = (settings.has_half_pixels ? length : std::max(length, Real{1})) /
+                     static_cast<Real>(settings.bins[axis]);
+  const Real count = settings.samples > 0 ? static_cast<Real>(settings.samples) : std::ceil(width);
   if (!(count < most_samples)) fail_input("a region needs {} samples across a bin", count);
 
   std::vector<std::vector<Neighbours>> bins(settings.bins[axis]);
   for (int64_t bin = 0; bin < settings.bins[axis]; ++bin) {
     check_deadline();
-    for (int i = 0; static_cast<float>(i) < count; ++i) {
-      const float at =
-          start + static_cast<float>(bin) * width + (static_cast<float>(i) + 0.5F) * width / count;
+    for (int i = 0; static_cast<Real>(i) < count; ++i) {
+      const Real at = start + static_cast<Real>(bin) * width +
+                      (static_cast<Real>(i) + Real{0.5}) * width / count;
       Neighbours& sample = bins[bin].emplace_back();
-      if (!(at >= -1 && at <= static_cast<float>(size))) continue;
-      const int64_t low = std::min(static_cast<int64_t>(std::max(at, 0.0F)), size - 1);
-      const float fraction = low == size - 1 ? 0 : std::max(at, 0.0F) - static_cast<float>(low);
+      if (!(at >= -1 && at <= static_cast<Real>(size))) continue;
+      const int64_t low = std::min(static_cast<int64_t>(std::max(at, Real{0})), size - 1);
+      const Real fraction = low == size - 1 ? 0 : std::max(at, Real{0}) - static_cast<Real>(low);
       sample = {{low, std::min(low + 1, size - 1)}, {1 - fraction, fraction}};
     }
   }
@@ -140,8 +140,9 @@ double pool_bin(const double* plane, int64_t width, const std::vector<Neighbours
     pacer.add(std::ssize(columns));
     for (const Neighbours& x : columns) {
       for (int corner = 0; corner < 4; ++corner) {
-        const double term = plane[y.pixels[corner / 2] * width + x.pixels[corner % 2]] *
-                            (y.weights[corner / 2] * x.weights[corner % 2]);
+        const double weight = y.weights[corner / 2] * x.weights[corner % 2];
+        const double pixel = plane[y.pixels[corner / 2] * width + x.pixels[corner % 2]];
+        const double term = weight == 0 ? 0 : pixel * weight;
         total = !is_maximum ? total + term : term > total || std::isnan(term) ? term : total;
       }
     }
@@ -149,16 +150,19 @@ double pool_bin(const double* plane, int64_t width, const std::vector<Neighbours
   return is_maximum ? total : total / static_cast<double>(rows.size() * columns.size());
 }
 
+/// Positions round in the regions' own precision, which decides how many samples a bin gets.
+template <class Real>
 Tensor align_regions(Operands in, const RegionSettings& settings) {
   const Dims& shape = in[0].shape;
   Tensor result(in[0].type, {in[1].shape[0], shape[1], settings.bins[0], settings.bins[1]});
   if (result.size() == 0) return result;
   if (in[0].size() == 0) fail_input("its image is empty");
   const std::vector<double> pixels = to_doubles(in[0]);
-  const std::vector<float> regions = to_floats(in[1]);
+  const std::vector<double> corners = to_doubles(in[1]);
+  const std::vector<Real> regions(corners.begin(), corners.end());
   int64_t next = 0;
   DeadlinePacer pacer;
-  for (const float* region = regions.data(); const int64_t image : to_integers(in[2])) {
+  for (const Real* region = regions.data(); const int64_t image : to_integers(in[2])) {
     if (image < 0 || image >= shape[0])
       fail_input("a region is in image {} of {}", image, shape[0]);
     const auto rows = samples_along(settings, 0, region[1], region[3], shape[2]);
@@ -190,7 +194,11 @@ Results roi_align(Node& node) {
   const Size count = node.input(1).size(0);
   return HostCall{
       {node.input(0), with_shape(node.input(1), {count, 4}), with_shape(node.input(2), {count})},
-      [settings](Operands in, RunBody) { return std::vector{align_regions(in, settings)}; }};
+      [settings](Operands in, RunBody) {
+        const bool is_wide = in[1].type == ElementType::float64;
+        return std::vector{is_wide ? align_regions<double>(in, settings)
+                                   : align_regions<float>(in, settings)};
+      }};
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 // Arithmetic, comparisons, logic and casts.
+#include <cmath>
+#include <limits>
 #include <numeric>
 
+#include "ops/precision.hpp"
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -35,6 +38,20 @@ Results variadic(Node& node) {
   return fold_inputs<function>(node);
 }
 
+/// Where it differs from a square root: -0 gives 0, and minus infinity gives infinity.
+Value half_power(const Value& x) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  return select(equal(x, -infinity), infinity, absolute(square_root(x)));
+}
+
+/// A float32 holds neither all digits of a wide integer nor its parity, but it holds the two parts.
+Value whole_power(const Value& x, const Value& exponent) {
+  const auto power = [&](const Value& n) { return call(Function::power, {x, cast(n, x.type())}); };
+  if (bit_width(exponent.type()) < bit_width(x.type())) return power(exponent);
+  const Value low = call(Function::modulo, {exponent, 0x1p23});
+  return power(low) * power(exponent - low);
+}
+
 Results pow(Node& node) {
   const Value x = node.input(0);
   const Value exponent = node.input(1);
@@ -44,10 +61,16 @@ Results pow(Node& node) {
     const Value base = with_rank(x, exponent.rank());
     if (value == 2) return base * base;
     if (value == 3) return base * base * base;
-    if (value == 0.5) return square_root(base);
+    if (value == 0.5) return half_power(base);
+    const bool is_exact = std::abs(value) < 0x1p24 && static_cast<float>(value) == value;
+    if (is_exact && exponent.type() != x.type()) return call(Function::power, {base, value});
   }
-  const bool is_mixed = !is_float(x.type()) && is_float(exponent.type());
-  const ElementType type = is_mixed ? ElementType::float64 : x.type();
+  if (is_float(x.type()) && !is_float(exponent.type()))
+    return cast(whole_power(widened(x), exponent), x.type());
+  const ElementType type = x.type() == exponent.type()  ? x.type()
+                           : !is_float(exponent.type()) ? ElementType::int64
+                           : !is_float(x.type())        ? ElementType::float64
+                                                        : common_type(x.type(), exponent.type());
   return cast(call(Function::power, {cast(x, type), cast(exponent, type)}), x.type());
 }
 
@@ -55,10 +78,12 @@ Results mod(Node& node) {
   const Value divisor = node.input(1);
   const Value rest = call(Function::modulo, {node.input(0), divisor});
   if (node.flag("fmod") || !is_signed(rest.type())) return rest;
-  // The result takes the divisor's sign.
+  // The result takes the divisor's sign, even if it is zero.
   const Value differs =
-      logical_or(logical_and(rest<0, divisor> 0), logical_and(rest > 0, divisor < 0));
-  return select(differs, rest + divisor, rest);
+      logical_or(logical_and(rest < 0, 0 < divisor), logical_and(0 < rest, divisor < 0));
+  const Value floored = select(differs, rest + divisor, rest);
+  if (!is_float(rest.type())) return floored;
+  return select(equal(rest, 0), 0 * call(Function::sign, {divisor}), floored);
 }
 
 Results bit_shift(Node& node) {

@@ -1,4 +1,6 @@
 // Matrix products.
+#include <cmath>
+
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -25,7 +27,9 @@ Value scaled_product(const Node& node) {
   if (alpha == 1 && (beta == 1 || is_float(a.type())))
     return matmul(a, b, bias ? scaled(bias, beta) : bias);
 
-  const ElementType real = is_float(a.type()) ? a.type() : ElementType::float64;
+  // Whole factors leave integers all their digits.
+  const bool are_whole = alpha == std::trunc(alpha) && beta == std::trunc(beta);
+  const ElementType real = is_float(a.type()) || are_whole ? a.type() : ElementType::float64;
   const Value result = scaled(cast(matmul(a, b), real), alpha);
   if (!bias) return cast(result, a.type());
   return cast(result + scaled(cast(broadcast_operand(bias, result.shape()), real), beta), a.type());

@@ -1,4 +1,5 @@
 // The normalisations.
+#include "ops/precision.hpp"
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -19,15 +20,26 @@ Axes all_but_channels(const Value& x) {
   return axes;
 }
 
+/// Input 0, in a type that holds the other inputs too.
+Value in_common_type(const Node& node) {
+  ElementType type = node.input(0).type();
+  for (const Value& input : node.inputs()) type = common_type(type, input.type());
+  return cast(node.input(0), type);
+}
+
 Results batch_normalization(Node& node) {
-  const Value x = node.input(0);
+  const Value x = in_common_type(node);
   // Opset 7 can keep statistics for each element of a sample.
   const bool is_spatial = node.flag("spatial", true);
   const auto parameter = [&](int position) {
-    return is_spatial ? per_channel(node, position, x) : node.input(position);
+    return is_spatial ? per_channel(node, position, x) : cast(node.input(position), x.type());
   };
   const auto normalised = [&](const Value& centre, const Value& variance) {
-    return (x - centre) * (parameter(1) / square_root(variance + epsilon_of(node))) + parameter(2);
+    const Value spread = square_root(variance + epsilon_of(node));
+    // Without an epsilon the quotient can be exact, which a reciprocal would spoil.
+    const Value scaled = epsilon_of(node) == 0 ? (x - centre) / spread * parameter(1)
+                                               : (x - centre) * (parameter(1) / spread);
+    return cast(scaled + parameter(2), node.input(0).type());
   };
   if (!node.flag("training_mode")) {
     if (node.has_output(1)) fail_unsupported("training before opset 14 is unsupported");
@@ -38,8 +50,8 @@ Results batch_normalization(Node& node) {
   const float momentum = node.attribute("momentum", 0.9F);
   const auto running = [&](int position, const Value& current) {
     const Value before = node.input(position);
-    return before * momentum +
-           cast(reshape(current, before.shape()), before.type()) * (1.0 - momentum);
+    const Value kept = cast(before, x.type()) * momentum;
+    return cast(kept + reshape(current, before.shape()) * (1.0 - momentum), before.type());
   };
   return Values{normalised(centre, variance), running(3, centre), running(4, variance)};
 }
@@ -93,15 +105,16 @@ Results layer_normalization(Node& node) {
   const int axis = node.axis(-1, x.rank());
   const Value y = normalise_tail(node, x, axis, true);
   if (node.output_count() == 1) return y;
-  const Value stashed = cast(x, node.element_type("stash_type", ElementType::float32));
+  const ElementType stash = node.element_type("stash_type", ElementType::float32);
   const Axes axes = axis_range(axis, x.rank());
-  const Value centre = mean(stashed, axes);
-  const Value variance = mean((stashed - centre) * (stashed - centre), axes);
-  return Values{y, centre, 1 / square_root(variance + epsilon_of(node))};
+  const Value centre = mean(widened(x), axes);
+  const Value centred = widened(x) - centre;
+  const Value variance = mean(centred * centred, axes);
+  return Values{y, cast(centre, stash), cast(1 / square_root(variance + epsilon_of(node)), stash)};
 }
 
 Results rms_normalization(Node& node) {
-  const Value x = node.input(0);
+  const Value x = in_common_type(node);
   return cast(normalise_tail(node, x, node.axis(-1, x.rank()), false), node.input(1).type());
 }
 
@@ -134,7 +147,9 @@ Results local_response_normalization(Node& node) {
       pool(Reduction::sum, squares, {{.taps = taps, .padding = (taps - 1) / 2}}, {x.size(1)});
   const double alpha = node.attribute("alpha", 1e-4F) / static_cast<double>(size);
   const Value base = node.attribute("bias", 1.0F) + alpha * reshape(sums, x.shape());
-  return x * exp(log(base) * -node.attribute("beta", 0.75F));
+  const float beta = node.attribute("beta", 0.75F);
+  if (beta != 0.75F) return x / call(Function::power, {base, beta});
+  return x / (square_root(base) * square_root(square_root(base)));
 }
 
 }  // namespace

@@ -76,7 +76,7 @@ Results average_pool(Node& node) {
     count =
         count * along_axis(reduce(Reduction::sum, cast(counted, x.type()), {1}), 2 + i, x.rank());
   }
-  return pooled(Reduction::sum, x, sliding) * (1 / maximum(count, 1));
+  return pooled(Reduction::sum, x, sliding) / maximum(count, 1);
 }
 
 /// (the total of |x|^p)^(1/p)
@@ -117,16 +117,13 @@ Results max_unpool(Node& node) {
     shape[2 + i] =
         (x.size(2 + i) - 1) * window.stride + window.taps - window.padding - sliding.end_padding[i];
   }
-  const Value zeros = broadcast_to(node.builder().literal(0, x.type()), {product(shape)});
+  if (node.has_input(2)) shape = node.sizes(2);
+  if (std::ssize(shape) != x.rank())
+    fail_invalid("output_shape has {} values, not {}", shape.size(), x.rank());
+  const Value zeros =
+      flatten(broadcast_to(node.builder().literal(0, x.type()), shape), 0, x.rank());
   const Value positions = flatten(with_shape(node.input(1), x.shape()), 0, x.rank());
-  Value y = reshape(scatter(zeros, positions, flatten(x, 0, x.rank()), 0), shape);
-  if (!node.has_input(2)) return y;
-  // The positions count in the shape above, and a larger output_shape only adds zeros.
-  const Shape wanted = node.sizes(2);
-  if (wanted.size() != shape.size())
-    fail_invalid("output_shape has {} values, not {}", wanted.size(), shape.size());
-  for (int axis = 0; axis < x.rank(); ++axis) y = pad(y, axis, 0, wanted[axis] - shape[axis], 0);
-  return y;
+  return reshape(scatter(zeros, positions, flatten(x, 0, x.rank()), 0), shape);
 }
 
 }  // namespace
@@ -139,7 +136,7 @@ Operators pool_operators() {
       {"GlobalMaxPool", 1, global_max_pool},
       {"LpPool", 1, lp_pool},
       {"MaxPool", 1, max_pool},
-      {"MaxUnpool", 9, max_unpool, "With `output_shape`, indices count in the default shape"},
+      {"MaxUnpool", 9, max_unpool},
   };
 }
 

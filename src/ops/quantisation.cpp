@@ -1,5 +1,5 @@
 // Linear quantisation: a real number is (an integer - zero point) * scale.
-#include "ops/interpolation.hpp"
+#include "ops/precision.hpp"
 #include "ops/table.hpp"
 #include "ops/windows.hpp"
 
@@ -35,16 +35,36 @@ Value parameter(const Node& node, int position, const Value& x, ElementType type
 
 Value rounded(const Value& x) { return call(Function::round_even, {x}); }
 
-Results quantize_linear(Node& node) {
-  const ElementType type = node.has_input(2)
-                               ? node.input(2).type()
-                               : node.element_type("output_dtype", ElementType::uint8);
+/// a / b for integers, rounded to the nearest and at a tie to the even one.
+Value rounded_quotient(const Value& a, const Value& b) {
+  const Value quotient = a / b;
+  const Value rest = absolute(a - quotient * b);
+  const Value lacking = absolute(b) - rest;
+  const Value is_even = equal(call(Function::modulo, {quotient, 2}), 0);
+  const Value away = call(Function::sign, {a}) * call(Function::sign, {b});
+  return select(select(is_even, rest <= lacking, rest < lacking), quotient, quotient + away);
+}
+
+/// x / scale, as a whole float.
+Value steps_of(const Node& node) {
   const Value x = node.input(0);
-  const ElementType precision = node.element_type("precision", node.input(1).type());
-  const ElementType real = working_type(precision);
-  const Value quotient = cast(cast(x, real) / parameter(node, 1, x, real), precision);
-  const Value steps = rounded(cast(quotient, real));
-  return saturated(node.has_input(2) ? steps + parameter(node, 2, x, real) : steps, type);
+  const ElementType type =
+      node.element_type("precision", common_type(x.type(), node.input(1).type()));
+  if (!is_float(type)) {
+    const Value wide = cast(x, ElementType::int64);
+    const Value steps = rounded_quotient(wide, parameter(node, 1, x, wide.type()));
+    // Any more steps than these saturate, whatever the zero point.
+    return cast(clip(steps, -0x1p20, 0x1p20), float32);
+  }
+  const Value quotient = widened(cast(x, type)) / widened(parameter(node, 1, x, type));
+  return rounded(widened(cast(quotient, type)));
+}
+
+Results quantize_linear(Node& node) {
+  const Value steps = steps_of(node);
+  if (!node.has_input(2))
+    return saturated(steps, node.element_type("output_dtype", ElementType::uint8));
+  return saturated(steps + parameter(node, 2, steps, steps.type()), node.input(2).type());
 }
 
 Results dequantize_linear(Node& node) {
@@ -95,11 +115,6 @@ Results matmul_integer(Node& node) {
 }
 
 Results qlinear_matmul(Node& node) {
-  if (node.opset() >= 21 && node.input(7).type() == ElementType::int8) {
-    fail_unsupported(
-        "an int8 result is unsupported from opset 21, as the specification saturates it and the "
-        "conformance cases of ONNX 1.21 wrap it");
-  }
   return requantised(node, matrix_product(centred(node, 0, 2, -2), centred(node, 3, 5, -1)), -2,
                      -1);
 }
@@ -124,7 +139,7 @@ Operators quantisation_operators() {
       {"DynamicQuantizeLinear", 11, dynamic_quantize_linear},
       {"MatMulInteger", 10, matmul_integer, in_floats},
       {"QLinearConv", 10, qlinear_conv, in_floats},
-      {"QLinearMatMul", 10, qlinear_matmul, "Computed in float64. From opset 21, no int8 result"},
+      {"QLinearMatMul", 10, qlinear_matmul, in_floats},
       {"QuantizeLinear", 10, quantize_linear},
   };
 }

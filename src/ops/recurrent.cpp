@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "ops/precision.hpp"
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -31,7 +32,7 @@ class ActivationReader {
     if (name == "elu")
       return [a = next(alphas_, 1)](const Value& x) { return call(Function::elu, {x, a}); };
     if (name == "thresholdedrelu")
-      return [a = next(alphas_, 1)](const Value& x) { return select(x <= a, 0, x); };
+      return [a = next(alphas_, 1)](const Value& x) { return select(x > a, x, 0); };
     const bool is_hard = name == "hardsigmoid";
     const float a = next(alphas_, is_hard ? 0.2F : 1);
     const float b = next(betas_, is_hard ? 0.5F : name == "affine" ? 0 : 1);
@@ -160,9 +161,9 @@ class Layer {
     }
     Values outputs{concat(parts[0], 1)};
     for (int i = 0; i < cell_.states; ++i) outputs.push_back(concat(parts[1 + i], 0));
-    if (node_.flag("layout")) {
-      for (Value& output : outputs) output = move_axis(output, -2, 0);
-    }
+    for (Value& output : outputs)
+      output =
+          cast(node_.flag("layout") ? move_axis(output, -2, 0) : output, node_.input(0).type());
     return outputs;
   }
 
@@ -170,7 +171,7 @@ class Layer {
   enum class Order { forward, reverse, both };
 
   Value time_first(int position) const {
-    const Value x = node_.input(position);
+    const Value x = widened(node_.input(position));
     if (x.rank() != 3) fail_invalid("input {} has {} axes, not 3", position, x.rank());
     return node_.flag("layout") ? move_axis(x, 1, 0) : x;
   }
@@ -179,7 +180,7 @@ class Layer {
   Value parameter(int position, int direction, Shape shape) const {
     if (!node_.has_input(position)) return {};
     shape.insert(shape.begin(), directions_);
-    return element(with_shape(node_.input(position), shape), 0, direction);
+    return element(with_shape(widened(node_.input(position)), shape), 0, direction);
   }
 
   Value initial_state(int direction) const {

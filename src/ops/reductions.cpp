@@ -33,11 +33,27 @@ Value plain(const Value& x, const Axes& axes) {
 Value real(const Value& x) { return is_float(x.type()) ? x : cast(x, ElementType::float64); }
 
 Value sum(const Value& x, const Axes& axes) { return reduce(Reduction::sum, x, axes); }
-Value average(const Value& x, const Axes& axes) { return mean(real(x), axes); }
 Value sum_square(const Value& x, const Axes& axes) { return sum(x * x, axes); }
 Value l1(const Value& x, const Axes& axes) { return sum(absolute(x), axes); }
 Value l2(const Value& x, const Axes& axes) { return square_root(sum_square(real(x), axes)); }
 Value log_sum(const Value& x, const Axes& axes) { return log(sum(real(x), axes)); }
+
+/// The mean of 64-bit integers, whose sum neither a float64 nor their own type can hold.
+Value whole_mean(const Value& x, const Axes& axes) {
+  Size count = 1;
+  for (const int axis : axes) count = count * x.size(axis);
+  const Value n = x.builder().size(maximum(count, 1), x.type());
+  const Value rests = sum(call(Function::modulo, {x, n}), axes);
+  const Value whole = sum(x / n, axes) + rests / n;
+  // The mean is whole + rest / n, and its fraction is dropped towards zero.
+  const Value side = call(Function::sign, {call(Function::modulo, {rests, n})});
+  return select(side * call(Function::sign, {whole}) < 0, whole + side, whole);
+}
+
+Value average(const Value& x, const Axes& axes) {
+  const bool is_long = is_integer(x.type()) && bit_width(x.type()) == 64;
+  return is_long ? whole_mean(x, axes) : mean(real(x), axes);
+}
 
 Value log_sum_exp(const Value& x, const Axes& axes) {
   const Value largest = reduce(Reduction::maximum, real(x), axes);

@@ -30,13 +30,17 @@ struct Stretch {
   double crop_end = 1;
 };
 
-/// floor(size * scale). It stays symbolic for a whole scale, a half, a quarter and so on.
+constexpr int64_t denominator = 256;
+
+/// Whether a scale is whole, or so many halves, quarters and so on, which a float holds exactly.
+bool is_dyadic(double scale) { return scale * denominator == std::floor(scale * denominator); }
+
+/// floor(size * scale). It stays symbolic for a dyadic scale.
 Size scaled_size(Facts& facts, const Size& size, double scale) {
   constexpr double largest = 1e15;
-  constexpr int64_t denominator = 256;
   if (!(scale > 0 && scale < largest)) fail_invalid("a scale is {}", scale);
-  if (const double numerator = scale * denominator; numerator == std::floor(numerator))
-    return floor_divide(size * static_cast<int64_t>(numerator), Size(denominator));
+  if (is_dyadic(scale))
+    return floor_divide(size * static_cast<int64_t>(scale * denominator), Size(denominator));
   // In float32, as the scale is: 10 * 0.7 must give 7.
   const float result = static_cast<float>(facts.specialise(size)) * static_cast<float>(scale);
   if (result > largest) fail_invalid("a scale of {} gives too large a result", scale);
@@ -104,28 +108,33 @@ std::vector<Stretch> stretches_of(const Node& node, Transform transform) {
 }
 
 /// Where each output lies in the input.
-Value coordinates(const Node& node, const Stretch& stretch, Transform transform, ElementType type) {
+Value coordinates(const Node& node, const Stretch& stretch, Transform transform, Mode mode) {
+  constexpr ElementType type = ElementType::float64;
   Builder& builder = node.builder();
   const Value x = builder.iota(stretch.to, type);
   const Value from = builder.size(stretch.from, type);
   const Value to = builder.size(stretch.to, type);
-  // From opset 19 the resized length is the one before rounding down.
-  const Value length = stretch.scale && node.opset() >= 19 ? from * *stretch.scale : to;
+  // A scale such as 0.7 has only float32's precision, and more would pick the wrong neighbour at a
+  // position that should be whole.
+  const bool is_coarse = mode == Mode::nearest && stretch.scale && !is_dyadic(*stretch.scale);
   const auto unscaled = [&](const Value& v) {
-    return stretch.scale ? v / *stretch.scale : v * from / to;
+    if (!stretch.scale) return v * from / to;
+    return is_coarse ? cast(cast(v / *stretch.scale, ElementType::float32), type)
+                     : v / *stretch.scale;
   };
   const auto unless_single = [&](const Value& usual, Operand single) {
-    return select(length > 1, usual, single);
+    return select(to > 1, usual, single);
   };
   switch (transform) {
     case Transform::half_pixel:
       return unscaled(x + 0.5) - 0.5;
     case Transform::half_pixel_symmetric:
-      return from / 2 * (1 - to / length) + unscaled(x + 0.5) - 0.5;
+      return from / 2 * (1 - to / (stretch.scale ? from * *stretch.scale : to)) +
+             unscaled(x + 0.5) - 0.5;
     case Transform::pytorch_half_pixel:
-      return select(to > 1, unscaled(x + 0.5) - 0.5, 0);
+      return unless_single(unscaled(x + 0.5) - 0.5, 0);
     case Transform::align_corners:
-      return unless_single(x * (from - 1) / (length - 1), 0);
+      return unless_single(x * (from - 1) / (to - 1), 0);
     case Transform::asymmetric:
       return unscaled(x);
     case Transform::half_pixel_for_nearest:
@@ -134,9 +143,8 @@ Value coordinates(const Node& node, const Stretch& stretch, Transform transform,
       break;
   }
   const double start = stretch.crop_start;
-  return unless_single(
-      start * (from - 1) + x * (stretch.crop_end - start) * (from - 1) / (length - 1),
-      (start + stretch.crop_end) / 2 * (from - 1));
+  return unless_single(start * (from - 1) + x * (stretch.crop_end - start) * (from - 1) / (to - 1),
+                       (start + stretch.crop_end) / 2 * (from - 1));
 }
 
 Value clamped_positions(const Value& positions, const Size& size) {
@@ -152,6 +160,17 @@ Value nearest(const Node& node, const Value& x, const Stretch& stretch, const Va
                           : rounding == Rounding::down    ? round_down(at)
                                                           : call(Function::round_up, {at});
   return gather(x, clamped_positions(positions, stretch.from), stretch.axis);
+}
+
+/// Zero times NaN or infinity would reach outputs that do not depend on it. So a tap of weight zero
+/// reads the nearest input instead, with a weight too small to change a finite sum.
+Value weighted_sum(const Value& x, const Stretch& stretch, const Value& centre,
+                   const Value& positions, const Value& weights) {
+  const double negligible = x.type() == ElementType::float64 ? 0x1p-80 : 0x1p-40;
+  const Value is_idle = equal(weights, 0);
+  const Value read = select(is_idle, round_down(centre + 0.5), positions);
+  return resample(x, stretch.axis, clamped_positions(read, stretch.from),
+                  cast(select(is_idle, negligible, weights), x.type()));
 }
 
 Value interpolate(const Node& node, const Value& x, const Stretch& stretch, const Value& at,
@@ -181,8 +200,7 @@ Value interpolate(const Node& node, const Value& x, const Stretch& stretch, cons
     const Value total = reduce(Reduction::sum, weights, {1});
     weights = weights / select(equal(total, 0), 1, total);
   }
-  return resample(x, stretch.axis, clamped_positions(positions, stretch.from),
-                  cast(weights, x.type()));
+  return weighted_sum(x, stretch, centre, positions, weights);
 }
 
 Results resize(Node& node) {
@@ -210,10 +228,7 @@ Results resize(Node& node) {
       fail_invalid("it cannot resize axis {} from {} to {}", stretch.axis,
                    facts.describe(stretch.from), facts.describe(stretch.to));
     }
-    // A scale has only float32's precision, and more would move positions that should be whole.
-    const bool is_coarse = mode == Mode::nearest && stretch.scale;
-    const Value at = coordinates(node, stretch, transform,
-                                 is_coarse ? ElementType::float32 : ElementType::float64);
+    const Value at = coordinates(node, stretch, transform, mode);
     y = mode == Mode::nearest ? nearest(node, y, stretch, at)
                               : interpolate(node, y, stretch, at, mode);
     if (transform != Transform::crop) continue;

@@ -29,21 +29,24 @@ Taps taps_around(const Value& coordinates, Mode mode) {
 }
 
 /// From x[images, channels, spatial...], which is zero outside, to [images, points, channels].
+/// An image of integers takes only one tap for each point.
 Value sample(const Value& x, const std::vector<Taps>& axes) {
   Builder& builder = x.builder();
   Value rows = along_axis(builder.iota(x.size(0)), 0, 3);
-  Value weights = with_rank(builder.literal(1, x.type()), 3);
+  const ElementType real = axes[0].weights.type();
+  Value weights = with_rank(builder.literal(1, real), 3);
   for (int axis = 2; const auto& [positions, own] : axes) {
-    const Value size = builder.size(x.size(axis), x.type());
+    const Value size = builder.size(x.size(axis), real);
     const Value is_inside = logical_and(positions >= 0, positions < size);
     const Value pixels = cast(select(is_inside, positions, 0), ElementType::int64);
     // Every tap so far combines with every tap of this axis. A NaN coordinate keeps its NaN weight.
     rows = flatten(unsqueeze(rows, 3) * builder.size(x.size(axis)) + unsqueeze(pixels, 2), 2, 4);
-    weights = flatten(unsqueeze(weights, 3) * unsqueeze(own * cast(is_inside, x.type()), 2), 2, 4);
+    weights = flatten(unsqueeze(weights, 3) * unsqueeze(own * cast(is_inside, real), 2), 2, 4);
     ++axis;
   }
   weights = unsqueeze(weights, 3);
   const Value values = gather(flatten(channels_last(x), 0, x.rank() - 1), rows, 0);
+  if (!is_float(x.type())) return squeeze(select(weights > 0, values, 0), 2);
   return squeeze(reduce(Reduction::sum, select(equal(weights, 0), 0, values * weights), {2}), 2);
 }
 
@@ -54,8 +57,8 @@ Value reflected(const Value& at, double low, const Value& span) {
 }
 
 Results grid_sample(Node& node) {
-  const ElementType type = working_type(node.input(0).type());
-  const Value x = cast(node.input(0), type);
+  const Value x = node.input(0);
+  const ElementType type = working_type(common_type(x.type(), node.input(1).type()));
   const int count = static_cast<int>(spatial_sizes(x).size());
   Shape shape = node.input(1).shape();
   if (std::ssize(shape) != x.rank())
@@ -85,7 +88,8 @@ Results grid_sample(Node& node) {
     axes.push_back(taps);
   }
   shape.back() = x.size(1);
-  return cast(channels_first(reshape(sample(x, axes), shape)), node.input(0).type());
+  const Value image = mode == Mode::nearest && is_integer(x.type()) ? x : cast(x, type);
+  return cast(channels_first(reshape(sample(image, axes), shape)), x.type());
 }
 
 Results affine_grid(Node& node) {
@@ -118,8 +122,8 @@ Results affine_grid(Node& node) {
 
 Results deform_conv(Node& node) {
   Builder& builder = node.builder();
-  const Value x = node.input(0);
-  const Value weights = node.input(1);
+  const Value x = widened(node.input(0));
+  const Value weights = widened(node.input(1));
   const Shape image = spatial_sizes(x);
   const int count = static_cast<int>(image.size());
   const std::vector<int64_t> kernel = kernel_of_weights(node, x, weights);
@@ -131,7 +135,7 @@ Results deform_conv(Node& node) {
   const auto per_output = [&](int position, const Size& channels) {
     Shape shape{x.size(0), channels};
     shape.insert(shape.end(), sliding.outputs.begin(), sliding.outputs.end());
-    return with_shape(node.input(position), shape);
+    return with_shape(widened(node.input(position)), shape);
   };
 
   // The points of an image are [taps..., outputs...].
@@ -158,9 +162,11 @@ Results deform_conv(Node& node) {
   const Value filters = flatten(in_groups(node, weights), 2, weights.rank() + 1);
   const Value columns =
       reshape(transpose(samples), {x.size(0), filters.size(0), filters.size(2), outputs});
-  const Value bias =
-      node.has_input(3) ? reshape(node.input(3), {filters.size(0), filters.size(1), 1}) : Value();
-  return unflatten(flatten(matmul(filters, columns, bias), 1, 3), 2, sliding.outputs);
+  const Value bias = node.has_input(3)
+                         ? reshape(widened(node.input(3)), {filters.size(0), filters.size(1), 1})
+                         : Value();
+  const Value y = unflatten(flatten(matmul(filters, columns, bias), 1, 3), 2, sliding.outputs);
+  return cast(y, node.input(0).type());
 }
 
 }  // namespace

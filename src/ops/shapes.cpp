@@ -37,15 +37,27 @@ Size remaining_size(Shape available, const Shape& wanted) {
   return floor_divide(product(available), divisor);
 }
 
+/// Replaces each 0 by the size of that axis of x.
+Shape with_copied_sizes(const Shape& given, const Value& x) {
+  Facts& facts = x.facts();
+  Shape target = given;
+  for (int axis = 0; axis < std::min<int64_t>(std::ssize(given), x.rank()); ++axis) {
+    if (given[axis] != x.size(axis) && facts.decide(equal(given[axis], 0), false))
+      target[axis] = x.size(axis);
+  }
+  // Where copying cannot work, the 0 may be an empty batch that moves to another axis.
+  const bool fails = target != given && std::ranges::count(target, Size(-1)) == 0 &&
+                     !facts.require(equal(product(target), product(x.shape())));
+  return fails && facts.require(equal(product(x.shape()), 0)) ? given : target;
+}
+
 Results reshape_operator(Node& node) {
   const Value x = node.input(0);
   Shape target = node.sizes(1);
-  for (int axis = 0; axis < std::ssize(target) && !node.flag("allowzero"); ++axis) {
-    // 0 copies the input's size. A size that is 0 only because the tensor is empty stays.
-    const bool is_own =
-        !target[axis].is_constant() && std::ranges::count(x.shape(), target[axis]) > 0;
-    if (!is_own && node.facts().decide(equal(target[axis], 0), false)) target[axis] = x.size(axis);
+  for (Size& size : target) {
+    if (!node.facts().require(at_most(0, size)) && node.facts().require(equal(size, -1))) size = -1;
   }
+  if (!node.flag("allowzero")) target = with_copied_sizes(target, x);
   const auto unknown = std::ranges::find(target, Size(-1));
   if (unknown != target.end() && std::ranges::count(target, Size(-1)) == 1) {
     Shape known(target.begin(), unknown);

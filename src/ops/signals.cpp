@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/interpolation.hpp"
+#include "ops/precision.hpp"
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -37,8 +37,12 @@ Complex roots_of_unity(const Value& like, int64_t rows, int64_t columns, int64_t
   const Value steps =
       call(Function::modulo,
            {unsqueeze(builder.iota(rows), 1) * builder.iota(columns), builder.size(period)});
-  return {gather(cast(call(Function::cos, {angles}), like.type()), steps, 0),
-          gather(cast(call(Function::sin, {angles}), like.type()), steps, 0)};
+  const auto table = [&](Function function) {
+    // Quarter turns give exact zeros. Any other angle is at least 2 pi / 2^33 from one.
+    const Value part = call(function, {angles});
+    return gather(cast(select(absolute(part) < 1e-12, 0, part), like.type()), steps, 0);
+  };
+  return {table(Function::cos), table(Function::sin)};
 }
 
 /// The first `kept` terms of the transform of each row of x[rows, length].
@@ -73,13 +77,12 @@ Complex transform(const Complex& x, int64_t length, int64_t kept, int sign) {
   if (length < 1 || length > INT32_MAX) fail_invalid("its length is {}", length);
   if (!is_float(x.real.type())) fail_invalid("it needs floats, not {}", x.real.type());
   const Complex rows = x.map([&](const Value& v) {
-    return flatten(pad(cast(v, working_type(v.type())), -1, 0, length - v.size(-1), 0), 0,
-                   v.rank() - 1);
+    return flatten(pad(v, -1, 0, length - v.size(-1), 0), 0, v.rank() - 1);
   });
   Shape shape = x.real.shape();
   shape.back() = kept;
   return transform_rows(rows, length, kept, sign).map([&](const Value& v) {
-    return cast(reshape(v, shape), x.real.type());
+    return reshape(v, shape);
   });
 }
 
@@ -94,8 +97,21 @@ Value paired(const Complex& x) {
   return concat({unsqueeze(x.real, -1), unsqueeze(x.imaginary, -1)}, -1);
 }
 
+/// The terms of a one-sided spectrum, weighted to stand for their conjugates too. Those double the
+/// real part of the sum, but the terms at 0 and at half the length have none, and are real.
+Complex with_conjugates(const Complex& spectrum, int64_t length) {
+  Builder& builder = spectrum.real.builder();
+  const Size count = minimum(spectrum.real.size(-1), length / 2 + 1);
+  const auto [real, imaginary] =
+      spectrum.map([&](const Value& v) { return slice(v, -1, 0, count); });
+  const Value k = builder.iota(count);
+  const Value is_paired = logical_and(k > 0, 2 * k < builder.size(length));
+  return {select(is_paired, 2 * real, real),
+          imaginary ? select(is_paired, 2 * imaginary, 0) : imaginary};
+}
+
 Results dft(Node& node) {
-  const Value x = node.input(0);
+  const Value x = widened(node.input(0));
   const int64_t given = node.opset() < 20   ? node.attribute("axis", 1)
                         : node.has_input(2) ? node.integer(2)
                                             : -2;
@@ -107,20 +123,15 @@ Results dft(Node& node) {
                          : is_inverse && is_halved ? 2 * (size - 1)
                                                    : size;
   const int64_t half = length / 2 + 1;
-  Complex signal = parts_of(x).map([&](const Value& v) { return move_axis(v, axis, -1); });
-  if (!is_inverse)
-    return move_axis(paired(transform(signal, length, is_halved ? half : length, -1)), -2, axis);
-
-  if (is_halved) {
-    // The missing terms are conjugates, which double the real part of those that are given.
-    const Value k = node.builder().iota(size) * 2;
-    const Value end = node.builder().size(length);
-    const Value copies = cast(k <= end, x.type()) + cast(logical_and(k > 0, k < end), x.type());
-    signal = signal.map([&](const Value& v) { return v * copies; });
-  }
-  const Complex sums = transform(signal, length, length, 1);
-  const Value y = is_halved ? unsqueeze(sums.real, -1) : paired(sums);
-  return move_axis(y / static_cast<double>(length), -2, axis);
+  const Complex signal = parts_of(x).map([&](const Value& v) { return move_axis(v, axis, -1); });
+  const auto result = [&](const Value& y) {
+    return cast(move_axis(y, -2, axis), node.input(0).type());
+  };
+  if (!is_inverse) return result(paired(transform(signal, length, is_halved ? half : length, -1)));
+  const Complex sums =
+      transform(is_halved ? with_conjugates(signal, length) : signal, length, length, 1);
+  return result((is_halved ? unsqueeze(sums.real, -1) : paired(sums)) /
+                static_cast<double>(length));
 }
 
 Results stft(Node& node) {
@@ -138,8 +149,8 @@ Results stft(Node& node) {
   const Size count = floor_divide(x.size(1) - length, Size(step)) + 1;
   Value frames = sliding_windows(x, {{.taps = length, .stride = step}}, {count}, 0);
   if (node.has_input(2)) frames = frames * with_shape(unsqueeze(node.input(2), 1), {length, 1});
-  return paired(transform(parts_of(frames), length,
-                          node.flag("onesided", true) ? length / 2 + 1 : length, -1));
+  const int64_t kept = node.flag("onesided", true) ? length / 2 + 1 : length;
+  return cast(paired(transform(parts_of(widened(frames)), length, kept, -1)), x.type());
 }
 
 /// a0 - a1 cos(t) + a2 cos(2 t) over one turn.
@@ -148,7 +159,8 @@ Value cosine_window(const Node& node, double a0, double a1, double a2) {
   if (!node.facts().require(at_most(0, size))) fail_invalid("its size is negative");
   const Value period = node.builder().size(node.flag("periodic", true) ? size : size - 1, float64);
   const Value t = node.builder().iota(size, float64) * turn / period;
-  return cast(a0 - a1 * call(Function::cos, {t}) + a2 * call(Function::cos, {2 * t}),
+  // In this order a Blackman window starts at exactly 0, and not just below it.
+  return cast(a0 + a2 * call(Function::cos, {2 * t}) - a1 * call(Function::cos, {t}),
               node.element_type("output_datatype", ElementType::float32));
 }
 

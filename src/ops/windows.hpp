@@ -36,6 +36,11 @@ Value in_groups(const Node& node, const Value& weights);
 /// positions[output, tap] along one axis. Those in the padding are outside the image.
 Value tap_positions(Builder& builder, const Window& window, const Size& outputs);
 
+/// A convolution's bias, which may be empty, as a vector of x's type.
+Value checked_bias(const Value& bias, const Value& x, const Size& filters);
+
+Results conv_transpose(Node& node);
+
 /// ONNX's Conv, for x[n, channels, spatial...] and weights[filters, channels / groups, taps...].
 Value convolve_as(const Node& node, const Value& x, const Value& weights, const Value& bias);
 

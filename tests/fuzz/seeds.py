@@ -7,12 +7,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from onnx.backend.test.case.node import collect_testcases
 
-import onnx
 from onnx import numpy_helper
 
 LARGEST_SEED = 6000
-CASES = Path(onnx.__file__).parent / "backend" / "test" / "data"
 TABLES = [
     "a,b\n1,2\n3,4\n",
     '\ufeff"a";"b"\r\n1,5;-2e3\r\n"3,25";inf\r\n',
@@ -26,19 +25,18 @@ TABLES = [
 
 def models():
     """ONNX's own cases, also with their small inputs stored, and with a free first axis."""
-    for path in sorted(CASES.glob("*/*/model.onnx")):
-        model = onnx.load(path)
+    for case in collect_testcases(None):
+        model = case.model
         yield model.SerializeToString()
-        files = sorted(path.parent.glob("test_data_set_0/input_*.pb"))
-        for position, (value, file) in enumerate(zip(model.graph.input, files, strict=False)):
-            if not value.type.HasField("tensor_type"):
+        inputs, _ = case.data_sets[0]
+        for position, (value, array) in enumerate(zip(model.graph.input, inputs, strict=False)):
+            if not isinstance(array, np.ndarray | np.generic):
                 continue
-            tensor = onnx.load_tensor(file)
-            is_float = tensor.data_type == onnx.TensorProto.FLOAT
-            if file.stat().st_size < 300 and (position > 0 or not is_float):
-                array = numpy_helper.to_array(tensor)
-                model.graph.initializer.append(numpy_helper.from_array(array, value.name))
-            elif position == 0 and tensor.dims:
+            if array.nbytes < 300 and (position > 0 or array.dtype != np.float32):
+                model.graph.initializer.append(
+                    numpy_helper.from_array(np.asarray(array), value.name)
+                )
+            elif position == 0 and array.ndim:
                 value.type.tensor_type.shape.dim[0].dim_param = "n"
         yield model.SerializeToString()
 

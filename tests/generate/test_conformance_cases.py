@@ -1,14 +1,12 @@
 """Each node case of the onnx package is refused, or compiles and passes its self-check."""
 
 import subprocess
-from pathlib import Path
 
 import pytest
 
 import onnx
 from onnx import numpy_helper
-
-FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+from ops.conformance import case_folders
 
 
 def with_stored_inputs(folder):
@@ -28,7 +26,7 @@ def with_stored_inputs(folder):
 @pytest.mark.full
 def test_no_case_compiles_to_a_program_that_differs(tmp_path):
     accepted, faults = 0, {}
-    for folder in sorted(FOLDER.iterdir()):
+    for folder in case_folders():
         if not (model := with_stored_inputs(folder)):
             continue
         onnx.save(model, tmp_path / "model.onnx")

@@ -1,24 +1,52 @@
 """Runs the node cases of the onnx package through an Engine."""
 
 import functools
+import tempfile
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from onnx.backend.test.case.node import collect_testcases
 
 import onnx
 import tenon
 from onnx import numpy_helper
 
-FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+SCRATCH = tempfile.TemporaryDirectory(prefix="tenon-cases-")
+FOLDER = Path(SCRATCH.name)
+"""Where `case_folders` writes."""
+
+MISTAKEN = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+"""It counts the overhang of `ceil_mode` as padding, against the specification."""
 
 
 class Outcome(NamedTuple):
     name: str
     operators: frozenset
     verdict: str
-    """"passed", "wrong", "refused", "failed" or "not tensors"."""
+    """"passed", "wrong", "mistaken", "refused", "failed" or "not tensors"."""
     message: str = ""
+
+
+@functools.cache
+def case_folders():
+    """Writes each case as a folder of `tenon test`. Values that are no tensors are left out."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        cases = collect_testcases(None)
+    for case in cases:
+        for number, sides in enumerate(case.data_sets):
+            data = FOLDER / case.name / f"test_data_set_{number}"
+            data.mkdir(parents=True)
+            for role, values in zip(("input", "output"), sides, strict=True):
+                for position, value in enumerate(values):
+                    if isinstance(value, np.ndarray | np.generic):
+                        value = numpy_helper.from_array(np.asarray(value))
+                    if isinstance(value, onnx.TensorProto):
+                        onnx.save_tensor(value, data / f"{role}_{position}.pb")
+        onnx.save(case.model, FOLDER / case.name / "model.onnx")
+    return sorted(FOLDER.iterdir())
 
 
 def tolerance_for(dtype, operators=frozenset()):
@@ -60,7 +88,8 @@ def run_case(folder, device="cpu"):
             for name, expected in tensors_in(data, "output", graph.output).items():
                 tolerance = tolerance_for(expected.dtype, operators)
                 if fault := difference(results[name], expected, **tolerance):
-                    return outcome("wrong", f"{name}: {fault}")
+                    verdict = "mistaken" if folder.name == MISTAKEN else "wrong"
+                    return outcome(verdict, f"{name}: {fault}")
     except tenon.UnsupportedError as error:
         return outcome("refused", str(error).removeprefix(f"{folder / 'model.onnx'}: "))
     except tenon.Error as error:
@@ -70,4 +99,4 @@ def run_case(folder, device="cpu"):
 
 @functools.cache
 def outcomes():
-    return [run_case(folder) for folder in sorted(FOLDER.iterdir())]
+    return [run_case(folder) for folder in case_folders()]

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import onnx
-from conformance import FOLDER, outcomes, tensors_in
+from conformance import FOLDER, MISTAKEN, outcomes, tensors_in
 from onnx import numpy_helper
 
 PAGE = Path(__file__).with_name("operators.md.in")
@@ -22,8 +22,6 @@ SCHEMAS = {
 
 def types_of(name):
     """Of the first input, or of the output if there is none."""
-    if name not in SCHEMAS:
-        return "floats"
     schema = SCHEMAS[name]
     text = " ".join(next(iter([*schema.inputs, *schema.outputs][name == "Where" :])).types)
     text = text.replace("(float)", "(float32)").replace("(double)", "(float64)")
@@ -64,7 +62,7 @@ def reason_for(case):
         return (
             "Strings, sequences and optionals"
             if kind in ("string", "sequence", "optional")
-            else "8-, 4- and 2-bit floats and 4- and 2-bit integers"
+            else "Floats of 8 bits or fewer, and integers of 4 or 2"
         )
     if "unsupported operator" in case.message:
         return "A missing operator"
@@ -94,7 +92,8 @@ def page():
         total=len(outcomes()),
         passed=verdicts["passed"],
         refused=verdicts["refused"],
-        wrong=len(outcomes()) - verdicts["passed"] - verdicts["refused"],
+        wrong=len(outcomes()) - verdicts["passed"] - verdicts["refused"] - verdicts["mistaken"],
+        mistaken=MISTAKEN.removeprefix("test_"),
         reasons="\n".join(f"| {reason} | {count} |" for reason, count in reasons.most_common()),
         standard="\n".join(rows[""]),
         classical="\n".join(rows["ai.onnx.ml"]),

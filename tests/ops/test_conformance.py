@@ -8,17 +8,28 @@ import pytest
 
 import onnx
 import tenon
-from conformance import FOLDER, difference, outcomes, run_case, tensors_in
+from conformance import FOLDER, MISTAKEN, case_folders, difference, outcomes, run_case, tensors_in
 from operator_manual import SCHEMAS, page, types_of
+from oracles import by_onnxruntime
 
 
 def test_no_case_is_wrong_or_fails():
-    assert [case for case in outcomes() if case.verdict not in ("passed", "refused")] == []
+    assert [case.name for case in outcomes() if case.verdict not in ("passed", "refused")] == [
+        MISTAKEN
+    ]
 
 
-def test_at_least_1400_cases_pass():
-    assert len(outcomes()) == 1678
-    assert sum(case.verdict == "passed" for case in outcomes()) >= 1400
+def test_the_mistaken_case_gives_what_onnx_runtime_does():
+    folder = case_folders()[0].with_name(MISTAKEN)
+    model = onnx.load(folder / "model.onnx")
+    feeds = tensors_in(folder / "test_data_set_0", "input", model.graph.input)
+    (result,) = tenon.Engine(folder / "model.onnx").run(feeds).values()
+    assert difference(result, by_onnxruntime(model, feeds)[0], rtol=1e-4, atol=1e-6) is None
+
+
+def test_at_least_1860_cases_pass():
+    assert len(outcomes()) == 2228
+    assert sum(case.verdict == "passed" for case in outcomes()) >= 1860
 
 
 def test_every_case_that_passes_on_the_cpu_passes_on_a_gpu(gpu):

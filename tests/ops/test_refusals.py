@@ -8,7 +8,7 @@ import pytest
 import onnx
 import tenon
 from conformance import FOLDER, outcomes, tensors_in
-from oracles import ML, Draw, floats, ints, run
+from oracles import ML, Draw, floats, ints, run, single_node
 
 IMAGE = np.ones((1, 2, 4, 4), np.float32)
 WEIGHTS = np.ones((2, 2, 3, 3), np.float32)
@@ -55,6 +55,18 @@ TREE = CYCLE | {"nodes_truenodeids": [1, 2, 0]}
 def test_the_error_gives_the_reason(operator, inputs, attributes, reason, fed):
     with pytest.raises(tenon.Error, match=reason):
         run(operator, inputs, fed=fed, **attributes)
+
+
+def test_a_newer_ir_version_or_ml_opset_is_refused():
+    model, _ = single_node("Binarizer", [ROW], domain=ML)
+    model.ir_version, model.opset_import[1].version = 14, 5
+    tenon.Engine(model.SerializeToString())
+    model.opset_import[1].version = 6
+    with pytest.raises(tenon.UnsupportedError, match="opset 6 of ai.onnx.ml"):
+        tenon.Engine(model.SerializeToString())
+    model.ir_version = 15
+    with pytest.raises(tenon.UnsupportedError, match="IR version 15"):
+        tenon.Engine(model.SerializeToString())
 
 
 def damage(draw, graph, feeds):

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import tenon
 from onnx import numpy_helper
-from oracles import ML, floats, ints, run
+from oracles import ML, declare, floats, graph_of, ints, model_of, node, run
 
 RAMP = floats([[[1, 2, 3, 4, 5]]])
 
@@ -229,3 +230,59 @@ def test_a_recurrent_layer_without_steps_keeps_its_state(dynamic):
     y, last = run("GRU", [x, w, r, None, None, h], outputs=2, dynamic=dynamic)
     assert y.shape == (0, 1, 3, 4)
     assert_array_equal(last, h)
+
+
+@pytest.mark.parametrize("opset", [13, 20])
+@pytest.mark.parametrize("transform", ["align_corners", "tf_crop_and_resize"])
+def test_a_resize_between_corners_ends_on_the_last_input(transform, opset):
+    inputs = [RAMP, floats([0, 0, 0, 1, 1, 1]), floats([1, 1, 0.7])]
+    (y,) = run(
+        "Resize", inputs, opset=opset, mode="linear", coordinate_transformation_mode=transform
+    )
+    assert_array_equal(y, [[[1, 3, 5]]])
+
+
+def test_the_indices_of_an_unpool_count_in_its_output_shape():
+    inputs = [floats([[[[7]]]]), ints([[[[4]]]]), ints([1, 1, 3, 3])]
+    (y,) = run("MaxUnpool", inputs, kernel_shape=[2, 2], strides=[2, 2])
+    assert_array_equal(y[0, 0], np.diag([0, 7, 0]))
+
+
+@pytest.mark.parametrize("opset", [23, 24, 25])
+def test_attention_caps_its_scores_and_then_masks_them(opset):
+    q, mask = floats([[[[1], [3]]]]), floats([[0, -1], [2, 0]])
+    scores = floats([[1, 3], [3, 9]])
+    steps = [scores, 2 * np.tanh(scores / 2), 2 * np.tanh(scores / 2) + mask]
+    for mode, expected in enumerate(steps):
+        settings = {"opset": opset, "outputs": 4, "softcap": 2.0, "qk_matmul_output_mode": mode}
+        assert_allclose(run("Attention", [q, q, q, mask], **settings)[3][0, 0], expected, 1e-6)
+
+
+def test_a_quantised_product_saturates():
+    one, zero = floats(1), np.int8(0)
+    inputs = [np.int8([[100], [-100]]), one, zero, np.int8([[2]]), one, zero, one, zero]
+    assert_array_equal(run("QLinearMatMul", inputs)[0], [[127], [-128]])
+
+
+def reshaping(order, offsets=(0, 0)):
+    """Reshapes a matrix to its own sizes in that order, plus the offsets."""
+    nodes = [
+        node("Shape", "x", "shape"),
+        node("Gather", "shape,order", "sizes"),
+        node("Add", "sizes,offsets", "target"),
+        node("Reshape", "x,target", "y"),
+    ]
+    constants = {"order": ints(order), "offsets": ints(offsets)}
+    graph = graph_of(nodes, [declare("x", floats([[0]]), is_dynamic=True)], ["y"], constants)
+    engine = tenon.Engine(model_of(graph).SerializeToString())
+    return lambda *shape: engine.run({"x": np.ones(shape, np.float32)})["y"].shape
+
+
+def test_a_computed_zero_or_minus_one_means_in_a_reshape_what_a_stored_one_does():
+    square = reshaping([0, 0])
+    assert [square(2, 2), square(0, 3)] == [(2, 2), (0, 3)]
+    assert reshaping([0, 1], [0, -4])(2, 3) == (2, 3)
+
+
+def test_an_empty_batch_may_move_to_another_axis():
+    assert reshaping([1, 0])(0, 3) == (3, 0)

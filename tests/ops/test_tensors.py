@@ -39,6 +39,12 @@ def test_pad(draw):
     pads = draw.integers(-1, 1, 2 * x.ndim) if draw.flag() else draw.integers(0, 7, 2 * x.ndim)
     if opset < 11:
         check("Pad", [x], opset=opset, mode=mode, pads=np.minimum(pads, 3), value=1.5)
+    elif mode == "reflect" and max(pads) > 1:
+        # Neither oracle reflects more than once.
+        expected = np.pad(x, np.reshape(pads, (2, -1)).T, mode)
+        for settings in ({"fed": 1}, {"dynamic": True}):
+            (y,) = run("Pad", [x, ints(pads)], opset=opset, mode=mode, **settings)
+            np.testing.assert_array_equal(y, expected)
     else:
         check("Pad", [x, ints(pads), draw.one_of(None, floats(1.5))], opset=opset, mode=mode)
 
