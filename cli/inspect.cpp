@@ -14,6 +14,7 @@ Json ports_json(const std::vector<TensorInfo>& ports) {
       shape.push_back(axis.size ? Json(*axis.size) : axis.name.empty() ? Json() : Json(axis.name));
     }
     entries.push_back({{"name", port.name}, {"type", to_string(port.type)}, {"shape", shape}});
+    if (!port.classes.empty()) entries.back()["classes"] = port.classes;
   }
   return entries;
 }
@@ -34,6 +35,16 @@ std::string numbers_text(const std::map<std::string, std::int64_t>& numbers) {
     parts.push_back(formatted("{} {}", name.empty() ? "ai.onnx" : printable(name), number));
   }
   return joined(parts);
+}
+
+/// An old exporter lists every weight as an input, and a classifier may have thousands of classes.
+std::string first_names(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 10;
+  std::vector<std::string> shown;
+  for (const std::string& name : std::span(names).first(std::min(most, names.size())))
+    shown.push_back(in_quotes(name));
+  return joined(shown) +
+         (names.size() > most ? formatted(" and {} more", names.size() - most) : "");
 }
 
 class Inspect {
@@ -66,6 +77,7 @@ class Inspect {
     report_.document({{"model", model_},
                       {"metadata", metadata_json(engine.metadata())},
                       {"inputs", ports_json(engine.inputs())},
+                      {"optional_inputs", ports_json(engine.optional_inputs())},
                       {"outputs", ports_json(engine.outputs())},
                       {"operators", engine.metadata().operators},
                       {"device", engine.device()},
@@ -88,8 +100,12 @@ class Inspect {
     for (const TensorInfo& input : engine.inputs()) {
       report_.line("input:     {} {}", in_quotes(input.name), input);
     }
+    std::vector<std::string> optional;
+    for (const TensorInfo& input : engine.optional_inputs()) optional.push_back(input.name);
+    if (!optional.empty()) report_.line("optional:  {}", first_names(optional));
     for (const TensorInfo& output : engine.outputs()) {
       report_.line("output:    {} {}", in_quotes(output.name), output);
+      if (!output.classes.empty()) report_.line("classes:   {}", first_names(output.classes));
     }
     report_.line("operators: {}", numbers_text(metadata.operators));
     report_.line("device:    {}", engine.device());

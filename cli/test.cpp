@@ -1,8 +1,11 @@
 // tenon test: checks folders that hold model.onnx and test_data_set_N/{input,output}_N.pb.
+#include <limits>
 #include <set>
 
+#include "base/byte_source.hpp"
 #include "comparison.hpp"
 #include "formats/tensor_file.hpp"
+#include "onnx/tensor_reader.hpp"
 #include "time_limit.hpp"
 
 namespace tenon::cli {
@@ -19,25 +22,95 @@ std::set<fs::path> data_sets_in(const fs::path& folder) {
   return sets;
 }
 
-/// One tensor for each port: by name if the files are named after the ports, else by number.
-std::vector<Tensor> read_tensors(const fs::path& set, const char* role,
-                                 const std::vector<TensorInfo>& ports) {
-  const auto path = [&](std::size_t i) { return (set / formatted("{}_{}.pb", role, i)).string(); };
-  if (fs::exists(path(ports.size()))) {
-    fail_input("{}: the model has only {} {}s", printable(path(ports.size())), ports.size(), role);
+/// An ONNX test's files hold strings too, which a user's data files do not.
+formats::TensorFile read_proto(const fs::path& path) try {
+  const std::string bytes = read_file(path.string());
+  const auto [name, stored] = onnx::TensorReader(nullptr, nullptr, {}).read(onnx::Message(bytes));
+  if (!is_supported(stored->type()) && stored->type() != ElementType::text)
+    fail_unsupported("the element type {} is unsupported", stored->type());
+  return {stored->read(), name};
+} catch (const Error& error) {
+  throw error.at(printable(path.string()));
+}
+
+/// input_0.pb, input_1.pb and so on: the `fewest` that must be there, and any that follow.
+std::vector<formats::TensorFile> read_files(const fs::path& set, const char* role,
+                                            std::size_t fewest, std::size_t most) {
+  const auto path = [&](std::size_t i) { return set / formatted("{}_{}.pb", role, i); };
+  if (fs::exists(path(most)))
+    fail_input("{}: the model has only {} {}s", printable(path(most).string()), most, role);
+  std::vector<formats::TensorFile> files;
+  while (files.size() < fewest || fs::exists(path(files.size())))
+    files.push_back(read_proto(path(files.size())));
+  return files;
+}
+
+using Names = std::vector<std::string>;
+using NamedTensors = std::map<std::string, Tensor>;
+
+Names names_of(const std::vector<TensorInfo>& ports) {
+  Names names;
+  for (const TensorInfo& port : ports) names.push_back(port.name);
+  return names;
+}
+
+/// Nothing unless the files are named after all the `required` ports, and else only `optional`
+/// ones.
+std::optional<NamedTensors> by_name(const std::vector<formats::TensorFile>& files,
+                                    const Names& required, const Names& optional = {}) {
+  NamedTensors named;
+  for (const auto& [tensor, name] : files) named[name] = tensor;
+  const auto is_given = [&](const std::string& name) { return named.contains(name); };
+  const bool are_ports =
+      std::ranges::all_of(required, is_given) &&
+      std::ssize(required) + std::ranges::count_if(optional, is_given) == std::ssize(files);
+  return are_ports ? std::optional(named) : std::nullopt;
+}
+
+NamedTensors by_number(const std::vector<formats::TensorFile>& files, const Names& ports) {
+  NamedTensors named;
+  for (std::size_t i = 0; i < files.size(); ++i) named[ports[i]] = files[i].tensor;
+  return named;
+}
+
+/// Files without names are the inputs that must be given or, if there are more, all that the graph
+/// lists, in its order.
+NamedTensors read_inputs(const fs::path& set, const Engine& engine, const Options& options) {
+  const Names required = names_of(engine.inputs());
+  const Names optional = names_of(engine.optional_inputs());
+  const auto files = read_files(set, "input", required.size(), required.size() + optional.size());
+  if (auto named = by_name(files, required, optional)) return *named;
+  if (files.size() == required.size() && options.overrides.empty())
+    return by_number(files, required);
+  const onnx::Graph graph =
+      onnx::read_model((set.parent_path() / "model.onnx").string(), options.limits).graph;
+  Names all;
+  for (const onnx::ValueInfo& input : graph.inputs) all.push_back(input.name);
+  for (const auto& [declared, position] : graph.optional_inputs)
+    all.insert(all.begin() + static_cast<std::ptrdiff_t>(position), declared.name);
+  return by_number(files, all);
+}
+
+NamedTensors read_outputs(const fs::path& set, const Engine& engine) {
+  const Names ports = names_of(engine.outputs());
+  const auto files = read_files(set, "output", ports.size(), ports.size());
+  return by_name(files, ports).value_or(by_number(files, ports));
+}
+
+Comparison compare_output(const Tensor& result, const Tensor& expected,
+                          const Tolerance& tolerance) {
+  if (result.type() != ElementType::text || expected.type() != ElementType::text ||
+      result.shape() != expected.shape()) {
+    return compare(result, expected, tolerance);
   }
-  std::vector<Tensor> by_number;
-  std::map<std::string, Tensor> named;
-  for (std::size_t i = 0; i < ports.size(); ++i) {
-    const formats::TensorFile file = formats::read_tensor(path(i));
-    by_number.push_back(file.tensor);
-    named[file.name] = file.tensor;
-  }
-  std::vector<Tensor> by_name;
-  for (const TensorInfo& port : ports) {
-    if (named.contains(port.name)) by_name.push_back(named[port.name]);
-  }
-  return by_name.size() == named.size() && named.size() == ports.size() ? by_name : by_number;
+  const Names given = result.strings();
+  const Names wanted = expected.strings();
+  const auto [at, other] = std::ranges::mismatch(given, wanted);
+  if (at == given.end()) return {};
+  return {
+      std::numeric_limits<double>::infinity(),
+      formatted("at {} it is {}, but {} is expected", index_at(result.shape(), at - given.begin()),
+                in_quotes(*at), in_quotes(*other))};
 }
 
 class Test {
@@ -94,20 +167,21 @@ class Test {
     const Engine engine(folder / "model.onnx", options_);
     Comparison outcome;
     for (const fs::path& set : data_sets_in(folder)) {
-      const std::vector<Tensor> inputs = read_tensors(set, "input", engine.inputs());
-      const std::vector<Tensor> expected = read_tensors(set, "output", engine.outputs());
-      std::vector<Tensor> results;
+      const NamedTensors inputs = read_inputs(set, engine, options_);
+      const NamedTensors expected = read_outputs(set, engine);
+      NamedTensors results;
       try {
-        results = engine.run(std::vector<ConstTensorView>(inputs.begin(), inputs.end()));
+        results = engine.run(std::map<std::string, ConstTensorView>(inputs.begin(), inputs.end()));
       } catch (const Error& error) {
         throw error.at(printable(set.string()));
       }
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        const Comparison comparison = compare(results[i], expected[i], tolerance_);
+      for (const std::string& name : names_of(engine.outputs())) {
+        const Comparison comparison =
+            compare_output(results.at(name), expected.at(name), tolerance_);
         outcome.largest_error = std::max(outcome.largest_error, comparison.largest_error);
         if (comparison.matches() || !outcome.matches()) continue;
         outcome.difference = formatted("{}: output {}: {}", printable(set.filename().string()),
-                                       in_quotes(engine.outputs()[i].name), comparison.difference);
+                                       in_quotes(name), comparison.difference);
       }
     }
     return outcome;

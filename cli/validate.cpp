@@ -17,22 +17,27 @@ class Validate {
 
   Status run() {
     const std::string target = target_.value_or(options_.device);
-    const std::vector<std::string> obstacles = find_obstacles(target);
+    const auto [obstacles, unchecked] = examine_for(target);
     for (const std::string& obstacle : obstacles) report_.line("{}", obstacle);
-    report_.document({{"model", model_}, {"target", target}, {"obstacles", obstacles}});
+    for (const std::string& part : unchecked) report_.line("not checked: {}", part);
+    report_.document({{"model", model_},
+                      {"target", target},
+                      {"obstacles", obstacles},
+                      {"unchecked", unchecked}});
     if (!obstacles.empty()) {
       fail_unsupported("{}: {} obstacle{} for the target {}", printable(model_), obstacles.size(),
                        obstacles.size() == 1 ? "" : "s", printable(target));
     }
-    report_.line("{}: no obstacles for the target {}", printable(model_), target);
+    report_.line("{}: no obstacles for the target {}{}", printable(model_), target,
+                 unchecked.empty() ? "" : ", as far as can be known without data");
     return Status::success;
   }
 
  private:
-  std::vector<std::string> find_obstacles(const std::string& target) {
-    if (generate::is_target(target)) return generate::list_obstacles(model_, options_);
+  Validation examine_for(const std::string& target) {
+    if (generate::is_target(target)) return {generate::list_obstacles(model_, options_)};
     options_.device = target;
-    return validate(model_, options_);
+    return examine(model_, options_);
   }
 
   std::string model_;

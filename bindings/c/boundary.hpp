@@ -43,6 +43,11 @@ tenon_status create(Handle** handle, const char* name, Make make) noexcept {
 /// Throws for a rank, a type or a location that does not exist.
 void check(const tenon_tensor& tensor);
 
+/// C has only numbers, so strings are the numbers of their classes.
+inline ElementType numeric_type(ElementType type) {
+  return type == ElementType::text ? ElementType::int64 : type;
+}
+
 tenon_tensor to_c(const ConstTensorView& view);
 
 /// A Context that takes C's tensors.

@@ -36,11 +36,15 @@ std::span<T> list(T* first, size_t count, const char* name) {
   return {count == 0 ? first : required(first, name), count};
 }
 
-tenon_port describe(const std::vector<TensorInfo>& ports, size_t position, const char* role) {
+const TensorInfo& port_at(const std::vector<TensorInfo>& ports, size_t position, const char* role) {
   if (position >= ports.size())
     fail_input("there is no {} at position {}; the model has {}", role, position, ports.size());
-  const TensorInfo& info = ports[position];
-  tenon_port port{info.name.c_str(), static_cast<int32_t>(info.type), -1};
+  return ports[position];
+}
+
+tenon_port describe(const std::vector<TensorInfo>& ports, size_t position, const char* role) {
+  const TensorInfo& info = port_at(ports, position, role);
+  tenon_port port{info.name.c_str(), static_cast<int32_t>(numeric_type(info.type)), -1};
   if (!info.shape) return port;
   Dims shape;
   for (const Dimension& axis : *info.shape) shape.push_back(axis.size.value_or(-1));
@@ -88,6 +92,24 @@ tenon_status tenon_engine_output(const tenon_engine* engine, size_t position, te
   return guarded([&] {
     *required(port, "port") =
         describe(required(engine, "engine")->engine.outputs(), position, "output");
+  });
+}
+
+size_t tenon_engine_class_count(const tenon_engine* engine, size_t output) {
+  if (output >= tenon_engine_output_count(engine)) return 0;
+  return engine->engine.outputs()[output].classes.size();
+}
+
+tenon_status tenon_engine_class_name(const tenon_engine* engine, size_t output, int64_t number,
+                                     const char** name) {
+  return guarded([&] {
+    const TensorInfo& info =
+        port_at(required(engine, "engine")->engine.outputs(), output, "output");
+    if (number < 0 || number >= std::ssize(info.classes)) {
+      fail_input("{}: output {} has no class {}; it has {}, numbered from 0", engine->name,
+                 in_quotes(info.name), number, info.classes.size());
+    }
+    *required(name, "name") = info.classes[number].c_str();
   });
 }
 

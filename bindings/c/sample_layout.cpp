@@ -4,6 +4,7 @@
 
 #include "base/strided.hpp"
 #include "base/text.hpp"
+#include "boundary.hpp"
 
 namespace tenon::c {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 /// Nothing if the rank is unknown, or several sizes are free.
 std::optional<SamplePort> port_of(const char* role, const TensorInfo& info) {
   if (!info.shape || info.type == ElementType::undefined) return std::nullopt;
-  SamplePort port{formatted("{} {}", role, in_quotes(info.name)), info.type};
+  SamplePort port{formatted("{} {}", role, in_quotes(info.name)), numeric_type(info.type)};
   for (const Dimension& axis : *info.shape) {
     if (!axis.size && port.batch_axis) return std::nullopt;
     if (!axis.size) port.batch_axis = port.shape.size();

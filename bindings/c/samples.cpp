@@ -2,6 +2,7 @@
 
 #include "base/float_environment.hpp"
 #include "base/strided.hpp"
+#include "tenon/embed/overlap.hpp"
 
 namespace tenon::c {
 namespace {
@@ -36,6 +37,11 @@ void copy_converting(const TensorView& source, const TensorView& target) {
   if (source.type == target.type) return copy_elements(source, target);
   if (source.type == ElementType::float64) return convert<double, float>(source, target);
   convert<float, double>(source, target);
+}
+
+embed::StridedMemory memory_of(const tenon_tensor& tensor) {
+  const auto width = static_cast<int64_t>(byte_width(static_cast<ElementType>(tensor.type)));
+  return {tensor.data, width, static_cast<size_t>(tensor.rank), tensor.shape, tensor.strides};
 }
 
 [[noreturn]] void refuse_features(const SampleLayout& layout, const SamplePort& port,
@@ -110,6 +116,20 @@ void SampleRunner::take(size_t number, const tenon_tensor& tensor, bool sets_sam
     fail_input("{}: {} has no data", layout_.model_name, port.title);
 }
 
+void SampleRunner::protect_input(size_t port, const tenon_tensor& input,
+                                 std::span<const tenon_tensor> outputs) {
+  const auto overlaps = [&](const tenon_tensor& output) {
+    return may_overlap(memory_of(input), memory_of(output));
+  };
+  if (std::ranges::none_of(outputs, overlaps)) return;
+  const ConstTensorView whole(input.data, static_cast<ElementType>(input.type),
+                              Dims(input.shape, input.shape + input.rank),
+                              Dims(input.strides, input.strides + input.rank));
+  const TensorView copy = arrays_[port].copy.tensor(whole.type, whole.shape);
+  copy_elements(whole, copy);
+  take(port, to_c(copy), false);
+}
+
 /// Puts column-major axes slowest first, and joins neighbours that are one even run in every array.
 void SampleRunner::merge_sample_axes() {
   const Dims& steps = arrays_.back().sample_strides;
@@ -146,7 +166,10 @@ void SampleRunner::run(std::span<const tenon_tensor> inputs,
   }
   const int64_t samples = sample_shape_.empty() ? 1 : element_count(sample_shape_);
   if (samples == 0) return;
-  if (samples > 1) merge_sample_axes();
+  if (samples > 1) {
+    for (size_t i = 0; i < inputs.size(); ++i) protect_input(i, inputs[i], outputs);
+    merge_sample_axes();
+  }
 
   const bool has_long_rows = sample_shape_.size() <= 1 || !layout_.takes_batch ||
                              (layout_.may_split && sample_shape_.back() >= shortest_row_in_place);

@@ -2,6 +2,7 @@
 // Arrays are used where they lie if they can be, and otherwise staged a block at a time.
 #pragma once
 
+#include "base/memory.hpp"
 #include "boundary.hpp"
 #include "sample_layout.hpp"
 
@@ -20,9 +21,12 @@ class SampleRunner {
     TensorView view;
     Dims sample_strides;
     Tensor staging;
+    Scratch copy;  ///< Of a whole input that the outputs overlap.
   };
 
   void take(size_t port, const tenon_tensor& tensor, bool sets_samples);
+  /// The samples run a part at a time, so one part's outputs must not reach a later one's inputs.
+  void protect_input(size_t port, const tenon_tensor& input, std::span<const tenon_tensor> outputs);
   void merge_sample_axes();
   void run_in_place(int64_t samples);
   void run_staged(int64_t first, int64_t count);

@@ -18,6 +18,7 @@ module tenon
   contains
     procedure :: load, free
     procedure :: input_count, output_count, describe_input, describe_output
+    procedure :: class_count, class_name
     generic :: run => run_real32, run_real64, run_several
     procedure, private :: run_real32, run_real64, run_several
   end type
@@ -86,6 +87,27 @@ contains
     integer(c_int) :: status
     status = c_output(model%engine, position - 1_c_size_t, port)
     if (status == tenon_ok) call unpack_port(port, name, extents)
+    call report(status, stat, errmsg)
+  end subroutine
+
+  ! Of an output of strings, which holds the numbers of its classes, or of a ZipMap's columns.
+  recursive integer function class_count(model, position)
+    class(tenon_model), intent(in) :: model
+    integer, intent(in) :: position
+    class_count = int(c_class_count(model%engine, position - 1_c_size_t))
+  end function
+
+  ! `position` counts outputs from 1. `number` is a value of that output, so it counts from 0.
+  recursive subroutine class_name(model, position, number, name, stat, errmsg)
+    class(tenon_model), intent(in) :: model
+    integer, intent(in) :: position, number
+    character(:), allocatable, intent(out) :: name
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_ptr) :: text
+    integer(c_int) :: status
+    status = c_class_name(model%engine, position - 1_c_size_t, int(number, c_int64_t), text)
+    if (status == tenon_ok) call copy_text(text, name)
     call report(status, stat, errmsg)
   end subroutine
 

@@ -75,6 +75,20 @@ module tenon_c
       integer(c_size_t), value :: position
       type(c_port), intent(out) :: port
     end function
+    integer(c_size_t) function c_class_count(engine, output) &
+        bind(c, name="tenon_engine_class_count")
+      import
+      type(c_ptr), value :: engine
+      integer(c_size_t), value :: output
+    end function
+    integer(c_int) function c_class_name(engine, output, number, text) &
+        bind(c, name="tenon_engine_class_name")
+      import
+      type(c_ptr), value :: engine
+      integer(c_size_t), value :: output
+      integer(c_int64_t), value :: number
+      type(c_ptr), intent(out) :: text
+    end function
 
     ! The outputs have no intent, since what they point to is written.
     integer(c_int) function c_run(engine, inputs, input_count, outputs, output_count) &

@@ -115,7 +115,20 @@ nb::object to_array(Tensor tensor) {
   return array;
 }
 
+nb::object to_string_array(const Tensor& positions, nb::handle classes) {
+  std::array<npy_intp, max_rank> shape{};
+  std::ranges::copy(positions.shape(), shape.begin());
+  const auto rank = static_cast<int>(positions.shape().size());
+  nb::object array = checked(PyArray_SimpleNew(rank, shape.data(), NPY_OBJECT));
+  auto* element = static_cast<PyObject**>(PyArray_DATA(as_array(array)));
+  for (const std::int64_t position : positions.values<std::int64_t>())
+    *element++ = checked(PySequence_GetItem(classes.ptr(), position)).release().ptr();
+  return array;
+}
+
 nb::object to_dtype(ElementType type) {
+  if (type == ElementType::text)
+    return checked(reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_OBJECT)));
   return is_supported(type) ? nb::borrow(dtype_of(type)) : nb::none();
 }
 

@@ -28,6 +28,9 @@ HeldArray writable_array(nb::handle object);
 /// The array shares the tensor's elements.
 nb::object to_array(Tensor tensor);
 
+/// An array of `str` objects: for each int64 of `positions`, that item of the list `classes`.
+nb::object to_string_array(const Tensor& positions, nb::handle classes);
+
 /// None for a type that has no dtype.
 nb::object to_dtype(ElementType type);
 

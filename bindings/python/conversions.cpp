@@ -52,7 +52,9 @@ void set_option(Options& options, const std::string& name, nb::handle value) {
     if (nb::isinstance<nb::str>(value) || !nb::hasattr(value, "__iter__")) {
       fail_type("a list of names", value);
     }
-    std::vector<std::string>& names = name == "outputs" ? options.outputs : options.disabled_passes;
+    std::vector<std::string>& names = name == "outputs"     ? options.outputs
+                                      : name == "overrides" ? options.overrides
+                                                            : options.disabled_passes;
     for (const nb::handle item : value) names.push_back(text_from(item));
     if (name == "outputs" && names.empty()) fail_type("a name or more, or None for all", value);
   }
@@ -86,7 +88,7 @@ Options options_from(const nb::kwargs& keywords) {
   constexpr std::array names{"device",          "threads",       "precision",  "isa",
                              "cache_dir",       "memory_budget", "timeout",    "dims",
                              "disabled_passes", "outputs",       "background", "trace",
-                             "tuning",          "limits"};
+                             "tuning",          "limits",        "overrides"};
   Options options{.threads = 0};
   for (const auto [key, value] : keywords) {
     const std::string name = text_from(key);
@@ -164,6 +166,25 @@ nb::object to_python(const Stats& stats) {
 
 nb::object to_python(const MachineLimits& limits) {
   return description("MachineLimits")(limits.operations_per_second, limits.bytes_per_second);
+}
+
+nb::object to_python(const Validation& validation) {
+  return description("Validation")(to_python(validation.obstacles),
+                                   to_python(validation.unchecked));
+}
+
+nb::dict classes_by_output(const std::vector<TensorInfo>& outputs) {
+  nb::dict all;
+  for (const TensorInfo& output : outputs) {
+    if (output.classes.empty()) continue;
+    nb::list classes;
+    for (const std::string& name : output.classes) {
+      const bool is_number = output.key_type == ElementType::int64;
+      classes.append(is_number ? nb::int_(std::stoll(name)) : to_python(name));
+    }
+    all[to_python(output.name)] = classes;
+  }
+  return all;
 }
 
 void raise_in_python(const Error& error) {

@@ -25,6 +25,10 @@ nb::object to_python(const PlanSummary& plan);
 nb::object to_python(const StepProfile& step);
 nb::object to_python(const Stats& stats);
 nb::object to_python(const MachineLimits& limits);
+nb::object to_python(const Validation& validation);
+
+/// By name, for the outputs that have classes.
+nb::dict classes_by_output(const std::vector<TensorInfo>& outputs);
 
 template <class Item>
 nb::object to_python(const std::vector<Item>& items) {

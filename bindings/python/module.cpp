@@ -30,9 +30,13 @@ auto without_gil(Work work) {
 /// A model's inputs or its outputs, with names that are Python strings already.
 class Ports {
  public:
-  Ports(const char* role, const std::vector<TensorInfo>& infos) : role_(role) {
-    for (const TensorInfo& info : infos) names_.push_back(to_python(info.name));
-    is_bound_.resize(infos.size());
+  Ports(const char* role, const std::vector<TensorInfo>& infos,
+        const std::vector<TensorInfo>& optional = {})
+      : role_(role), required_(infos.size()) {
+    for (const auto* list : {&infos, &optional}) {
+      for (const TensorInfo& info : *list) names_.push_back(to_python(info.name));
+    }
+    is_bound_.resize(names_.size());
   }
 
   nb::handle name(std::size_t index) const { return names_[index]; }
@@ -43,16 +47,17 @@ class Ports {
   }
   bool is_bound(std::size_t index) const { return is_bound_[index]; }
 
-  /// The arrays of a mapping, in the model's order. A bound one that is left out has no type.
+  /// The arrays of a mapping, in the model's order. One that may be left out, and is, has no type.
   std::vector<HeldArray> take(nb::handle mapping, Stream stream, bool are_written = false) const {
     const nb::dict given = as_dict(mapping);
     std::vector<HeldArray> arrays;
-    arrays.reserve(names_.size());
+    arrays.reserve(required_);
     std::size_t found = 0;
     for (const nb::object& name : names_) {
+      if (arrays.size() >= required_ && found == given.size()) break;
       PyObject* value = PyDict_GetItem(given.ptr(), name.ptr());
       if (value == nullptr) {
-        if (!is_bound(arrays.size())) check_names(given);
+        if (is_needed(arrays.size())) check_names(given);
         arrays.emplace_back();
         continue;
       }
@@ -71,6 +76,8 @@ class Ports {
   }
 
  private:
+  bool is_needed(std::size_t index) const { return index < required_ && !is_bound(index); }
+
   nb::dict as_dict(nb::handle mapping) const {
     if (PyDict_Check(mapping.ptr())) return nb::borrow<nb::dict>(mapping);
     if (!nb::hasattr(mapping, "keys")) {
@@ -87,18 +94,20 @@ class Ports {
                  in_quotes(text_from(nb::str(key))), listed());
     }
     for (std::size_t i = 0; i < names_.size(); ++i) {
-      if (is_bound(i) || given.contains(names_[i])) continue;
+      if (!is_needed(i) || given.contains(names_[i])) continue;
       fail_input("{} {} is missing", role_, in_quotes(text_from(names_[i])));
     }
   }
 
   std::string listed() const {
     std::vector<std::string> names;
-    for (const nb::object& name : names_) names.push_back(in_quotes(text_from(name)));
+    for (const nb::object& name : std::span(names_).first(required_))
+      names.push_back(in_quotes(text_from(name)));
     return joined(names);
   }
 
   const char* role_;
+  std::size_t required_;  // The optional ones follow.
   std::vector<nb::object> names_;
   std::vector<bool> is_bound_;
 };
@@ -111,36 +120,20 @@ std::vector<View> views_of(const std::vector<HeldArray>& arrays) {
   return views;
 }
 
-/// The lowest address of a tensor's elements, and the one past its highest.
-std::pair<std::intptr_t, std::intptr_t> extent_of(const TensorView& view) {
-  const auto width = static_cast<std::intptr_t>(byte_width(view.type));
-  auto low = reinterpret_cast<std::intptr_t>(view.data);
-  auto high = low + width;
-  for (std::size_t axis = 0; axis < view.rank(); ++axis) {
-    (view.strides[axis] < 0 ? low : high) += (view.shape[axis] - 1) * view.strides[axis] * width;
-  }
-  return {low, high};
-}
-
-bool is_overwritten(const HeldArray& input, const std::vector<HeldArray>& outputs) {
-  if (input.view.data == nullptr) return false;
-  const auto [low, high] = extent_of(input.view);
-  for (const HeldArray& output : outputs) {
-    if (output.view.data == nullptr) continue;
-    const auto [first, last] = extent_of(output.view);
-    if (low < last && first < high) return true;
-  }
-  return false;
-}
-
 struct Model {
   Model(Engine compiled, const Options& options)
       : engine(std::move(compiled)),
         ordinal(cuda::is_named_by(options.device) ? cuda::ordinal_in(options.device) : 0),
-        inputs("input", engine.inputs()),
-        outputs("output", engine.outputs()) {}
+        inputs("input", engine.inputs(), engine.optional_inputs()),
+        outputs("output", engine.outputs()) {
+    for (const TensorInfo& output : engine.outputs()) classes.push_back(to_python(output.classes));
+  }
 
-  nb::object to_result(Tensor tensor, Stream stream) const {
+  nb::object to_result(std::size_t position, Tensor tensor, Stream stream) const {
+    if (engine.outputs()[position].type == ElementType::text) {
+      const Tensor positions = engine.copy_to(Location::host, tensor, stream);
+      return to_string_array(positions, classes[position]);
+    }
     if (tensor.location() == Location::host) return to_array(std::move(tensor));
     return nb::cast(DeviceArray{std::move(tensor), engine, ordinal, stream});
   }
@@ -149,6 +142,7 @@ struct Model {
   int ordinal;
   Ports inputs;
   Ports outputs;
+  std::vector<nb::object> classes;  // A list for each output.
 };
 
 Engine load(nb::handle model, const Options& options) {
@@ -182,27 +176,19 @@ template <class Runner>
 nb::dict run(const Model& model, Runner& runner, nb::handle feeds, nb::handle targets,
              Stream stream) {
   const std::vector<HeldArray> inputs = model.inputs.take(feeds, stream);
-  auto views = views_of<ConstTensorView>(inputs);
+  const auto views = views_of<ConstTensorView>(inputs);
   nb::dict results;
   if (targets.is_none()) {
     std::vector<Tensor> tensors =
         without_gil([&] { return results_of(model, runner, views, stream); });
     for (std::size_t i = 0; i < tensors.size(); ++i) {
       if (model.outputs.is_bound(i)) continue;
-      results[model.outputs.name(i)] = model.to_result(std::move(tensors[i]), stream);
+      results[model.outputs.name(i)] = model.to_result(i, std::move(tensors[i]), stream);
     }
     return results;
   }
   const std::vector<HeldArray> outputs = model.outputs.take(targets, stream, true);
-  without_gil([&] {
-    // A caller may write a result over an input, as a recurrent state is.
-    std::vector<Tensor> copies;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (is_overwritten(inputs[i], outputs))
-        views[i] = copies.emplace_back(model.engine.copy_to(views[i].location, views[i], stream));
-    }
-    runner.run(views, views_of<TensorView>(outputs), stream);
-  });
+  without_gil([&] { runner.run(views, views_of<TensorView>(outputs), stream); });
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!model.outputs.is_bound(i)) results[model.outputs.name(i)] = outputs[i].array;
   }
@@ -298,7 +284,7 @@ void define(nb::module_& module) {
           "Compiles a model from its path or its bytes. The options are device, threads, "
           "precision, "
           "isa, dims, cache_dir, memory_budget, timeout, disabled_passes, outputs, background, "
-          "trace, tuning and limits.")
+          "trace, tuning, limits and overrides.")
       .def(
           "run",
           [](const Model& self, nb::handle feeds, nb::handle targets, nb::handle queue) {
@@ -328,6 +314,10 @@ void define(nb::module_& module) {
           "trace", [](const Model& self) { return to_python(self.engine.trace()); },
           "Each task and step, as JSON for Perfetto. It needs the option `trace`.")
       .def_prop_ro("inputs", [](const Model& self) { return to_python(self.engine.inputs()); })
+      .def_prop_ro("optional_inputs",
+                   [](const Model& self) { return to_python(self.engine.optional_inputs()); })
+      .def_prop_ro("classes",
+                   [](const Model& self) { return classes_by_output(self.engine.outputs()); })
       .def_prop_ro("outputs", [](const Model& self) { return to_python(self.engine.outputs()); })
       .def_prop_ro("metadata", [](const Model& self) { return to_python(self.engine.metadata()); })
       .def_prop_ro("device", [](const Model& self) { return to_python(self.engine.device()); })
@@ -351,6 +341,15 @@ void define(nb::module_& module) {
         return to_python(without_gil([&] { return validate(path, options); }));
       },
       nb::arg("model").none(), nb::arg("options"), "Every reason why an Engine would refuse it.");
+  module.def(
+      "examine",
+      [](nb::handle model, const nb::kwargs& keywords) {
+        const std::filesystem::path path = path_from(model);
+        const Options options = options_from(keywords);
+        return to_python(without_gil([&] { return examine(path, options); }));
+      },
+      nb::arg("model").none(), nb::arg("options"),
+      "The obstacles that `validate` gives, and the parts that only a call can check.");
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ enum class ElementType : std::uint8_t {
   int16 = 5,
   int32 = 6,
   int64 = 7,
+  text = 8,  ///< Strings, as class labels. Nothing computes with them, so `is_supported` is false.
   boolean = 9,
   float16 = 10,
   float64 = 11,

@@ -69,7 +69,8 @@ void tenon_options_destroy(tenon_options* options);
 
 /* The names are device, threads, precision, isa, cache_dir, memory_budget (in bytes) and timeout
  * (in seconds), with the meanings of tenon::Options. dim:NAME fixes the model's dimension NAME,
- * and limit:NAME changes that member of tenon::Limits. */
+ * and limit:NAME changes that member of tenon::Limits. Each setting of override names an input that
+ * has an initializer, and makes it one that every call gives, after the others. */
 tenon_status tenon_options_set(tenon_options* options, const char* name, const char* value);
 
 /* Calls work(job, 0) to work(job, count - 1), on any threads, and returns when all have ended. */
@@ -104,8 +105,15 @@ size_t tenon_engine_output_count(const tenon_engine* engine);
 tenon_status tenon_engine_input(const tenon_engine* engine, size_t position, tenon_port* port);
 tenon_status tenon_engine_output(const tenon_engine* engine, size_t position, tenon_port* port);
 
-/* Tensors are in the model's order. The outputs must have the results' types and shapes, and must
- * not overlap the inputs. It returns when they are written. */
+/* An output of strings, such as a classifier's label, is TENON_INT64 here, and holds the numbers of
+ * classes, from 0. A ZipMap's scores have a class for each column. Any other output has none. */
+size_t tenon_engine_class_count(const tenon_engine* engine, size_t output);
+/* The name is UTF-8, and lasts as long as the engine. */
+tenon_status tenon_engine_class_name(const tenon_engine* engine, size_t output, int64_t number,
+                                     const char** name);
+
+/* Tensors are in the model's order. The outputs must have the results' types and shapes. They may
+ * overlap the inputs, but not each other. It returns when they are written. */
 tenon_status tenon_engine_run(const tenon_engine* engine, const tenon_tensor* inputs,
                               size_t input_count, const tenon_tensor* outputs, size_t output_count);
 

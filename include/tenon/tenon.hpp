@@ -61,6 +61,9 @@ struct Options {
   std::map<std::string, std::int64_t> tuning;
   /// A model that passes one of these is refused.
   Limits limits;
+  /// Optional inputs that every call will give. They join `inputs()`, after the others and in this
+  /// order, and their stored values are never read.
+  std::vector<std::string> overrides;
 };
 
 /// The caller's CUDA stream, for a run on a GPU. Without one, a run that has a tensor on the device
@@ -83,6 +86,12 @@ struct TensorInfo {
   std::string name;
   ElementType type = ElementType::undefined;
   std::optional<std::vector<Dimension>> shape;  ///< Empty if not even the rank is declared.
+  /// For an output of strings, all that it can give: `Engine::run` returns a Tensor whose
+  /// `strings()` are among these. A view cannot hold strings, so an output buffer and a Context's
+  /// results have int64 positions in this list. For a ZipMap's scores, the class of each column.
+  std::vector<std::string> classes;
+  /// For a ZipMap's scores: text, or int64 if `classes` are numbers that were written out.
+  ElementType key_type = ElementType::undefined;
 };
 
 /// "float32[batch, 4]"
@@ -149,7 +158,11 @@ class Engine {
   /// From a serialised model, which is copied. It cannot have external data.
   static Engine from_bytes(std::span<const std::byte> model, const Options& options = {});
 
+  /// Those that a call must give.
   const std::vector<TensorInfo>& inputs() const;
+  /// Those that have an initializer. It is compiled in as a weight, and a call that gives another
+  /// value gets a plan of its own. `plan()` does not describe that one; see `Options::overrides`.
+  const std::vector<TensorInfo>& optional_inputs() const;
   const std::vector<TensorInfo>& outputs() const;
   const Metadata& metadata() const;
   /// For people: "cpu (avx2, 2 threads)".
@@ -165,21 +178,23 @@ class Engine {
   /// JSON for Perfetto. It needs `Options::trace`.
   std::string trace() const;
 
-  /// The position of an input in `inputs()`. Throws if the model has none of that name.
+  /// The position of an input in `inputs()` and then `optional_inputs()`. Throws if the model has
+  /// none of that name.
   std::size_t input_index(std::string_view name) const;
 
-  /// Inputs and outputs are in the order of `inputs()` and `outputs()`. If an input is on the
-  /// device then so are the outputs, and the call returns once the work is in the stream.
+  /// Inputs and outputs are in the order of `inputs()` and `outputs()`. Optional inputs may follow,
+  /// with an empty view for one that keeps its stored value. If an input is on the device then so
+  /// are the outputs, and the call returns once the work is in the stream.
   std::vector<Tensor> run(std::span<const ConstTensorView> inputs, Stream stream = {}) const;
   std::map<std::string, Tensor> run(const std::map<std::string, ConstTensorView>& inputs,
                                     Stream stream = {}) const;
-  /// Writes into the caller's buffers, which must have the results' types and shapes, and must not
-  /// overlap the inputs.
+  /// Writes into the caller's buffers, which must have the results' types and shapes. They may
+  /// overlap the inputs, which costs a copy of those, but not each other.
   void run(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs,
            Stream stream = {}) const;
 
   /// The outputs' derivatives by the inputs, which are on the host. Each side is flattened and
-  /// packed in order. If the model has a batch of independent samples the result is [samples,
+  /// packed in order. If the call is a batch of independent samples the result is [samples,
   /// outputs, inputs], and otherwise [outputs, inputs]. It costs about two runs for each input.
   Tensor jacobian(std::span<const ConstTensorView> inputs) const;
 
@@ -209,8 +224,7 @@ class Context {
   /// Writes into the caller's buffers, as `Engine::run` does.
   void run(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs,
            Stream stream = {});
-  /// The results belong to the Context, and last until its next run. Copy one before feeding it
-  /// back as an input.
+  /// The results belong to the Context, and last until its next run, which may take them as inputs.
   std::span<const ConstTensorView> run(std::span<const ConstTensorView> inputs, Stream stream = {});
   /// From now on the Context keeps this output, on its GPU if it has one, as that input of its next
   /// run. Give the input on the first run, and then an empty view; give an empty view as the
@@ -230,8 +244,17 @@ class Context {
   std::unique_ptr<State> state_;
 };
 
-/// Every reason why an Engine would refuse the model, one line each. Throws only if the file is
-/// not a readable ONNX model at all.
+/// What can be known of a model without running it, one line for each finding.
+struct Validation {
+  /// Why an Engine would refuse the model, or a run that reaches that part of it.
+  std::vector<std::string> obstacles;
+  /// The parts that only a call can check, and what each needs.
+  std::vector<std::string> unchecked;
+};
+
+/// Throws only if the file is not a readable ONNX model at all, or an option is wrong.
+Validation examine(const std::filesystem::path& model, const Options& options = {});
+/// The obstacles that `examine` finds.
 std::vector<std::string> validate(const std::filesystem::path& model, const Options& options = {});
 
 struct PreparedKernels {

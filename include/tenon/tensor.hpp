@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 #include "tenon/element_type.hpp"
 #include "tenon/error.hpp"
@@ -125,6 +126,9 @@ using TensorView = BasicTensorView<void>;
 using ConstTensorView = BasicTensorView<const void>;
 
 /// Row-major elements, aligned to 64 bytes. Copies of a Tensor share them.
+///
+/// A tensor of strings keeps a list of classes, and for each element its position in that list.
+/// `strings()` gives the elements; `data()` and `view()` give the positions, as int64.
 class Tensor {
  public:
   Tensor() = default;
@@ -138,12 +142,18 @@ class Tensor {
   }
   /// Of a tensor on the host.
   static Tensor copy_of(const ConstTensorView& source);
+  /// Element i is `(*classes)[positions[i]]`. It shares the elements of `positions`, which is
+  /// int64.
+  static Tensor of_strings(Tensor positions,
+                           std::shared_ptr<const std::vector<std::string>> classes);
 
-  ElementType type() const { return view_.type; }
+  ElementType type() const { return classes_ ? ElementType::text : view_.type; }
   const Dims& shape() const { return view_.shape; }
   Location location() const { return view_.location; }
   std::int64_t size() const { return view_.size(); }
-  std::size_t byte_size() const { return static_cast<std::size_t>(size()) * byte_width(type()); }
+  std::size_t byte_size() const {
+    return static_cast<std::size_t>(size()) * byte_width(view_.type);
+  }
   void* data() const { return view_.data; }
   const TensorView& view() const { return view_; }
   operator ConstTensorView() const { return view_; }
@@ -154,12 +164,15 @@ class Tensor {
     expect_type(element_type_of<T>());
     return {view_.as<T>(), static_cast<std::size_t>(size())};
   }
+  /// Throws unless the elements are strings, and on the host.
+  std::vector<std::string> strings() const;
 
  private:
   void expect_type(ElementType expected) const;
 
   std::shared_ptr<void> storage_;
   TensorView view_;
+  std::shared_ptr<const std::vector<std::string>> classes_;
 };
 
 }  // namespace tenon

@@ -54,6 +54,26 @@ Tensor Tensor::copy_of(const ConstTensorView& source) {
   return copy;
 }
 
+Tensor Tensor::of_strings(Tensor positions,
+                          std::shared_ptr<const std::vector<std::string>> classes) {
+  if (positions.view_.type != ElementType::int64 || !classes)
+    fail_input("a tensor of strings is made of int64 positions, and a list of classes");
+  positions.classes_ = std::move(classes);
+  return positions;
+}
+
+std::vector<std::string> Tensor::strings() const {
+  expect_type(ElementType::text);
+  std::vector<std::string> elements;
+  elements.reserve(size());
+  for (const int64_t position : std::span(view_.as<int64_t>(), size())) {
+    if (position < 0 || position >= std::ssize(*classes_))
+      fail_input("there is no class {}, of {} classes", position, classes_->size());
+    elements.push_back((*classes_)[position]);
+  }
+  return elements;
+}
+
 void Tensor::expect_type(ElementType expected) const {
   expect_host(location());
   if (type() != expected) fail_input("the tensor holds {}, not {}", type(), expected);

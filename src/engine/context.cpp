@@ -27,15 +27,16 @@ void rethrow_for(const std::string& model_name) {
   }
 }
 
-Caller::Caller(Engine::State& engine) : Caller(engine, engine.program, engine.interface) {}
+Caller::Caller(Engine::State& engine) : Caller(engine, engine.entry) {}
 
-Caller::Caller(Engine::State& engine, Program& program, const Interface& interface)
+Caller::Caller(Engine::State& engine, Entry& entry)
     : engine_(engine),
-      interface_(interface),
+      interface_(entry.interface),
       queue_(engine.compiler.backend->make_queue()),
       resources_{engine.workers, queue_.get()},
-      runner_(program, resources_),
-      feedback_(interface, queue_.get()) {}
+      plain_(entry, resources_),
+      feedback_(interface_, queue_.get()),
+      input_copies_(resources_) {}
 
 std::optional<void*> Caller::stream_for(Stream given, bool has_device_tensor) const {
   if (!has_device_tensor) return given.handle;
@@ -43,57 +44,83 @@ std::optional<void*> Caller::stream_for(Stream given, bool has_device_tensor) co
   return given.handle.value_or(nullptr);
 }
 
+Caller::Route& Caller::route_for(std::span<const ConstTensorView>& inputs) {
+  if (inputs.size() == interface_.inputs.size()) return plain_;
+  sort_inputs(interface_, inputs, given_, overridden_);
+  inputs = given_;
+  if (overridden_.empty()) return plain_;
+  for (const auto& route : overriding_) {
+    if (route->overridden == overridden_) return *route;
+  }
+  const std::shared_ptr<Entry> entry = engine_.overriding.entry_for(overridden_);
+  auto route = std::make_unique<Route>(*entry, resources_);
+  route->overridden = overridden_;
+  route->owner = entry;
+  if (overriding_.size() == most_variants) {
+    // An input of this call may be a result of the last, so that route must stay.
+    const bool is_last = overriding_.front().get() == last_route_;
+    overriding_.erase(overriding_.begin() + (is_last ? 1 : 0));
+  }
+  return *overriding_.emplace_back(std::move(route));
+}
+
 std::span<const TensorView> Caller::run(std::span<const ConstTensorView> inputs,
-                                        const Runner::PlaceOutput* place_output,
-                                        Stream stream) try {
-  if (feedback_.is_empty()) return run_once(inputs, place_output, stream);
+                                        const Runner::PlaceOutput* place_output, Stream stream) {
+  if (place_output != nullptr) return run_over(inputs, {}, place_output, stream);
+  const std::span<const TensorView> results = run_over(inputs, own_results_, nullptr, stream);
+  own_results_.clear();
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!feedback_.keeps(i)) own_results_.push_back(results[i]);
+  }
+  return results;
+}
+
+std::span<const TensorView> Caller::run_over(std::span<const ConstTensorView> inputs,
+                                             std::span<const TensorView> written,
+                                             const Runner::PlaceOutput* place_output,
+                                             Stream stream) try {
+  const DefaultFloatEnvironment environment;
   const Location location = any_on_device(inputs) ? Location::device : Location::host;
+  if (!feedback_.is_empty()) inputs = feedback_.complete(inputs);
+  Route& route = route_for(inputs);
+  Runner& runner = route.runner;
+  const std::span<TensorView> slots = runner.inputs(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].strides.size() != inputs[i].rank() ||
+        (inputs[i].data == nullptr && inputs[i].size() > 0)) {
+      fail_input("input {} needs data, and a stride for each axis",
+                 in_quotes(route.interface.inputs[i].name));
+    }
+    slots[i] = as_mutable(inputs[i]);
+  }
+  const plan::QueueScope scope(queue_.get(), stream_for(stream, any_on_device(inputs)));
+  if (!runner.knows_inputs()) route.interface.check_inputs(slots);
+  const DeadlineScope deadline(engine_.options.timeout, "the run");
+  check_deadline();
+  input_copies_.protect(slots, written);
+
   const auto place = [&](size_t position, ElementType type, const Dims& shape) {
     if (const auto kept = feedback_.place(position, type, shape)) return *kept;
     return place_output != nullptr ? (*place_output)(position, type, shape)
-                                   : runner_.own_output(position, location, type, shape);
+                                   : runner.own_output(position, location, type, shape);
   };
-  const Runner::PlaceOutput place_bound(place);
-  const std::span<const TensorView> outputs =
-      run_once(feedback_.complete(inputs), &place_bound, stream);
+  const std::span<const TensorView> outputs = runner.run(Runner::PlaceOutput(place));
   feedback_.advance();
+  last_route_ = &route;
+  engine_.startup.note_result();
   return outputs;
 } catch (...) {
   rethrow_for(engine_.name);
 }
 
-std::span<const TensorView> Caller::run_once(std::span<const ConstTensorView> inputs,
-                                             const Runner::PlaceOutput* place_output,
-                                             Stream stream) {
-  const DefaultFloatEnvironment environment;
-  interface_.check_input_count(inputs.size());
-  const std::span<TensorView> slots = runner_.inputs(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].strides.size() != inputs[i].rank() ||
-        (inputs[i].data == nullptr && inputs[i].size() > 0)) {
-      fail_input("input {} needs data, and a stride for each axis",
-                 in_quotes(interface_.inputs[i].name));
-    }
-    slots[i] = as_mutable(inputs[i]);
-  }
-  const bool is_on_device = any_on_device(inputs);
-  const plan::QueueScope scope(queue_.get(), stream_for(stream, is_on_device));
-  if (!runner_.knows_inputs()) interface_.check_inputs(slots);
-  const DeadlineScope deadline(engine_.options.timeout, "the run");
-  check_deadline();
-  const std::span<const TensorView> outputs =
-      place_output != nullptr ? runner_.run(*place_output)
-                              : runner_.run(is_on_device ? Location::device : Location::host);
-  engine_.startup.note_result();
-  return outputs;
-}
-
 bool Caller::repeats(std::span<const ConstTensorView> inputs,
                      std::span<const TensorView> outputs) try {
   const bool is_plain = !queue_ && feedback_.is_empty() && !engine_.options.timeout;
-  if (!is_plain || !runner_.takes_as_repeat(inputs, outputs)) return false;
+  Runner& runner = plain_.runner;
+  if (!is_plain || !runner.takes_as_repeat(inputs, outputs) || any_overlap(inputs, outputs))
+    return false;
   const DefaultFloatEnvironment environment;
-  runner_.repeat();
+  runner.repeat();
   return true;
 } catch (...) {
   rethrow_for(engine_.name);
@@ -112,6 +139,10 @@ void Caller::run_into(std::span<const ConstTensorView> inputs, std::span<const T
       fail_input("{}: output {} is bound, so it takes no buffer", engine_.name,
                  in_quotes(declared[i].name));
   }
+  if (const auto shared = find_shared_buffer(outputs)) {
+    fail_input("{}: the outputs {} and {} are given the same buffer", engine_.name,
+               in_quotes(declared[shared->first].name), in_quotes(declared[shared->second].name));
+  }
   const auto check = [&](size_t position, ElementType type, const Dims& shape) {
     const TensorView& buffer = outputs[position];
     if (buffer.type != type || buffer.shape != shape || buffer.strides.size() != shape.size() ||
@@ -123,7 +154,7 @@ void Caller::run_into(std::span<const ConstTensorView> inputs, std::span<const T
   };
   const Runner::PlaceOutput place_output(check);
   stream.handle = stream_for(stream, any_on_device(outputs));
-  run(inputs, &place_output, stream);
+  run_over(inputs, outputs, &place_output, stream);
 }
 
 std::vector<Tensor> Caller::run_to_tensors(std::span<const ConstTensorView> inputs, Stream stream) {
@@ -137,6 +168,10 @@ std::vector<Tensor> Caller::run_to_tensors(std::span<const ConstTensorView> inpu
   };
   const Runner::PlaceOutput place_output(allocate_output);
   run(inputs, &place_output, stream);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (const auto& classes = interface_.string_classes[i])
+      outputs[i] = Tensor::of_strings(outputs[i], classes);
+  }
   return outputs;
 }
 

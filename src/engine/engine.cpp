@@ -30,17 +30,22 @@ void engine::check_options(const Options& options) {
   passes::check_pass_names(options.disabled_passes);
 }
 
-namespace {
-
-using engine::check_options;
-
-std::unique_ptr<plan::Backend> make_backend(const Options& options) {
+std::unique_ptr<plan::Backend> engine::make_backend(const Options& options) {
   if (options.device == "cpu") return cpu::make_backend(options.isa);
   if (options.device == "reference") return reference::make_backend();
   if (cuda::is_named_by(options.device)) return cuda::make_backend(options);
   if (options.device == "webgpu") return webgpu::make_backend(options);
   fail_input("there is no device {}; use cpu, cuda, cuda:N or, in a browser, webgpu",
              in_quotes(options.device));
+}
+
+namespace {
+
+using engine::check_options;
+
+const std::shared_ptr<const onnx::Model>& supported_model(const engine::OpenedModel& opened) {
+  if (!opened.obstacles.empty()) fail_unsupported("{}", joined(opened.obstacles, "; "));
+  return opened.model;
 }
 
 /// The proof holds for one variant, so that must be the one which every batch gets.
@@ -120,20 +125,21 @@ Engine::State::State(std::string model_name, const engine::OpenedModel& opened,
     : name(std::move(model_name)),
       options(given),
       startup(opened),
-      interface(*opened.model, given),
       workers(given.threads, given.executor),
       compiler{std::move(backend), given.disabled_passes, prepare::Store(opened.settings(given))},
-      program(ops::begin_lowering(opened.model, given.dims), compiler) {
+      entry(supported_model(opened), options, compiler),
+      overriding(opened.model, options, compiler) {
   try {
-    first = program.compile_ahead();
+    first = entry.program->compile_ahead();
     pending = first->stage.ending;
   } catch (const ir::MissingFact& missing) {
     pending = missing.what();
   }
   const bool is_complete = first && !first->rest;
-  for (size_t i = 0; is_complete && i < interface.outputs.size(); ++i) {
+  for (size_t i = 0; is_complete && i < entry.interface.outputs.size(); ++i) {
     const ir::Graph& graph = first->plan.graph;
-    interface.outputs[i].type = graph[graph.outputs[i]].type.element;
+    ElementType& type = entry.interface.outputs[i].type;
+    if (type == ElementType::undefined) type = graph[graph.outputs[i]].type.element;
   }
   const std::vector<prepare::Source> needed_later = startup.settle(first.get(), compiler.store);
   if (options.device == "reference") {
@@ -156,13 +162,16 @@ Engine Engine::from_bytes(std::span<const std::byte> model, const Options& optio
   }));
 }
 
-const std::vector<TensorInfo>& Engine::inputs() const { return state_->interface.inputs; }
-const std::vector<TensorInfo>& Engine::outputs() const { return state_->interface.outputs; }
-const Metadata& Engine::metadata() const { return state_->interface.metadata; }
+const std::vector<TensorInfo>& Engine::inputs() const { return state_->entry.interface.inputs; }
+const std::vector<TensorInfo>& Engine::optional_inputs() const {
+  return state_->entry.interface.optional_inputs;
+}
+const std::vector<TensorInfo>& Engine::outputs() const { return state_->entry.interface.outputs; }
+const Metadata& Engine::metadata() const { return state_->entry.interface.metadata; }
 
 std::size_t Engine::input_index(std::string_view name) const {
   try {
-    return state_->interface.input_index(name);
+    return state_->entry.interface.input_index(name);
   } catch (...) {
     engine::rethrow_for(state_->name);
   }
@@ -181,7 +190,7 @@ PlanSummary Engine::plan() const {
   const auto& first = state_->first;
   if (!first)
     return {.pending = state_->pending,
-            .host_steps = ops::list_host_steps(state_->program.start())};
+            .host_steps = ops::list_host_steps(state_->entry.program->start())};
   const plan::Plan& plan = first->plan;
   return {plan.whole && plan.whole->name() == "fused" && !first->rest,
           describe(plan),
@@ -207,7 +216,11 @@ std::vector<Tensor> Engine::run(std::span<const ConstTensorView> inputs, Stream 
 std::map<std::string, Tensor> Engine::run(const std::map<std::string, ConstTensorView>& inputs,
                                           Stream stream) const {
   std::vector<ConstTensorView> ordered(this->inputs().size());
-  for (const auto& [name, tensor] : inputs) ordered[input_index(name)] = tensor;
+  for (const auto& [name, tensor] : inputs) {
+    const size_t index = input_index(name);
+    if (index >= ordered.size()) ordered.resize(index + 1);
+    ordered[index] = tensor;
+  }
   for (const TensorInfo& input : this->inputs()) {
     if (!inputs.contains(input.name))
       fail_input("{}: input {} is missing", state_->name, in_quotes(input.name));
@@ -234,28 +247,6 @@ void Engine::synchronize() const {
 }
 
 Context Engine::context() const { return Context(std::make_unique<Context::State>(state_)); }
-
-std::vector<std::string> validate(const std::filesystem::path& model, const Options& options) {
-  check_options(options);
-  const std::string name = printable(model.string());
-  const DeadlineScope deadline(options.timeout, "loading");
-  std::optional<engine::OpenedModel> parsed;
-  try {
-    parsed.emplace(options, [&] { return onnx::read_model(model.string(), options.limits); });
-  } catch (...) {
-    engine::rethrow_for(name);
-  }
-  std::vector<std::string> obstacles = ops::list_unsupported(*parsed->model);
-  std::unique_ptr<plan::Backend> backend = make_backend(options);
-  try {
-    if (obstacles.empty())
-      const Engine::State trial(name, *parsed, engine::without_reading(options),
-                                std::move(backend));
-  } catch (const Error& error) {
-    obstacles.emplace_back(error.what());
-  }
-  return obstacles;
-}
 
 MachineLimits measure_machine(const Options& options) {
   check_options(options);

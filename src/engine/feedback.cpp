@@ -8,7 +8,7 @@ void Feedback::bind(std::string_view output, std::string_view input) {
   const size_t from = interface_.output_index(output);
   const size_t to = interface_.input_index(input);
   const TensorInfo& gives = interface_.outputs[from];
-  const TensorInfo& takes = interface_.inputs[to];
+  const TensorInfo& takes = interface_.input(to);
   if (gives.type != takes.type && gives.type != ElementType::undefined &&
       takes.type != ElementType::undefined) {
     fail_input("output {} is {}, but input {} takes {}", in_quotes(output), gives.type,
@@ -25,8 +25,10 @@ std::span<const ConstTensorView> Feedback::complete(std::span<const ConstTensorV
   interface_.check_input_count(inputs.size());
   inputs_.assign(inputs.begin(), inputs.end());
   for (const Binding& binding : bindings_) {
-    if (inputs[binding.input].type != ElementType::undefined) continue;
-    if (binding.last.tensor.type == ElementType::undefined) {
+    if (binding.input >= inputs_.size()) inputs_.resize(binding.input + 1);
+    if (inputs_[binding.input].type != ElementType::undefined) continue;
+    const bool is_required = binding.input < interface_.inputs.size();
+    if (is_required && binding.last.tensor.type == ElementType::undefined) {
       fail_input("input {} is missing; a bound input needs a value on the first run",
                  in_quotes(interface_.inputs[binding.input].name));
     }

@@ -19,7 +19,11 @@ namespace engine {
 namespace {
 
 TensorInfo info_of(const onnx::ValueInfo& value, const Options& options) {
-  TensorInfo info{value.name, value.type};
+  const bool has_strings = !value.classes.empty() && value.key_type == ElementType::undefined;
+  TensorInfo info{.name = value.name,
+                  .type = has_strings ? ElementType::text : value.type,
+                  .classes = value.classes,
+                  .key_type = value.key_type};
   if (!value.shape) return info;
   info.shape.emplace();
   for (auto [size, name] : *value.shape) {
@@ -58,7 +62,16 @@ Interface::Interface(const onnx::Model& model, const Options& options)
     input_positions.emplace(input.name, inputs.size());
     inputs.push_back(info_of(input, options));
   }
-  for (const auto& output : model.graph.outputs) outputs.push_back(info_of(output, options));
+  for (const auto& [declared, position] : model.graph.optional_inputs) {
+    input_positions.emplace(declared.name, inputs.size() + optional_inputs.size());
+    optional_inputs.push_back(info_of(declared, options));
+  }
+  for (const auto& output : model.graph.outputs) {
+    const bool has_strings =
+        outputs.emplace_back(info_of(output, options)).type == ElementType::text;
+    string_classes.push_back(
+        has_strings ? std::make_shared<std::vector<std::string>>(output.classes) : nullptr);
+  }
   count_operators(model.graph, metadata.operators);
 }
 
@@ -77,7 +90,7 @@ std::size_t Interface::output_index(std::string_view name) const {
 }
 
 void Interface::check_input_count(std::size_t count) const {
-  if (count != inputs.size())
+  if (count < inputs.size() || count > inputs.size() + optional_inputs.size())
     fail_input("got {} inputs, but the model takes {}: {}", count, inputs.size(), names_of(inputs));
 }
 

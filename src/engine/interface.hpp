@@ -15,8 +15,16 @@ struct Interface {
   void check_input_count(std::size_t count) const;
   void check_inputs(std::span<const TensorView> tensors) const;
 
+  /// The optional inputs are numbered after the others.
+  const TensorInfo& input(std::size_t index) const {
+    return index < inputs.size() ? inputs[index] : optional_inputs[index - inputs.size()];
+  }
+
   std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> optional_inputs;
   std::vector<TensorInfo> outputs;
+  /// For each output: its classes, for results to share, or null if it holds numbers.
+  std::vector<std::shared_ptr<const std::vector<std::string>>> string_classes;
   Metadata metadata;
   std::map<std::string, std::size_t, std::less<>> input_positions;
 };

@@ -48,36 +48,65 @@ class Packing {
   int64_t size_ = 0;
 };
 
-}  // namespace
-
-engine::Derivative::Derivative(const Program& original, const Interface& declared)
-    : program(original.differentiated()), interface(declared) {
-  for (const TensorInfo& input : declared.inputs) interface.inputs.push_back({input.name});
+/// Whether each tensor has the rank that it has in `graph`, and one sample along its axis.
+template <class Tensors>
+bool are_one_sample(const Tensors& tensors, const ir::Graph& graph,
+                    const std::vector<ir::NodeId>& ids, const std::vector<int>& axes) {
+  if (tensors.size() != ids.size()) return false;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const ConstTensorView tensor = tensors[i];
+    if (tensor.rank() != graph[ids[i]].type.shape.size() || tensor.shape[axes[i]] != 1)
+      return false;
+  }
+  return true;
 }
+
+/// Where the call's samples lie, if they are independent. Only the variant that served it can tell.
+std::optional<plan::Slicing> samples_of(const engine::Variant* served, const engine::Variant* usual,
+                                        const std::vector<ConstTensorView>& inputs,
+                                        const std::vector<Tensor>& outputs) {
+  if (served != nullptr && served->plan.slicing) return served->plan.slicing;
+  // A batch of one may get a variant with no batch in it, but one sample needs no proof.
+  if (usual == nullptr || usual->rest || !usual->plan.slicing) return std::nullopt;
+  const auto& [symbol, input_axes, output_axes] = *usual->plan.slicing;
+  const ir::Graph& graph = usual->plan.graph;
+  const bool is_one = are_one_sample(inputs, graph, graph.inputs, input_axes) &&
+                      are_one_sample(outputs, graph, graph.outputs, output_axes);
+  return is_one ? usual->plan.slicing : std::nullopt;
+}
+
+}  // namespace
 
 Tensor Engine::jacobian(std::span<const ConstTensorView> inputs) const {
   if (std::ranges::count(inputs, Location::device, &ConstTensorView::location) > 0)
     fail_input("{}: a Jacobian takes its inputs on the host", state_->name);
-  const std::vector<Tensor> outputs = run(inputs);
-  std::vector<ConstTensorView> arguments(inputs.begin(), inputs.end());
+  std::vector<ConstTensorView> arguments;
+  std::shared_ptr<engine::Entry> overriding;
+  try {
+    engine::Overridden overridden;
+    sort_inputs(state_->entry.interface, inputs, arguments, overridden);
+    if (!overridden.empty()) overriding = state_->overriding.entry_for(overridden);
+  } catch (...) {
+    engine::rethrow_for(state_->name);
+  }
+  engine::Entry& entry = overriding ? *overriding : state_->entry;
+  engine::Caller forward(*state_, entry);
+  const std::vector<Tensor> outputs = forward.run_to_tensors(arguments, {});
   const bool is_double =
       std::ranges::count(inputs, ElementType::float64, &ConstTensorView::type) > 0 ||
       std::ranges::count(outputs, ElementType::float64, &Tensor::type) > 0;
   const ElementType type = is_double ? ElementType::float64 : ElementType::float32;
 
-  const auto& first = state_->first;
-  const bool has_samples = first && !first->rest && first->plan.slicing;
-  const plan::Slicing slicing = has_samples ? *first->plan.slicing : plan::Slicing();
+  const auto samples = samples_of(forward.only_variant(), state_->first.get(), arguments, outputs);
+  const plan::Slicing slicing = samples.value_or(plan::Slicing());
   const Packing columns(arguments, slicing.input_axes);
   const Packing rows(outputs, slicing.output_axes);
   Tensor result(
-      type, has_samples ? Dims{inputs[0].shape[slicing.input_axes[0]], rows.size(), columns.size()}
-                        : Dims{rows.size(), columns.size()});
+      type, samples ? Dims{arguments[0].shape[slicing.input_axes[0]], rows.size(), columns.size()}
+                    : Dims{rows.size(), columns.size()});
   if (result.size() == 0) return result;
 
-  std::call_once(state_->derivative_made,
-                 [&] { state_->derivative.emplace(state_->program, state_->interface); });
-  engine::Caller caller(*state_, *state_->derivative->program, state_->derivative->interface);
+  engine::Caller caller(*state_, entry.differentiated());
   const Tensor direction =
       tensor_of_reals(type, {columns.size()}, std::vector(columns.size(), 0.0));
   for (const TensorView& change : columns.views(direction.view(), 1, 0))

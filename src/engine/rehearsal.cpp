@@ -36,7 +36,7 @@ Tensor ones(ElementType type, const Dims& shape) {
 void run_on_ones(Engine::State& engine, const std::map<std::string, int64_t>& given, int64_t batch,
                  int64_t other, Rehearsal kind) {
   std::vector<Tensor> inputs;
-  for (const TensorInfo& info : engine.interface.inputs) {
+  for (const TensorInfo& info : engine.entry.interface.inputs) {
     const Dims shape = shape_for(info, given, batch, other);
     if (batch > 1 && element_count(shape) > most_input_elements) return;
     inputs.push_back(ones(info.type, shape));

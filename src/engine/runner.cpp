@@ -66,6 +66,7 @@ Runner::~Runner() = default;
 
 std::span<TensorView> Runner::inputs(size_t count) {
   entry_ = repeatable_ = nullptr;
+  only_variant_ = nullptr;
   if (slots_.size() < count) slots_.resize(count);
   return std::span(slots_).first(count);
 }
@@ -134,6 +135,7 @@ std::span<const TensorView> Runner::run(PlaceOutput place_output) {
                                    : place_slot(stage, stage.output_slots[i], type.element, shape));
     }
     visit->runnable->run(symbols_, stage_inputs_, stage_outputs_, arena_, resources_);
+    if (is_last && visit == first) only_variant_ = visit->variant.get();
     if (is_last && visit == first && !reads_values(stage.signature)) repeatable_ = visit;
     if (is_last) return stage_outputs_;
     if (stage.host) run_host_step(*stage.host, *visit);

@@ -26,6 +26,9 @@ class Runner {
                        std::span<const TensorView> outputs);
   void repeat();
 
+  /// The variant that served the last run, if that was one stage. Otherwise null.
+  const Variant* only_variant() const { return only_variant_; }
+
   /// Returns the outputs as they were placed.
   std::span<const TensorView> run(PlaceOutput place_output);
   /// With outputs that it owns until its next run.
@@ -61,6 +64,7 @@ class Runner {
   Visits visits_;
   Visit* entry_ = nullptr;       // Matched by `knows_inputs`.
   Visit* repeatable_ = nullptr;  // The last run's only stage, if no input's value shaped it.
+  const Variant* only_variant_ = nullptr;
   std::vector<int64_t> symbols_;
   std::vector<TensorView> slots_;
   Storage slot_memory_{resources_.queue};

@@ -1,5 +1,7 @@
 #include "engine/startup.hpp"
 
+#include "ops/ports.hpp"
+
 namespace tenon::engine {
 namespace {
 
@@ -38,6 +40,7 @@ OpenedModel::OpenedModel(const Options& options, FunctionRef<onnx::Model()> read
   onnx::Model whole = read();
   if (!whole.unread_tensors.empty()) used = ops::reachable_tensors(whole);
   if (!options.outputs.empty()) ops::select_outputs(whole, options.outputs);
+  obstacles = ops::adapt_ports(whole, options.overrides);
   model = std::make_shared<const onnx::Model>(std::move(whole));
 }
 

@@ -8,7 +8,8 @@
 
 namespace tenon::engine {
 
-/// A model with only the outputs that the options ask for, and the moment before it was opened.
+/// A model with the inputs and outputs that the options ask for, and the moment before it was
+/// opened.
 struct OpenedModel {
   OpenedModel(const Options& options, FunctionRef<onnx::Model()> read);
 
@@ -17,7 +18,8 @@ struct OpenedModel {
   prepare::Clock::time_point start = prepare::Clock::now();
   Usage usage = usage_so_far();
   std::shared_ptr<const onnx::Model> model;
-  ops::TensorSet used;  ///< By any output, asked for or not.
+  std::vector<std::string> obstacles;  ///< Those that are seen without lowering.
+  ops::TensorSet used;                 ///< By any output, asked for or not.
 };
 
 /// For an Engine that is only looked at: it reads no large weights, and caches none.

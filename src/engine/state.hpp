@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/process_watch.hpp"
+#include "engine/entries.hpp"
 #include "engine/feedback.hpp"
+#include "engine/overlap.hpp"
 #include "engine/runner.hpp"
 #include "engine/startup.hpp"
 
@@ -15,8 +17,9 @@ class Caller {
  public:
   explicit Caller(Engine::State& engine);
   /// For another program of the same model.
-  Caller(Engine::State& engine, Program& program, const Interface& interface);
+  Caller(Engine::State& engine, Entry& entry);
 
+  /// Without `place_output` it owns the results, until its next run.
   std::span<const TensorView> run(std::span<const ConstTensorView> inputs,
                                   const Runner::PlaceOutput* place_output, Stream stream = {});
   void run_into(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs,
@@ -27,9 +30,27 @@ class Caller {
   void synchronize();
   void bind(std::string_view output, std::string_view input);
 
+  /// Of the last run, which gave no optional input. See `Runner::only_variant`.
+  const Variant* only_variant() const { return plain_.runner.only_variant(); }
+
  private:
-  std::span<const TensorView> run_once(std::span<const ConstTensorView> inputs,
+  /// What it keeps for calls that give one set of optional inputs.
+  struct Route {
+    Route(const Entry& entry, plan::Resources& resources)
+        : interface(entry.interface), runner(*entry.program, resources) {}
+
+    Overridden overridden;
+    std::shared_ptr<Entry> owner;
+    const Interface& interface;
+    Runner runner;
+  };
+
+  /// `written` is memory that the run may write, and that an input may lie in.
+  std::span<const TensorView> run_over(std::span<const ConstTensorView> inputs,
+                                       std::span<const TensorView> written,
                                        const Runner::PlaceOutput* place_output, Stream stream);
+  /// Drops the optional inputs that are left out from `inputs`.
+  Route& route_for(std::span<const ConstTensorView>& inputs);
   /// Runs a call that is like the last, and returns false for any other.
   bool repeats(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs);
   /// The stream for a call, which is refused if it needs a GPU that the Engine lacks.
@@ -39,20 +60,19 @@ class Caller {
   const Interface& interface_;
   std::unique_ptr<plan::Queue> queue_;
   plan::Resources resources_;
-  Runner runner_;
+  Route plain_;
+  std::vector<std::unique_ptr<Route>> overriding_;
+  const Route* last_route_ = nullptr;
+  std::vector<ConstTensorView> given_;
+  Overridden overridden_;
   Feedback feedback_;
-};
-
-/// A model, differentiated.
-struct Derivative {
-  Derivative(const Program& original, const Interface& declared);
-
-  std::unique_ptr<Program> program;
-  Interface interface;
+  InputCopies input_copies_;
+  std::vector<TensorView> own_results_;  // Of the last run, but for the bound ones.
 };
 
 /// Throws if a value makes no sense.
 void check_options(const Options& options);
+std::unique_ptr<plan::Backend> make_backend(const Options& options);
 
 /// `name` is what errors call the model.
 std::shared_ptr<Engine::State> load(const std::string& name, const Options& options,
@@ -72,15 +92,13 @@ struct Engine::State {
   std::string name;
   Options options;
   engine::Startup startup;
-  engine::Interface interface;
   Workers workers;
   engine::Compiler compiler;
-  engine::Program program;
+  engine::Entry entry;  ///< For calls that give no optional input.
+  engine::OverridingEntries overriding;
   /// Compiled from the model's declarations, or null with `pending` saying what that lacked.
   std::shared_ptr<const engine::Variant> first;
   std::string pending;
-  std::once_flag derivative_made;
-  std::optional<engine::Derivative> derivative;
 
   std::mutex idle_mutex;
   std::size_t caller_count = 0;  ///< `idle_callers` has room for all, so returning one cannot fail.

@@ -46,15 +46,6 @@ void require_one_batch(const FreeAxes& free) {
       joined(free.names));
 }
 
-ops::Stage lower_with(Continuation start, const FreeAxes& free, const onnx::Dimension& batch) {
-  for (auto& [key, binding] : start.bindings) {
-    auto* input = std::get_if<Continuation::Fresh>(&binding);
-    if (input == nullptr || free.axes[input->slot].axis == BatchAxis::none) continue;
-    (*input->declared.shape)[free.axes[input->slot].axis] = batch;
-  }
-  return lower_stage(start, nullptr);
-}
-
 std::optional<Batched> lower_symbolically(const Continuation& start) {
   Batched batched;
   try {
@@ -66,7 +57,7 @@ std::optional<Batched> lower_symbolically(const Continuation& start) {
   require_one_batch(free);
   if (batched.stage.facts.symbol_count() > 1) {
     // Exporters often name the batch differently on each input.
-    batched.stage = lower_with(start, free, {.name = "the batch"});
+    batched.stage = lower_for_batch(start, free.axes, {.name = "the batch"});
     free = find_free_axes(start, &batched.stage.graph);
   }
   if (free.names.empty()) return batched;
@@ -75,6 +66,16 @@ std::optional<Batched> lower_symbolically(const Continuation& start) {
 }
 
 }  // namespace
+
+ops::Stage lower_for_batch(Continuation start, const std::vector<BatchAxis>& input_axes,
+                           const onnx::Dimension& batch) {
+  for (auto& [key, binding] : start.bindings) {
+    auto* input = std::get_if<Continuation::Fresh>(&binding);
+    if (input == nullptr || input_axes[input->slot].axis == BatchAxis::none) continue;
+    (*input->declared.shape)[input_axes[input->slot].axis] = batch;
+  }
+  return lower_stage(start, nullptr);
+}
 
 std::optional<int64_t> trial_batch(const ir::Facts& facts) {
   for (const int64_t samples : {3, 2}) {
@@ -93,12 +94,13 @@ Batched lower_batched(const Continuation& start) {
   // Only a model that is invalid for a larger batch is taken as one sample without a proof.
   for (const int64_t samples : {fixed_batch, int64_t{2}}) {
     try {
-      return {lower_with(start, free, {samples}), free.axes, samples, *free.names.begin()};
+      return {lower_for_batch(start, free.axes, {samples}), free.axes, samples,
+              *free.names.begin()};
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::invalid_model) throw;
     }
   }
-  return {lower_with(start, free, {1}), free.axes, 1};
+  return {lower_for_batch(start, free.axes, {1}), free.axes, 1};
 }
 
 }  // namespace tenon::generate

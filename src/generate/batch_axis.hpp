@@ -17,6 +17,11 @@ struct Batched {
 /// Throws if the model cannot be lowered, or has other free sizes.
 Batched lower_batched(const ops::Continuation& start);
 
+/// With `batch` as the size of each input's axis.
+ops::Stage lower_for_batch(ops::Continuation start,
+                           const std::vector<sample::BatchAxis>& input_axes,
+                           const onnx::Dimension& batch);
+
 /// A small number of samples that passes the guards, if there is one besides 1.
 std::optional<int64_t> trial_batch(const ir::Facts& facts);
 

@@ -6,8 +6,11 @@
 #include "emit/expression_printer.hpp"
 #include "emit/program_printer.hpp"
 #include "generate/batch_axis.hpp"
+#include "generate/other_batches.hpp"
 #include "ir/interpreter.hpp"
 #include "onnx/reader.hpp"
+#include "ops/ports.hpp"
+#include "ops/survey.hpp"
 #include "passes/passes.hpp"
 #include "sample/lowering.hpp"
 
@@ -88,11 +91,16 @@ void collect_parameters(Compilation& result) {
   }
 }
 
-std::string hash_of(const sample::Program& program) {
+/// The names of classes are part of a header, so weights that were trained for others must not
+/// load.
+std::string hash_of(const sample::Program& program, const onnx::Graph& graph) {
   std::string text = to_string(program);
   for (const Buffer& buffer : program.buffers) {
     text += formatted("{} {}{} {}\n", static_cast<int>(buffer.role), buffer.type, buffer.shape,
                       buffer.literal ? formatted("{}", *buffer.literal) : "");
+  }
+  for (const onnx::ValueInfo& output : graph.outputs) {
+    for (const std::string& name : output.classes) text += in_quotes(name);
   }
   return "xxh3:" + to_string(digest_of(text));
 }
@@ -128,7 +136,7 @@ void build(Compilation& result, const ops::Continuation& start, const Options& o
   if (result.input_count == 0 || result.output_count == 0)
     result.obstacles.emplace_back("a sample has no inputs, or no outputs");
   collect_parameters(result);
-  result.graph_hash = hash_of(program);
+  result.graph_hash = hash_of(program, result.model->graph);
   result.levels = schedule(program);
   const int64_t values =
       result.input_count + result.output_count + result.levels[level - 1].workspace;
@@ -136,6 +144,13 @@ void build(Compilation& result, const ops::Continuation& start, const Options& o
     result.obstacles.push_back(
         formatted("one sample needs {} values on the stack, and the most is {}", values,
                   most_values_a_sample));
+  }
+  if (!result.obstacles.empty() || batched.dimension.empty()) return;
+  if (const auto batch = find_differing_batch(start, result, batched.input_axes)) {
+    result.obstacles.push_back(
+        formatted("a sample's result depends on the size of the batch: it changes when {} is {}; "
+                  "--dim fixes that size",
+                  batched.dimension, *batch));
   }
 }
 
@@ -147,14 +162,18 @@ std::unique_ptr<Compilation> compile_program(const std::string& path, const Opti
   auto result = std::make_unique<Compilation>();
   std::optional<ops::Continuation> start;
   try {
-    result->model = std::make_shared<const onnx::Model>(onnx::read_model(path, options.limits));
-    result->obstacles = ops::list_unsupported(*result->model);
+    const auto model = std::make_shared<onnx::Model>(onnx::read_model(path, options.limits));
+    result->obstacles = ops::adapt_ports(*model, options.overrides);
+    result->model = model;
     if (result->obstacles.empty())
       build(*result, start.emplace(ops::begin_lowering(result->model, options.dims)), options,
             level);
   } catch (const Error& error) {
     if (!start || error.kind() == ErrorKind::system) throw error.at(printable(path));
-    result->obstacles.emplace_back(error.what());
+    // Lowering stops at the first obstacle in the model, and a survey finds them all.
+    std::vector<std::string> all = ops::survey(*result->model, options.dims).obstacles;
+    if (all.empty()) all.emplace_back(error.what());
+    append(result->obstacles, all);
   }
   return result;
 }

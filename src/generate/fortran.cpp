@@ -36,6 +36,7 @@ Files fortran_files(const Compilation& compilation, const std::string& name) {
   const std::map<std::string, std::string> values{
       {"name", name},
       {"version", TENON_VERSION},
+      {"runtime_namespace", Runtime::current().name_space},
       {"ports",
        list_ports(program, program.inputs, "x") + list_ports(program, program.outputs, "y")},
       {"num_inputs", std::to_string(compilation.input_count)},

@@ -49,6 +49,30 @@ std::string tiles_of(const Compilation& compilation, const Runtime& runtime) {
                                           {"body", tiles->text}});
 }
 
+/// Any byte that might mean something to a compiler or to a template is escaped.
+std::string string_literal(const std::string& text) {
+  std::string literal = "\"";
+  for (const char letter : text) {
+    const bool is_plain = letter >= ' ' && letter <= '~' &&
+                          std::string_view("\"\\?@").find(letter) == std::string_view::npos;
+    literal += is_plain ? std::string(1, letter)
+                        : formatted("\\{:03o}", static_cast<unsigned char>(letter));
+  }
+  return literal + '"';
+}
+
+/// The elements of `first_classes` and of `class_names`.
+std::pair<std::vector<size_t>, std::string> list_classes(const onnx::Graph& graph) {
+  std::vector<size_t> firsts{0};
+  std::string names;
+  for (const onnx::ValueInfo& output : graph.outputs) {
+    firsts.push_back(firsts.back() + output.classes.size());
+    for (const std::string& name : output.classes)
+      names += formatted("      {},\n", string_literal(name));
+  }
+  return {firsts, names};
+}
+
 std::string embedded_weights(const Compilation& compilation) {
   const ElementType type = compilation.is_double ? ElementType::float64 : ElementType::float32;
   emit::Source out(1);
@@ -106,6 +130,7 @@ std::string header_text(const Compilation& compilation, const Request& request,
   }
   const bool has_tables = std::ranges::count(compilation.parameters, "I32", &Parameter::type) > 0;
   const std::string tiles = tiles_of(compilation, runtime);
+  const auto [first_classes, class_names] = list_classes(compilation.model->graph);
   const bool is_kokkos = request.target == "kokkos";
 
   std::map<std::string, std::string> values{
@@ -124,6 +149,10 @@ std::string header_text(const Compilation& compilation, const Request& request,
       {"workspace_size", std::to_string(schedule.workspace)},
       {"level", std::to_string(request.workspace_level)},
       {"offsets", offsets.text()},
+      {"first_class_count", std::to_string(first_classes.size())},
+      {"first_classes", joined(first_classes)},
+      {"class_count", std::to_string(first_classes.back())},
+      {"class_names", class_names},
       {"graph_hash", compilation.graph_hash},
       {"tensors_hash", tensors_hash},
       {"tensor_count", std::to_string(compilation.parameters.size())},

@@ -27,6 +27,15 @@ struct ValueInfo {
   std::string kind;
   ElementType type = ElementType::undefined;
   std::optional<std::vector<Dimension>> shape;
+  /// Of an output, once `ops::number_strings` has been through the model. See TensorInfo.
+  std::vector<std::string> classes;
+  ElementType key_type = ElementType::undefined;
+};
+
+/// An input that has an initializer, and so may be left out.
+struct OptionalInput {
+  ValueInfo declared;
+  std::size_t position = 0;  ///< Among all the inputs that the file lists.
 };
 
 struct Initializer {
@@ -62,6 +71,7 @@ struct Graph {
   std::vector<Initializer> initializers;
   std::vector<ValueInfo> inputs;  ///< Without those that an initializer supplies.
   std::vector<ValueInfo> outputs;
+  std::vector<OptionalInput> optional_inputs;
 };
 
 using Opsets = std::map<std::string, std::int64_t>;

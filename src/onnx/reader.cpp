@@ -2,7 +2,8 @@
 #include "onnx/reader.hpp"
 
 #include <algorithm>
-#include <unordered_set>
+#include <unordered_map>
+#include <utility>
 
 #include "base/deadline.hpp"
 #include "base/limits.hpp"
@@ -98,6 +99,23 @@ Attribute zero_of_attribute_type(std::int64_t type) {
   return {};
 }
 
+void separate_optional_inputs(Graph& graph) {
+  std::unordered_map<std::string_view, ElementType> supplied;
+  for (const auto& [name, tensor] : graph.initializers) supplied[name] = tensor->type();
+  std::vector<ValueInfo> all = std::exchange(graph.inputs, {});
+  for (std::size_t position = 0; position < all.size(); ++position) {
+    ValueInfo& input = all[position];
+    const auto stored = supplied.find(input.name);
+    if (stored == supplied.end()) {
+      graph.inputs.push_back(std::move(input));
+      continue;
+    }
+    input.kind = "tensor";
+    input.type = stored->second;
+    graph.optional_inputs.push_back({std::move(input), position});
+  }
+}
+
 void sort_functions(std::vector<Function>& functions) {
   std::ranges::sort(functions, {}, &Function::key);
   const auto repeated = std::ranges::adjacent_find(functions, {}, &Function::key);
@@ -176,9 +194,7 @@ class ModelReader {
         default: break;
       }
     }
-    std::unordered_set<std::string_view> supplied;
-    for (const Initializer& initializer : graph.initializers) supplied.insert(initializer.name);
-    std::erase_if(graph.inputs, [&](const ValueInfo& in) { return supplied.contains(in.name); });
+    separate_optional_inputs(graph);
     return graph;
   }
 

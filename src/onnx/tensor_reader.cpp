@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cstring>
 #include <filesystem>
+#include <numeric>
 #include <optional>
 
 #include "base/limits.hpp"
@@ -81,8 +82,19 @@ struct TensorReader::Fields {
   std::vector<float> floats;
   std::vector<double> doubles;
   std::vector<int64_t> integers;
+  std::vector<std::string> strings;
   bool is_external = false;
   std::map<std::string, std::string> external;
+
+  Tensor string_values() const {
+    if (std::ssize(strings) != element_count(shape)) {
+      fail_invalid("it has {} strings, but its shape {} needs {}", strings.size(), shape,
+                   element_count(shape));
+    }
+    const Tensor positions(ElementType::int64, shape);
+    std::iota(positions.values<int64_t>().begin(), positions.values<int64_t>().end(), 0);
+    return Tensor::of_strings(positions, std::make_shared<std::vector<std::string>>(strings));
+  }
 
   Tensor typed_values() const {
     const size_t count = type == ElementType::float32   ? floats.size()
@@ -132,6 +144,7 @@ Initializer TensorReader::read(Message message) {
       case 3: message.fail("tensors stored in segments are unsupported");
       case 4: message.append_to(fields.floats); break;
       case 5: case 7: case 11: message.append_to(fields.integers); break;
+      case 6: fields.strings.push_back(message.string()); break;
       case 8: name = message.string(); break;
       case 9: fields.raw = message.bytes(); fields.raw_offset = message.offset_of(*fields.raw); break;
       case 10: message.append_to(fields.doubles); break;
@@ -159,6 +172,8 @@ Dims TensorReader::shape_of(const std::vector<int64_t>& dims) const {
 std::shared_ptr<StoredTensor> TensorReader::store(const Fields& fields) {
   if (fields.type == ElementType::undefined) fail_invalid("it has no element type");
   const size_t bytes = byte_count(fields.type, fields.shape);
+  if (fields.type == ElementType::text)
+    return std::make_shared<StoredTensor>(fields.string_values(), "strings");
   // The node that uses such a tensor refuses it, by name. No one reads it.
   if (!is_supported(fields.type)) {
     return std::make_shared<StoredTensor>(fields.type, fields.shape, nullptr, 0, "unsupported");
@@ -242,6 +257,8 @@ Initializer TensorReader::read_sparse(Message message) {
     if (message.field() == 3) message.append_to(dims);
   }
   if (!values.tensor || !indices.tensor) start.fail("a sparse tensor lacks values or indices");
+  if (values.tensor->type() == ElementType::text)
+    fail_unsupported("tensor {}: sparse strings are unsupported", in_quotes(values.name));
   if (!is_supported(values.tensor->type())) return values;
   const Dims shape = shape_of(dims);
   // A few bytes of sparse tensor can claim any dense size.

@@ -30,7 +30,8 @@ Value linear_scores(const Node& node, const Size& targets) {
 }
 
 Results linear_regressor(Node& node) {
-  return cast(transformed_scores(node, linear_scores(node, node.attribute("targets", 1))), float32);
+  return float_result(node, 0,
+                      transformed_scores(node, linear_scores(node, node.attribute("targets", 1))));
 }
 
 Results linear_classifier(Node& node) {
@@ -53,7 +54,7 @@ Results scaler(Node& node) {
   };
   if (node.has_attribute("offset")) x = x - for_each_feature("offset");
   if (node.has_attribute("scale")) x = x * for_each_feature("scale");
-  return cast(x, float32);
+  return float_result(node, 0, x);
 }
 
 Results normalizer(Node& node) {
@@ -62,7 +63,7 @@ Results normalizer(Node& node) {
   const Value norm = kind == 0   ? reduce(Reduction::maximum, x, {-1})
                      : kind == 1 ? reduce(Reduction::sum, absolute(x), {-1})
                                  : square_root(reduce(Reduction::sum, x * x, {-1}));
-  return cast(x / select(equal(norm, 0), 1, norm), float32);
+  return float_result(node, 0, x / select(equal(norm, 0), 1, norm));
 }
 
 Results binarizer(Node& node) {
@@ -72,13 +73,15 @@ Results binarizer(Node& node) {
 Results imputer(Node& node) {
   const Value x = node.input(0);
   if (!is_float(x.type())) {
-    const Value missing = node.builder().size(node.attribute("replaced_value_int64", 0), x.type());
-    return select(equal(x, missing), cast(integer_table(node, "imputed_value_int64s"), x.type()),
-                  x);
+    const Value missing = node.builder().size(node.attribute("replaced_value_int64", 0));
+    const Value imputed = cast(integer_table(node, "imputed_value_int64s"), x.type());
+    return select(equal(cast(x, ElementType::int64), missing),
+                  broadcast_operand(imputed, x.shape()), x);
   }
   const float missing = node.attribute("replaced_value_float", 0.0F);
+  const Value imputed = attribute_table(node, "imputed_value_floats", x.type());
   return select(std::isnan(missing) ? logical_not(equal(x, x)) : equal(x, missing),
-                attribute_table(node, "imputed_value_floats", x.type()), x);
+                broadcast_operand(imputed, x.shape()), x);
 }
 
 Results array_feature_extractor(Node& node) {
@@ -86,11 +89,18 @@ Results array_feature_extractor(Node& node) {
   return gather(with_rank(node.input(0), 2), flatten(indices, 0, indices.rank()), -1);
 }
 
+/// A float is truncated. NaN, and what is beyond int64, is in no category.
+Value matches_category(const Value& x, const Value& categories) {
+  if (!is_float(x.type())) return equal(cast(x, ElementType::int64), categories);
+  const Value fits = absolute(x) < 0x1p63;
+  return logical_and(fits, equal(cast(select(fits, x, 0), ElementType::int64), categories));
+}
+
 Results one_hot_encoder(Node& node) {
   if (!node.has_attribute("cats_int64s"))
     fail_unsupported("the element type string is unsupported");
   const Value categories = integer_table(node, "cats_int64s");
-  const Value matches = equal(unsqueeze(cast(node.input(0), ElementType::int64), -1), categories);
+  const Value matches = matches_category(unsqueeze(node.input(0), -1), categories);
   const Value y = cast(matches, float32);
   if (node.flag("zeros", true)) return y;
   // An unknown category must be an error, and here it becomes an index out of range.
@@ -124,22 +134,33 @@ Results label_encoder(Node& node) {
   return gather(concat({reshape(fallback, {1}), values}, 0), position, 0);
 }
 
-Results zip_map(Node& node) { return node.input(0); }
+Results zip_map(Node& node) {
+  const Value scores = node.input(0);
+  const int64_t classes =
+      std::max(std::ssize(node.attribute<std::vector<std::string>>("classlabels_strings", {})),
+               std::ssize(node.attribute<std::vector<int64_t>>("classlabels_int64s", {})));
+  if (scores.rank() > 2 || !node.facts().require(equal(scores.size(-1), classes))) {
+    fail_invalid("it has {} classes, but its scores have the shape {}", classes,
+                 node.facts().describe(scores.shape()));
+  }
+  return scores;
+}
 
 }  // namespace
 
 Operators classical_operators() {
   return {
-      {"ArrayFeatureExtractor", 1, array_feature_extractor, labels_restriction, ml_domain},
+      {"ArrayFeatureExtractor", 1, array_feature_extractor, "", ml_domain},
       {"Binarizer", 1, binarizer, "", ml_domain},
       {"Imputer", 1, imputer, "", ml_domain},
       {"LabelEncoder", 2, label_encoder, "", ml_domain},
-      {"LinearClassifier", 1, linear_classifier, labels_restriction, ml_domain},
+      {"LinearClassifier", 1, linear_classifier, "", ml_domain},
       {"LinearRegressor", 1, linear_regressor, "", ml_domain},
       {"Normalizer", 1, normalizer, "", ml_domain},
       {"OneHotEncoder", 1, one_hot_encoder, "", ml_domain},
       {"Scaler", 1, scaler, "", ml_domain},
-      {"ZipMap", 1, zip_map, "Gives the tensor of scores, a column for each class", ml_domain},
+      {"ZipMap", 1, zip_map, "An Engine gives the tensor of scores, a column for each class",
+       ml_domain},
   };
 }
 

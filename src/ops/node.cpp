@@ -15,6 +15,13 @@ Values Node::inputs() const {
   return all;
 }
 
+ElementType Node::declared_type(int position) const {
+  if (!has_output(position)) return ElementType::undefined;
+  const std::vector<onnx::ValueInfo>& outputs = scope_.graph().outputs;
+  const auto found = std::ranges::find(outputs, node_.outputs[position], &onnx::ValueInfo::name);
+  return found == outputs.end() ? ElementType::undefined : found->type;
+}
+
 std::vector<Size> Node::sizes(int position) const {
   const Value value = input(position);
   if (is_float(value.type()))

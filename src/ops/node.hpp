@@ -87,6 +87,8 @@ class Node {
   bool has_output(int position) const {
     return position < output_count() && !node_.outputs[position].empty();
   }
+  /// Undefined unless the output is also one of its graph's, and has a type there.
+  ElementType declared_type(int position) const;
 
   // The elements of an input that shapes the program: a shape, axes, a condition or a setting. If
   // they depend on the call, they are taken from it and guarded. Never ask for a learned value.

@@ -148,6 +148,25 @@ const onnx::Attribute* Scope::resolve(const onnx::Attribute& attribute) const {
   return found == attributes_.end() ? nullptr : &found->second;
 }
 
+std::shared_ptr<const Scope> subgraph_scope(const onnx::Graph& graph,
+                                            const std::shared_ptr<const Scope>& parent,
+                                            Key& next_key) {
+  return std::make_shared<Scope>(graph, parent, parent->opsets(), onnx::Attributes(), next_key);
+}
+
+std::shared_ptr<const Scope> function_scope(const onnx::Model& model,
+                                            const onnx::Function& function, const onnx::Node& call,
+                                            const Scope& caller, Key& next_key) {
+  if (call.inputs.size() > function.body.inputs.size()) fail_invalid("it has too many inputs");
+  onnx::Attributes attributes = function.defaults;
+  for (const auto& [name, attribute] : call.attributes) {
+    if (const onnx::Attribute* value = caller.resolve(attribute)) attributes[name] = *value;
+  }
+  onnx::Opsets opsets = function.opsets;
+  opsets.insert(model.opsets.begin(), model.opsets.end());
+  return std::make_shared<Scope>(function.body, nullptr, opsets, attributes, next_key);
+}
+
 const std::string& label_of(const onnx::Node& node) {
   return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
 }

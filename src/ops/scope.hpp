@@ -52,6 +52,14 @@ class Scope {
   std::unordered_map<Key, size_t> last_readers_;
 };
 
+std::shared_ptr<const Scope> subgraph_scope(const onnx::Graph& graph,
+                                            const std::shared_ptr<const Scope>& parent,
+                                            Key& next_key);
+/// The scope of the function's body, where `call` is a node of `caller`.
+std::shared_ptr<const Scope> function_scope(const onnx::Model& model,
+                                            const onnx::Function& function, const onnx::Node& call,
+                                            const Scope& caller, Key& next_key);
+
 /// A node's name, or its first output's if it has none.
 const std::string& label_of(const onnx::Node& node);
 /// node "/head/Gemm" (Gemm)

@@ -1,7 +1,7 @@
 #include "ops/scores.hpp"
 
+#include <limits>
 #include <numbers>
-#include <numeric>
 
 #include "ops/interpolation.hpp"
 
@@ -13,8 +13,10 @@ enum class Transform { none, softmax, logistic, softmax_zero, probit };
 /// sqrt(2) erfinv(2 p - 1), by Winitzki's approximation, which the standard's reference uses too.
 Value probit(const Value& p) {
   constexpr double a = 0.147;
-  const Value x = 2 * cast(p, ElementType::float64) - 1;
-  const Value logarithm = log((1 - x) * (1 + x));
+  const Value wide = cast(p, ElementType::float64);
+  const Value x = 2 * wide - 1;
+  // This is 1 - x * x, which would cancel for a small p.
+  const Value logarithm = log(4 * wide * (1 - wide));
   const Value v = 2 / (std::numbers::pi * a) + logarithm / 2;
   const Value size = square_root(2 * maximum(square_root(v * v - logarithm / a) - v, 0));
   return cast(call(Function::sign, {x}) * size, p.type());
@@ -22,7 +24,9 @@ Value probit(const Value& p) {
 
 /// A softmax in which scores of zero take no part.
 Value softmax_zero(const Value& x) {
-  const Value powers = select(absolute(x) <= 1e-7, 0, exp(x - reduce(Reduction::maximum, x, {1})));
+  const Value is_zero = absolute(x) <= 1e-7;
+  const Value others = select(is_zero, -std::numeric_limits<double>::infinity(), x);
+  const Value powers = select(is_zero, 0, exp(x - reduce(Reduction::maximum, others, {1})));
   return powers / reduce(Reduction::sum, powers, {1});
 }
 
@@ -68,12 +72,15 @@ Value transformed_scores(const Node& node, const Value& scores) {
   // clang-format on
 }
 
+Value float_result(const Node& node, int position, const Value& result) {
+  const bool is_double = node.declared_type(position) == ElementType::float64;
+  return cast(result, is_double ? ElementType::float64 : ElementType::float32);
+}
+
 std::vector<int64_t> class_labels(const Node& node, std::string_view name) {
   auto labels = node.attribute<std::vector<int64_t>>(name, {});
-  if (labels.empty()) {
-    labels.resize(node.attribute<std::vector<std::string>>("classlabels_strings", {}).size());
-    std::iota(labels.begin(), labels.end(), 0);
-  }
+  if (!node.attribute<std::vector<std::string>>("classlabels_strings", {}).empty())
+    fail_unsupported("the element type string is unsupported inside a function");
   if (labels.empty()) fail_invalid("it has no class labels");
   return labels;
 }
@@ -82,7 +89,7 @@ Values classify(const Node& node, const Value& scores, const std::vector<int64_t
   const Value table =
       node.builder().constant(tensor_of_integers(ElementType::int64, {std::ssize(labels)}, labels));
   return {gather(table, squeeze(reduce(Reduction::arg_maximum, scores, {1}), 1), 0),
-          cast(transformed_scores(node, scores), ElementType::float32)};
+          float_result(node, 1, transformed_scores(node, scores))};
 }
 
 }  // namespace tenon::ops

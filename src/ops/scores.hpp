@@ -6,7 +6,6 @@
 namespace tenon::ops {
 
 inline constexpr const char* ml_domain = "ai.onnx.ml";
-inline constexpr const char* labels_restriction = "A string label is given as its class's number";
 
 /// Input 0 as floats of the shape [samples, features].
 Value features_of(const Node& node);
@@ -20,7 +19,11 @@ Value table_of(const Node& node, std::span<const double> numbers, ElementType ty
 /// Applies the attribute post_transform to scores[samples, targets].
 Value transformed_scores(const Node& node, const Value& scores);
 
-/// The label of each class, from the attribute `name`. Strings are replaced by 0, 1, 2, ...
+/// The standard makes a result float32. Converters of float64 models declare it as float64, and a
+/// result that is declared so keeps its precision.
+Value float_result(const Node& node, int position, const Value& result);
+
+/// The label of each class, from the attribute `name`.
 std::vector<int64_t> class_labels(const Node& node, std::string_view name);
 /// A classifier's outputs: each sample's best label, and the transformed scores.
 Values classify(const Node& node, const Value& scores, const std::vector<int64_t>& labels);

@@ -17,19 +17,12 @@ constexpr Key most_keys = 1'000'000'000;
 // A graph that has grown to this size, or has had this many values, unrolls no more loops.
 constexpr NodeId most_unrolled_nodes = 20'000;
 constexpr Key most_unrolled_keys = 200'000;
-constexpr auto string_type = static_cast<ElementType>(8);
 
 /// Starts lowering `scope`, whose inputs the caller binds.
 void push_frame(Continuation& state, std::shared_ptr<const Scope> scope, std::vector<Key> results) {
   check_depth(state.model->limits, state.outer_depth + std::ssize(state.frames));
   if (state.key_count > most_keys) fail_unsupported("it expands to too many values");
   state.frames.push_back({std::move(scope), 0, std::move(results)});
-}
-
-[[noreturn]] void fail_sequence() {
-  fail_unsupported(
-      "unsupported type sequence: only the sequence operators of the graph "
-      "that made one can read it");
 }
 
 void bind_fresh(Continuation& state, Key key, onnx::ValueInfo declared) {
@@ -141,14 +134,6 @@ class Lowering {
     return outputs;
   }
 
-  /// Exporters pick a classifier's label from a table of strings. Its positions stand in for them.
-  Value operand_of(const onnx::Node& node, Key key) {
-    const auto* table = node.op_type == "ArrayFeatureExtractor" ? initializer_of(key) : nullptr;
-    if (table != nullptr && table->tensor->type() == string_type)
-      return builder_.iota(element_count(table->tensor->shape()));
-    return value_of(key);
-  }
-
   Value value_of(Key key) {
     if (const auto known = values_.find(key); known != values_.end()) return known->second;
     if (state_.sequences.contains(key)) fail_sequence();
@@ -216,7 +201,7 @@ class Lowering {
     const std::optional<SequenceOperand> sequence = sequence_read_by(node, *scope);
     Values inputs(sequence ? 1 : 0);
     for (const std::string& name : std::span(node.inputs).subspan(inputs.size()))
-      inputs.push_back(name.empty() ? Value() : operand_of(node, scope->key_of(name)));
+      inputs.push_back(name.empty() ? Value() : value_of(scope->key_of(name)));
     std::vector<Key> outputs;
     for (const std::string& name : node.outputs)
       outputs.push_back(name.empty() ? unwanted : scope->key_of(name));
@@ -270,24 +255,10 @@ class Lowering {
     }
   }
 
-  static std::shared_ptr<const Scope> subgraph_scope(const onnx::Graph& graph,
-                                                     const std::shared_ptr<const Scope>& parent,
-                                                     Key& next_key) {
-    return std::make_shared<Scope>(graph, parent, parent->opsets(), onnx::Attributes(), next_key);
-  }
-
   void enter_function(const onnx::Function& function, const onnx::Node& node, const Scope& caller,
                       const Values& inputs, const std::vector<Key>& outputs) {
-    if (inputs.size() > function.body.inputs.size()) fail_invalid("it has too many inputs");
     check_function_nodes(limits(), state_.function_nodes += std::ssize(function.body.nodes));
-    onnx::Attributes attributes = function.defaults;
-    for (const auto& [name, attribute] : node.attributes) {
-      if (const onnx::Attribute* value = caller.resolve(attribute)) attributes[name] = *value;
-    }
-    onnx::Opsets opsets = function.opsets;
-    opsets.insert(state_.model->opsets.begin(), state_.model->opsets.end());
-    const auto scope =
-        std::make_shared<Scope>(function.body, nullptr, opsets, attributes, state_.key_count);
+    const auto scope = function_scope(*state_.model, function, node, caller, state_.key_count);
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i]) values_[scope->key_of(function.body.inputs[i].name)] = inputs[i];
     }
@@ -420,7 +391,37 @@ class Lowering {
   bool is_in_place_ = false;
 };
 
+Stage lower_with_pins(const Continuation& from, const Call* call) {
+  Lowering first(from, call, {});
+  try {
+    Stage stage = first.run();
+    // A symbol that turned out to be fixed is better lowered as a number from the start.
+    const StageInputs::Pins pins = first.inputs().implied_pins();
+    if (pins.empty()) return stage;
+    Branches branches = std::move(stage.branches);
+    stage = Lowering(from, call, pins).run();
+    stage.branches = std::move(branches);  // A pinned size is no constant of the model.
+    if (first.facts().made_choices()) stage.facts.note_choice();
+    return stage;
+  } catch (const Error& error) {
+    if (call == nullptr && first.facts().made_choices()) throw MissingFact(error.what());
+    throw;
+  }
+}
+
 }  // namespace
+
+void check_output_type(const onnx::ValueInfo& declared, ElementType type) {
+  if (declared.type == ElementType::undefined || declared.type == type) return;
+  fail_invalid("the output {} is declared as {}, but its nodes give {}", in_quotes(declared.name),
+               declared.type, type);
+}
+
+void fail_sequence() {
+  fail_unsupported(
+      "unsupported type sequence: only the sequence operators of the graph "
+      "that made one can read it");
+}
 
 Continuation begin_lowering(std::shared_ptr<const onnx::Model> model,
                             const std::map<std::string, int64_t>& dims) {
@@ -457,21 +458,13 @@ Continuation begin_lowering(std::shared_ptr<const onnx::Model> model,
 }
 
 Stage lower_stage(const Continuation& from, const Call* call) {
-  Lowering first(from, call, {});
-  try {
-    Stage stage = first.run();
-    // A symbol that turned out to be fixed is better lowered as a number from the start.
-    const StageInputs::Pins pins = first.inputs().implied_pins();
-    if (pins.empty()) return stage;
-    Branches branches = std::move(stage.branches);
-    stage = Lowering(from, call, pins).run();
-    stage.branches = std::move(branches);  // A pinned size is no constant of the model.
-    if (first.facts().made_choices()) stage.facts.note_choice();
-    return stage;
-  } catch (const Error& error) {
-    if (call == nullptr && first.facts().made_choices()) throw MissingFact(error.what());
-    throw;
+  Stage stage = lower_with_pins(from, call);
+  const bool gives_outputs = !stage.rest && from.outer_depth == 0;
+  for (size_t i = 0; gives_outputs && i < stage.graph.outputs.size(); ++i) {
+    check_output_type(from.model->graph.outputs[i],
+                      stage.graph[stage.graph.outputs[i]].type.element);
   }
+  return stage;
 }
 
 }  // namespace tenon::ops

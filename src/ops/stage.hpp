@@ -99,6 +99,11 @@ Continuation begin_lowering(std::shared_ptr<const onnx::Model> model,
 /// that it had to guess.
 Stage lower_stage(const Continuation& from, const Call* call);
 
+/// Throws unless a result has the type that the model declares for it, if it declares one.
+void check_output_type(const onnx::ValueInfo& declared, ElementType type);
+/// For a sequence that is read where only a tensor can be.
+[[noreturn]] void fail_sequence();
+
 /// Each operator, opset, input or output that Tenon cannot take, found without lowering.
 std::vector<std::string> list_unsupported(const onnx::Model& model);
 

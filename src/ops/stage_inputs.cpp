@@ -93,12 +93,24 @@ Tensor StageInputs::contents(const Value& value) {
   return Tensor::copy_of(tensor);
 }
 
+std::vector<Size> StageInputs::invented_sizes(const Value& value) {
+  Facts& facts = builder_.facts();
+  const int64_t count = facts.specialise(product(value.shape()));
+  if (count > most_sizes) throw NeedsData{};
+  facts.note_choice();
+  std::vector<Size> sizes;
+  while (std::ssize(sizes) < count)
+    sizes.push_back(facts.add_symbol(value.node().name, std::nullopt));
+  return sizes;
+}
+
 std::vector<Size> StageInputs::sizes(const Value& value) {
   if (const auto known = as_sizes(value)) return *known;
   if (value.node().origin != Origin::data) {
     const std::vector<int64_t> numbers = to_integers(evaluate_now(value));
     return {numbers.begin(), numbers.end()};
   }
+  if (invents_sizes_) return invented_sizes(value);
   const auto [slot, tensor] = look_up(value);
   std::vector<Size>& sizes = element_sizes_[slot];
   for (int64_t position = std::ssize(sizes); position < tensor.size(); ++position) {

@@ -19,6 +19,8 @@ class StageInputs {
   ir::Value add(const Continuation::Fresh& input);
   ir::Value add(const Continuation::Computed& input);
   const std::vector<Slot>& slots() const { return slots_; }
+  /// For a survey, which has no data: `sizes` then gives new symbols where it would need some.
+  void invent_sizes() { invents_sizes_ = true; }
 
   /// A value's elements, which become part of the signature if it is an input.
   Tensor contents(const ir::Value& value);
@@ -34,6 +36,7 @@ class StageInputs {
   ir::Size dimension(const Continuation::Fresh& input, int axis, const onnx::Dimension& declared);
   ir::Size add_symbol(const std::string& name, std::optional<int64_t> value,
                       Signature::Source source);
+  std::vector<ir::Size> invented_sizes(const ir::Value& value);
   /// The tensor that the call has for a value that depends on data.
   std::pair<Slot, TensorView> look_up(const ir::Value& value) const;
 
@@ -53,6 +56,7 @@ class StageInputs {
   std::vector<Shared> dimensions_;
   std::map<Slot, std::vector<ir::Size>> element_sizes_;
   Signature signature_;
+  bool invents_sizes_ = false;
 };
 
 }  // namespace tenon::ops

@@ -132,12 +132,12 @@ std::vector<std::string> list_unsupported(const onnx::Model& model) {
                               is_tensor ? tenon::to_string(input.type) : input.kind,
                               in_quotes(input.name)));
   }
-  // The sequence of maps that ZipMap declares is given as a tensor.
-  const bool has_zip_map =
-      std::ranges::count(model.graph.nodes, "ZipMap", &onnx::Node::op_type) > 0;
   for (const onnx::ValueInfo& output : model.graph.outputs) {
-    if (output.kind == "sequence" && !has_zip_map)
-      lines.push_back(formatted("unsupported type sequence (output {})", in_quotes(output.name)));
+    // The sequence of maps that ZipMap declares is given as a tensor.
+    const bool is_zip_map = output.key_type != ElementType::undefined;
+    if (output.kind.empty() || output.kind == "tensor" || is_zip_map) continue;
+    lines.push_back(
+        formatted("unsupported type {} (output {})", output.kind, in_quotes(output.name)));
   }
   return lines;
 }

@@ -124,7 +124,7 @@ Results tree_ensemble_regressor(Node& node) {
           : Aggregate::sum;
   const Value scores = numbered_tree_scores(node, columns_of(node, "target_", "ids"),
                                             node.attribute("n_targets", 1), aggregate);
-  return cast(transformed_scores(node, scores), ElementType::float32);
+  return float_result(node, 0, transformed_scores(node, scores));
 }
 
 Results tree_ensemble_classifier(Node& node) {
@@ -198,7 +198,7 @@ Results tree_ensemble(Node& node) {
 Operators tree_operators() {
   return {
       {"TreeEnsemble", 5, tree_ensemble, "", ml_domain},
-      {"TreeEnsembleClassifier", 1, tree_ensemble_classifier, labels_restriction, ml_domain},
+      {"TreeEnsembleClassifier", 1, tree_ensemble_classifier, "", ml_domain},
       {"TreeEnsembleRegressor", 1, tree_ensemble_regressor, "", ml_domain},
   };
 }

@@ -8,7 +8,7 @@ import pytest
 
 import tenon
 from onnx import helper
-from oracles import ML, check, declare, floats, graph_of, ints, model_of, node
+from oracles import ML, check, declare, floats, graph_of, model_of, node
 
 MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
 
@@ -158,5 +158,5 @@ def test_a_classifier_with_string_labels_and_a_zip_map_gives_tensors():
     )
     results = tenon.Engine(model_of(graph).SerializeToString()).run({"x": x})
     np.testing.assert_allclose(results["probabilities"], [[0.25, 0.75], [0.8, 0.2]], rtol=1e-6)
-    np.testing.assert_array_equal(results["label"], ints([1, 0]))
-    np.testing.assert_array_equal(results["picked"], ints([[1, 0]]))
+    np.testing.assert_array_equal(results["label"], ["yes", "no"])
+    np.testing.assert_array_equal(results["picked"], [["yes", "no"]])

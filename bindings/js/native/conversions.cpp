@@ -18,9 +18,11 @@ Json describe_axis(const Dimension& axis) {
 }
 
 Json describe_tensor(const TensorInfo& info) {
-  return {{"name", info.name},
-          {"dtype", info.type == ElementType::undefined ? Json() : Json(to_string(info.type))},
-          {"shape", info.shape ? list_of(*info.shape, describe_axis) : Json()}};
+  Json entry{{"name", info.name},
+             {"dtype", info.type == ElementType::undefined ? Json() : Json(to_string(info.type))},
+             {"shape", info.shape ? list_of(*info.shape, describe_axis) : Json()}};
+  if (!info.classes.empty()) entry["classes"] = info.classes;
+  return entry;
 }
 
 Json describe_metadata(const Metadata& metadata) {
@@ -41,6 +43,7 @@ Options options_from(const Json& given) {
   take("dims", options.dims);
   take("disabledPasses", options.disabled_passes);
   take("outputs", options.outputs);
+  take("overrides", options.overrides);
   take("trace", options.trace);
   take("tuning", options.tuning);
   for (const auto& [name, value] : given.value("limits", std::map<std::string, std::int64_t>()))
@@ -54,6 +57,7 @@ Options options_from(const Json& given) {
 
 Json describe(const Engine& engine) {
   return {{"inputs", list_of(engine.inputs(), describe_tensor)},
+          {"optionalInputs", list_of(engine.optional_inputs(), describe_tensor)},
           {"outputs", list_of(engine.outputs(), describe_tensor)},
           {"metadata", describe_metadata(engine.metadata())},
           {"device", engine.device()}};

@@ -84,7 +84,6 @@ const void* list_results(std::span<const ConstTensorView> tensors) {
 }  // namespace
 
 TENON_EXPORT("error") const void* last_error() { return session.reply.c_str(); }
-TENON_EXPORT("inputSizes") const void* place_of_input_sizes() { return input_sizes.data(); }
 
 TENON_EXPORT("reserveRequest") const void* reserve_request(size_t bytes) {
   return guarded([&] {
@@ -116,13 +115,20 @@ TENON_EXPORT("load") const void* load() {
       if (missing.empty()) throw;
       return reply({{"missing", missing}});
     }
-    session.input_memory.resize(loaded().inputs().size());
-    session.inputs.resize(loaded().inputs().size());
+    session.input_memory.resize(loaded().inputs().size() + loaded().optional_inputs().size());
     return reply(describe(loaded()));
   });
 }
 
-/// Returns where the elements go. Type 0 leaves out an input that is bound.
+/// Begins a call that has this many inputs. Returns where the sizes of each go.
+TENON_EXPORT("countInputs") const void* count_inputs(size_t count) {
+  return guarded([&]() -> const void* {
+    session.inputs.resize(std::min(count, session.input_memory.size()));
+    return input_sizes.data();
+  });
+}
+
+/// Returns where the elements go. Type 0 leaves out an input that is bound or optional.
 TENON_EXPORT("reserveInput") const void* reserve_input(size_t index, int type, size_t rank) {
   return guarded([&]() -> const void* {
     if (type == 0) return &(session.inputs.at(index) = {});

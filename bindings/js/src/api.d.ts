@@ -15,6 +15,8 @@ export interface ArrayOf {
   uint32: Uint32Array;
   uint64: BigUint64Array;
   bool: Uint8Array;
+  /** Only an output holds these. */
+  string: string[];
 }
 
 export type DType = keyof ArrayOf;
@@ -60,6 +62,8 @@ export interface Options {
   dims?: Record<string, number>;
   /** The outputs to compute, in this order. */
   outputs?: string[];
+  /** Optional inputs that every call will give. They join `inputs`. */
+  overrides?: string[];
   /** The most bytes that packed weights may take. */
   memoryBudget?: number;
   /** Ends the loading, and each run, with an error after this many seconds. */
@@ -84,6 +88,11 @@ export interface TensorInfo {
   dtype: DType | null;
   /** A size, a name or null for each axis; null if not even the rank is declared. */
   shape: (number | string | null)[] | null;
+  /**
+   * For an output of strings, all that it can give; a BigInt64Array that is passed for it gets
+   * positions in this list. For a ZipMap's scores, the class of each column.
+   */
+  classes?: string[];
 }
 
 export interface Metadata {
@@ -132,7 +141,10 @@ export interface StepProfile {
 
 /** A compiled model. Calls may overlap: they take turns, in the order in which they were made. */
 export interface Engine {
+  /** Those that a call must give. */
   readonly inputs: readonly TensorInfo[];
+  /** Those that have an initializer, which a call may replace. */
+  readonly optionalInputs: readonly TensorInfo[];
   readonly outputs: readonly TensorInfo[];
   readonly metadata: Metadata;
   /** For people: "cpu (simd128, 1 thread)". */

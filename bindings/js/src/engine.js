@@ -7,6 +7,10 @@ import { Ports, resultsAt } from "./tensors.js";
 /** @typedef {import("./api").Context} ContextInterface */
 /** @typedef {import("./api").Engine} EngineInterface */
 
+/** @param {Session} session */
+const inputsOf = ({ name, description }) =>
+  new Ports(name, "input", description.inputs, description.optionalInputs);
+
 /** @implements {ContextInterface} */
 class Context {
   #session;
@@ -19,7 +23,7 @@ class Context {
   constructor(session) {
     this.#session = session;
     this.#number = session.contextCount++;
-    this.#inputs = new Ports(session.name, "input", session.description.inputs);
+    this.#inputs = inputsOf(session);
     this.#outputs = new Ports(session.name, "output", session.description.outputs);
   }
 
@@ -81,6 +85,7 @@ export class Engine {
     this.#session = session;
     this.#context = new Context(session);
     this.inputs = session.description.inputs;
+    this.optionalInputs = session.description.optionalInputs;
     this.outputs = session.description.outputs;
     this.metadata = session.description.metadata;
     this.device = session.description.device;
@@ -105,13 +110,10 @@ export class Engine {
   /** @param {GivenTensors} inputs */
   async jacobian(inputs) {
     const { name } = this.#session;
-    return this.#session.inTurn(
-      new Ports(name, "input", this.inputs).take(inputs),
-      async (instance) => {
-        const address = await instance.complete("jacobian");
-        return resultsAt(instance, address)[0].copy(name);
-      },
-    );
+    return this.#session.inTurn(inputsOf(this.#session).take(inputs), async (instance) => {
+      const address = await instance.complete("jacobian");
+      return resultsAt(instance, address)[0].copy(name);
+    });
   }
 
   context() {

@@ -19,6 +19,9 @@ const counts = [
   (value) => isRecord(value) && Object.values(value).every(isCount),
 ];
 
+/** @type {Rule} */
+const names = ["an array of names", (value) => Array.isArray(value) && value.every(isText)];
+
 /** @type {Record<keyof import("./api").Options, Rule>} */
 const rules = {
   device: text,
@@ -30,7 +33,8 @@ const rules = {
   ],
   memoryBudget: ["a whole number of bytes", isCount],
   timeout: ["a number of seconds", Number.isFinite],
-  disabledPasses: ["an array of names", (value) => Array.isArray(value) && value.every(isText)],
+  disabledPasses: names,
+  overrides: names,
   tuning: counts,
   limits: counts,
   trace: ["true or false", (value) => typeof value === "boolean"],

@@ -7,7 +7,7 @@ import { snapshot, writeInputs } from "./tensors.js";
 import { WebGpu } from "./webgpu.js";
 
 /** @typedef {import("./tensors.js").Tensor} Tensor */
-/** @typedef {Pick<import("./api").Engine, "inputs" | "outputs" | "metadata" | "device">} Description */
+/** @typedef {Pick<import("./api").Engine, "inputs" | "optionalInputs" | "outputs" | "metadata" | "device">} Description */
 
 export class Session {
   /** @type {Instance | null} */

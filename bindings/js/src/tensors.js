@@ -84,15 +84,17 @@ export class Ports {
    * @param {string} model
    * @param {"input" | "output"} role
    * @param {readonly TensorInfo[]} declared
+   * @param {readonly TensorInfo[]} optional
    */
-  constructor(model, role, declared) {
+  constructor(model, role, declared, optional = []) {
     this.model = model;
     this.role = role;
     this.declared = declared;
+    this.optional = optional;
   }
 
   /**
-   * The tensors in the model's order, with null for a bound one that is left out.
+   * The tensors in the model's order, with null for a bound or optional one that is left out.
    * @param {import("./api").GivenTensors} given
    */
   take(given) {
@@ -102,18 +104,21 @@ export class Ports {
       throw new InputError(
         `${model}: the ${role}s must be an object of tensors by name: ${listed()}`,
       );
+    let ports = declared;
     for (const key of Object.keys(given)) {
       if (declared.some(({ name }) => name === key)) continue;
+      ports = [...declared, ...this.optional];
+      if (this.optional.some(({ name }) => name === key)) continue;
       throw new InputError(
         `${model}: the model has no ${role} ${inQuotes(key)}; its ${role}s are ${listed()}`,
       );
     }
-    return declared.map((info) => {
+    return ports.map((info, i) => {
       /** @param {string} problem */
       const refusal = (problem) =>
         new InputError(`${model}: ${role} ${inQuotes(info.name)} ${problem}`);
       if (Object.hasOwn(given, info.name)) return checkTensor(given[info.name], info, refusal);
-      if (this.bound.has(info.name)) return null;
+      if (i >= declared.length || this.bound.has(info.name)) return null;
       throw refusal("is missing");
     });
   }
@@ -125,7 +130,7 @@ export class Ports {
    */
   deliver(results, targets) {
     const wanted = this.declared
-      .map(({ name }, i) => ({ name, result: results[i], target: targets?.[i] }))
+      .map((info, i) => ({ ...info, result: results[i], target: targets?.[i] }))
       .filter(({ name }) => !this.bound.has(name));
     for (const { name, result, target } of wanted) {
       if (!target || result.fits(target)) continue;
@@ -135,7 +140,12 @@ export class Ports {
       );
     }
     return Object.fromEntries(
-      wanted.map(({ name, result, target }) => [name, result.copy(this.model, target?.data)]),
+      wanted.map(({ name, dtype, classes = [], result, target }) => [
+        name,
+        dtype === "string" && !target
+          ? result.strings(classes)
+          : result.copy(this.model, target?.data),
+      ]),
     );
   }
 }
@@ -158,7 +168,7 @@ export function snapshot(model, tensor) {
  * @param {(Tensor | null)[]} tensors
  */
 export function writeInputs(instance, tensors) {
-  const sizes = instance.call("inputSizes");
+  const sizes = instance.call("countInputs", tensors.length);
   tensors.forEach((tensor, index) => {
     if (!tensor) return instance.call("reserveInput", index, 0, 0);
     const { dtype, shape, data } = tensor;
@@ -192,6 +202,16 @@ class Result {
     const isSame =
       shape.length === this.shape.length && shape.every((size, i) => size === this.shape[i]);
     return isSame && dtype === this.dtype;
+  }
+
+  /**
+   * Its elements are positions among `classes`.
+   * @param {readonly string[]} classes
+   * @returns {import("./api").Tensor}
+   */
+  strings(classes) {
+    const data = Array.from(this.data, (position) => classes[Number(position)]);
+    return { dtype: "string", shape: this.shape, data };
   }
 
   /**

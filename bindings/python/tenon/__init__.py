@@ -11,10 +11,19 @@ from ._native import (
     __version__,
     available_isas,
     compile,
+    examine,
     measure_machine,
     validate,
 )
-from .descriptions import Generated, MachineLimits, Metadata, Plan, StepProfile, TensorInfo
+from .descriptions import (
+    Generated,
+    MachineLimits,
+    Metadata,
+    Plan,
+    StepProfile,
+    TensorInfo,
+    Validation,
+)
 from .errors import Error, InputError, InvalidModelError, ResourceError, UnsupportedError
 from .session import InferenceSession
 
@@ -34,9 +43,11 @@ __all__ = [
     "StepProfile",
     "TensorInfo",
     "UnsupportedError",
+    "Validation",
     "__version__",
     "available_isas",
     "compile",
+    "examine",
     "measure_machine",
     "validate",
 ]

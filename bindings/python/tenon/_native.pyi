@@ -6,7 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Unpack
 
-from .descriptions import Generated, MachineLimits, Metadata, Plan, StepProfile, TensorInfo
+from .descriptions import (
+    Generated,
+    MachineLimits,
+    Metadata,
+    Plan,
+    StepProfile,
+    TensorInfo,
+    Validation,
+)
 
 __version__: str
 
@@ -43,6 +51,7 @@ class _Options(TypedDict, total=False):
     trace: bool
     tuning: Mapping[str, int] | None
     limits: Mapping[str, int] | None
+    overrides: Sequence[str] | None
 
 class _Stats(TypedDict):
     seconds: dict[str, float]
@@ -74,6 +83,10 @@ class Engine:
     def inputs(self) -> list[TensorInfo]: ...
     @property
     def outputs(self) -> list[TensorInfo]: ...
+    @property
+    def optional_inputs(self) -> list[TensorInfo]: ...
+    @property
+    def classes(self) -> dict[str, list[str] | list[int]]: ...
     @property
     def metadata(self) -> Metadata: ...
     @property
@@ -107,5 +120,6 @@ def compile(
     verify: bool = False,
     **options: Unpack[_Options],
 ) -> Generated: ...
+def examine(model: _Path, **options: Unpack[_Options]) -> Validation: ...
 def measure_machine(**options: Unpack[_Options]) -> MachineLimits: ...
 def validate(model: _Path, **options: Unpack[_Options]) -> list[str]: ...

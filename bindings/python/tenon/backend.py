@@ -14,8 +14,10 @@ from .errors import Error, InputError
 
 
 class PreparedModel(base.BackendRep):
-    def __init__(self, engine: Engine):
+    def __init__(self, engine: Engine, graph_inputs: Sequence[str] = ()):
+        """`graph_inputs` has those with an initializer too."""
         self.engine = engine
+        self._graph_inputs = list(graph_inputs)
         self._inputs = [info.name for info in engine.inputs]
         self._outputs = [info.name for info in engine.outputs]
         self._results = base.namedtupledict("Outputs", self._outputs)
@@ -24,9 +26,10 @@ class PreparedModel(base.BackendRep):
         """`inputs` is a dict by name, a list in the model's order, or the only input."""
         if not isinstance(inputs, Mapping):
             listed = inputs if isinstance(inputs, list | tuple) else [inputs]
-            if len(listed) != len(self._inputs):
+            names = self._inputs if len(listed) == len(self._inputs) else self._graph_inputs
+            if len(listed) != len(names):
                 raise InputError(f"got {len(listed)} inputs, but the model takes {self._inputs}")
-            inputs = dict(zip(self._inputs, listed, strict=True))
+            inputs = dict(zip(names, listed, strict=True))
         results = self.engine.run(inputs)
         return self._results(*(results[name] for name in self._outputs))
 
@@ -38,7 +41,8 @@ class Backend(base.Backend):
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **options: Any) -> PreparedModel:
         # The standard's test runner passes its tolerances on.
         options = {key: value for key, value in options.items() if key not in ("rtol", "atol")}
-        return PreparedModel(Engine(model.SerializeToString(), device=device.lower(), **options))
+        engine = Engine(model.SerializeToString(), device=device.lower(), **options)
+        return PreparedModel(engine, [port.name for port in model.graph.input])
 
     @classmethod
     def run_node(

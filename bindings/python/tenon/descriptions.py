@@ -64,6 +64,14 @@ class Generated(NamedTuple):
     workspace_bytes: int
 
 
+class Validation(NamedTuple):
+    """What can be known of a model without running it, one line for each finding."""
+
+    obstacles: list[str]
+    unchecked: list[str]
+    """The parts that only a call can check, and what each needs."""
+
+
 class MachineLimits(NamedTuple):
     operations_per_second: float
     bytes_per_second: float

@@ -14,7 +14,7 @@ Provider = str | tuple[str, Mapping[str, Any]]
 
 _CPU = "CPUExecutionProvider"
 _CUDA = "CUDAExecutionProvider"
-_TYPE_NAMES = {"float32": "float", "float64": "double"}
+_TYPE_NAMES = {"float32": "float", "float64": "double", "object": "string"}
 
 
 class NodeArg(NamedTuple):
@@ -71,25 +71,52 @@ class InferenceSession:
             options.setdefault("device", f"cuda:{settings.get('device_id', 0)}")
         options.setdefault("threads", getattr(sess_options, "intra_op_num_threads", 0))
         self.engine = Engine(path_or_bytes, **options)
+        self._outputs = self.engine.outputs
+        classes = self.engine.classes
+        # Only a ZipMap's scores have classes without being strings.
+        self._map_keys = {
+            info.name: classes[info.name]
+            for info in self._outputs
+            if info.name in classes and info.dtype != object
+        }
 
     def run(
         self,
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, ArrayLike],
         run_options: object = None,
-    ) -> list[NDArray[Any]]:
-        """The named outputs in that order, or with no names all of them."""
+    ) -> list[Any]:
+        """The named outputs in that order, or with no names all of them.
+
+        Each is an array, but for a ZipMap's, which has a dict of scores by class for each sample.
+        """
         results = self.engine.run(input_feed)
         for name in output_names or ():
             if name not in results:
                 raise InputError(f"the model has no output {name!r}; it gives {list(results)}")
-        return [results[name] for name in output_names or (x.name for x in self.engine.outputs)]
+        names = output_names or [info.name for info in self._outputs]
+        return [self._as_declared(name, results[name]) for name in names]
+
+    def _as_declared(self, name: str, result: NDArray[Any]) -> Any:
+        keys = self._map_keys.get(name)
+        if keys is None:
+            return result
+        return [dict(zip(keys, row, strict=True)) for row in result.reshape(-1, len(keys)).tolist()]
 
     def get_inputs(self) -> list[NodeArg]:
         return [_described(info) for info in self.engine.inputs]
 
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return [_described(info) for info in self.engine.optional_inputs]
+
     def get_outputs(self) -> list[NodeArg]:
-        return [_described(info) for info in self.engine.outputs]
+        return [self._described_output(info) for info in self._outputs]
+
+    def _described_output(self, info: TensorInfo) -> NodeArg:
+        if info.name not in self._map_keys:
+            return _described(info)
+        key = "string" if isinstance(self._map_keys[info.name][0], str) else "int64"
+        return NodeArg(info.name, f"seq(map({key},tensor(float)))", [])
 
     def get_providers(self) -> list[str]:
         return [self._provider]

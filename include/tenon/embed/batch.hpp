@@ -4,6 +4,7 @@
 #include <string>
 
 #include "failure.hpp"
+#include "overlap.hpp"
 #include "squares.hpp"
 #include "view.hpp"
 
@@ -118,6 +119,31 @@ void check_batch(const char* function, const void* inputs, const void* outputs,
   if (samples < 0) refuse<Program>(function, "the number of samples is negative");
   if (samples > 0 && (inputs == nullptr || outputs == nullptr))
     refuse<Program>(function, "a pointer is null");
+}
+
+/// The memory of a batch's inputs or outputs.
+struct BatchMemory {
+  template <class Element>
+  BatchMemory(const Element* first, Strides steps, int features, std::ptrdiff_t samples)
+      : data(first),
+        width(sizeof(Element)),
+        shape{samples, features},
+        strides{steps.sample, steps.feature} {}
+
+  StridedMemory memory() const { return {data, width, 2, shape, strides}; }
+
+  const void* data;
+  std::int64_t width;
+  std::int64_t shape[2];
+  std::int64_t strides[2];
+};
+
+/// If so, the batch must read a copy of its inputs.
+template <class Program, class Input, class Output>
+bool overwrites_inputs(const Input* inputs, Strides input_strides, const Output* outputs,
+                       Strides output_strides, std::ptrdiff_t samples) {
+  return may_overlap(BatchMemory(inputs, input_strides, Program::num_inputs, samples).memory(),
+                     BatchMemory(outputs, output_strides, Program::num_outputs, samples).memory());
 }
 
 template <class Program, class Scalar>

@@ -23,7 +23,8 @@ class CudaModel {
     return {static_cast<const Scalar*>(parameters_.get()), packed_.get()};
   }
 
-  /// inputs[sample][feature], in memory that the GPU can reach. It does not wait for the result.
+  /// inputs[sample][feature], in memory that the GPU can reach. It does not wait for the result,
+  /// unless the outputs overlap the inputs.
   void infer_batch(const Scalar* inputs, Scalar* outputs, std::ptrdiff_t samples,
                    cudaStream_t stream = nullptr) const {
     infer_batch(inputs, {1, Program::num_inputs}, outputs, {1, Program::num_outputs}, samples,
@@ -34,18 +35,35 @@ class CudaModel {
                    Strides output_strides, std::ptrdiff_t samples,
                    cudaStream_t stream = nullptr) const {
     check_batch<Program>("infer_batch", inputs, outputs, samples);
-    launch_batch(view(), inputs, input_strides, outputs, output_strides, samples, stream);
+    if (!overwrites_inputs<Program>(inputs, input_strides, outputs, output_strides, samples))
+      return launch_batch(view(), inputs, input_strides, outputs, output_strides, samples, stream);
+
+    // The copy has all that the inputs span, so their strides serve for it too.
+    const ByteRange span =
+        range_of(BatchMemory(inputs, input_strides, Program::num_inputs, samples).memory());
+    const auto before = (reinterpret_cast<std::uintptr_t>(inputs) - span.first) / sizeof(Scalar);
+    const std::shared_ptr<void> copy = allocate(span.length);
+    check(cudaMemcpyAsync(copy.get(), inputs - before, span.length, cudaMemcpyDefault, stream));
+    launch_batch(view(), static_cast<const Scalar*>(copy.get()) + before, input_strides, outputs,
+                 output_strides, samples, stream);
+    check(cudaStreamSynchronize(stream));
   }
 
  private:
+  static void check(cudaError_t status) { check_cuda<Program>(status, "OnDevice"); }
+
+  static std::shared_ptr<void> allocate(std::size_t bytes) {
+    void* memory = nullptr;
+    check(cudaMalloc(&memory, bytes));
+    return {memory, [](void* block) { cudaFree(block); }};
+  }
+
   template <class T>
   static std::shared_ptr<void> upload(const std::vector<T>& values) {
     if (values.empty()) return nullptr;
-    const auto check = [](cudaError_t status) { check_cuda<Program>(status, "OnDevice"); };
-    void* memory = nullptr;
-    check(cudaMalloc(&memory, values.size() * sizeof(T)));
-    std::shared_ptr<void> owner(memory, [](void* block) { cudaFree(block); });
-    check(cudaMemcpy(memory, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
+    std::shared_ptr<void> owner = allocate(values.size() * sizeof(T));
+    check(
+        cudaMemcpy(owner.get(), values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
     // A small copy may still be under way, and not every stream would wait for it.
     check(cudaStreamSynchronize(nullptr));
     return owner;

@@ -78,6 +78,10 @@ class KokkosModel
   void infer_batch(const ExecutionSpace& space, const Inputs& inputs,
                    const Outputs& outputs) const {
     if (!check_views("infer_batch", inputs, outputs)) return;
+    if (overlap(inputs, outputs)) {
+      infer_batch(space, copy_of(space, inputs), outputs);
+      return space.fence("tenon: the copy of the inputs is in use");
+    }
 #if defined(KOKKOS_ENABLE_CUDA)
     if constexpr (std::is_same_v<ExecutionSpace, Kokkos::Cuda>) {
       check_cuda<Program>(cudaSetDevice(space.cuda_device()), "infer_batch");
@@ -100,6 +104,10 @@ class KokkosModel
   void infer_batch_half2(const ExecutionSpace& space, const Inputs& inputs,
                          const Outputs& outputs) const {
     if (!check_views("infer_batch_half2", inputs, outputs)) return;
+    if (overlap(inputs, outputs)) {
+      infer_batch_half2(space, copy_of(space, inputs), outputs);
+      return space.fence("tenon: the copy of the inputs is in use");
+    }
     if constexpr (keeps_halves) {
       launch<math::HalfPair>(space, halves_.data(), inputs, outputs);
     } else {
@@ -157,6 +165,23 @@ class KokkosModel
     check_shape(function, "input", inputs, Program::num_inputs, samples);
     check_shape(function, "output", outputs, Program::num_outputs, samples);
     return samples > 0;
+  }
+
+  template <class Inputs, class Outputs>
+  static bool overlap(const Inputs& inputs, const Outputs& outputs) {
+    return overwrites_inputs<Program>(inputs.data(), strides_of(inputs), outputs.data(),
+                                      strides_of(outputs),
+                                      static_cast<std::ptrdiff_t>(inputs.extent(1)));
+  }
+
+  template <class Inputs>
+  static auto copy_of(const ExecutionSpace& space, const Inputs& inputs) {
+    using Copy = Kokkos::View<typename Inputs::non_const_value_type**, Kokkos::LayoutRight,
+                              typename Inputs::memory_space>;
+    const Copy copy(Kokkos::view_alloc(Kokkos::WithoutInitializing, std::string(Program::name)),
+                    inputs.extent(0), inputs.extent(1));
+    Kokkos::deep_copy(space, copy, inputs);
+    return copy;
   }
 
   template <class Value, class Parameter, class Inputs, class Outputs>

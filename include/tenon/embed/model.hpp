@@ -90,9 +90,23 @@ class Model : public ModelBase<Model<Program, Scalar>, Program, Scalar> {
 
  private:
   template <class Value>
-  void run(const char* function, const Batch<Program, Value, Scalar, Scalar, Scalar>& batch) const {
+  void run(const char* function, Batch<Program, Value, Scalar, Scalar, Scalar> batch) const {
     require_weights(view(), function);
     check_batch<Program>(function, batch.inputs, batch.outputs, batch.samples);
+    std::vector<Scalar> copy;
+    // One tile is read whole before any of it is written.
+    if (batch.tile_count() > 1 &&
+        overwrites_inputs<Program>(batch.inputs, batch.input_strides, batch.outputs,
+                                   batch.output_strides, batch.samples)) {
+      const auto [feature, sample] = batch.input_strides;
+      copy.reserve(static_cast<std::size_t>(batch.samples) * Program::num_inputs);
+      for (std::ptrdiff_t s = 0; s < batch.samples; ++s) {
+        for (int f = 0; f < Program::num_inputs; ++f)
+          copy.push_back(batch.inputs[f * feature + s * sample]);
+      }
+      batch.inputs = copy.data();
+      batch.input_strides = {1, Program::num_inputs};
+    }
     for (std::ptrdiff_t tile = 0; tile < batch.tile_count(); ++tile) batch(tile);
   }
 

@@ -27,6 +27,23 @@ class ModelBase : public Program {
 
   bool parameters_are_finite() const { return all_finite(model().get_parameters()); }
 
+  /// Output number `output` of the model has classes if it holds strings, which are here their
+  /// numbers from 0, or if it is a ZipMap's scores, with a class for each.
+  static constexpr int class_count(int output) {
+    const auto i = static_cast<std::size_t>(output);
+    if (i >= Program::first_classes.size() - 1) return 0;
+    return Program::first_classes[i + 1] - Program::first_classes[i];
+  }
+
+  static const char* class_name(int output, int number) {
+    if (number < 0 || number >= class_count(output)) {
+      refuse<Program>("class_name", "output " + std::to_string(output) + " has no class " +
+                                        std::to_string(number));
+    }
+    const int position = Program::first_classes[static_cast<std::size_t>(output)] + number;
+    return Program::class_names[static_cast<std::size_t>(position)];
+  }
+
  protected:
   static void check_parameters(const std::vector<Scalar>& values) {
     const std::string problem = find_problem(tensors_of<Program>(), values);
