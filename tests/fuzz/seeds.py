@@ -36,7 +36,7 @@ def models():
                 model.graph.initializer.append(
                     numpy_helper.from_array(np.asarray(array), value.name)
                 )
-            elif position == 0 and array.ndim:
+            elif position == 0 and value.type.tensor_type.shape.dim:
                 value.type.tensor_type.shape.dim[0].dim_param = "n"
         yield model.SerializeToString()
 
