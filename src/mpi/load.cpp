@@ -1,6 +1,6 @@
 // Rank 0 sends a model's files to each node's first rank, which writes them to shared memory. That
 // rank packs the weights into a cache there, and every rank of the node maps them.
-#include "backends/cuda/runtime/driver.hpp"
+#include "backends/cuda/runtime/gpu.hpp"
 #include "base/byte_source.hpp"
 #include "base/text.hpp"
 #include "base/write_file.hpp"
@@ -51,9 +51,7 @@ std::string distribute(const Group& all, bool is_leader, const fs::path& model,
 }
 
 std::string gpu_for(int local_rank) {
-  int count = 0;
-  cuda::driver().device_count(&count);
-  return formatted("cuda:{}", local_rank % std::max(count, 1));
+  return formatted("cuda:{}", local_rank % std::max(cuda::Gpu::count(), 1));
 }
 
 /// Fully prepared. Its errors name the model as the user did.

@@ -78,9 +78,10 @@ def test_an_error_on_one_rank_reaches_all(programs, mpirun, mlp):
 
 
 def test_cuda_means_the_gpu_of_a_ranks_position(programs, mpirun, mlp):
-    """The stand-in has one GPU, which the ranks must then share."""
-    done = mpirun("-n", 2, "with-stand-in", programs / "ranks", mlp / "model.onnx", "cuda", -1)
-    assert [line.split()[1] for line in done.stdout.splitlines()] == ["cuda:0"] * 2, done.stdout
+    line = "with-stand-in", programs / "ranks", mlp / "model.onnx", "cuda", -1
+    done = mpirun("-n", 3, *line, STAND_IN_DEVICES=2)
+    devices = sorted(line.split()[1] for line in done.stdout.splitlines())
+    assert devices == ["cuda:0", "cuda:0", "cuda:1"], done.stdout
 
 
 def test_only_rank_0_reads_a_model_and_a_node_packs_it_once(programs, mpirun, tmp_path):

@@ -98,13 +98,13 @@ Device open_device(const Options& options) {
   driver().version(&version);
   const Architecture architecture = architecture_for(gpu);
   return {&gpu, architecture, precision_named(options.precision),
-          KernelCache(Nvrtc::get(version / 1000), architecture, options.cache_dir)};
+          KernelCache(Nvrtc::get(version / 1000, architecture), architecture, options.cache_dir)};
 }
 
 Device imagine_device(const Options& options, const Architecture& architecture) {
   ordinal_in(options.device);
   return {nullptr, architecture, precision_named(options.precision),
-          KernelCache(Nvrtc::get(INT32_MAX), architecture, options.cache_dir)};
+          KernelCache(Nvrtc::get(INT32_MAX, architecture), architecture, options.cache_dir)};
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // A stand-in for NVRTC. Its "cubin" is a length and then a shared library for this processor. A
 // file in device/ replaces the header of the same name.
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
@@ -12,6 +13,8 @@
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::array architectures{70, 75, 80, 86, 89, 90};
 
 struct Program {
   std::string entry;
@@ -38,6 +41,16 @@ extern "C" {
 int nvrtcVersion(int* major, int* minor) {
   *major = 0;
   *minor = STAND_IN_VERSION;
+  return 0;
+}
+
+int nvrtcGetNumSupportedArchs(int* count) {
+  *count = architectures.size();
+  return 0;
+}
+
+int nvrtcGetSupportedArchs(int* versions) {
+  std::copy(architectures.begin(), architectures.end(), versions);
   return 0;
 }
 

@@ -47,8 +47,9 @@ template <bool condition, class Yes, class No> using conditional_t = typename co
 
 template <class T> struct numeric_limits {
   static constexpr T min() { return sizeof(T) == 4 ? T(0x1p-126) : T(0x1p-1022); }
-  static constexpr T infinity() { return __builtin_bit_cast(float, 0x7F800000); }
-  static constexpr T quiet_NaN() { return __builtin_bit_cast(float, 0x7FC00000); }
+  // Before 12.3 NVRTC has no builtin that gives these as constants.
+  static constexpr T infinity() { return 1.0F / 0.0F; }
+  static constexpr T quiet_NaN() { return -(0.0F / 0.0F); }
 };
 // clang-format on
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 
 #include "base/arithmetic.hpp"
@@ -22,6 +23,22 @@ size_t size_class(size_t bytes) {
 
 }  // namespace
 
+StreamIdentity StreamIdentity::of(StreamHandle handle) {
+  constexpr std::uintptr_t per_thread = 2;  // CU_STREAM_PER_THREAD
+  if (reinterpret_cast<std::uintptr_t>(handle) != per_thread) return {handle};
+  // A std::thread::id passes to a new thread while the old one's work may still be running.
+  static std::atomic<std::uint64_t> threads = 0;
+  thread_local const std::uint64_t thread = ++threads;
+  return {handle, thread};
+}
+
+int Gpu::count() {
+  driver().initialise(0);
+  int count = 0;
+  driver().device_count(&count);
+  return count;
+}
+
 Gpu& Gpu::get(int ordinal) {
   static std::mutex mutex;
   static auto* const gpus = new std::map<int, Gpu*>;
@@ -32,11 +49,8 @@ Gpu& Gpu::get(int ordinal) {
 }
 
 Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
-  driver().initialise(0);
-  int count = 0;
-  driver().device_count(&count);
-  if (ordinal >= count)
-    fail_input("there is no CUDA device {}: this process sees {}, from 0", ordinal, count);
+  if (const int seen = count(); ordinal >= seen)
+    fail_input("there is no CUDA device {}: this process sees {}, from 0", ordinal, seen);
   driver().device(&device_, ordinal);
   driver().primary_context(&context_, device_);
   std::array<char, 256> name{};
@@ -82,11 +96,11 @@ std::shared_ptr<void> Gpu::allocate(size_t bytes) {
 }
 
 std::shared_ptr<void> Gpu::allocate_in(StreamHandle stream, size_t bytes) {
-  Spare taken{stream, size_class(bytes)};
+  Spare taken{StreamIdentity::of(stream), size_class(bytes)};
   {
     const std::lock_guard lock(mutex_);
     const auto found = std::ranges::find_if(spares_, [&](const Spare& spare) {
-      return spare.stream == stream && spare.bytes == taken.bytes;
+      return spare.stream == taken.stream && spare.bytes == taken.bytes;
     });
     if (found != spares_.end()) {
       taken = std::move(*found);

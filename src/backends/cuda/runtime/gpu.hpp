@@ -12,6 +12,16 @@
 
 namespace tenon::cuda {
 
+/// Tells streams apart. Handles do not: cudaStreamPerThread names another stream in each thread.
+struct StreamIdentity {
+  StreamHandle handle = nullptr;
+  std::uint64_t thread = 0;
+
+  /// As this thread sees it.
+  static StreamIdentity of(StreamHandle handle);
+  friend bool operator==(const StreamIdentity&, const StreamIdentity&) = default;
+};
+
 /// Any thread may use it. It lasts until the process ends.
 class Gpu {
  public:
@@ -24,6 +34,8 @@ class Gpu {
     ~Scope() { leave(); }
   };
 
+  /// How many the process sees.
+  static int count();
   static Gpu& get(int ordinal);
 
   int ordinal() const { return ordinal_; }
@@ -50,19 +62,23 @@ class Gpu {
   FunctionHandle find_kernel(const Digest& key);
   FunctionHandle load_kernel(const Digest& key, const std::string& cubin, const std::string& entry);
 
-  /// Owns a handle, and destroys it in this GPU's context. The driver may have shut down by then.
+  /// For destructors: calls the driver in this GPU's context, though it may have shut down.
+  template <class Handle>
+  void call_quietly(const DriverFunction<Handle>& function, Handle handle) const noexcept {
+    if (driver().push_context.unchecked(context_) != 0) return;
+    function.unchecked(handle);
+    leave();
+  }
+
+  /// Owns a handle, and destroys it in this GPU's context.
   template <class Opaque>
   std::shared_ptr<Opaque> own(Opaque* handle, const DriverFunction<Opaque*>& destroy) const {
-    return {handle, [this, &destroy](Opaque* owned) {
-              if (driver().push_context.unchecked(context_) != 0) return;
-              destroy.unchecked(owned);
-              leave();
-            }};
+    return {handle, [this, &destroy](Opaque* owned) { call_quietly(destroy, owned); }};
   }
 
  private:
   struct Spare {
-    StreamHandle stream;
+    StreamIdentity stream;
     std::size_t bytes;
     std::shared_ptr<void> block;
   };

@@ -1,8 +1,10 @@
 #include "backends/cuda/runtime/nvrtc.hpp"
 
+#include <algorithm>
+#include <map>
 #include <memory>
+#include <mutex>
 
-#include "base/shared_library.hpp"
 #include "base/text.hpp"
 
 namespace tenon::cuda {
@@ -61,41 +63,75 @@ std::optional<SharedLibrary> open_with_builtins(const fs::path& path, std::strin
   return library;
 }
 
-SharedLibrary find_library(int newest) {
-  std::string cause;
-  if (const std::string chosen = environment_text("TENON_NVRTC"); !chosen.empty()) {
-    if (const auto library = open_with_builtins(chosen, cause)) return *library;
-    fail_system("CUDA needs NVRTC, but TENON_NVRTC names none: {}", printable(cause));
-  }
+/// In order of preference.
+std::vector<fs::path> paths_to_try(int newest) {
+  std::vector<fs::path> paths;
   for (int major = std::min(newest, newest_major); major >= oldest_major; --major) {
-    for (const fs::path& folder : folders_to_search(major)) {
-      const auto library = open_with_builtins(folder / formatted("libnvrtc.so.{}", major), cause);
-      if (library) return *library;
-    }
+    for (const fs::path& folder : folders_to_search(major))
+      paths.push_back(folder / formatted("libnvrtc.so.{}", major));
   }
-  fail_system(
-      "CUDA needs NVRTC, version {} or later and no newer than the driver, which is missing: "
-      "install the CUDA toolkit or the pip package nvidia-cuda-nvrtc, or set TENON_NVRTC to the "
-      "library's path",
-      oldest_major);
+  return paths;
 }
 
 }  // namespace
 
-const Nvrtc& Nvrtc::get(int newest) {
-  // It is never destroyed, because another thread may be compiling when the process ends.
-  static const Nvrtc* const compiler = new Nvrtc(newest);
+const Nvrtc& Nvrtc::get(int newest, const Architecture& architecture) {
+  static std::mutex mutex;
+  // None is ever destroyed, because another thread may be compiling when the process ends.
+  static auto* const found = new std::map<std::pair<int, int>, const Nvrtc*>;
+  const std::lock_guard lock(mutex);
+  const Nvrtc*& compiler = (*found)[{newest, architecture.version}];
+  if (compiler == nullptr) compiler = find(newest, architecture);
   return *compiler;
 }
 
-Nvrtc::Nvrtc(int newest) {
-  const SharedLibrary library = find_library(newest);
+const Nvrtc* Nvrtc::find(int newest, const Architecture& architecture) {
+  const fs::path chosen = environment_text("TENON_NVRTC");
+  std::optional<Nvrtc> unsuited;
+  std::string cause;
+  for (const fs::path& path : chosen.empty() ? paths_to_try(newest) : std::vector{chosen}) {
+    const auto library = open_with_builtins(path, cause);
+    if (!library) continue;
+    const Nvrtc compiler(*library);
+    if (compiler.knows(architecture)) return new Nvrtc(compiler);
+    if (!unsuited) unsuited = compiler;
+  }
+  if (unsuited) unsuited->fail_to_know(architecture);
+  if (!chosen.empty())
+    fail_system("CUDA needs NVRTC, but TENON_NVRTC names none: {}", printable(cause));
+  fail_system(
+      "CUDA needs NVRTC, version {} or later and no newer than the driver, which is missing: "
+      "install the CUDA toolkit or the pip package nvidia-cuda-nvrtc{}, or set TENON_NVRTC to the "
+      "library's path",
+      oldest_major, newest == 12 || architecture.version < 75 ? "-cu12" : "");
+}
+
+bool Nvrtc::knows(const Architecture& architecture) const {
+  return std::ranges::binary_search(architectures_, architecture.version);
+}
+
+void Nvrtc::fail_to_know(const Architecture& architecture) const {
+  const char* advice =
+      architecture.version < architectures_.front()
+          ? "install NVRTC 12, which is the pip package nvidia-cuda-nvrtc-cu12 or part of a CUDA "
+            "12 "
+            "toolkit, and if need be set TENON_NVRTC to its path"
+          : "install a newer NVRTC, or set TENON_CUDA_ARCH=sm_80 to run as that older card";
+  fail_system("CUDA's NVRTC {} compiles for sm_{} to sm_{}, and not for {}: {}", version_,
+              architectures_.front(), architectures_.back(), architecture.name(), advice);
+}
+
+Nvrtc::Nvrtc(const SharedLibrary& library) {
   const auto bind = [&]<class Pointer>(Pointer& function, const char* symbol) {
     function = reinterpret_cast<Pointer>(library.find(symbol));
     if (function == nullptr) fail_system("CUDA needs NVRTC, but the library lacks {}", symbol);
   };
   int (*get_version)(int*, int*) = nullptr;
+  int (*count_architectures)(int*) = nullptr;
+  int (*list_architectures)(int*) = nullptr;
   bind(get_version, "nvrtcVersion");
+  bind(count_architectures, "nvrtcGetNumSupportedArchs");
+  bind(list_architectures, "nvrtcGetSupportedArchs");
   bind(create_, "nvrtcCreateProgram");
   bind(destroy_, "nvrtcDestroyProgram");
   bind(compile_, "nvrtcCompileProgram");
@@ -109,6 +145,10 @@ Nvrtc::Nvrtc(int newest) {
   int minor = 0;
   get_version(&major, &minor);
   version_ = formatted("{}.{}", major, minor);
+  int count = 0;
+  count_architectures(&count);
+  architectures_.resize(std::max(count, 1));
+  list_architectures(architectures_.data());
 }
 
 std::string Nvrtc::read(Program program, int (*size)(Program, std::size_t*),

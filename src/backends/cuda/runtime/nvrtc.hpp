@@ -5,15 +5,17 @@
 #include <string>
 #include <vector>
 
+#include "backends/cuda/runtime/architecture.hpp"
 #include "base/embedded_file.hpp"
+#include "base/shared_library.hpp"
 
 namespace tenon::cuda {
 
 class Nvrtc {
  public:
   /// Looks in TENON_NVRTC, or else on the loader's path, in a toolkit and in NVIDIA's pip packages,
-  /// for one whose major version is at most `newest`. The process keeps the first that it finds.
-  static const Nvrtc& get(int newest);
+  /// for the newest that knows the architecture and whose major version is at most `newest`.
+  static const Nvrtc& get(int newest, const Architecture& architecture);
 
   /// "13.0"
   const std::string& version() const { return version_; }
@@ -28,11 +30,15 @@ class Nvrtc {
   using Program = struct OpaqueProgram*;
   using Texts = const char* const*;
 
-  explicit Nvrtc(int newest);
+  explicit Nvrtc(const SharedLibrary& library);
+  static const Nvrtc* find(int newest, const Architecture& architecture);
+  bool knows(const Architecture& architecture) const;
+  [[noreturn]] void fail_to_know(const Architecture& architecture) const;
   std::string read(Program program, int (*size)(Program, std::size_t*),
                    int (*content)(Program, char*)) const;
 
   std::string version_;
+  std::vector<int> architectures_;  // Ascending.
   int (*create_)(Program*, const char*, const char*, int, Texts, Texts) = nullptr;
   int (*destroy_)(Program*) = nullptr;
   int (*compile_)(Program, int, Texts) = nullptr;

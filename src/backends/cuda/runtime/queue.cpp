@@ -12,13 +12,13 @@ GpuQueue::GpuQueue(const Device& device, std::unique_ptr<plan::Kernel> copy)
     : device_(device),
       copy_(std::move(copy)),
       own_stream_(gpu().make_stream()),
-      stream_(own_stream_.get()),
+      stream_{own_stream_.get()},
       finished_(gpu().make_event()),
       fault_(std::static_pointer_cast<Fault>(gpu().allocate_pinned(sizeof(Fault)))) {
   *fault_ = {};
 }
 
-GpuQueue::~GpuQueue() { driver().wait_for_event.unchecked(finished_.get()); }
+GpuQueue::~GpuQueue() { gpu().call_quietly(driver().wait_for_event, finished_.get()); }
 
 void GpuQueue::begin(std::optional<void*> stream) {
   gpu().enter();
@@ -27,8 +27,8 @@ void GpuQueue::begin(std::optional<void*> stream) {
     int status = 0;
     if (stream) driver().capture_status(next, &status);
     is_captured_ = status != 0;
-    if (next != stream_ && !is_captured_) driver().order_after_event(next, finished_.get(), 0);
-    stream_ = next;
+    const StreamIdentity last = std::exchange(stream_, StreamIdentity::of(next));
+    if (stream_ != last && !is_captured_) driver().order_after_event(next, finished_.get(), 0);
     check_faults();
   } catch (...) {
     Gpu::leave();
@@ -38,7 +38,7 @@ void GpuQueue::begin(std::optional<void*> stream) {
 
 void GpuQueue::end() noexcept {
   commands_.clear();
-  if (!is_captured_) driver().record_event.unchecked(finished_.get(), stream_);
+  if (!is_captured_) driver().record_event.unchecked(finished_.get(), stream());
   retired_.clear();
   Gpu::leave();
 }
@@ -57,7 +57,7 @@ std::unique_ptr<plan::Runnable> GpuQueue::make_runnable(const plan::Plan& plan) 
 }
 
 Tensor GpuQueue::make_result(ElementType type, const Dims& shape) {
-  return {type, shape, gpu().allocate_in(stream_, byte_count(type, shape)), Location::device};
+  return {type, shape, gpu().allocate_in(stream(), byte_count(type, shape)), Location::device};
 }
 
 void GpuQueue::copy(const ConstTensorView& source, const TensorView& target, Workers& workers) {
@@ -75,7 +75,7 @@ void GpuQueue::copy(const ConstTensorView& source, const TensorView& target, Wor
     gathered = Tensor::copy_of(source);
   }
   driver().copy(target.data, source.is_contiguous() ? source.data : gathered.data(),
-                byte_count(source.type, source.shape), stream_);
+                byte_count(source.type, source.shape), stream());
   if (!is_from_device || target.location == Location::host) synchronize();
 }
 
@@ -85,9 +85,9 @@ double GpuQueue::seconds_for(FunctionRef<void()> work) {
   }
   work();
   commands_.compile(device_);
-  driver().record_event(clock_[0].get(), stream_);
+  driver().record_event(clock_[0].get(), stream());
   flush();
-  driver().record_event(clock_[1].get(), stream_);
+  driver().record_event(clock_[1].get(), stream());
   synchronize();
   float milliseconds = 0;
   driver().milliseconds_between(&milliseconds, clock_[0].get(), clock_[1].get());
@@ -95,7 +95,7 @@ double GpuQueue::seconds_for(FunctionRef<void()> work) {
 }
 
 void GpuQueue::synchronize() {
-  driver().wait_for_stream(stream_);
+  driver().wait_for_stream(stream());
   check_faults();
 }
 
@@ -107,7 +107,7 @@ void GpuQueue::complete() {
 
 void GpuQueue::flush(Commands* kept) {
   commands_.compile(device_);
-  commands_.submit(stream_);
+  commands_.submit(stream());
   if (kept != nullptr) std::swap(commands_, *kept);
   commands_.clear();
 }
@@ -125,7 +125,7 @@ Alarm GpuQueue::alarm_for(const std::string& node) {
 void GpuQueue::check_faults() {
   if (*static_cast<volatile int*>(&fault_->kind) == Fault::none) return;
   // The kernel may still be writing the rest, and later ones may fail for the same reason.
-  driver().wait_for_stream(stream_);
+  driver().wait_for_stream(stream());
   const Fault fault = std::exchange(*fault_, {});
   const auto node = std::ranges::find_if(
       node_numbers_, [&](const auto& entry) { return entry.second == fault.node; });

@@ -23,7 +23,7 @@ class GpuQueue final : public Recorder {
   Alarm alarm_for(const std::string& node) override;
 
   Gpu& gpu() const { return *device_.gpu; }
-  StreamHandle stream() const { return stream_; }
+  StreamHandle stream() const { return stream_.handle; }
   /// Whether the caller is capturing the stream into a graph of its own.
   bool is_captured() const { return is_captured_; }
   /// It changes whenever memory is released, which earlier recordings may refer to.
@@ -40,7 +40,7 @@ class GpuQueue final : public Recorder {
   std::unique_ptr<plan::Kernel> copy_;
   std::shared_ptr<OpaqueStream> own_stream_;
   std::shared_ptr<OpaqueStream> capture_stream_;
-  StreamHandle stream_ = nullptr;
+  StreamIdentity stream_;
   bool is_captured_ = false;
   // The end of the last call's work. The next call may use another stream, and the same memory.
   std::shared_ptr<OpaqueEvent> finished_;

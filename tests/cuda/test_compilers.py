@@ -1,0 +1,36 @@
+"""The oldest and the newest NVRTC that the manual names, on the oldest and on a recent card."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+
+def test_an_nvrtc_that_does_not_know_the_card_says_what_to_do(stand_in, mlp):
+    for architecture, advice in ((60, "nvidia-cuda-nvrtc-cu12"), (120, "TENON_CUDA_ARCH=sm_80")):
+        env = [f"STAND_IN_ARCH={architecture}"]
+        message = stand_in("test", mlp, "--device", "cuda", env=env, status=2).stderr
+        assert f"not for sm_{architecture}" in message and advice in message
+
+
+@pytest.fixture(scope="module")
+def oldest_nvrtc(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nvrtc")
+    line = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder]
+    subprocess.run([*line, "nvidia-cuda-nvrtc-cu12==12.0.76"], check=True)
+    return folder / "nvidia" / "cuda_nvrtc"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("arch", ["sm_70", "sm_80", "sm_90"])
+@pytest.mark.parametrize("name", ["mlp", "stages", "gather"])
+def test_nvrtc_12_0_compiles_the_kernels(command, root, oldest_nvrtc, monkeypatch, name, arch):
+    if arch == "sm_70":
+        # The environment's NVRTC 13 comes first, and must be passed over.
+        monkeypatch.setenv("CUDA_HOME", str(oldest_nvrtc))
+    else:
+        monkeypatch.setenv("TENON_NVRTC", str(oldest_nvrtc / "lib" / "libnvrtc.so.12"))
+    model = root / "tests" / "data" / name / "model.onnx"
+    done = command("prepare", model, "--device", "cuda", "--arch", arch, "--json")
+    assert json.loads(done.stdout)["kernels"]["compiled"] > 0
