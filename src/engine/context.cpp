@@ -117,8 +117,7 @@ bool Caller::repeats(std::span<const ConstTensorView> inputs,
                      std::span<const TensorView> outputs) try {
   const bool is_plain = !queue_ && feedback_.is_empty() && !engine_.options.timeout;
   Runner& runner = plain_.runner;
-  if (!is_plain || !runner.takes_as_repeat(inputs, outputs) || any_overlap(inputs, outputs))
-    return false;
+  if (!is_plain || !runner.takes_as_repeat(inputs, outputs)) return false;
   const DefaultFloatEnvironment environment;
   runner.repeat();
   return true;

@@ -41,6 +41,17 @@ std::optional<std::pair<size_t, size_t>> find_shared_buffer(std::span<const Tens
   return std::nullopt;
 }
 
+void Footprints::measure(std::span<const TensorView> inputs, std::span<const TensorView> outputs) {
+  spans_.clear();
+  for (const auto tensors : {inputs, outputs}) {
+    for (const TensorView& tensor : tensors) {
+      const embed::ByteRange range = range_of(memory_of(tensor));
+      const std::uint64_t first = range.first - reinterpret_cast<std::uintptr_t>(tensor.data);
+      spans_.push_back({first, first + range.length});
+    }
+  }
+}
+
 void InputCopies::protect(std::span<TensorView> inputs, std::span<const TensorView> written) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     TensorView& input = inputs[i];

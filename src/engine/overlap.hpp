@@ -11,6 +11,40 @@ bool any_overlap(std::span<const ConstTensorView> inputs, std::span<const Tensor
 /// Two outputs that start at the same element, if there are such.
 std::optional<std::pair<size_t, size_t>> find_shared_buffer(std::span<const TensorView> outputs);
 
+/// The bytes that each tensor of a call spans, around its address. A call that differs only in its
+/// addresses is cleared with these in a few comparisons, which a single sample's run would notice.
+class Footprints {
+ public:
+  void measure(std::span<const TensorView> inputs, std::span<const TensorView> outputs);
+
+  /// For tensors with the measured shapes and strides. If false, `any_overlap` can tell more.
+  bool lie_apart(std::span<const ConstTensorView> inputs,
+                 std::span<const TensorView> outputs) const {
+    const auto placed = [&](size_t number, const void* data) {
+      const Span& span = spans_[number];
+      const auto address = reinterpret_cast<std::uintptr_t>(data);
+      return Span{address + span.first, address + span.end};
+    };
+    for (size_t output = 0; output < outputs.size(); ++output) {
+      const Span written = placed(inputs.size() + output, outputs[output].data);
+      for (size_t i = 0; i < inputs.size() + output; ++i) {
+        const Span other =
+            placed(i, i < inputs.size() ? inputs[i].data : outputs[i - inputs.size()].data);
+        if (other.first < written.end && written.first < other.end) return false;
+      }
+    }
+    return true;
+  }
+
+ private:
+  struct Span {
+    std::uint64_t first;
+    std::uint64_t end;
+  };
+
+  std::vector<Span> spans_;
+};
+
 class InputCopies {
  public:
   explicit InputCopies(plan::Resources& resources) : resources_(resources) {}

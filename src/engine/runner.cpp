@@ -136,7 +136,10 @@ std::span<const TensorView> Runner::run(PlaceOutput place_output) {
     }
     visit->runnable->run(symbols_, stage_inputs_, stage_outputs_, arena_, resources_);
     if (is_last && visit == first) only_variant_ = visit->variant.get();
-    if (is_last && visit == first && !reads_values(stage.signature)) repeatable_ = visit;
+    if (is_last && visit == first && !reads_values(stage.signature)) {
+      footprints_.measure(stage_inputs_, stage_outputs_);
+      repeatable_ = visit;
+    }
     if (is_last) return stage_outputs_;
     if (stage.host) run_host_step(*stage.host, *visit);
   }
@@ -145,7 +148,8 @@ std::span<const TensorView> Runner::run(PlaceOutput place_output) {
 bool Runner::takes_as_repeat(std::span<const ConstTensorView> inputs,
                              std::span<const TensorView> outputs) {
   return repeatable_ != nullptr && take_addresses(inputs, stage_inputs_) &&
-         take_addresses(outputs, stage_outputs_);
+         take_addresses(outputs, stage_outputs_) &&
+         (footprints_.lie_apart(inputs, outputs) || !any_overlap(inputs, outputs));
 }
 
 void Runner::repeat() {

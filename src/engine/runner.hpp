@@ -2,6 +2,7 @@
 // earlier one takes no lock and allocates nothing.
 #pragma once
 
+#include "engine/overlap.hpp"
 #include "engine/program.hpp"
 #include "plan/execution.hpp"
 
@@ -20,8 +21,9 @@ class Runner {
   /// Whether inputs like these have run before.
   bool knows_inputs();
 
-  /// Whether a call differs from the last only in its addresses, which it then takes. Checking
-  /// that is much quicker than finding a variant, and a small network takes little longer.
+  /// Whether a call differs from the last only in its addresses, which it then takes, and writes
+  /// over no input. Checking that is much quicker than finding a variant, and a small network takes
+  /// little longer.
   bool takes_as_repeat(std::span<const ConstTensorView> inputs,
                        std::span<const TensorView> outputs);
   void repeat();
@@ -64,6 +66,7 @@ class Runner {
   Visits visits_;
   Visit* entry_ = nullptr;       // Matched by `knows_inputs`.
   Visit* repeatable_ = nullptr;  // The last run's only stage, if no input's value shaped it.
+  Footprints footprints_;        // Of its tensors.
   const Variant* only_variant_ = nullptr;
   std::vector<int64_t> symbols_;
   std::vector<TensorView> slots_;

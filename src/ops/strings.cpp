@@ -6,6 +6,7 @@
 #include <functional>
 #include <numeric>
 
+#include "base/deadline.hpp"
 #include "base/scalar.hpp"
 #include "base/text.hpp"
 #include "ops/scope.hpp"
@@ -131,6 +132,7 @@ class Numbering {
     Key keys = 0;
     const Scope order(graph, nullptr, {}, {}, keys);
     for (const onnx::Node* next : order.nodes()) {
+      check_deadline();
       onnx::Node& node = graph.nodes[next - graph.nodes.data()];
       const std::vector<Classes*> results = visit(node, values);
       for (size_t i = 0; i < node.outputs.size(); ++i) {

@@ -74,6 +74,20 @@ TEST(KokkosModel, InfersOneSampleInsideAParallelFor) {
   EXPECT_THAT(one_by_one(loaded()), is_expected());
 }
 
+TEST(KokkosModel, WritesABatchOverLaterSamplesOfItsInputs) {
+  const Net net = loaded();
+  constexpr int samples = 400;
+  const Left memory("memory", Net::num_inputs, 2 * samples);
+  Kokkos::deep_copy(memory, 0.5F);
+  const auto x = Kokkos::subview(memory, Kokkos::ALL, std::pair(0, samples));
+  const auto y = Kokkos::subview(memory, std::pair(0, Net::num_outputs),
+                                 std::pair(samples / 2, 3 * samples / 2));
+  const Left apart("apart", Net::num_outputs, samples);
+  net.infer_batch(x, apart);
+  net.infer_batch(x, y);
+  EXPECT_EQ(by_sample(y), by_sample(apart));
+}
+
 TEST(KokkosModel, InfersABatchInAnyLayout) {
   const Net net = loaded();
   const int samples = inputs_as<Left>().extent_int(1);

@@ -32,7 +32,8 @@ def weights(*widths):
 
 def save(path, nodes, initializers, outputs, inputs=()):
     ports = [tensor("x", ["batch", 64]), *inputs]
-    graph = helper.make_graph(nodes, "g", ports, [tensor(name) for name in outputs], initializers)
+    results = [helper.make_empty_tensor_value_info(name) for name in outputs]
+    graph = helper.make_graph(nodes, "g", ports, results, initializers)
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
     return path
 

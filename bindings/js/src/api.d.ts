@@ -31,7 +31,8 @@ export interface GivenTensor {
   dtype?: DType;
 }
 
-export type GivenTensors = Readonly<Record<string, GivenTensor>>;
+/** A result may be given back, unless it holds strings. */
+export type GivenTensors = Readonly<Record<string, GivenTensor | Tensor>>;
 
 /** A URL, a path in Node.js, or the bytes themselves. */
 export type Source = string | URL | Blob | ArrayBuffer | ArrayBufferView;
