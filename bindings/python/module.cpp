@@ -135,6 +135,9 @@ struct Model {
       return to_string_array(positions, classes[position]);
     }
     if (tensor.location() == Location::host) return to_array(std::move(tensor));
+    // Any thread may use the result. To another, cudaStreamPerThread names a different stream, but
+    // the default stream waits for them all.
+    if (reinterpret_cast<std::uintptr_t>(stream.handle.value_or(nullptr)) == 2) stream = {};
     return nb::cast(DeviceArray{std::move(tensor), engine, ordinal, stream});
   }
 

@@ -6,14 +6,6 @@
 
 namespace tenon {
 namespace engine {
-namespace {
-
-template <class View>
-bool any_on_device(std::span<const View> tensors) {
-  return std::ranges::count(tensors, Location::device, &View::location) > 0;
-}
-
-}  // namespace
 
 void rethrow_for(const std::string& model_name) {
   try {

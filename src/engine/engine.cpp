@@ -8,6 +8,7 @@
 #include "base/limits.hpp"
 #include "engine/state.hpp"
 #include "ir/printer.hpp"
+#include "ir/size_folding.hpp"
 #include "onnx/reader.hpp"
 #include "ops/host_steps.hpp"
 
@@ -52,7 +53,8 @@ const std::shared_ptr<const onnx::Model>& supported_model(const engine::OpenedMo
 std::optional<SampleAxes> sample_axes(const engine::Variant& variant,
                                       const std::vector<TensorInfo>& inputs) {
   const auto& slicing = variant.plan.slicing;
-  if (!slicing || variant.rest || !variant.stage.facts.guards().empty()) return std::nullopt;
+  const bool is_general = std::ranges::all_of(variant.stage.facts.guards(), ir::is_range_guard);
+  if (!slicing || variant.rest || !is_general) return std::nullopt;
   const auto is_free = [](const Dimension& axis) { return !axis.size; };
   for (const TensorInfo& input : inputs) {
     if (!input.shape || std::ranges::count_if(*input.shape, is_free) != 1) return std::nullopt;
@@ -74,32 +76,7 @@ std::optional<SampleAxes> sample_axes(const engine::Variant& variant,
   return axes.inputs.size() == inputs.size() ? std::optional(axes) : std::nullopt;
 }
 
-/// A Caller from the Engine's pool, for the length of one run.
-class BorrowedCaller {
- public:
-  explicit BorrowedCaller(Engine::State& engine) : engine_(engine) {
-    const std::lock_guard lock(engine.idle_mutex);
-    if (engine.idle_callers.empty()) {
-      engine.idle_callers.reserve(++engine.caller_count);
-      caller_ = std::make_unique<engine::Caller>(engine);
-    } else {
-      caller_ = std::move(engine.idle_callers.back());
-      engine.idle_callers.pop_back();
-    }
-  }
-  BorrowedCaller(const BorrowedCaller&) = delete;
-  BorrowedCaller& operator=(const BorrowedCaller&) = delete;
-  ~BorrowedCaller() {
-    const std::lock_guard lock(engine_.idle_mutex);
-    engine_.idle_callers.push_back(std::move(caller_));
-  }
-
-  engine::Caller* operator->() const { return caller_.get(); }
-
- private:
-  Engine::State& engine_;
-  std::unique_ptr<engine::Caller> caller_;
-};
+using Loan = engine::CallerPool::Loan;
 
 }  // namespace
 
@@ -128,7 +105,8 @@ Engine::State::State(std::string model_name, const engine::OpenedModel& opened,
       workers(given.threads, given.executor),
       compiler{std::move(backend), given.disabled_passes, prepare::Store(opened.settings(given))},
       entry(supported_model(opened), options, compiler),
-      overriding(opened.model, options, compiler) {
+      overriding(opened.model, options, compiler),
+      callers(*this, cuda::is_named_by(given.device)) {
   try {
     first = entry.program->compile_ahead();
     pending = first->stage.ending;
@@ -210,7 +188,7 @@ Stats Engine::stats() const { return state_->startup.stats(state_->compiler.stor
 std::string Engine::trace() const { return state_->compiler.store.trace(); }
 
 std::vector<Tensor> Engine::run(std::span<const ConstTensorView> inputs, Stream stream) const {
-  return BorrowedCaller(*state_)->run_to_tensors(inputs, stream);
+  return Loan(state_->callers, engine::any_on_device(inputs))->run_to_tensors(inputs, stream);
 }
 
 std::map<std::string, Tensor> Engine::run(const std::map<std::string, ConstTensorView>& inputs,
@@ -233,18 +211,16 @@ std::map<std::string, Tensor> Engine::run(const std::map<std::string, ConstTenso
 
 void Engine::run(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs,
                  Stream stream) const {
-  BorrowedCaller(*state_)->run_into(inputs, outputs, stream);
+  Loan(state_->callers, engine::any_on_device(inputs) || engine::any_on_device(outputs))
+      ->run_into(inputs, outputs, stream);
 }
 
 Tensor Engine::copy_to(Location location, const ConstTensorView& source, Stream stream) const {
   if (location == Location::host && source.location == location) return Tensor::copy_of(source);
-  return BorrowedCaller(*state_)->copy_to(location, source, stream);
+  return Loan(state_->callers, location == source.location)->copy_to(location, source, stream);
 }
 
-void Engine::synchronize() const {
-  const std::lock_guard lock(state_->idle_mutex);
-  for (const auto& caller : state_->idle_callers) caller->synchronize();
-}
+void Engine::synchronize() const { state_->callers.synchronize(); }
 
 Context Engine::context() const { return Context(std::make_unique<Context::State>(state_)); }
 

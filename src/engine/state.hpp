@@ -1,7 +1,7 @@
 // What stands behind an Engine and a Context.
 #pragma once
 
-#include "base/process_watch.hpp"
+#include "engine/caller_pool.hpp"
 #include "engine/entries.hpp"
 #include "engine/feedback.hpp"
 #include "engine/overlap.hpp"
@@ -70,6 +70,11 @@ class Caller {
   std::vector<TensorView> own_results_;  // Of the last run, but for the bound ones.
 };
 
+template <class View>
+bool any_on_device(std::span<const View> tensors) {
+  return std::ranges::count(tensors, Location::device, &View::location) > 0;
+}
+
 /// Throws if a value makes no sense.
 void check_options(const Options& options);
 std::unique_ptr<plan::Backend> make_backend(const Options& options);
@@ -100,11 +105,7 @@ struct Engine::State {
   std::shared_ptr<const engine::Variant> first;
   std::string pending;
 
-  std::mutex idle_mutex;
-  std::size_t caller_count = 0;  ///< `idle_callers` has room for all, so returning one cannot fail.
-  std::vector<std::unique_ptr<engine::Caller>> idle_callers;
-  ProcessWatch idle_watch{
-      {[this] { idle_mutex.lock(); }, [this](bool /*is_child*/) { idle_mutex.unlock(); }, [] {}}};
+  engine::CallerPool callers;
 };
 
 struct Context::State {

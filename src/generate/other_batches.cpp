@@ -6,6 +6,7 @@
 
 #include "base/strided.hpp"
 #include "ir/interpreter.hpp"
+#include "ir/size_folding.hpp"
 
 namespace tenon::generate {
 namespace {
@@ -36,6 +37,7 @@ std::set<int64_t> unproven_batches(const ops::Continuation& start, const ops::St
   // Each symbol is the batch of some input.
   std::vector<int64_t> symbols(stage.graph.inputs.size());
   for (const auto& guard : is_fixed ? guards_of_call(start, stage.graph) : stage.facts.guards()) {
+    if (ir::is_range_guard(guard)) continue;
     for (int64_t n = 1; n <= most_samples_sought; n = n < most_samples_tried ? n + 1 : 2 * n) {
       std::ranges::fill(symbols, n);
       if (guard.holds(symbols)) continue;

@@ -79,5 +79,63 @@ TEST_F(GpuThreads, RunAtOnceInTheirOwnStreams) {
   }
 }
 
+const auto reports_the_index =
+    ::testing::ThrowsMessage<Error>(::testing::HasSubstr("index 7 is out of range"));
+
+TEST_F(GpuThreads, GetOnlyTheirOwnErrors) {
+  const Engine engine = load();
+  const Tensor x = on_device(engine, filled<int64_t>(1, 1));
+  const Tensor good = on_device(engine, filled<int64_t>(0, 3));
+  const Tensor bad = on_device(engine, filled<int64_t>(7, 3));
+  const auto work_in_peace = [&] {
+    EXPECT_NO_THROW(engine.copy_to(Location::host, engine.run(Inputs{x, good})[0]));
+    EXPECT_NO_THROW(engine.run(Inputs{filled<int64_t>(1, 1), filled<int64_t>(0, 3)}));
+    EXPECT_NO_THROW(engine.synchronize());
+  };
+  const std::function<void()> ways_to_learn[] = {[&] { engine.synchronize(); },
+                                                 [&] {
+                                                   engine.run(Inputs{x, good});
+                                                 }};
+  for (const auto& learn : ways_to_learn) {
+    engine.run(Inputs{x, bad});
+    in_another_thread(work_in_peace);
+    EXPECT_THAT(learn, reports_the_index);
+    work_in_peace();
+  }
+  in_another_thread([&] { engine.run(Inputs{x, bad}); });
+  work_in_peace();
+}
+
+TEST_F(GpuThreads, GetTheErrorsOfAContextThatTheyTakeOver) {
+  const Engine engine = load();
+  const Tensor x = on_device(engine, filled<int64_t>(1, 1));
+  const Tensor bad = on_device(engine, filled<int64_t>(7, 3));
+  Context context = engine.context();
+  context.run(Inputs{x, bad}, Stream(per_thread));
+  in_another_thread([&] { EXPECT_THAT([&] { context.synchronize(); }, reports_the_index); });
+}
+
+TEST_F(GpuThreads, GetEachOfTheirErrorsWhileOthersRun) {
+  const Engine engine = load();
+  const Tensor x = on_device(engine, filled<int64_t>(1, 1));
+  std::vector<std::jthread> threads;
+  for (const int64_t index : {0, 7, 0, 7}) {
+    threads.emplace_back([&, index] {
+      const Tensor indices = on_device(engine, filled(index, 3));
+      const auto run = [&] {
+        engine.run(Inputs{x, indices}, Stream(per_thread));
+        engine.synchronize();
+      };
+      for (int round = 0; round < 50; ++round) {
+        if (index == 0) {
+          EXPECT_NO_THROW(run());
+        } else {
+          EXPECT_THAT(run, reports_the_index);
+        }
+      }
+    });
+  }
+}
+
 }  // namespace
 }  // namespace tenon::testing

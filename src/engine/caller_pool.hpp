@@ -1,0 +1,68 @@
+// The Callers that an Engine lends to its runs.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/process_watch.hpp"
+#include "tenon/tenon.hpp"
+
+namespace tenon::engine {
+
+class Caller;
+
+/// A run on a GPU may return before its work is done, and fail later. Its Caller is then reserved
+/// for that thread until it synchronises or ends, so that the error reaches no other.
+class CallerPool {
+ private:
+  struct Seat {
+    std::unique_ptr<Caller> caller;
+    bool may_be_working = false;
+    std::weak_ptr<void> thread;  ///< For which it is reserved, while it may be working.
+    std::exception_ptr error;    ///< That thread's, which another came upon.
+
+    bool is_own() const;
+    void finish_work();
+  };
+
+ public:
+  /// A Caller, for the length of one call.
+  class Loan {
+   public:
+    /// `leaves_work` says whether the call may return before the device is done.
+    Loan(CallerPool& pool, bool leaves_work);
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan();
+
+    Caller* operator->() const { return seat_.caller.get(); }
+
+   private:
+    CallerPool& pool_;
+    Seat seat_;
+    int exceptions_ = std::uncaught_exceptions();
+  };
+
+  CallerPool(Engine::State& engine, bool has_gpu);
+  CallerPool(const CallerPool&) = delete;
+  CallerPool& operator=(const CallerPool&) = delete;
+  ~CallerPool();
+
+  /// Waits for the runs that have returned, and throws if one of this thread's failed.
+  void synchronize();
+
+ private:
+  Seat take();
+
+  Engine::State& engine_;
+  bool has_gpu_;
+  std::mutex mutex_;
+  std::size_t seat_count_ = 0;  ///< `idle_` has room for all, so returning one cannot fail.
+  std::vector<Seat> idle_;
+  ProcessWatch watch_{
+      {[this] { mutex_.lock(); }, [this](bool /*is_child*/) { mutex_.unlock(); }, [] {}}};
+};
+
+}  // namespace tenon::engine
