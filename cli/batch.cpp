@@ -31,7 +31,7 @@ ConstTensorView sample_of(const Tensor& slice, std::int64_t sample, const Tensor
 
 }  // namespace
 
-Batch::Batch(Engine engine, const PortFiles& files, const FileOptions& options)
+Batch::Batch(Engine engine, PortFiles files, const FileOptions& options)
     : engine_(std::move(engine)),
       reads_standard_input_(
           std::count(files.paths.begin(), files.paths.end(), formats::standard_stream) > 0) {
@@ -39,12 +39,19 @@ Batch::Batch(Engine engine, const PortFiles& files, const FileOptions& options)
     return info.shape && (has_batch_of_one(info) || !has_free_size(info));
   });
   const std::vector<Port> ports = input_ports(engine_);
+  std::optional<std::size_t> bare;
   for (std::size_t i = 0; i < ports.size(); ++i) {
     const TensorInfo& info = ports[i].info;
-    if (!files.paths[i]) {
+    if (!files.paths[i] && i < engine_.inputs().size()) {
       fail_input("input {} ({}) is missing; give it with --input NAME=FILE", in_quotes(info.name),
                  info);
     }
+    if (!files.paths[i] && bare && !options.columns && also_names(files_[*bare], ports[i])) {
+      files.paths[i] = files.bare;
+      files.named_parts.insert(i);
+    }
+    if (!files.paths[i]) continue;
+    if (!bare && files.paths[i] == files.bare) bare = files_.size();
     files_.push_back(open_input(files, ports, i, options, takes_one_sample));
   }
   runs_singly_ = std::ranges::any_of(files_, &InputFile::has_many);
@@ -53,7 +60,8 @@ Batch::Batch(Engine engine, const PortFiles& files, const FileOptions& options)
 
 void Batch::slice_batch() {
   const std::optional<SampleAxes> axes = engine_.plan().samples;
-  if (!axes) return;
+  // The proof is of the plan that has the stored values.
+  if (!axes || files_.size() > engine_.inputs().size()) return;
   const auto samples_of = [&](std::size_t i) { return files_[i].reader.shape()[axes->inputs[i]]; };
   for (std::size_t i = 1; i < files_.size(); ++i) {
     // One sample may be meant for all, and only the whole call can tell.
@@ -69,7 +77,7 @@ void Batch::slice_single_runs() {
   const InputFile& first = *std::ranges::find_if(files_, &InputFile::has_many);
   samples_ = first.reader.shape()[0];
   std::int64_t sample_bytes = 1;
-  for (const auto& [info, reader, has_many] : files_) {
+  for (const auto& [port, info, reader, has_many] : files_) {
     if (!has_many) continue;
     if (reader.shape()[0] != samples_) {
       fail_input("{} has {} samples, but {} has {}", first.reader.place(), samples_, reader.place(),
@@ -92,7 +100,7 @@ std::vector<Tensor> Batch::run(std::int64_t first, std::int64_t count) {
 
 std::vector<Tensor> Batch::run_singly(std::int64_t first, std::int64_t count) {
   std::vector<Tensor> slices;
-  for (auto& [info, reader, has_many] : files_) {
+  for (auto& [port, info, reader, has_many] : files_) {
     slices.push_back(has_many ? reader.read({0, first, count}) : reader.read_all());
   }
   std::vector<ConstTensorView> inputs(slices.begin(), slices.end());
@@ -115,7 +123,13 @@ std::vector<Tensor> Batch::run_singly(std::int64_t first, std::int64_t count) {
 }
 
 std::vector<Tensor> Batch::call(const std::vector<ConstTensorView>& inputs) const try {
-  return engine_.run(inputs);
+  std::vector<ConstTensorView> by_port(files_.empty() ? 0 : files_.back().port + 1);
+  for (std::size_t i = 0; i < files_.size(); ++i) by_port[files_[i].port] = inputs[i];
+  std::vector<Tensor> results = engine_.run(by_port);
+  for (Tensor& result : results) {
+    if (result.type() == ElementType::text) result = Tensor::copy_of(result.view());
+  }
+  return results;
 } catch (const Error& error) {
   std::vector<std::string> places;
   for (const InputFile& file : files_) places.push_back(file.reader.place());
@@ -127,7 +141,11 @@ formats::Batched Batch::whole_output(std::size_t output, const Tensor& slice) co
   const std::size_t axis = axes_ ? axes_->outputs[output] : 0;
   const Dims shape =
       axes_ || runs_singly_ ? with_axis(slice.shape(), axis, samples_) : slice.shape();
-  return {{slice.type(), shape, engine_.outputs()[output].name}, axis};
+  const TensorInfo& info = engine_.outputs()[output];
+  formats::Contents whole{slice.type(), shape, info.name};
+  if (info.type == ElementType::text)
+    whole.classes = std::make_shared<std::vector<std::string>>(info.classes);
+  return {whole, axis};
 }
 
 void refuse_uneven(const std::string& output) {

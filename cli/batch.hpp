@@ -7,14 +7,16 @@ namespace tenon::cli {
 
 class Batch {
  public:
-  /// Opens a file for each input, and refuses one of the wrong shape.
-  Batch(Engine engine, const PortFiles& files, const FileOptions& options);
+  /// Opens a file for each input, and for those optional ones that have one or that the bare file
+  /// names. It refuses a file of the wrong shape.
+  Batch(Engine engine, PortFiles files, const FileOptions& options);
 
   std::int64_t samples() const { return samples_; }
   /// How many samples to run at once, so that memory does not grow with the files.
   std::int64_t slice_samples() const { return slice_samples_; }
 
   /// The outputs of the samples [first, first + count). Ask for ranges in rising order.
+  /// An output of strings comes as positions in the classes that `whole_output` gives.
   std::vector<Tensor> run(std::int64_t first, std::int64_t count);
 
   /// An output for the whole batch, given that of a slice.

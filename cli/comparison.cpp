@@ -88,6 +88,8 @@ std::size_t Magnitudes::column_of(const Dims& slice, std::int64_t position) cons
 
 void Comparer::add(const Tensor& result, const Tensor& expected, const formats::Rows& rows) {
   const ElementType type = result.type();
+  compared_ += result.size();
+  if (type == ElementType::text) return add_labels(result, expected, rows);
   const Defaults defaults = defaults_for(type);
   const auto allowed_error = [&](std::int64_t i, Scalar wanted) {
     return tolerance_.absolute.value_or(
@@ -95,7 +97,6 @@ void Comparer::add(const Tensor& result, const Tensor& expected, const formats::
            tolerance_.relative.value_or(defaults.relative) *
                std::abs(to_double(wanted, expected.type()));
   };
-  compared_ += result.size();
   for (std::int64_t i = 0, count = result.size(); i < count; ++i) {
     const Scalar wanted = load(expected.view(), i);
     const double error = distance(load(result.view(), i), type, wanted, expected.type());
@@ -103,11 +104,26 @@ void Comparer::add(const Tensor& result, const Tensor& expected, const formats::
     if (error == 0 || (is_float(type) && std::isfinite(error) && error <= allowed_error(i, wanted)))
       continue;
     if (wrong_++ > 0) continue;
-    Dims index = formats::index_at(result.shape(), i);
-    index[rows.axis] += rows.first;
-    first_difference_ = formatted("at {} it is {}, but {} is expected", index,
-                                  element_text(result, i), element_text(expected, i));
+    note_first(formats::index_at(result.shape(), i), rows, element_text(result, i),
+               element_text(expected, i));
   }
+}
+
+void Comparer::add_labels(const Tensor& result, const Tensor& expected, const formats::Rows& rows) {
+  const std::vector<std::string> given = result.strings();
+  const std::vector<std::string> wanted = expected.strings();
+  for (std::int64_t i = 0; i < std::ssize(given); ++i) {
+    if (given[i] == wanted[i] || wrong_++ > 0) continue;
+    largest_error_ = infinity;
+    note_first(formats::index_at(result.shape(), i), rows, in_quotes(given[i]),
+               in_quotes(wanted[i]));
+  }
+}
+
+void Comparer::note_first(Dims index, const formats::Rows& rows, const std::string& result,
+                          const std::string& expected) {
+  index[rows.axis] += rows.first;
+  first_difference_ = formatted("at {} it is {}, but {} is expected", index, result, expected);
 }
 
 Comparison Comparer::outcome() const {
@@ -127,7 +143,7 @@ Comparison compare(const Tensor& result, const Tensor& expected, const Tolerance
       compare_kinds({result.type(), result.shape()}, {expected.type(), expected.shape()});
   if (!kinds.matches()) return kinds;
   Magnitudes magnitudes;
-  magnitudes.add(expected, std::nullopt);
+  if (is_float(expected.type())) magnitudes.add(expected, std::nullopt);
   Comparer comparer(tolerance, magnitudes);
   comparer.add(result, expected, {});
   return comparer.outcome();

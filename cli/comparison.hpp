@@ -50,8 +50,8 @@ class Magnitudes {
   std::int64_t inner_ = 1;  ///< The elements between one sample and the next.
 };
 
-/// Compares values a slice at a time. Integers must be equal. NaN matches only NaN, and an infinity
-/// only itself.
+/// Compares values a slice at a time. Integers and strings must be equal. NaN matches only NaN, and
+/// an infinity only itself.
 class Comparer {
  public:
   Comparer(const Tolerance& tolerance, Magnitudes magnitudes)
@@ -62,6 +62,10 @@ class Comparer {
   Comparison outcome() const;
 
  private:
+  void add_labels(const Tensor& result, const Tensor& expected, const formats::Rows& rows);
+  void note_first(Dims index, const formats::Rows& rows, const std::string& result,
+                  const std::string& expected);
+
   Tolerance tolerance_;
   Magnitudes magnitudes_;
   double largest_error_ = 0;

@@ -18,45 +18,54 @@ std::optional<std::size_t> port_named_in(const std::string& argument,
   return best;
 }
 
+/// A file whose own name holds "=" is told from NAME=FILE by existing, or by a "/" before it.
+void refuse_unknown_name(const std::string& argument, const std::vector<TensorInfo>& ports,
+                         const char* role, const std::string& listed) {
+  const std::size_t sign = argument.find('=');
+  std::error_code ignored;
+  if (sign >= argument.find('/') || std::filesystem::exists(argument, ignored)) return;
+  std::vector<std::string> names;
+  for (const TensorInfo& port : ports) names.push_back(port.name);
+  const std::string typed = argument.substr(0, sign);
+  fail_input("the model has no {0} {1}{2}; its {0}s are {3}", role, in_quotes(typed),
+             suggestion(typed, names), listed);
+}
+
 }  // namespace
 
-PortFiles assign(const std::vector<std::string>& arguments, const std::vector<TensorInfo>& ports,
-                 const char* role, const char* flag) {
-  std::vector<std::string> names;
-  std::vector<std::string> bare_names;
-  for (const TensorInfo& port : ports) {
-    names.push_back(in_quotes(port.name));
-    bare_names.push_back(port.name);
-  }
-  Assignments values(ports.size());
-  std::optional<std::string> common;
+PortFiles assign(const std::vector<std::string>& arguments, const std::vector<TensorInfo>& required,
+                 const char* role, const char* flag, const std::vector<TensorInfo>& optional) {
+  std::vector<TensorInfo> ports = required;
+  ports.insert(ports.end(), optional.begin(), optional.end());
+  std::vector<std::string> quoted;
+  for (const TensorInfo& port : required) quoted.push_back(in_quotes(port.name));
+  PortFiles files{.paths = Assignments(ports.size()), .has_several_ports = required.size() > 1};
   for (const std::string& argument : arguments) {
     const std::optional<std::size_t> named = port_named_in(argument, ports);
-    // A file whose own name holds "=" is told from NAME=FILE by existing, or by a "/" before it.
-    const std::size_t sign = argument.find('=');
-    std::error_code ignored;
-    if (!named && sign < argument.find('/') && !std::filesystem::exists(argument, ignored)) {
-      const std::string typed = argument.substr(0, sign);
-      fail_input("the model has no {0} {1}{2}; its {0}s are {3}", role, in_quotes(typed),
-                 suggestion(typed, bare_names), joined(names));
-    }
-    if (!named && ports.size() > 1 && !common && formats::holds_several(argument)) {
-      common = argument;
+    if (!named) refuse_unknown_name(argument, ports, role, joined(quoted));
+    if (!named && required.size() != 1) {
+      if (required.empty() || files.bare || !formats::holds_several(argument)) {
+        fail_input("the model has {} {}s ({}); say which is meant with {} NAME={}", required.size(),
+                   role, joined(quoted), flag, printable(argument));
+      }
+      files.bare = argument;
       continue;
     }
-    if (!named && ports.size() != 1) {
-      fail_input("the model has {} {}s ({}); say which is meant with {} NAME={}", ports.size(),
-                 role, joined(names), flag, printable(argument));
-    }
     const std::size_t index = named.value_or(0);
-    if (values[index]) fail_input("{} {} is given twice", role, names[index]);
-    values[index] = argument.substr(named ? ports[index].name.size() + 1 : 0);
+    if (files.paths[index]) fail_input("{} {} is given twice", role, in_quotes(ports[index].name));
+    files.paths[index] = argument.substr(named ? ports[index].name.size() + 1 : 0);
+    if (!named) files.bare = argument;
   }
-  if (!common) return {values};
-  const auto served = std::count(values.begin(), values.end(), std::nullopt);
-  if (served == 0) fail_input("{}: each {} has a file already", printable(*common), role);
-  for (auto& value : values) value = value.value_or(*common);
-  return {values, served > 1 ? common : std::nullopt};
+  if (!files.bare || required.size() == 1) return files;
+  for (std::size_t i = 0; i < required.size(); ++i) {
+    if (files.paths[i]) continue;
+    files.paths[i] = files.bare;
+    files.named_parts.insert(i);
+  }
+  if (files.named_parts.empty())
+    fail_input("{}: each {} has a file already", printable(*files.bare), role);
+  if (files.named_parts.size() == 1) files.named_parts.clear();
+  return files;
 }
 
 bool is_same_file(const std::string& a, const std::string& b) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,18 +15,18 @@ using Assignments = std::vector<std::optional<std::string>>;
 
 struct PortFiles {
   Assignments paths;
-  /// A file that was given with no name, and serves several ports.
-  std::optional<std::string> common;
-
-  /// Whether only its name can tell which part of the file is the port's.
-  bool needs_name(std::size_t port) const { return common && paths[port] == common; }
+  /// The file that was given with no name.
+  std::optional<std::string> bare;
+  /// The ports for which only their name can tell which part of the file is theirs.
+  std::set<std::size_t> named_parts;
+  bool has_several_ports = false;
 };
 
 /// Each argument is NAME=FILE, or a bare FILE. That is for the only port or, if it can hold several
 /// tensors, for each that has no other. `role` is "input" or "output", and `flag` is where the
-/// arguments came from.
-PortFiles assign(const std::vector<std::string>& arguments, const std::vector<TensorInfo>& ports,
-                 const char* role, const char* flag);
+/// arguments came from. The `optional` ports come after the others, and take only NAME=FILE.
+PortFiles assign(const std::vector<std::string>& arguments, const std::vector<TensorInfo>& required,
+                 const char* role, const char* flag, const std::vector<TensorInfo>& optional = {});
 
 bool is_same_file(const std::string& a, const std::string& b);
 

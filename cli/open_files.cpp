@@ -44,17 +44,20 @@ std::string place_of(const TensorReader& file, const char* role, const Port& por
 TensorReader open(const PortFiles& files, std::size_t index, const char* role, const Port& port,
                   const FileOptions& options, const formats::Cells& columns = {}) {
   const std::string& path = *files.paths[index];
+  const bool needs_name = files.named_parts.contains(index);
   Progress progress("reading", options.shows_progress);
   formats::CsvOptions csv{.skipped_lines = options.skipped_lines, .columns = columns};
   if (options.decimal) csv.decimal_mark = *options.decimal == "comma" ? ',' : '.';
-  if (is_table(path)) csv.own_columns = own_columns(port, files.paths.size() == 1);
+  if (is_table(path)) csv.own_columns = own_columns(port, !files.has_several_ports);
+  if (port.info.type == ElementType::text)
+    csv.classes = std::make_shared<formats::Cells>(port.info.classes);
   csv.on_progress = [&](std::int64_t done, std::int64_t total) { progress.show(done, total); };
   const ElementType type = port.info.type;
   TensorReader file(path, type == ElementType::undefined ? ElementType::float32 : type, csv,
-                    {port.info.name, files.needs_name(index)});
+                    {port.info.name, needs_name});
   if (is_table(path)) {
     formats::about(place_of(file, role, port),
-                   [&] { check_names(file.layout(), port, csv, files.needs_name(index)); });
+                   [&] { check_names(file.layout(), port, csv, needs_name); });
   }
   return file;
 }
@@ -90,18 +93,21 @@ std::vector<Port> input_ports(const Engine& engine) {
   for (const TensorInfo& info : engine.inputs()) {
     ports.push_back({info, axes ? axes->inputs[ports.size()] : 0});
   }
+  for (const TensorInfo& info : engine.optional_inputs()) ports.push_back({info});
   return ports;
 }
 
 InputFile open_input(const PortFiles& files, const std::vector<Port>& ports, std::size_t input,
                      const FileOptions& options, bool allows_many) {
   const auto& [info, row_axis] = ports[input];
-  InputFile file{info, open(files, input, "input", ports[input], options,
-                            given_columns(files, ports, input, options))};
+  InputFile file{input, info,
+                 open(files, input, "input", ports[input], options,
+                      given_columns(files, ports, input, options))};
   try {
     if (file.reader.format() == Format::raw && info.type != ElementType::float32) {
       fail_input("it is {}; use .npy or .pb", info.type);
     }
+    if (file.reader.type() == ElementType::text) fail_input("the file holds strings, not numbers");
     if (!fit(file.reader, info, row_axis)) {
       file.has_many = allows_many && fit_many(file.reader, info);
       if (!file.has_many) refuse_shape(file.reader, info, row_axis);
@@ -113,9 +119,20 @@ InputFile open_input(const PortFiles& files, const std::vector<Port>& ports, std
   return file;
 }
 
+bool also_names(const InputFile& file, const Port& other) {
+  const TensorReader& reader = file.reader;
+  if (reader.format() == Format::npz)
+    return std::ranges::count(reader.names(), other.info.name) > 0;
+  const auto is_there = [&](const formats::Cells& names) {
+    return !formats::places_of(names, reader.names()).empty();
+  };
+  return reader.layout().is_named && std::ranges::any_of(own_columns(other, false), is_there);
+}
+
 TensorReader open_expected(const PortFiles& files, std::size_t output,
                            const formats::Batched& result, const FileOptions& options) {
-  Port port{{result.whole.name, result.whole.type, std::vector<Dimension>()}, result.axis};
+  Port port{{result.whole.name, result.whole.shown_type(), std::vector<Dimension>()}, result.axis};
+  if (result.whole.classes) port.info.classes = *result.whole.classes;
   for (const std::int64_t size : result.whole.shape) port.info.shape->push_back({size});
   // The columns' names must not depend on the number of samples.
   Port batch = port;

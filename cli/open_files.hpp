@@ -17,10 +17,11 @@ struct FileOptions {
   void declare(Arguments& arguments);
 };
 
-/// The inputs of an Engine, with the axes of their samples.
+/// The inputs of an Engine and then its optional ones, with the axes of their samples.
 std::vector<Port> input_ports(const Engine& engine);
 
 struct InputFile {
+  std::size_t port;
   TensorInfo info;
   formats::TensorReader reader;
   /// The input takes one sample, and the file has several along axis 0.
@@ -31,6 +32,9 @@ struct InputFile {
 /// and so one that `has_many` unless `allows_many`.
 InputFile open_input(const PortFiles& files, const std::vector<Port>& ports, std::size_t input,
                      const FileOptions& options, bool allows_many);
+
+/// Whether the file goes by names, and has an array or the columns for another input.
+bool also_names(const InputFile& file, const Port& other);
 
 /// It takes the shape of `result`, if it can, and keeps its own type.
 formats::TensorReader open_expected(const PortFiles& files, std::size_t output,

@@ -17,7 +17,10 @@ Result::Result(const formats::Batched& output)
 
 void Result::compare_with(formats::TensorReader expected, const Tolerance& tolerance,
                           std::int64_t slice_samples) {
-  comparison_ = compare_kinds(whole_, {whole_.type, expected.shape()});
+  const ElementType type = whole_.shown_type();
+  const bool are_numbers = type != ElementType::text && expected.type() != ElementType::text;
+  comparison_ =
+      compare_kinds({type, whole_.shape}, {are_numbers ? type : expected.type(), expected.shape()});
   if (!comparison_->matches()) return;
   Magnitudes magnitudes;
   const std::int64_t rows = formats::row_count(whole_.shape, rows_.axis);
@@ -43,9 +46,13 @@ void Result::append(const Tensor& slice) {
     if (row < 0 || row >= rows_.count) continue;
     const Dims& strides = slice.view().strides;
     const std::int64_t skipped = is_scalar ? 0 : rows_.first * strides[rows_.axis];
-    first_values_[i] = element_text(slice, offset_at(whole_.shape, strides, i) - skipped);
+    const std::int64_t at = offset_at(whole_.shape, strides, i) - skipped;
+    first_values_[i] = whole_.classes ? whole_.classes->at(slice.values<std::int64_t>()[at])
+                                      : element_text(slice, at);
   }
-  if (comparer_) comparer_->add(slice, expected_->read(rows_), rows_);
+  if (!comparer_) return;
+  comparer_->add(whole_.classes ? Tensor::of_strings(slice, whole_.classes) : slice,
+                 expected_->read(rows_), rows_);
 }
 
 void Result::finish() {
@@ -53,8 +60,11 @@ void Result::finish() {
 }
 
 Json Result::describe(const Report& report) const {
-  const auto& [type, shape, name] = whole_;
-  report.line("output {}: {}{} = [{}{}]", in_quotes(name), type, shape, joined(first_values_),
+  const auto& [stored_type, shape, name, classes] = whole_;
+  const ElementType type = whole_.shown_type();
+  std::vector<std::string> shown;
+  for (const std::string& text : first_values_) shown.push_back(classes ? in_quotes(text) : text);
+  report.line("output {}: {}{} = [{}{}]", in_quotes(name), type, shape, joined(shown),
               element_count(shape) > shown_values ? ", ..." : "");
   Json entry{{"name", name},
              {"type", to_string(type)},
@@ -62,7 +72,8 @@ Json Result::describe(const Report& report) const {
              {"first_values", Json::array()}};
   for (const std::string& text : first_values_) {
     // JSON has no NaN or infinity, so those are strings.
-    entry["first_values"].push_back(Json::accept(text) ? Json::parse(text) : Json(text));
+    entry["first_values"].push_back(!classes && Json::accept(text) ? Json::parse(text)
+                                                                   : Json(text));
   }
   if (!comparison_) return entry;
   report.line("  largest absolute error: {:.3g}", comparison_->largest_error);

@@ -15,7 +15,7 @@ class Result {
   void compare_with(formats::TensorReader expected, const Tolerance& tolerance,
                     std::int64_t slice_samples);
 
-  /// Slices come in order.
+  /// Slices come in order, as `Batch::run` gives them.
   void append(const Tensor& slice);
   void finish();
 

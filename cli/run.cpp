@@ -43,7 +43,7 @@ class Run {
     };
     if (std::ranges::any_of(targets_, is_standard)) report_to_standard_error();
     const auto open = [&](const Engine& engine) {
-      return Batch(engine, assign(inputs_, engine.inputs(), "input", "--input"), file_options_);
+      return Batch(engine, input_files(engine), file_options_);
     };
     const std::string files = joined(std::array{model_, joined(inputs_), joined(targets_)});
     ranks_ = find_ranks();
@@ -54,10 +54,14 @@ class Run {
   }
 
  private:
+  PortFiles input_files(const Engine& engine) const {
+    return assign(inputs_, engine.inputs(), "input", "--input", engine.optional_inputs());
+  }
+
   Status lead(const Engine& engine) {
     const std::vector<TensorInfo>& outputs = engine.outputs();
     if (expectation_) expectations_.push_back(*expectation_);
-    const PortFiles inputs = assign(inputs_, engine.inputs(), "input", "--input");
+    const PortFiles inputs = input_files(engine);
     const PortFiles expected = assign(expectations_, outputs, "output", "--expected");
     SavedOutputs saved(assign(targets_, outputs, "output", "--output").paths, outputs);
     Assignments used = inputs.paths;
@@ -125,7 +129,7 @@ class Run {
   /// Says where each table was found and which columns were taken, so that a misreading shows.
   Json describe_inputs(const Batch& batch) const {
     Json entries = Json::array();
-    for (const auto& [info, file, has_many] : batch.files()) {
+    for (const auto& [port, info, file, has_many] : batch.files()) {
       const std::vector<std::int64_t> shape(file.shape().begin(), file.shape().end());
       Json& entry = entries.emplace_back(Json{{"name", info.name}, {"shape", shape}});
       if (file.format() != formats::Format::csv) continue;

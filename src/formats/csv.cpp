@@ -77,15 +77,20 @@ class Table final : public Source {
 
 /// A spreadsheet shows what follows an apostrophe as text. One that is set up for semicolons may
 /// start a cell after any of them.
-std::string text_cell(const std::string& name) {
-  std::string cell = looks_like_data(name) ? "'" : "";
-  for (const char letter : name) {
+std::string defused(const std::string& text) {
+  std::string cell;
+  for (const char letter : text) {
     const bool is_control = static_cast<unsigned char>(letter) < ' ';
     const bool is_active = std::string_view("=+-@#\" ").find(letter) != std::string_view::npos;
     if ((cell.empty() || cell.back() == ';') && (is_active || is_control)) cell += '\'';
     if (letter == '"') cell += '"';
     cell += is_control ? ' ' : letter;
   }
+  return cell;
+}
+
+std::string name_cell(const std::string& name) {
+  const std::string cell = defused(looks_like_data(name) ? "'" + name : name);
   return cell.find_first_of(",;|\" ") == std::string::npos ? cell : '"' + cell + '"';
 }
 
@@ -105,6 +110,13 @@ Cells column_names(const std::string& name, const Dims& row_shape) {
   return names;
 }
 
+std::string label_cell(const std::string& label) {
+  // A signed number is no formula.
+  const bool is_plain =
+      label.find_first_not_of("-0123456789.") == std::string::npos && is_number(label);
+  return '"' + (is_plain ? label : defused(label)) + '"';
+}
+
 std::string csv_header(std::span<const Batched> tensors, char separator) {
   const Batched& first = tensors[0];
   Cells cells;
@@ -115,7 +127,7 @@ std::string csv_header(std::span<const Batched> tensors, char separator) {
                  whole.shape);
     }
     std::ranges::transform(column_names(whole.name, without_axis(whole.shape, axis)),
-                           std::back_inserter(cells), text_cell);
+                           std::back_inserter(cells), name_cell);
   }
   return (separator == ' ' ? "# " : "") + joined(cells, {&separator, 1}) + '\n';
 }
@@ -129,7 +141,12 @@ std::string csv_lines(std::span<const Batched> tensors, std::span<const Tensor> 
       const size_t axis = tensors[i].axis;
       const Dims strides = without_axis(part.strides, axis);
       for_each_index<1>(without_axis(part.shape, axis), {&strides}, [&](const auto& offsets) {
-        append_number(text, load(part, row * part.strides[axis] + offsets[0]), part.type);
+        const Scalar value = load(part, row * part.strides[axis] + offsets[0]);
+        if (const Classes& classes = tensors[i].whole.classes) {
+          text += label_cell(classes->at(value.integer()));
+        } else {
+          append_number(text, value, part.type);
+        }
         text += separator;
       });
     }

@@ -14,6 +14,9 @@ std::unique_ptr<Source> open_csv(std::shared_ptr<const ByteSource> file, CsvLayo
 /// "y[0]", "y[1]" for a row of that shape, or "y" for a row of one value.
 Cells column_names(const std::string& name, const Dims& row_shape);
 
+/// In quotes, and such that no spreadsheet takes it for a formula.
+std::string label_cell(const std::string& label);
+
 /// The tensors stand side by side, so it throws unless they have as many rows. No spreadsheet takes
 /// a name for a formula, and no reader for a number. With a space as the separator the header is a
 /// comment, as NumPy and gnuplot expect.

@@ -17,18 +17,6 @@ using File = std::shared_ptr<const ByteSource>;
 constexpr int sampled_records = 200;
 constexpr std::uint64_t sampled_bytes = 1U << 22U;
 
-/// Each name's place in `cells`, if all are there once.
-std::vector<std::size_t> places_of(const Cells& names, const Cells& cells) {
-  std::multimap<std::string_view, std::size_t> all;
-  for (std::size_t i = 0; i < cells.size(); ++i) all.emplace(cells[i], i);
-  std::vector<std::size_t> places;
-  for (const std::string& name : names) {
-    if (all.count(name) != 1) return {};
-    places.push_back(all.find(name)->second);
-  }
-  return places;
-}
-
 Cells cells_at(const std::vector<std::size_t>& places, const Cells& cells) {
   Cells chosen;
   for (const std::size_t place : places) chosen.push_back(place < cells.size() ? cells[place] : "");
@@ -240,6 +228,17 @@ void check_row(const Record& row, const CsvLayout& layout) {
 }
 
 }  // namespace
+
+std::vector<std::size_t> places_of(const Cells& names, const Cells& cells) {
+  std::multimap<std::string_view, std::size_t> all;
+  for (std::size_t i = 0; i < cells.size(); ++i) all.emplace(cells[i], i);
+  std::vector<std::size_t> places;
+  for (const std::string& name : names) {
+    if (all.count(name) != 1) return {};
+    places.push_back(all.find(name)->second);
+  }
+  return places;
+}
 
 Cells CsvLayout::names() const {
   return header.empty() || counts_from_zero(header) ? Cells() : cells_at(columns, header);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "formats/csv_records.hpp"
+#include "formats/source.hpp"
 
 namespace tenon::formats {
 
@@ -17,6 +18,8 @@ struct CsvOptions {
   Cells columns;
   /// Without `columns`: the first of these lists that a header has is read, and all if it has none.
   std::vector<Cells> own_columns;
+  /// If set, the table holds labels, of which these are expected.
+  Classes classes;
   /// Is told how many of its bytes have been looked through, while it is opened.
   std::function<void(std::int64_t done, std::int64_t total)> on_progress;
 };
@@ -33,6 +36,9 @@ struct CsvLayout {
   /// Of the columns, in the order in which they are read. Empty if they have none.
   Cells names() const;
 };
+
+/// Each name's place in `cells`, if all are there once.
+std::vector<std::size_t> places_of(const Cells& names, const Cells& cells);
 
 /// Reads the whole file once. It checks each row's length, and leaves its cells to the reader.
 CsvLayout find_layout(const std::shared_ptr<const ByteSource>& file, const CsvOptions& options);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/split.hpp"
 #include "formats/csv_numbers.hpp"
 
 namespace tenon::formats {
@@ -48,6 +49,12 @@ bool is_unit(const std::string& cell) {
          cell.ends_with("-1") || cell.ends_with("-2") || cell.ends_with("-3");
 }
 
+/// As "about 20" or "20 m/s".
+bool holds_number(const std::string& cell) {
+  return !is_bracketed(cell) &&
+         std::ranges::any_of(split(cell, ' '), [](const auto& word) { return is_number(word); });
+}
+
 bool is_word(const std::string& cell) { return !cell.empty() && !looks_like_data(cell); }
 
 std::ptrdiff_t count_filled(const Cells& cells) {
@@ -55,7 +62,8 @@ std::ptrdiff_t count_filled(const Cells& cells) {
 }
 
 bool could_be_title(const std::string& cell) {
-  return cell.starts_with('#') || cell.find(' ') != std::string::npos || is_rule(cell);
+  return cell.starts_with('#') || cell.starts_with("sep=") || cell.find(' ') != std::string::npos ||
+         is_rule(cell);
 }
 
 }  // namespace
@@ -70,7 +78,7 @@ bool is_missing_sample(const Cells& cells) {
   bool has_value = false;
   for (const std::string& cell : cells) {
     if (cell.empty()) continue;
-    if (looks_like_data(cell) || may_mark_missing(cell)) {
+    if (looks_like_data(cell) || may_mark_missing(cell) || holds_number(cell)) {
       has_value = true;
     } else if (is_unit(cell) || is_rule(cell)) {
       return false;
@@ -101,10 +109,9 @@ bool Heading::is_sample(const Record& row) const {
     std::ranges::copy_if(cells, std::inserter(words, words.end()), is_word);
     return words.size() <= 1;
   }
-  if (width_ > 1 || may_mark_missing(cells[0])) return true;
+  if (width_ > 1 || may_mark_missing(cells[0]) || holds_number(cells[0])) return true;
   // In one column, a title and a name look like a name and a mark.
-  return !could_be_title(header_.cells[0]) && !could_be_title(cells[0]) &&
-         (first_sample_ || row.line == header_.line + 1);
+  return !could_be_title(header_.cells[0]) && (first_sample_ || row.line == header_.line + 1);
 }
 
 void Heading::observe(const Record& row) {

@@ -3,6 +3,7 @@
 #include "formats/encoding.hpp"
 
 #include <rapidjson/encodedstream.h>
+#include <rapidjson/stringbuffer.h>
 
 #include "base/text.hpp"
 
@@ -46,10 +47,26 @@ struct Output {
   std::string block;
 };
 
+using Utf8 = rapidjson::UTF8<>;
+using Utf32 = rapidjson::UTF32<char32_t>;
+
+template <class From, class To>
+std::basic_string<typename To::Ch> transcoded(std::basic_string<typename From::Ch> text) {
+  const std::size_t size = text.size();
+  text.append(3, 0);  // The decoder reads all of a sequence that is cut short.
+  rapidjson::GenericStringStream<From> input(text.c_str());
+  rapidjson::GenericStringBuffer<To> output;
+  while (input.Tell() < size) {
+    if (!rapidjson::Transcoder<From, To>::Transcode(input, output))
+      fail_input("a label is not valid Unicode");
+  }
+  return {output.GetString(), output.GetSize() / sizeof(typename To::Ch)};
+}
+
 }  // namespace
 
 Bytes decode_text(const Bytes& file) {
-  using Decoder = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>;
+  using Decoder = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, Utf8>;
   Input bytes{*file};
   // It reads one code unit ahead.
   rapidjson::AutoUTFInputStream<unsigned, Input> units(bytes);
@@ -66,5 +83,8 @@ Bytes decode_text(const Bytes& file) {
   output.Flush();
   return output.text;
 }
+
+std::u32string to_utf32(const std::string& text) { return transcoded<Utf8, Utf32>(text); }
+std::string to_utf8(const std::u32string& text) { return transcoded<Utf32, Utf8>(text); }
 
 }  // namespace tenon::formats

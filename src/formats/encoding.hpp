@@ -9,4 +9,8 @@ namespace tenon::formats {
 /// stays as it is.
 Bytes decode_text(const Bytes& file);
 
+/// Between UTF-8 and the code points that NumPy keeps. Each throws if the text is not valid.
+std::u32string to_utf32(const std::string& text);
+std::string to_utf8(const std::u32string& text);
+
 }  // namespace tenon::formats

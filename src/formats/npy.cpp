@@ -9,6 +9,8 @@
 #include "base/arithmetic.hpp"
 #include "base/memory.hpp"
 #include "formats/array.hpp"
+#include "formats/encoding.hpp"
+#include "formats/labels.hpp"
 #include "formats/zip.hpp"
 
 namespace tenon::formats {
@@ -49,7 +51,8 @@ ElementType parse_type(std::string_view description) {
   for (const auto& [type, code] : type_codes) {
     if (code == (given == "?" ? "b1" : given)) return type;
   }
-  fail_unsupported("its element type {} is unsupported", in_quotes(description));
+  fail_unsupported("its element type {} is unsupported{}", in_quotes(description),
+                   given == "O" ? "; convert the array with astype(float) or astype(str)" : "");
 }
 
 Dims parse_shape(std::string_view text) {
@@ -65,6 +68,34 @@ Dims parse_shape(std::string_view text) {
     shape.push_back(size);
   }
   return shape;
+}
+
+/// The bytes of an element, if the type is one of strings: "<U3" has three code points, and "|S3"
+/// three bytes. A shorter string is filled with zeros.
+std::optional<std::int64_t> string_bytes(std::string_view description) {
+  const bool is_wide = description.starts_with("<U");
+  if (!is_wide && !description.starts_with("|S")) return std::nullopt;
+  int length = 0;
+  const auto [end, error] = std::from_chars(description.begin() + 2, description.end(), length);
+  if (error != std::errc() || end != description.end() || length < 1) return std::nullopt;
+  return std::int64_t{length} * (is_wide ? 4 : 1);
+}
+
+std::string read_string(const ByteSource& file, std::uint64_t offset, size_t bytes, bool is_wide) {
+  std::string text = text_at(file, offset, bytes);
+  if (is_wide) {
+    std::u32string wide(bytes / 4, 0);
+    text.copy(reinterpret_cast<char*>(wide.data()), bytes);
+    text = to_utf8(wide);
+  }
+  return text.erase(text.find_last_not_of('\0') + 1);
+}
+
+/// In code points.
+size_t longest_of(const std::vector<std::string>& classes) {
+  size_t longest = 1;
+  for (const std::string& label : classes) longest = std::max(longest, to_utf32(label).size());
+  return longest;
 }
 
 }  // namespace
@@ -88,32 +119,43 @@ std::unique_ptr<Source> open_npy(const std::shared_ptr<const ByteSource>& file) 
 
   const Header header(take(length));
   const std::string_view description = header.value("descr", "'", "'");
-  const ElementType type = parse_type(description);
+  const std::optional<std::int64_t> width = string_bytes(description);
+  const ElementType type = width ? ElementType::text : parse_type(description);
   const Dims shape = parse_shape(header.value("shape", "(", ")"));
   const std::string_view order = header.value("fortran_order", "", ",}");
   if (order != "True" && order != "False") fail_input("its 'fortran_order' is not True or False");
-  if (byte_count(type, shape) != file->size() - offset) {
+  const std::uint64_t bytes =
+      width ? checked_multiply(element_count(shape), *width) : byte_count(type, shape);
+  if (bytes != file->size() - offset) {
     fail_input("it has {} bytes of data, but {}{} needs {}", file->size() - offset, type, shape,
-               byte_count(type, shape));
+               bytes);
   }
-
+  if (width) {
+    Labels labels;
+    for (; offset < file->size(); offset += *width) {
+      labels.add(read_string(*file, offset, *width, description[1] == 'U'));
+    }
+    return labels.source(shape, order == "True");
+  }
   return open_array(file, {type, shape}, {offset, description[0] == '>', order == "True"});
 }
 
 std::unique_ptr<Source> open_npz(const std::shared_ptr<const ByteSource>& file,
-                                 const std::string& name, bool needs_name) {
+                                 const std::string& name, bool needs_name,
+                                 std::vector<std::string>& names) {
   std::vector<ZipEntry> arrays = list_zip(*file);
   std::erase_if(arrays, [](const ZipEntry& entry) { return !entry.name.ends_with(".npy"); });
   if (arrays.empty()) fail_input("this archive holds no NumPy array");
-  std::vector<std::string> names;
+  std::vector<std::string> quoted;
   for (ZipEntry& entry : arrays) {
     entry.name.resize(entry.name.rfind('.'));
-    names.push_back(in_quotes(entry.name));
+    names.push_back(entry.name);
+    quoted.push_back(in_quotes(entry.name));
   }
   auto found = std::ranges::find(arrays, name, &ZipEntry::name);
   if (arrays.size() == 1 && !needs_name) found = arrays.begin();
   if (found == arrays.end()) {
-    fail_input("it has no array {}; its arrays are {}", in_quotes(name), joined(names));
+    fail_input("it has no array {}; its arrays are {}", in_quotes(name), joined(quoted));
   }
   try {
     std::unique_ptr<Source> array = open_npy(open_member(file, *found));
@@ -131,10 +173,24 @@ std::string_view npy_type_code(ElementType type) {
   return {};
 }
 
-std::string npy_header(ElementType type, const Dims& shape) {
-  std::string text = formatted("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                               byte_width(type) == 1 ? "|" : "<", npy_type_code(type),
-                               joined(shape), shape.size() == 1 ? "," : "");
+std::vector<std::string> npy_labels(const std::vector<std::string>& classes) {
+  const size_t longest = longest_of(classes);
+  std::vector<std::string> elements;
+  for (const std::string& label : classes) {
+    std::u32string wide = to_utf32(label);
+    wide.resize(longest);
+    elements.emplace_back(reinterpret_cast<const char*>(wide.data()), 4 * longest);
+  }
+  return elements;
+}
+
+std::string npy_header(const Contents& contents) {
+  const auto& [type, shape, name, classes] = contents;
+  const std::string description =
+      classes ? formatted("<U{}", longest_of(*classes))
+              : formatted("{}{}", byte_width(type) == 1 ? "|" : "<", npy_type_code(type));
+  std::string text = formatted("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                               description, joined(shape), shape.size() == 1 ? "," : "");
   constexpr int64_t lead = npy_magic.size() + 4;
   const int64_t length = round_up(lead + std::ssize(text) + 1, 64) - lead;
   text.resize(length - 1, ' ');

@@ -14,14 +14,18 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 /// Either byte order and either memory order.
 std::unique_ptr<Source> open_npy(const std::shared_ptr<const ByteSource>& file);
 
-/// The array `name` of a .npz archive. Unless `needs_name`, an archive's only array will do.
+/// The array `name` of a .npz archive. Unless `needs_name`, an archive's only array will do. It
+/// lists all arrays in `names`.
 std::unique_ptr<Source> open_npz(const std::shared_ptr<const ByteSource>& file,
-                                 const std::string& name, bool needs_name);
+                                 const std::string& name, bool needs_name,
+                                 std::vector<std::string>& names);
 
 /// "f4" for float32; empty for a type that NumPy lacks.
 std::string_view npy_type_code(ElementType type);
 
 /// Everything that comes before the row-major elements.
-std::string npy_header(ElementType type, const Dims& shape);
+std::string npy_header(const Contents& contents);
+/// The bytes of an element, for each class.
+std::vector<std::string> npy_labels(const std::vector<std::string>& classes);
 
 }  // namespace tenon::formats

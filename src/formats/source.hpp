@@ -1,7 +1,9 @@
 // What each format's reader provides. Errors leave the path to the caller.
 #pragma once
 
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "tenon/tensor.hpp"
 
@@ -14,10 +16,16 @@ struct Rows {
   std::int64_t count = 0;
 };
 
+using Classes = std::shared_ptr<const std::vector<std::string>>;
+
 struct Contents {
   ElementType type = ElementType::undefined;
   Dims shape;
   std::string name;  ///< Only a .pb or a .npz file can hold one.
+  Classes classes;   ///< If set, the tensor is one of strings, and its elements are positions here.
+
+  /// As users know it.
+  ElementType shown_type() const { return classes ? ElementType::text : type; }
 };
 
 /// A tensor that comes in parts along `axis`, which is also the one that CSV rows run along.

@@ -8,6 +8,7 @@
 #include "formats/conversion.hpp"
 #include "formats/csv.hpp"
 #include "formats/encoding.hpp"
+#include "formats/labels.hpp"
 #include "formats/npy.hpp"
 #include "formats/proto.hpp"
 
@@ -57,16 +58,18 @@ TensorReader::TensorReader(const std::string& path, ElementType text_type,
     refuse_other_formats(*file, format_);
     if (format_ == Format::raw) return open_raw(file);
     if (format_ == Format::npy) return open_npy(file);
-    if (format_ == Format::npz) return open_npz(file, array.name, array.is_needed);
+    if (format_ == Format::npz) return open_npz(file, array.name, array.is_needed, names_);
     if (format_ == Format::proto) return open_proto(file);
     const Bytes text = decode_text(file);
     if (text_at(*text, 0, 4096).find('\0') != std::string::npos) {
       fail_input("this is not text; if it is raw float32, its name must end in .f32");
     }
+    if (options.classes) return open_label_table(text, separator_of(path), options, layout_);
     layout_ = find_layout(text, options);
+    names_ = layout_.header;
     return open_csv(text, layout_, text_type);
   });
-  type_ = source_->contents.type;
+  type_ = source_->contents.shown_type();
   shape_ = source_->contents.shape;
 }
 
@@ -78,7 +81,9 @@ void TensorReader::reshape(const Dims& shape, std::size_t row_axis) {
 
 Tensor TensorReader::read(const Rows& rows) {
   return about(place_, [&] {
-    return converted(format_ == Format::csv ? read_table(rows) : source_->read(rows), type_, rows);
+    const Tensor part = format_ == Format::csv ? read_table(rows) : source_->read(rows);
+    const Classes& classes = source_->contents.classes;
+    return classes ? Tensor::of_strings(part, classes) : converted(part, type_, rows);
   });
 }
 

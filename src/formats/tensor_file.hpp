@@ -29,6 +29,8 @@ class TensorReader {
   const std::string& name() const { return source_->contents.name; }
   /// Until `reshape`, a raw file has one axis, and a CSV file has rows and columns.
   const Dims& shape() const { return shape_; }
+  /// All that the file has: of a table's columns, or of an archive's arrays.
+  const Cells& names() const { return names_; }
   /// Where the table of a CSV file was found.
   const CsvLayout& layout() const { return layout_; }
 
@@ -51,6 +53,7 @@ class TensorReader {
   ElementType type_ = ElementType::undefined;
   std::unique_ptr<Source> source_;
   CsvLayout layout_;
+  Cells names_;
   Dims shape_;
   std::size_t row_axis_ = 0;
 };

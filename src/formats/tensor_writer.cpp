@@ -14,7 +14,7 @@ TensorWriter::TensorWriter(std::string path, std::vector<Batched> tensors)
       place_(path_ == standard_stream ? "standard output" : printable(path_)),
       format_(about(place_, [&] { return format_of(path_); })),
       tensors_(std::move(tensors)) {
-  for (const Batched& tensor : tensors_) expect_writable(path_, tensor.whole.type);
+  for (const Batched& tensor : tensors_) expect_writable(path_, tensor.whole.shown_type());
   about(place_, [&] {
     if (path_ != standard_stream) file_.emplace(path_);
     if (format_ == Format::csv) return append_bytes(csv_header(tensors_, separator_of(path_)));
@@ -25,7 +25,7 @@ TensorWriter::TensorWriter(std::string path, std::vector<Batched> tensors)
 void TensorWriter::begin_array(const Contents& contents) {
   const std::string header = format_ == Format::raw     ? ""
                              : format_ == Format::proto ? proto_header(contents)
-                                                        : npy_header(contents.type, contents.shape);
+                                                        : npy_header(contents);
   Array& array = arrays_.emplace_back();
   array.offset = header.size();
   write(array, 0, header);
@@ -42,10 +42,25 @@ void TensorWriter::append(std::span<const Tensor> parts) {
 void TensorWriter::append_rows(Array& array, const Batched& whole, const Tensor& part) {
   const Rows rows{whole.axis, array.next_row, row_count(part.shape(), whole.axis)};
   for_each_stretch(part.type(), whole.whole.shape, rows,
-                   [&](std::uint64_t offset, size_t at, size_t bytes) {
-                     write(array, array.offset + offset, {part.view().as<char>() + at, bytes});
+                   [&](std::uint64_t offset, size_t at, size_t length) {
+                     const std::string_view bytes(part.view().as<char>() + at, length);
+                     whole.whole.classes ? array.positions.write(offset, bytes)
+                                         : write(array, array.offset + offset, bytes);
                    });
   array.next_row += rows.count;
+}
+
+void TensorWriter::write_labels(Array& array, const std::vector<std::string>& classes) {
+  const auto elements = format_ == Format::proto ? proto_labels(classes) : npy_labels(classes);
+  std::uint64_t offset = array.offset;
+  for_each_block(array.positions, [&](std::string_view block) {
+    std::vector<std::int64_t> positions(block.size() / sizeof(std::int64_t));
+    block.copy(reinterpret_cast<char*>(positions.data()), block.size());
+    std::string bytes;
+    for (const std::int64_t position : positions) bytes += elements.at(position);
+    write(array, offset, bytes);
+    offset += bytes.size();
+  });
 }
 
 void TensorWriter::write(Array& array, std::uint64_t offset, std::string_view bytes) {
@@ -59,6 +74,9 @@ void TensorWriter::append_bytes(std::string_view bytes) {
 
 void TensorWriter::finish() {
   about(place_, [&] {
+    for (std::size_t i = 0; i < arrays_.size(); ++i) {
+      if (const Classes& classes = tensors_[i].whole.classes) write_labels(arrays_[i], *classes);
+    }
     if (format_ == Format::npz) {
       std::vector<ZipMember> members;
       for (std::size_t i = 0; i < arrays_.size(); ++i) {
@@ -81,7 +99,8 @@ void expect_writable(const std::string& path, ElementType type) {
     if (format == Format::raw && type != ElementType::float32) {
       fail_input("a .f32 file cannot hold {}; use .npy or .pb", type);
     }
-    if ((format == Format::npy || format == Format::npz) && npy_type_code(type).empty()) {
+    if ((format == Format::npy || format == Format::npz) && npy_type_code(type).empty() &&
+        type != ElementType::text) {
       fail_input("a NumPy file cannot hold {}; use .pb", type);
     }
   });

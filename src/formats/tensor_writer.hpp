@@ -29,11 +29,13 @@ class TensorWriter {
   struct Array {
     std::uint64_t offset = 0;  ///< Of its first element.
     std::int64_t next_row = 0;
-    Spool member;  ///< An archive needs a member's checksum before its bytes.
+    Spool member;     ///< An archive needs a member's checksum before its bytes.
+    Spool positions;  ///< Labels may differ in length, and so can be written only in order.
   };
 
   void begin_array(const Contents& contents);
   void append_rows(Array& array, const Batched& whole, const Tensor& part);
+  void write_labels(Array& array, const std::vector<std::string>& classes);
   void write(Array& array, std::uint64_t offset, std::string_view bytes);
   void append_bytes(std::string_view bytes);
 

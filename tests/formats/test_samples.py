@@ -8,7 +8,21 @@ import pytest
 from onnx import helper
 from tiny_models import declare, identity, model_of, sum_and_difference
 
-MARKS = ["M", "<NA>", "NA", "missing", "(null)", "[NA]", ".", "***", "---", "NaT", "ERR", '""']
+MARKS = [
+    "M",
+    "<NA>",
+    "NA",
+    "missing",
+    "(null)",
+    "[NA]",
+    ".",
+    "***",
+    "---",
+    "NaT",
+    "ERR",
+    "5 m/s",
+    '""',
+]
 
 
 @pytest.fixture
@@ -74,7 +88,9 @@ def test_titles_units_blank_lines_and_last_empty_rows_are_no_samples(run, headin
     assert run(table(2), heading + "\n\n1,2\n \n3,4\n,\n,\n", "x.csv") == [[1, 2], [3, 4]]
 
 
-@pytest.mark.parametrize("heading", ["M", "t\nK", "Station 7\nt", "Results\n\nt", "Results\nx"])
+@pytest.mark.parametrize(
+    "heading", ["M", "t\nK", "Station 7\nt", "sep=,\nt", "Results\n\nt", "Results\nx"]
+)
 def test_one_column_may_have_a_title_or_a_unit(run, heading):
     assert run(table(1), heading + "\n1\n2\n", "x.csv") == [[1], [2]]
 
