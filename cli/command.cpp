@@ -125,7 +125,7 @@ void Arguments::engine_options(Options& options) {
   optional("--device", options.device, "cpu, cuda, cuda:N, or reference for the slow interpreter");
   parser_.add(
       number<int>("--threads", options.threads, "Inference threads; 0, the default, is all"));
-  optional("--precision", options.precision, "model, tf32, fp16 or bf16");
+  optional("--precision", options.precision, "model, fast, tf32, fp16 or bf16");
   optional("--isa", options.isa, "The instruction set: " + joined(available_isas()));
   parser_.add({"--cache-dir", "TEXT", "Where prepared weights and kernels may be kept",
                [&options](Text folder) { options.cache_dir = folder; }});

@@ -20,6 +20,8 @@ class Compile {
                        "Put the weights in the header too");
     arguments.optional("--weights-only", request_.weights_only,
                        "Write only the weights of a retrained model");
+    arguments.optional("--from-weights", request_.from_weights,
+                       "Take the values from a weights file of an earlier release");
     arguments.optional("--verify", request_.verifies,
                        "Build the header with $CXX, run it and compare");
     arguments.optional("--ponni", request_.is_for_ponni,

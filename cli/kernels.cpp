@@ -11,7 +11,7 @@ class Kernels {
     arguments.optional("MODEL", model_, "An ONNX file, to list only the kernels that it launches");
     arguments.optional("--device", options_.device, "Whose kernels; it need not be here");
     arguments.optional("--arch", architecture_, "The GPU that a model is planned for; sm_90");
-    arguments.optional("--precision", options_.precision, "model, tf32, fp16 or bf16");
+    arguments.optional("--precision", options_.precision, "model, fast, tf32, fp16 or bf16");
     arguments.compiler_options(options_);
     report_.declare(arguments);
   }

@@ -33,8 +33,8 @@ struct Options {
   std::string device = "cpu";
   /// Inference threads, the caller's included. 0 means every core that the process may use.
   int threads = 1;
-  /// "model", "tf32", "fp16" or "bf16": the least precision that the caller accepts. A CPU always
-  /// computes at the model's precision.
+  /// "model", "fast", "tf32", "fp16" or "bf16": the least precision that the caller accepts. On a
+  /// CPU only "fast" differs from "model": it allows Winograd's convolution.
   std::string precision = "model";
   /// One of `available_isas()`. Empty picks the best.
   std::string isa;

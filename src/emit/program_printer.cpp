@@ -5,6 +5,7 @@
 #include "base/function_ref.hpp"
 #include "base/strided.hpp"
 #include "emit/expression_printer.hpp"
+#include "tenon/embed/summation.hpp"
 
 namespace tenon::emit {
 namespace {
@@ -89,29 +90,43 @@ class ProgramPrinter {
     store_each(statement, [&] { return expressions_.print(assign.expression, operands); });
   }
 
-  void print(const Statement& statement, const Contract& /*contract*/) {
+  void print(const Statement& statement, const Contract& contract) {
     const ElementType type = type_of(statement.target);
     const std::vector<Access>& in = statement.sources;
-    if (is_float(type) && is_shared(in[0]) != is_shared(in[1]))
-      return print_dense(statement, is_shared(in[0]) ? 1 : 0);
-    accumulate(statement, value(in[2]), [&] {
-      if (is_float(type))
-        return formatted(dialect_.function, "mul_add",
-                         formatted("{}, {}, total", value(in[0]), value(in[1])));
-      return expressions_.call(
-          Function::add, type, "total",
-          expressions_.call(Function::multiply, type, value(in[0]), value(in[1])));
-    });
+    if (!is_float(type)) {
+      return accumulate(statement, value(in[2]), [&] {
+        return expressions_.call(
+            Function::add, type, "total",
+            expressions_.call(Function::multiply, type, value(in[0]), value(in[1])));
+      });
+    }
+    if (is_shared(in[0]) != is_shared(in[1]))
+      return print_dense(statement, contract, is_shared(in[0]) ? 1 : 0);
+    const std::string factors = formatted("{}, {}", value(in[0]), value(in[1]));
+    const std::string bias = contract.continues ? "" : " + " + value(in[2]);
+    if (is_long(statement)) return sum_long(statement, "add_product", factors, bias);
+    accumulate(
+        statement, contract.continues ? value(in[2]) : identity(Reduction::sum),
+        [&] { return formatted(dialect_.function, "mul_add", factors + ", total"); }, bias);
+  }
+
+  void print_dense(const Statement& statement, const Contract& contract, size_t x) {
+    if (contract.continues) return call_dense("continue_dense", statement, x);
+    if (statement.reduced <= 1) return call_dense("dense", statement, x);
+    // The sum of each tap of a convolution joins the total by itself.
+    const auto set_each = [&](const std::string& result) {
+      loops(statement.extents, 0, statement.extents.size() - statement.reduced,
+            [&] { out_.line("{} = {};", element(statement.target), result); });
+    };
+    set_each(identity(Reduction::sum));
+    call_dense("add_dense", statement, x);
+    set_each(formatted("{} + {}", element(statement.target), value(statement.sources[2])));
   }
 
   /// The routine takes the innermost sum, and the innermost other loop that keeps to the same x.
-  void print_dense(Statement statement, size_t x) {
+  void call_dense(const std::string& name, Statement statement, size_t x) {
+    const bool has_bias = name == "dense";
     const size_t kept = statement.extents.size() - statement.reduced;
-    if (statement.reduced > 1) {
-      loops(statement.extents, 0, kept,
-            [&] { out_.line("{} = {};", element(statement.target), value(statement.sources[2])); });
-      statement.sources[2] = statement.target;
-    }
     const TakenLoop k =
         statement.reduced > 0 ? take_loop(statement, statement.extents.size() - 1) : TakenLoop();
     std::optional<size_t> neurons;
@@ -120,16 +135,16 @@ class ProgramPrinter {
     }
     const TakenLoop n = neurons ? take_loop(statement, *neurons) : TakenLoop();
 
-    Dims steps{k.sources[1 - x], n.sources[1 - x], k.sources[x], n.target, n.sources[2]};
+    Dims steps{k.sources[1 - x], n.sources[1 - x], k.sources[x], n.target,
+               has_bias ? n.sources[2] : 1};
     while (steps.size() > 1 && steps.back() == 1) steps.pop_back();
     std::string sizes = formatted("{}, {}", n.extent, k.extent);
     if (steps != Dims{n.extent}) sizes += formatted(", embed::Steps<{}>", joined(steps));
     const std::vector<Access>& in = statement.sources;
-    loops(statement.extents, 0, statement.extents.size(), [&] {
-      out_.line("{};",
-                routine("dense", sizes,
-                        {start(statement.target), start(in[x]), start(in[1 - x]), start(in[2])}));
-    });
+    std::vector<std::string> arguments{start(statement.target), start(in[x]), start(in[1 - x])};
+    if (has_bias) arguments.push_back(start(in[2]));
+    loops(statement.extents, 0, statement.extents.size(),
+          [&] { out_.line("{};", routine(name.c_str(), sizes, arguments)); });
   }
 
   void print(Statement statement, const Fold& fold) {
@@ -143,6 +158,8 @@ class ProgramPrinter {
         return position(routine("find_extreme", sizes, {start(statement.sources[0])}), line.extent);
       });
     }
+    if (fold.kind == Reduction::sum && is_float(type) && is_long(statement))
+      return sum_long(statement, "add", value(statement.sources[0]), "");
     accumulate(statement, identity(fold.kind), [&] {
       return expressions_.call(combiner(fold.kind), type, "total", value(statement.sources[0]));
     });
@@ -216,17 +233,38 @@ class ProgramPrinter {
           [&] { out_.line("{} = {};", element(statement.target), result()); });
   }
 
-  void accumulate(const Statement& statement, const std::string& initial,
-                  FunctionRef<std::string()> next) {
+  /// Each element of the target: `declaration`, `step` for each term, and then `result`.
+  void reduce_each(const Statement& statement, const std::string& declaration,
+                   FunctionRef<std::string()> step, const std::string& result) {
     const size_t kept = statement.extents.size() - statement.reduced;
     if (kept == 0) out_.open("");
     loops(statement.extents, 0, kept, [&] {
-      out_.line(dialect_.variable, "total", initial);
-      loops(statement.extents, kept, statement.extents.size(),
-            [&] { out_.line("total = {};", next()); });
-      out_.line("{} = total;", element(statement.target));
+      out_.line("{}", declaration);
+      loops(statement.extents, kept, statement.extents.size(), [&] { out_.line("{};", step()); });
+      out_.line("{} = {};", element(statement.target), result);
     });
     if (kept == 0) out_.close();
+  }
+
+  /// In one accumulator. `last_term` is empty, or such as " + bias[i]".
+  void accumulate(const Statement& statement, const std::string& initial,
+                  FunctionRef<std::string()> next, const std::string& last_term = "") {
+    reduce_each(
+        statement, formatted(dialect_.variable, "total", initial),
+        [&] { return "total = " + next(); }, "total" + last_term);
+  }
+
+  static bool is_long(const Statement& statement) {
+    const size_t loops = statement.extents.size();
+    return element_count(axes_of(statement.extents, loops - statement.reduced, loops)) >
+           embed::block_terms;
+  }
+
+  void sum_long(const Statement& statement, const char* method, const std::string& term,
+                const std::string& last_term) {
+    reduce_each(
+        statement, "embed::LongSum<Value> total;",
+        [&] { return formatted("total.{}({})", method, term); }, "total.total()" + last_term);
   }
 
   std::string identity(Reduction kind) {

@@ -63,7 +63,8 @@ Term at_least(const Term& x, const Term& limit) { return step("at_least({}, {})"
 Term at_most(const Term& x, const Term& limit) { return step("at_most({}, {})", x, limit); }
 Term absolute(const Term& x) { return step("abs({})", x); }
 Term with_sign_of(const Term& magnitude, const Term& x) { return step("with_sign_of({}, {})", magnitude, x); }
-Term square_root(const Term& x) { return step("sqrt({})", x); }
+Term square_root(const Term& x) { return step("root_of({})", x); }
+Term divide(const Term& a, const Term& b) { return step("quotient_of({}, {})", a, b); }
 Term round_down(const Term& x) { return step("floor({})", x); }
 Term round_up(const Term& x) { return step("ceil({})", x); }
 Term round_even(const Term& x) { return step("round({})", x); }

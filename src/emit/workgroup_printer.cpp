@@ -52,9 +52,9 @@ class WorkgroupPrinter {
   std::string accumulate(const Statement& statement, const std::vector<std::string>& operands) {
     constexpr ElementType single = ElementType::float32;
     const auto* fold = statement.as<Fold>();
-    out_.line(wgsl_dialect.variable, "total",
-              fold != nullptr ? expressions_.number(identity_of(fold->kind, single).real(), single)
-                              : operands[2]);
+    out_.line(
+        wgsl_dialect.variable, "total",
+        expressions_.number(fold != nullptr ? identity_of(fold->kind, single).real() : 0, single));
     const size_t rank = statement.extents.size();
     for (size_t loop = rank - statement.reduced; loop < rank; ++loop)
       out_.open(formatted(wgsl_dialect.loop, formatted("i{}", loop), statement.extents[loop]));
@@ -63,7 +63,7 @@ class WorkgroupPrinter {
               fold != nullptr ? expressions_.call(combiner(fold->kind), type, "total", operands[0])
                               : formatted("fma({}, {}, total)", operands[0], operands[1]));
     for (int loop = 0; loop < statement.reduced; ++loop) out_.close();
-    return "total";
+    return fold != nullptr ? "total" : "total + " + operands[2];
   }
 
   int64_t start(const Access& access) const {

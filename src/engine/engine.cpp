@@ -19,9 +19,10 @@ void engine::check_options(const Options& options) {
   if (options.threads < 0 || options.threads > most_threads) {
     fail_input("threads is {}, but must be from 0 to {}", options.threads, most_threads);
   }
-  const std::string& precision = options.precision;
-  if (precision != "model" && precision != "tf32" && precision != "fp16" && precision != "bf16") {
-    fail_input("the precision {} is not one of model, tf32, fp16 and bf16", in_quotes(precision));
+  constexpr std::array precisions{"model", "fast", "tf32", "fp16", "bf16"};
+  if (std::ranges::find(precisions, options.precision) == precisions.end()) {
+    fail_input("the precision {} is not one of model, fast, tf32, fp16 and bf16",
+               in_quotes(options.precision));
   }
   if (options.timeout && !(*options.timeout > 0))
     fail_input("the timeout must be a positive number of seconds");
@@ -32,7 +33,7 @@ void engine::check_options(const Options& options) {
 }
 
 std::unique_ptr<plan::Backend> engine::make_backend(const Options& options) {
-  if (options.device == "cpu") return cpu::make_backend(options.isa);
+  if (options.device == "cpu") return cpu::make_backend(options.isa, options.precision);
   if (options.device == "reference") return reference::make_backend();
   if (cuda::is_named_by(options.device)) return cuda::make_backend(options);
   if (options.device == "webgpu") return webgpu::make_backend(options);

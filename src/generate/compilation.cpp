@@ -11,7 +11,7 @@
 #include "onnx/reader.hpp"
 #include "ops/ports.hpp"
 #include "ops/survey.hpp"
-#include "passes/passes.hpp"
+#include "passes/pipeline.hpp"
 #include "sample/lowering.hpp"
 
 namespace tenon::generate {
@@ -31,7 +31,8 @@ bool has_own_loops(const ir::Graph& /*graph*/, const ir::Node& node) {
   return node.is<ir::Conv>() || node.is<ir::Forest>();
 }
 
-void optimise(Compilation& result, const std::vector<std::string>& disabled) {
+void optimise(Compilation& result, const std::vector<std::string>& disabled,
+              std::span<const passes::Pass> pass_list) {
   const auto count = [](const ir::Graph& graph) {
     return std::ranges::count(graph.nodes, false, &ir::Node::is_constant) -
            std::ssize(graph.inputs);
@@ -47,7 +48,8 @@ void optimise(Compilation& result, const std::vector<std::string>& disabled) {
         {pass.name, digests(before) != digests(after), count(before), count(after)});
   };
   result.optimised =
-      passes::optimise(result.stage.graph, result.stage.facts, {has_own_loops}, disabled, record);
+      passes::Pipeline(result.stage.graph, result.stage.facts, disabled, record, pass_list)
+          .result_for({has_own_loops});
 }
 
 /// Packs the inputs or the outputs in order, and returns their size.
@@ -105,10 +107,11 @@ std::string hash_of(const sample::Program& program, const onnx::Graph& graph) {
   return "xxh3:" + to_string(digest_of(text));
 }
 
-void build(Compilation& result, const ops::Continuation& start, const Options& options, int level) {
+void build(Compilation& result, const ops::Continuation& start, const Options& options, int level,
+           std::span<const passes::Pass> pass_list) {
   Batched batched = lower_batched(start);
   result.stage = std::move(batched.stage);
-  optimise(result, options.disabled_passes);
+  optimise(result, options.disabled_passes, pass_list);
   const ir::Graph& graph = result.optimised;
   const sample::Independence proof =
       batched.input_axes.empty()
@@ -157,7 +160,7 @@ void build(Compilation& result, const ops::Continuation& start, const Options& o
 }  // namespace
 
 std::unique_ptr<Compilation> compile_program(const std::string& path, const Options& options,
-                                             int level) {
+                                             int level, std::span<const passes::Pass> pass_list) {
   passes::check_pass_names(options.disabled_passes);
   auto result = std::make_unique<Compilation>();
   std::optional<ops::Continuation> start;
@@ -167,7 +170,7 @@ std::unique_ptr<Compilation> compile_program(const std::string& path, const Opti
     result->model = model;
     if (result->obstacles.empty())
       build(*result, start.emplace(ops::begin_lowering(result->model, options.dims)), options,
-            level);
+            level, pass_list);
   } catch (const Error& error) {
     if (!start || error.kind() == ErrorKind::system) throw error.at(printable(path));
     // Lowering stops at the first obstacle in the model, and a survey finds them all.

@@ -3,6 +3,7 @@
 
 #include "onnx/model.hpp"
 #include "ops/stage.hpp"
+#include "passes/passes.hpp"
 #include "sample/schedule.hpp"
 #include "tenon/tenon.hpp"
 
@@ -50,7 +51,8 @@ struct Compilation {
 };
 
 /// Throws for a file that is no model, or a wrong option. With obstacles, the rest is incomplete.
-std::unique_ptr<Compilation> compile_program(const std::string& path, const Options& options,
-                                             int level);
+std::unique_ptr<Compilation> compile_program(
+    const std::string& path, const Options& options, int level,
+    std::span<const passes::Pass> pass_list = passes::all_passes());
 
 }  // namespace tenon::generate

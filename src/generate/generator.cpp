@@ -6,6 +6,7 @@
 #include "generate/checks.hpp"
 #include "generate/fortran.hpp"
 #include "generate/header.hpp"
+#include "generate/migration.hpp"
 #include "generate/ownership.hpp"
 #include "generate/ponni.hpp"
 #include "generate/reports.hpp"
@@ -61,7 +62,19 @@ void check_against_header(const embed::Safetensors& weights, const std::string& 
   }
 }
 
-Summary build_folder(const Compilation& compilation, const Request& request, Files& files) {
+void build_and_verify(const Compilation& compilation, const Trials& trials, const Request& request,
+                      Summary& summary) {
+  const embed::Safetensors weights = weights_of(compilation);
+  Request plain = request;
+  plain.target = "cpp";
+  Files files = Runtime::current().files(request.target == "kokkos");
+  files["weights.safetensors"] = serialise(weights);
+  files[request.name + ".hpp"] = header_text(compilation, request, tensors_hash(weights));
+  files["plain-" + request.name + ".hpp"] = header_text(compilation, plain, tensors_hash(weights));
+  verify(compilation, trials, request, files, summary);
+}
+
+Summary build_folder(Compilation& compilation, const Request& request, Files& files) {
   const std::vector<std::string>& obstacles = compilation.obstacles;
   if (!obstacles.empty()) {
     fail_unsupported("it cannot be compiled to a header:{}{}", obstacles.size() > 1 ? "\n  " : " ",
@@ -74,28 +87,21 @@ Summary build_folder(const Compilation& compilation, const Request& request, Fil
   }
   const Trials trials = make_trials(compilation);
   summary.self_check = self_check(compilation, trials, request.workspace_level);
+  if (request.verifies) build_and_verify(compilation, trials, request, summary);
+  // The checks compare with the model, so they come while the values are still its own.
+  if (!request.from_weights.empty()) carry_weights(request, compilation);
 
   const embed::Safetensors weights = weights_of(compilation);
   files["weights.safetensors"] = serialise(weights);
   files["weights.json"] = weights_report(compilation, request.name, weights.metadata);
   const std::string header = request.name + ".hpp";
-  Files code = Runtime::current().files(request.target == "kokkos");
-  code[header] = header_text(compilation, request, tensors_hash(weights));
-
-  if (request.verifies) {
-    Request plain = request;
-    plain.target = "cpp";
-    Files trial = code;
-    trial.insert(files.begin(), files.end());
-    trial["plain-" + header] = header_text(compilation, plain, tensors_hash(weights));
-    verify(compilation, trials, request, trial, summary);
-  }
   if (request.weights_only) {
     const std::filesystem::path old = std::filesystem::path(request.folder) / header;
     if (std::error_code ignored; exists(old, ignored)) check_against_header(weights, old);
     return summary;
   }
-  files.merge(code);
+  files.merge(Runtime::current().files(request.target == "kokkos"));
+  files[header] = header_text(compilation, request, tensors_hash(weights));
   if (request.is_for_fortran) files.merge(fortran_files(compilation, request.name));
   files["canonical_ir.json"] = graph_report(compilation);
   files["optimization_report.json"] = optimisation_report(compilation, request, summary);

@@ -19,6 +19,8 @@ struct Request {
   bool verifies = false;
   bool is_for_ponni = false;
   bool is_for_fortran = false;
+  /// A weights file, perhaps of an earlier release, whose values replace the model's.
+  std::string from_weights;
   /// Only its `dims`, `disabled_passes` and `limits` apply.
   Options options;
 };

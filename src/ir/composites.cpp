@@ -206,8 +206,7 @@ Value decompose(const Primitive& composite, const Values& operands, const Shape&
                  },
                  [&](const LayerNorm& norm) {
                    const Value centred = norm.centred ? x - mean(x, {-1}) : x;
-                   return centred * (1 / square_root(mean(centred * centred, {-1}) + in[3])) *
-                              in[1] +
+                   return centred / square_root(mean(centred * centred, {-1}) + in[3]) * in[1] +
                           in[2];
                  },
                  [&](const Attention&) {

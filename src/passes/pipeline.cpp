@@ -46,8 +46,9 @@ void unfold_long_chains(ir::Graph& graph) {
 }  // namespace
 
 Pipeline::Pipeline(ir::Graph graph, ir::Facts& facts, std::vector<std::string> disabled,
-                   Observer observer)
+                   Observer observer, std::span<const Pass> passes)
     : shared_(std::move(graph)),
+      remaining_(passes),
       facts_(facts),
       disabled_(std::move(disabled)),
       observer_(std::move(observer)) {

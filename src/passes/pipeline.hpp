@@ -10,7 +10,7 @@ namespace tenon::passes {
 class Pipeline {
  public:
   Pipeline(ir::Graph graph, ir::Facts& facts, std::vector<std::string> disabled,
-           Observer observer = nullptr);
+           Observer observer = nullptr, std::span<const Pass> passes = all_passes());
 
   ir::Graph result_for(const Target& target);
 
@@ -18,7 +18,7 @@ class Pipeline {
   ir::Graph run(const Pass& pass, ir::Graph graph, const Target& target) const;
 
   ir::Graph shared_;
-  std::span<const Pass> remaining_ = all_passes();  ///< Those that `shared_` has not been through.
+  std::span<const Pass> remaining_;  ///< Those that `shared_` has not been through.
   ir::Facts& facts_;
   std::vector<std::string> disabled_;
   Observer observer_;

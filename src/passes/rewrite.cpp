@@ -63,6 +63,39 @@ std::vector<std::pair<Value, Value>> either_order(const Value& value, Function f
   return {{x[0], x[1]}, {x[1], x[0]}};
 }
 
+Values operands_of(const Value& value) {
+  Values operands;
+  for (size_t i = 0; i < value.node().operands.size(); ++i) operands.push_back(value.operand(i));
+  return operands;
+}
+
+std::optional<ChannelStep> as_channel_step(const Site& site) {
+  if (!site.node.is<Map>() || site.node.is_constant() || !is_float(site.node.type.element))
+    return std::nullopt;
+  const Function function = site.node.as<Map>()->expression.result().function;
+  const bool commutes = function == Function::add || function == Function::multiply;
+  if (!commutes && function != Function::subtract && function != Function::divide)
+    return std::nullopt;
+  Values x = arguments_of(site.unchanged(), function);
+  if (x.empty()) return std::nullopt;
+  if (commutes && x[0].is_constant()) std::swap(x[0], x[1]);
+
+  const Value& layer = x[0];
+  const Value& constant = x[1];
+  const Node& node = layer.node();
+  const bool has_weights = node.is<MatMul>() || node.is<Conv>() || node.is<LayerNorm>();
+  const bool is_per_channel =
+      constant.is_constant() &&
+      (constant.rank() == 0 || product(constant.shape()) == constant.size(-1));
+  if (!has_weights || node.epilogue() != nullptr || node.type != site.node.type ||
+      !site.is_private(layer) || !is_per_channel || !layer.operand(2).is_constant() ||
+      !layer.size(-1).is_constant()) {
+    return std::nullopt;
+  }
+  return ChannelStep{layer, function,
+                     broadcast_to(flatten(constant, 0, constant.rank()), {layer.size(-1)})};
+}
+
 bool is_number(const Value& value, double expected) {
   if (!value.is_constant() || product(value.shape()) != 1) return false;
   return std::abs(to_doubles(evaluate_now(value))[0] - expected) <= 1e-7 * std::abs(expected);

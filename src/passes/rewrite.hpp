@@ -37,6 +37,18 @@ Values arguments_of(const Value& value, Function function);
 /// The arguments of a sum or a product, in both orders.
 std::vector<std::pair<Value, Value>> either_order(const Value& value, Function function);
 
+Values operands_of(const Value& value);
+
+/// function(layer, vector): a constant scale or shift of each channel, which alone reads the result
+/// of a product, a convolution or a norm. The layer's operands 1 and 2 are its weights and its
+/// bias.
+struct ChannelStep {
+  Value layer;
+  Function function;  ///< add, subtract, multiply or divide.
+  Value vector;
+};
+std::optional<ChannelStep> as_channel_step(const Site& site);
+
 /// Whether `value` is the number `expected`, to float32 precision. This reads a constant, so it is
 /// for the fixed numbers of a formula whose structure has already matched.
 bool is_number(const Value& value, double expected);

@@ -25,7 +25,9 @@ std::string operation_of(const Statement& statement) {
   using Text = std::string;
   return std::visit(
       ir::Overloaded{[](const Assign& assign) { return to_string(assign.expression); },
-                     [](const Contract&) -> Text { return "contract"; },
+                     [](const Contract& contract) -> Text {
+                       return contract.continues ? "continue" : "contract";
+                     },
                      [](const Fold& fold) -> Text { return name_of(fold.kind); },
                      [](const Pick& pick) { return formatted("pick{{{}}}", text_of(pick.line)); },
                      [](const Put& put) {

@@ -39,10 +39,14 @@ struct Assign {
   ir::Expression expression;
 };
 
-/// target = sources[2] + the sum of sources[0] * sources[1], in one accumulator, in loop order.
-struct Contract {};
+/// target = the sum of sources[0] * sources[1], plus sources[2], as tenon/embed/summation.hpp
+/// orders it.
+struct Contract {
+  /// Instead, sources[2] is the target, which takes in each term in turn.
+  bool continues = false;
+};
 
-/// target = the reduction of sources[0], in loop order.
+/// target = the reduction of sources[0], in loop order. A sum goes by blocks, as above.
 struct Fold {
   ir::Reduction kind;
 };

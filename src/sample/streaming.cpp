@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/strided.hpp"
 #include "sample/uses.hpp"
+#include "tenon/embed/summation.hpp"
 
 namespace tenon::sample {
 namespace {
@@ -16,6 +18,11 @@ int64_t block_for(int64_t hidden) {
 
 bool is_product(const Statement& statement) {
   return statement.as<Contract>() != nullptr && statement.reduced == 1;
+}
+
+/// The loops of a product that move its target.
+Dims results_of(const Statement& product) {
+  return axes_of(product.extents, 0, product.extents.size() - 1);
 }
 
 /// Whether `loop` alone walks the whole of `buffer` in order, wherever the statement reads it.
@@ -61,53 +68,123 @@ void weigh(const Program& program, const std::vector<Uses>& uses, DensePair& pai
   }
   const int64_t result = local_size(program.statements[pair.statements.back()].target.buffer);
   pair.gain = pair.hidden - pair.block - std::min(pair.input, result);
+  if (pair.hidden > embed::block_terms)
+    pair.gain -= element_count(results_of(program.statements[pair.statements.back()]));
 }
 
-/// The pair's work for `count` hidden neurons from `start`; each trip moves on by `step` of them.
-std::vector<Statement> part_of(const Program& program, const DensePair& pair, int64_t start,
-                               int64_t count, int64_t step) {
-  const int block = program.statements[pair.statements[0]].target.buffer;
-  std::vector<Statement> part;
-  int previous = -1;
-  for (const int position : pair.statements) {
-    Statement& statement = part.emplace_back(program.statements[position]);
-    const bool is_last = position == pair.statements.back();
-    const int own = statement.target.buffer;
-    const size_t loop = is_last ? statement.extents.size() - 1 : 0;
-    statement.extents[loop] = count;
-    if (is_last) statement.sources[2] = statement.target;
-    for_each_access(statement, [&](Access& access, bool is_target) {
-      if (access.buffer == previous || (is_target && !is_last)) {
-        access.buffer = block;
-      } else {
-        access.offset += start * access.strides[loop];
-        if (step != 0) access.steps = {step * access.strides[loop]};
+/// Writes the statements that take the place of one pair.
+class PairStreamer {
+ public:
+  PairStreamer(const Program& program, const DensePair& pair, Program& result)
+      : program_(program),
+        pair_(pair),
+        first_(program.statements[pair.statements[0]]),
+        last_(program.statements[pair.statements.back()]),
+        type_(program.buffers[last_.target.buffer].type),
+        result_(result) {}
+
+  void run() {
+    std::vector<Statement>& out = result_.statements;
+    result_.buffers[first_.target.buffer].shape = {pair_.block};
+    if (pair_.hidden <= embed::block_terms) {
+      sum_block(last_.target, 0, pair_.hidden, {}, out);
+    } else {
+      sum_blocks(out);
+    }
+    out.push_back(addition(last_.target, last_.sources[2]));
+  }
+
+ private:
+  /// For more terms than one block has. Each block is summed in a buffer of its own.
+  void sum_blocks(std::vector<Statement>& out) {
+    const Buffer& target = program_.buffers[last_.target.buffer];
+    Access sums{static_cast<int>(result_.buffers.size()), 0, row_major_strides(results_of(last_))};
+    sums.strides.push_back(0);
+    result_.buffers.push_back(
+        {Buffer::Role::local, target.name + "_part", type_, results_of(last_)});
+
+    out.push_back(clearing(last_.target));
+    Repeat blocks{pair_.hidden / embed::block_terms};
+    sum_block(sums, 0, embed::block_terms, {embed::block_terms}, blocks.body);
+    blocks.body.push_back(addition(last_.target, sums));
+    out.push_back({.operation = std::move(blocks), .name = first_.name});
+    const int64_t rest = pair_.hidden % embed::block_terms;
+    if (rest == 0) return;
+    sum_block(sums, pair_.hidden - rest, rest, {}, out);
+    out.push_back(addition(last_.target, sums));
+  }
+
+  /// Leaves in `sums` the terms of `count` hidden neurons from `start`. Each trip of the enclosing
+  /// Repeats moves on by its number of `steps`.
+  void sum_block(const Access& sums, int64_t start, int64_t count, const Dims& steps,
+                 std::vector<Statement>& out) const {
+    out.push_back(clearing(sums));
+    const int64_t rest = count % pair_.block;
+    Dims inner_steps = steps;
+    inner_steps.push_back(pair_.block);
+    Repeat repeat{count / pair_.block};
+    add_part(sums, start, pair_.block, inner_steps, repeat.body);
+    if (repeat.trips > 0) out.push_back({.operation = std::move(repeat), .name = first_.name});
+    if (rest > 0) add_part(sums, start + count - rest, rest, steps, out);
+  }
+
+  /// The pair's work for as many hidden neurons as exist at a time.
+  void add_part(const Access& sums, int64_t start, int64_t count, const Dims& steps,
+                std::vector<Statement>& out) const {
+    int previous = -1;
+    for (const int position : pair_.statements) {
+      Statement& statement = out.emplace_back(program_.statements[position]);
+      const bool is_last = position == pair_.statements.back();
+      const int own = statement.target.buffer;
+      const size_t loop = is_last ? statement.extents.size() - 1 : 0;
+      statement.extents[loop] = count;
+      if (is_last) {
+        statement.operation = Contract{.continues = true};
+        statement.sources[2] = statement.target = sums;
       }
-    });
-    previous = own;
+      for_each_access(statement, [&](Access& access, bool is_target) {
+        if (access.buffer == previous || (is_target && !is_last)) {
+          access.buffer = first_.target.buffer;
+          return;
+        }
+        access.offset += start * access.strides[loop];
+        for (const int64_t step : steps) access.steps.push_back(step * access.strides[loop]);
+      });
+      previous = own;
+    }
   }
-  return part;
-}
 
-void append_streamed(const Program& program, const DensePair& pair, Program& result) {
-  const Statement& first = program.statements[pair.statements[0]];
-  const Statement& last = program.statements[pair.statements.back()];
-  result.buffers[first.target.buffer].shape = {pair.block};
-
-  Statement start = copy_statement(program.buffers[last.target.buffer].type, last.extents,
-                                   last.sources[2], last.target, last.name);
-  start.extents.pop_back();
-  for_each_access(start, [](Access& access, bool) { access.strides.pop_back(); });
-  result.statements.push_back(std::move(start));
-
-  const int64_t rest = pair.hidden % pair.block;
-  Repeat repeat{pair.hidden / pair.block, part_of(program, pair, 0, pair.block, pair.block)};
-  result.statements.push_back({.operation = std::move(repeat), .name = first.name});
-  if (rest == 0) return;
-  for (Statement& statement : part_of(program, pair, pair.hidden - rest, rest, 0)) {
-    result.statements.push_back(std::move(statement));
+  Statement clearing(const Access& sums) const {
+    return at_each_result({{{ir::Function::literal, type_}}}, sums, {});
   }
-}
+
+  Statement addition(const Access& sums, const Access& addend) const {
+    return at_each_result({{{ir::Function::operand, type_, {0}},
+                            {ir::Function::operand, type_, {1}},
+                            {ir::Function::add, type_, {0, 1}}}},
+                          sums, {sums, addend});
+  }
+
+  /// The accesses have the loops of the second product.
+  Statement at_each_result(ir::Expression expression, const Access& target,
+                           std::vector<Access> sources) const {
+    Statement statement{Assign{std::move(expression)},
+                        results_of(last_),
+                        0,
+                        target,
+                        std::move(sources),
+                        last_.name};
+    for_each_access(statement, [](Access& access, bool) { access.strides.pop_back(); });
+    return statement;
+  }
+
+  const Program& program_;
+  const DensePair& pair_;
+  const Statement& first_;
+  const Statement& last_;
+  ElementType type_;
+  Program& result_;
+};
 
 }  // namespace
 
@@ -118,7 +195,8 @@ std::vector<DensePair> find_dense_pairs(const Program& program) {
     const Statement& first = program.statements[i];
     if (first.as<Contract>() == nullptr || std::ssize(first.extents) != first.reduced + 1) continue;
     DensePair pair{follow(program, uses, i), first.extents[0], block_for(first.extents[0])};
-    if (pair.statements.empty() || pair.hidden <= pair.block) continue;
+    if (pair.statements.empty() || pair.hidden <= pair.block || pair.hidden > embed::span_terms)
+      continue;
     weigh(program, uses, pair);
     pairs.push_back(std::move(pair));
   }
@@ -135,7 +213,7 @@ Program stream(const Program& program, const std::vector<DensePair>& pairs) {
     if (owners[i] == nullptr) {
       result.statements.push_back(program.statements[i]);
     } else if (i == owners[i]->statements.back()) {
-      append_streamed(program, *owners[i], result);
+      PairStreamer(program, *owners[i], result).run();
     }
   }
   return result;

@@ -35,7 +35,7 @@ Bound bound_of(Function function) {
                                                 {Function::elu, {3}},
                                                 {Function::gelu, {8, 1}},
                                                 {Function::gelu_tanh, {4, 1}},
-                                                {Function::hard_swish, {2, 1}},
+                                                {Function::hard_swish, {3}},
                                                 {Function::hard_sigmoid, {1, 1}}};
   if (const auto found = bounds.find(function); found != bounds.end()) return found->second;
   // The C library's float functions, and those that are exact or rounded once.

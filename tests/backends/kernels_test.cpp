@@ -12,6 +12,7 @@ struct Case {
   Values (*build)(Harness&);
   ElementType type = ElementType::float32;
   int seeds = 24;  ///< Fewer for a case that is large, and in which little is random.
+  const char* precision = "model";
 };
 
 Value relu(const Value& x) { return call(Function::relu, {x}); }
@@ -195,7 +196,8 @@ const std::vector<Case> cases{
     {"winograd", "winograd",
      [](Harness& h) {
        return convolution(h, image(h, 2, h.between(16, 21), Window{3}), 1, h.between(16, 21));
-     }},
+     },
+     ElementType::float32, 24, "fast"},
     {"depthwise", "depthwise",
      [](Harness& h) {
        const int64_t channels = h.between(0, 1) == 0 ? h.between(1, 9) : h.between(10, 37);
@@ -332,7 +334,7 @@ TEST_P(Kernels, AgreeWithTheInterpreterAndGiveTheSameBitsOnAnyThreads) {
     const Values outputs = row.build(h);
     const std::vector<Tensor> expected = h.interpreted(outputs);
     for (const std::string& isa : cpu::available_isas()) {
-      const plan::Plan plan = h.plan(outputs, *cpu::make_backend(isa));
+      const plan::Plan plan = h.plan(outputs, *cpu::make_backend(isa, row.precision));
       const std::string steps = "\n" + joined(describe(plan), "\n");
       SCOPED_TRACE(formatted("{}, seed {}{}", isa, seed, steps));
       const std::vector<Tensor> results = h.run(plan);

@@ -1,34 +1,26 @@
 """The models and cases of TENON_TEST_DATA, against the outputs that are stored with them."""
 
 import json
-import os
-from pathlib import Path
 
 import pytest
 
+import published
 import tenon
 from workloads import PUBLISHED_DENSE
 
 
-def folders():
-    data = os.environ.get("TENON_TEST_DATA")
-    if not data:
-        return ["none"]  # The test_data fixture reports the skip.
-    return sorted(str(path.parent.relative_to(data)) for path in Path(data).glob("*/*/model.onnx"))
-
-
 def test_the_test_data_holds_models(test_data):
-    assert folders(), f"{test_data} has no models/*/model.onnx"
+    assert published.names(), f"{test_data} has no models/*/model.onnx"
 
 
-@pytest.mark.parametrize("folder", folders())
+@pytest.mark.parametrize("folder", published.names())
 def test_passes_on_every_instruction_set_and_on_threads(command, test_data, folder):
     command("test", test_data / folder, "--threads", 3)
     for isa in tenon.available_isas():
         command("test", test_data / folder, "--threads", 1, "--isa", isa)
 
 
-@pytest.mark.parametrize("folder", folders())
+@pytest.mark.parametrize("folder", published.names())
 def test_passes_on_a_gpu(command, test_data, folder, gpu):
     command("test", test_data / folder, "--device", gpu)
 

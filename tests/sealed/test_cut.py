@@ -79,7 +79,6 @@ class TestForADenseModel:
 
 
 def convolution(shape):
-    """Its weights suit Winograd's kernel on a large image, and not on a small one."""
     weights = numpy_helper.from_array(normal(32, 32, 3, 3), "w")
     node = helper.make_node("Conv", ["x", "w"], ["y"], pads=[1, 1, 1, 1])
     return model_of([node], [declare("x", shape=shape)], [declare("y")], [weights])

@@ -1,18 +1,7 @@
 """Runs a folder of `tenon test` on a JavaScript host, with that command's tolerances."""
 
-import os
-from pathlib import Path
-
 import onnx
 from ops.conformance import difference, tensors_in
-
-
-def names():
-    """Of the folders in TENON_TEST_DATA, as "models/yolox-nano"."""
-    data = os.environ.get("TENON_TEST_DATA")
-    if not data:
-        return ["none"]  # The test_data fixture reports the skip.
-    return sorted(str(path.parent.relative_to(data)) for path in Path(data).glob("*/*/model.onnx"))
 
 
 def assert_matches(result, expected):
@@ -24,9 +13,9 @@ def outputs_of(host, folder, **options):
     """Each output's name, result and expected value, in every data set."""
     graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
     constants = {tensor.name for tensor in graph.initializer}
-    inputs = [value for value in graph.input if value.name not in constants]
     data_sets = sorted(folder.glob("test_data_set_*"))
-    assert data_sets
+    overrides = len(list(data_sets[0].glob("input_*.pb"))) == len(graph.input)
+    inputs = [value for value in graph.input if overrides or value.name not in constants]
     feeds = [tensors_in(data_set, "input", inputs) for data_set in data_sets]
     for results, data_set in zip(
         host.run(folder / "model.onnx", *feeds, **options), data_sets, strict=True

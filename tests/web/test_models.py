@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
+import published
 import tenon
 import zoo
 from ops import conformance
 from web import folders
 
 
-@pytest.mark.parametrize("folder", folders.names())
+@pytest.mark.parametrize("folder", published.names())
 def test_a_published_model_passes_in_node(node, test_data, folder):
     folders.assert_passes(node, test_data / folder)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import published
 import tenon
 import zoo
 from javascript import ScriptError
@@ -10,7 +11,7 @@ from small_models import assert_as_interpreted
 from web import folders
 
 
-@pytest.mark.parametrize("folder", folders.names())
+@pytest.mark.parametrize("folder", published.names())
 def test_a_published_model_passes(gpu_tab, test_data, folder):
     engine = tenon.Engine(test_data / folder / "model.onnx")
     if any(port.dtype == np.float64 for port in (*engine.inputs, *engine.outputs)):

@@ -58,7 +58,7 @@ export interface Options {
   /** For "webgpu", a device to share. It stays the caller's to destroy. */
   gpuDevice?: GpuDevice;
   /** The least precision that the caller accepts. */
-  precision?: "model" | "tf32" | "fp16" | "bf16";
+  precision?: "model" | "fast" | "tf32" | "fp16" | "bf16";
   /** Fixes dimensions by the names that the model gives them. */
   dims?: Record<string, number>;
   /** The outputs to compute, in this order. */

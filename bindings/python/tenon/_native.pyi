@@ -39,7 +39,7 @@ class DeviceArray:
 class _Options(TypedDict, total=False):
     device: str
     threads: int
-    precision: Literal["model", "tf32", "fp16", "bf16"]
+    precision: Literal["model", "fast", "tf32", "fp16", "bf16"]
     isa: str | None
     dims: Mapping[str, int] | None
     cache_dir: _Path | None
@@ -117,6 +117,7 @@ def compile(
     workspace_level: int = 3,
     embed_weights: bool = False,
     weights_only: bool = False,
+    from_weights: _Path | None = None,
     verify: bool = False,
     **options: Unpack[_Options],
 ) -> Generated: ...

@@ -4,6 +4,7 @@
 #include "dual.hpp"
 #include "half.hpp"
 #include "pack.hpp"
+#include "summation.hpp"
 
 namespace tenon::embed {
 
@@ -37,12 +38,16 @@ inline constexpr int neurons_at_once =
     sizeof(Value) <= 8 || sizeof(Value) == TENON_VECTOR_BYTES ? 8 : 4;
 #endif
 
-/// Neurons [0, count) of `dense`, each in an accumulator of its own.
-template <int count, int depth, class Step, class Value, class Weight, class Bias>
+/// When a sum takes in the value that it is given besides its terms.
+enum class Addend { first, last };
+
+/// Neurons [0, count) of `dense_terms`, each in an accumulator of its own.
+template <Addend place, int count, int depth, class Step, class Value, class Weight, class Bias>
 TENON_INLINE void dense_block(Value* y, const Value* x, const Weight* weights, const Bias* bias) {
   Value totals[count];
   TENON_UNROLL
-  for (int n = 0; n < count; ++n) totals[n] = Value(bias[n * Step::bias]);
+  for (int n = 0; n < count; ++n)
+    totals[n] = place == Addend::first ? Value(bias[n * Step::bias]) : Value(0);
   TENON_KEEP_LOOP
   for (int k = 0; k < depth; ++k) {
     const Weight* row = weights + k * Step::weight_k;
@@ -53,29 +58,30 @@ TENON_INLINE void dense_block(Value* y, const Value* x, const Weight* weights, c
     }
   }
   TENON_UNROLL
-  for (int n = 0; n < count; ++n) y[n * Step::y] = totals[n];
+  for (int n = 0; n < count; ++n)
+    y[n * Step::y] = place == Addend::last ? totals[n] + Value(bias[n * Step::bias]) : totals[n];
 }
 
 /// The same for one sample and whole vectors of neighbouring neurons.
-template <int count, int depth, class Step, class T>
+template <Addend place, int count, int depth, class Step, class T>
 TENON_INLINE void dense_vectors(T* y, const T* x, const T* weights, const T* bias) {
   using Neurons = math::Pack<T, count>;
-  Neurons totals = Step::bias == 0 ? Neurons(*bias) : Neurons::load(bias);
+  Neurons totals(T(0));
+  if (place == Addend::first) totals = Step::bias == 0 ? Neurons(*bias) : Neurons::load(bias);
   TENON_KEEP_LOOP
   for (int k = 0; k < depth; ++k) {
     totals =
         math::add_weighted(totals, Neurons::load(weights + k * Step::weight_k), x[k * Step::x]);
   }
+  if (place == Addend::last)
+    totals = totals + (Step::bias == 0 ? Neurons(*bias) : Neurons::load(bias));
   totals.store(y);
 }
 
-/// y[n] = bias[n] + the sum over k of x[k] weights[k][n], in one accumulator with k ascending. The
+/// y[n] = the sum of bias[n] and each x[k] weights[k][n], in one accumulator with k ascending. The
 /// bias may be y itself.
-template <int neurons, int depth, class Step = Steps<neurons>, class Value, class Weight,
-          class Bias>
-TENON_CALLABLE void dense(Value* y, const Value* x, const Weight* weights, const Bias* bias) {
-  // A long x is taken a part at a time, which then stays in the first-level cache.
-  constexpr int part = 64;
+template <Addend place, int neurons, int depth, class Step, class Value, class Weight, class Bias>
+TENON_CALLABLE void dense_terms(Value* y, const Value* x, const Weight* weights, const Bias* bias) {
   constexpr int block = neurons_at_once<Value>;
   constexpr int width = math::vector_width<Value>;
   if constexpr (vectorises_neurons && std::is_floating_point_v<Value> && neurons >= width &&
@@ -83,31 +89,86 @@ TENON_CALLABLE void dense(Value* y, const Value* x, const Weight* weights, const
     constexpr int count = (neurons < 8 * width ? neurons / width : 8) * width;
     constexpr int whole = neurons / count * count;
     for (int n = 0; n < whole; n += count) {
-      dense_vectors<count, depth, Step>(y + n, x, weights + n, bias + n * Step::bias);
+      dense_vectors<place, count, depth, Step>(y + n, x, weights + n, bias + n * Step::bias);
     }
     if constexpr (whole < neurons) {
-      dense<neurons - whole, depth, Step>(y + whole, x, weights + whole, bias + whole * Step::bias);
-    }
-  } else if constexpr (2 < math::lane_count<Value> && depth > 3 * part && neurons > block) {
-    using Again = Steps<Step::weight_k, Step::weight_n, Step::x, Step::y, Step::y>;
-    constexpr int first = (depth - 1) % part + 1;
-    dense<neurons, first, Step>(y, x, weights, bias);
-    for (int k = first; k < depth; k += part) {
-      dense<neurons, part, Again>(y, x + k * Step::x, weights + k * Step::weight_k, y);
+      dense_terms<place, neurons - whole, depth, Step>(y + whole, x, weights + whole,
+                                                       bias + whole * Step::bias);
     }
   } else {
     constexpr int whole = neurons / block * block;
     if constexpr (whole > 0) {
       TENON_KEEP_LOOP
       for (int n = 0; n < whole; n += block) {
-        dense_block<block, depth, Step>(y + n * Step::y, x, weights + n * Step::weight_n,
-                                        bias + n * Step::bias);
+        dense_block<place, block, depth, Step>(y + n * Step::y, x, weights + n * Step::weight_n,
+                                               bias + n * Step::bias);
       }
     }
     if constexpr (whole < neurons) {
-      dense_block<neurons - whole, depth, Step>(
+      dense_block<place, neurons - whole, depth, Step>(
           y + whole * Step::y, x, weights + whole * Step::weight_n, bias + whole * Step::bias);
     }
+  }
+}
+
+/// The steps of a layer whose bias is its own y, which has this step.
+template <class Step, int y_step = Step::y>
+using OntoItself = Steps<Step::weight_k, Step::weight_n, Step::x, y_step, y_step>;
+
+/// y[n] takes in each x[k] weights[k][n] in turn, as the accumulator of a block that has begun.
+template <int neurons, int depth, class Step = Steps<neurons>, class Value, class Weight>
+TENON_INLINE void continue_dense(Value* y, const Value* x, const Weight* weights) {
+  dense_terms<Addend::first, neurons, depth, OntoItself<Step>>(y, x, weights, y);
+}
+
+/// y[n] takes in the sum of each block of the terms x[k] weights[k][n], or of each span if there
+/// are several.
+template <int neurons, int depth, class Step = Steps<neurons>, class Value, class Weight>
+TENON_CALLABLE void add_dense(Value* y, const Value* x, const Weight* weights) {
+  constexpr int most_span_neurons = 64;
+  constexpr int part = depth > span_terms ? span_terms : block_terms;
+  if constexpr (depth <= block_terms) {
+    dense_terms<Addend::last, neurons, depth, OntoItself<Step>>(y, x, weights, y);
+  } else if constexpr (depth <= span_terms) {
+    constexpr int whole = depth / part * part;
+    TENON_KEEP_LOOP
+    for (int k = 0; k < whole; k += part)
+      add_dense<neurons, part, Step>(y, x + k * Step::x, weights + k * Step::weight_k);
+    if constexpr (whole < depth) {
+      add_dense<neurons, depth - whole, Step>(y, x + whole * Step::x,
+                                              weights + whole * Step::weight_k);
+    }
+  } else if constexpr (neurons > most_span_neurons) {
+    constexpr int half = neurons / 2;
+    add_dense<half, depth, Step>(y, x, weights);
+    add_dense<neurons - half, depth, Step>(y + half * Step::y, x, weights + half * Step::weight_n);
+  } else {
+    constexpr int last = (depth - 1) % part + 1;
+    TENON_KEEP_LOOP
+    for (int k = 0; k < depth; k += part, x += part * Step::x) {
+      Value span[neurons];
+      for (Value& total : span) total = Value(0);
+      const Weight* rows = weights + k * Step::weight_k;
+      if (k + last < depth) {
+        add_dense<neurons, part, OntoItself<Step, 1>>(span, x, rows);
+      } else {
+        add_dense<neurons, last, OntoItself<Step, 1>>(span, x, rows);
+      }
+      for (int n = 0; n < neurons; ++n) y[n * Step::y] = span[n] + y[n * Step::y];
+    }
+  }
+}
+
+/// y[n] = the sum over k of x[k] weights[k][n], plus bias[n], in the order of summation.hpp.
+template <int neurons, int depth, class Step = Steps<neurons>, class Value, class Weight,
+          class Bias>
+TENON_CALLABLE void dense(Value* y, const Value* x, const Weight* weights, const Bias* bias) {
+  if constexpr (depth <= block_terms) {
+    dense_terms<Addend::last, neurons, depth, Step>(y, x, weights, bias);
+  } else {
+    for (int n = 0; n < neurons; ++n) y[n * Step::y] = Value(0);
+    add_dense<neurons, depth, Step>(y, x, weights);
+    for (int n = 0; n < neurons; ++n) y[n * Step::y] = y[n * Step::y] + Value(bias[n * Step::bias]);
   }
 }
 

@@ -62,9 +62,10 @@ TENON_INLINE T hard_sigmoid(T x, T alpha, T beta) {
   return clip(alpha * x + beta, T(0), T(1));
 }
 
+/// Near -3, x + 3 is exact, where x / 6 + 1 / 2 would lose its digits.
 template <class T>
 TENON_INLINE T hard_swish(T x) {
-  return x * hard_sigmoid(x, T(1.0 / 6), T(0.5));
+  return x * (clip(x + T(3), T(0), T(6)) * T(1.0 / 6));
 }
 
 template <class T>

@@ -39,8 +39,13 @@ TENON_INLINE constexpr bool holds_feature(int features, int group, int member, i
 }
 
 // Packed weights are counted in vectors of 16 bytes, and lie in the order of their use. A layer is
-// cut into panels of neurons, whose totals fit in registers. A panel is its biases, and then a
-// strip for each group of inputs. A strip is a square of weights for each group of neurons.
+// cut into panels of neurons, whose totals fit in registers. A panel is a strip for each group of
+// inputs, and its biases. A strip is a square of weights for each group of neurons.
+
+/// A sum that starts from its bias saves an addition, but rounds every term at the bias's size.
+TENON_INLINE constexpr bool has_bias_last(Precision precision) {
+  return precision == Precision::float32;
+}
 
 inline constexpr int bias_vectors = group_size / 4;
 

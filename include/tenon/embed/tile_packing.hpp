@@ -21,10 +21,11 @@ class LayerPacker {
     const int groups = group_count(layer.neurons);
     for (int first = 0; first < groups; first += panel_groups(layer.neurons)) {
       const int end = std::min(first + panel_groups(layer.neurons), groups);
-      for (int n = first; n < end; ++n) add_biases(layer, n);
+      for (int n = first; n < end && !has_bias_last(precision_); ++n) add_biases(layer, n);
       for (int k = 0; k < group_count(layer.depth); ++k) {
         for (int n = first; n < end; ++n) add_square(layer, k, n);
       }
+      for (int n = first; n < end && has_bias_last(precision_); ++n) add_biases(layer, n);
     }
   }
 
@@ -38,8 +39,12 @@ class LayerPacker {
   }
 
   /// A tensor core rounds towards zero, which shrinks a layer's results by 4.6e-8 on average, as
-  /// measured on an H200. Over many layers that would outgrow the other errors.
-  static float lift(float x) { return std::isfinite(x) ? x * 4.6e-8F : 0; }
+  /// measured on an H200. Over many layers that would outgrow the other errors. A whole number
+  /// or a short fraction is left alone, as its products may be exact.
+  static float lift(float x) {
+    const bool is_exact = std::floor(x) == x || (bits_of(x) & 0xFF) == 0;
+    return std::isfinite(x) && !is_exact ? x * 4.6e-8F : 0;
+  }
 
   Word half_bits(float x) const {
     return precision_ == Precision::fp16 ? math::to_half(x)

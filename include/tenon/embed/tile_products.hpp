@@ -88,18 +88,14 @@ class Panel {
   static constexpr bool keeps_order = is_split && groups * Warp::rows >= 16;
 
   TENON_DEVICE explicit Panel(const Warp& warp) : warp_(warp) {
-    const ptx::Words* biases = warp.weights.take(groups * bias_vectors) + warp.member();
-    TENON_UNROLL
-    for (int n = 0; n < groups; ++n) {
-      const ptx::Words bias = biases[n * bias_vectors];
-      each_total(n, [&](float& total, int slot, int /*row*/) {
-        total = math::with_bits_of<float>(bias.at[slot]);
-      });
-    }
+    if (!has_bias_last(Warp::precision))
+      take_biases([](float& total, float bias) { total = bias; });
   }
 
-  /// Takes in the next group of inputs, which is laid out like group `k`.
-  TENON_DEVICE void add(const Group& inputs, int k) {
+  /// Takes in the next group of inputs, which is laid out like group `k`. Where the compiler
+  /// can tell that it `is_first`, its sums are the totals.
+  TENON_DEVICE void add(const Group& inputs, int k, bool is_first) {
+    const bool makes_parts = is_split && !is_first;
     const ptx::Words* strip = warp_.weights.take(groups * square) + warp_.lane;
     Operand<Warp::precision> operands[pairs];
     TENON_UNROLL
@@ -121,9 +117,9 @@ class Panel {
     for (int n = 0; n < groups; ++n) {
       const Square weights = next;
       if (keeps_order && n * Warp::rows % 4 == 0) ptx::keep_order();
-      if (is_split && n > 0) add_part(n - 1, parts[n - 1]);
+      if (makes_parts && n > 0) add_part(n - 1, parts[n - 1]);
       if (n + 1 < groups) next = square_at(strip, n + 1);
-      Sums& sums = is_split ? parts[n] : totals_[n];
+      Sums& sums = makes_parts ? parts[n] : totals_[n];
       TENON_UNROLL
       for (int i = 0; i < 2 * pairs; ++i) {
         const int half = i / pairs;
@@ -131,10 +127,12 @@ class Panel {
           operands[i % pairs].multiply(sums[half][i % pairs], weights.vectors, half);
       }
     }
-    if (is_split) add_part(groups - 1, parts[groups - 1]);
+    if (makes_parts) add_part(groups - 1, parts[groups - 1]);
   }
 
   TENON_DEVICE void finish(Group* results) {
+    if (has_bias_last(Warp::precision))
+      take_biases([](float& total, float bias) { total += bias; });
     TENON_UNROLL
     for (int n = 0; n < groups; ++n) {
       each_total(n, [&](float total, int slot, int row) { results[n].at[slot][row] = total; });
@@ -152,6 +150,18 @@ class Panel {
     for (int i = 0; i < square / warp_size; ++i)
       weights.vectors[i] = strip[n * square + i * warp_size];
     return weights;
+  }
+
+  template <class Take>
+  TENON_DEVICE void take_biases(Take take) {
+    const ptx::Words* biases = warp_.weights.take(groups * bias_vectors) + warp_.member();
+    TENON_UNROLL
+    for (int n = 0; n < groups; ++n) {
+      const ptx::Words bias = biases[n * bias_vectors];
+      each_total(n, [&](float& total, int slot, int /*row*/) {
+        if (slot < slot_count(neurons, n)) take(total, math::with_bits_of<float>(bias.at[slot]));
+      });
+    }
   }
 
   TENON_DEVICE void add_part(int n, const Sums& part) {
@@ -176,7 +186,7 @@ class Panel {
   }
 
   const Warp& warp_;
-  Sums totals_[groups];
+  Sums totals_[groups] = {};
 };
 
 template <int neurons, int panel_size, class Warp, class Source>
@@ -189,10 +199,10 @@ TENON_DEVICE void run_panels(const Warp& warp, typename Warp::Group* results, co
   for (int k = 0; k < last; ++k) {
     // Loads start a whole strip before they are needed.
     const auto next = x.group(k + 1);
-    panel.add(inputs, 0);
+    panel.add(inputs, 0, decltype(panel)::is_unrolled && k == 0);
     inputs = next;
   }
-  panel.add(inputs, last);
+  panel.add(inputs, last, last == 0);
   panel.finish(results);
   if constexpr (neurons > panel_size) {
     run_panels<neurons - panel_size, panel_size>(warp, results + panel_size / group_size, x);

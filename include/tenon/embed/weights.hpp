@@ -136,7 +136,8 @@ std::vector<Scalar> read_weights(const std::string& path, const std::string& gra
   const Safetensors file = read_safetensors(path);
   if (const std::string found = check_seal(file); found != graph_hash) {
     fail_with("it is for another graph: its hash is " + json_string(found) +
-              ", and the model's is " + json_string(graph_hash));
+              ", and the model's is " + json_string(graph_hash) +
+              ". If an earlier release wrote it, `tenon compile --from-weights` carries it over");
   }
   std::vector<Scalar> values;
   for (const ExpectedTensor& wanted : expected) {

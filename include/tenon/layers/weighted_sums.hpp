@@ -31,14 +31,16 @@ TENON_INLINE bool is_aligned(const void* weights) {
   return reinterpret_cast<std::uintptr_t>(weights) % 16 == 0;
 }
 
-/// totals[n] = the sum over k of x[k] weights[k * pitch + n], with k ascending.
+/// totals[n] = the sum of x[k] weights[k * pitch + n], with k ascending through [first, end).
 template <int count, int group, class X, class Weight, class Value = typename X::Value>
-TENON_CALLABLE void sum_block(Value* totals, const X& x, const Weight* weights, int pitch) {
+TENON_INLINE void sum_terms(Value* totals, const X& x, const Weight* weights, int pitch, int first,
+                            int end) {
   using Lane = typename math::LaneOf<Value>::type;
   Value sums[count];
   TENON_UNROLL
   for (int n = 0; n < count; ++n) sums[n] = Value(0);
-  for (int k = 0; k < x.size; ++k, weights += pitch) {
+  weights += static_cast<std::ptrdiff_t>(first) * pitch;
+  for (int k = first; k < end; ++k, weights += pitch) {
     const Value next = math::in_registers(x[k]);
     if constexpr (group == 1) {
       TENON_UNROLL
@@ -58,6 +60,33 @@ TENON_CALLABLE void sum_block(Value* totals, const X& x, const Weight* weights, 
   }
   TENON_UNROLL
   for (int n = 0; n < count; ++n) totals[n] = sums[n];
+}
+
+/// The same over a long x, in the order of tenon/embed/summation.hpp.
+template <int count, int group, class X, class Weight, class Value = typename X::Value>
+TENON_CALLABLE void sum_spans(Value* totals, const X& x, const Weight* weights, int pitch) {
+  Value span[count];
+  for (int n = 0; n < count; ++n) totals[n] = span[n] = Value(0);
+  for (int first = 0; first < x.size; first += embed::block_terms) {
+    const int end = x.size - first < embed::block_terms ? x.size : first + embed::block_terms;
+    Value block[count];
+    sum_terms<count, group>(block, x, weights, pitch, first, end);
+    TENON_UNROLL_FULLY
+    for (int n = 0; n < count; ++n) span[n] = block[n] + span[n];
+    if (end < x.size && end % embed::span_terms != 0) continue;
+    TENON_UNROLL_FULLY
+    for (int n = 0; n < count; ++n) {
+      totals[n] = span[n] + totals[n];
+      span[n] = Value(0);
+    }
+  }
+}
+
+/// The same over all of x.
+template <int count, int group, class X, class Weight, class Value = typename X::Value>
+TENON_CALLABLE void sum_block(Value* totals, const X& x, const Weight* weights, int pitch) {
+  if (x.size > embed::block_terms) return sum_spans<count, group>(totals, x, weights, pitch);
+  sum_terms<count, group>(totals, x, weights, pitch, 0, x.size);
 }
 
 /// Takes neurons [first, end) in blocks of `count`, and what is left in blocks of half as many.

@@ -23,7 +23,8 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
 
 class Backend final : public plan::Backend {
  public:
-  Backend(const Isa& isa, plan::Launched* launched) : isa_(isa), launched_(launched) {}
+  Backend(const Isa& isa, const std::string& precision, plan::Launched* launched)
+      : isa_(isa), allows_winograd_(precision == "fast"), launched_(launched) {}
 
   std::string description() const override { return isa_.name; }
 
@@ -37,7 +38,7 @@ class Backend final : public plan::Backend {
   passes::Target target() const override { return {keeps, true}; }
 
   Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const override {
-    Choice choice = choose_kernel({isa_, graph, graph[id], store});
+    Choice choice = choose_kernel({isa_, graph, graph[id], store, allows_winograd_});
     note(*choice.kernel);
     return choice;
   }
@@ -54,6 +55,7 @@ class Backend final : public plan::Backend {
   }
 
   const Isa& isa_;
+  bool allows_winograd_;
   plan::Launched* launched_;  // Null unless a census is being taken.
 };
 
@@ -87,14 +89,14 @@ std::vector<std::string> available_isas() {
   return names;
 }
 
-std::unique_ptr<plan::Backend> make_backend(const std::string& isa) {
-  return std::make_unique<Backend>(find_isa(isa), nullptr);
+std::unique_ptr<plan::Backend> make_backend(const std::string& isa, const std::string& precision) {
+  return std::make_unique<Backend>(find_isa(isa), precision, nullptr);
 }
 
 std::unique_ptr<plan::Backend> make_census_backend(const Options& options,
                                                    const std::string& /*architecture*/,
                                                    plan::Launched& launched) {
-  return std::make_unique<Backend>(find_isa(options.isa), &launched);
+  return std::make_unique<Backend>(find_isa(options.isa), options.precision, &launched);
 }
 
 std::pair<double, double> measure_limits(const std::string& isa, Workers& workers) {

@@ -10,8 +10,9 @@ namespace tenon::cpu {
 /// The instruction sets that this processor can run, best first.
 std::vector<std::string> available_isas();
 
-/// An empty `isa` picks the best.
-std::unique_ptr<plan::Backend> make_backend(const std::string& isa);
+/// An empty `isa` picks the best. Of the precisions, only "fast" differs from "model" on a CPU.
+std::unique_ptr<plan::Backend> make_backend(const std::string& isa,
+                                            const std::string& precision = "model");
 
 plan::Census census();
 

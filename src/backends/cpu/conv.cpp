@@ -7,8 +7,11 @@
 namespace tenon::cpu {
 namespace {
 
-// With fewer channels than this, the taps along a row are read as one piece.
+// With fewer channels than this, the taps along a row are read as one piece. The pixels at a row's
+// ends are then copied, which a wide image repays up to more channels.
 constexpr int64_t fewest_channels_a_piece = 32;
+constexpr int64_t fewest_channels_in_wide_rows = 96;
+constexpr int64_t wide_row = 32;
 
 /// Where the taps of each output pixel are in the image, for one launch.
 class TapTable {
@@ -24,7 +27,9 @@ class TapTable {
       taps_.push_back(window.taps);
     }
     const bool is_dense = windows.back().dilation == 1 && image_.strides[last_] == channels;
-    if (is_dense && channels < fewest_channels_a_piece) merged_ = std::exchange(taps_.back(), 1);
+    const bool is_wide = outputs_.back() >= wide_row;
+    if (is_dense && channels < (is_wide ? fewest_channels_in_wide_rows : fewest_channels_a_piece))
+      merged_ = std::exchange(taps_.back(), 1);
   }
 
   int64_t piece_count() const { return element_count(taps_); }
@@ -152,7 +157,7 @@ class ConvKernel final : public plan::Kernel {
       }
       call.panels =
           panels_of<float>(*weights_, block.matrix).from(block.column / routines_.panel_width, 0);
-      call.start = {launch.operands[2].as<float>() + filter, 0};
+      call.bias = {launch.operands[2].as<float>() + filter, 0};
       call.c = rows_of<float>(result).from(block.row, filter);
       call.finish = epilogue.finish(block.row, filter);
       multiply(routines_, call);

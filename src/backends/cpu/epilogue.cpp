@@ -1,10 +1,43 @@
 #include "backends/cpu/epilogue.hpp"
 
+#include <functional>
+#include <map>
+
 namespace tenon::cpu {
 
 using ir::Function;
 using ir::Instruction;
 using ir::product_operands;
+
+namespace {
+
+/// The one instruction that reads the result of another, if there is just one and it does so once.
+std::optional<int> only_reader(const ir::Expression& expression, int position) {
+  std::vector<int> readers;
+  for (int i = position + 1; i < std::ssize(expression.instructions); ++i) {
+    for (const int argument : expression.instructions[i].used_arguments()) {
+      if (argument == position) readers.push_back(i);
+    }
+  }
+  return readers.size() == 1 ? std::optional(readers[0]) : std::nullopt;
+}
+
+/// What is left of an epilogue once its operand 0 holds the result of instruction `done`.
+ir::Expression rest_after(const ir::Expression& expression, int done) {
+  ir::Expression rest;
+  const std::function<int(int)> copy = [&, copies = std::map<int, int>()](int position) mutable {
+    if (copies.contains(position)) return copies[position];
+    Instruction instruction = expression.instructions[position];
+    if (position == done) return rest.append_operand(0, instruction.type);
+    for (size_t i = 0; i < instruction.used_arguments().size(); ++i)
+      instruction.arguments[i] = copy(instruction.arguments[i]);
+    return copies[position] = rest.append(instruction);
+  };
+  copy(static_cast<int>(expression.instructions.size()) - 1);
+  return rest;
+}
+
+}  // namespace
 
 std::vector<Layout> with_epilogue_layouts(std::vector<Layout> layouts, const ir::Node& node) {
   layouts.resize(node.operands.size(), Layout::rows);
@@ -16,46 +49,53 @@ Epilogue<T>::Epilogue(const Request& request, const DenseRoutines<T>& routines) 
   const ir::Expression* expression = request.node.epilogue();
   if (expression == nullptr) return;
   text_ = to_string(*expression);
-  if (!fits_registers(request, *expression)) {
-    program_.emplace(*expression, request.node.operands.size() - product_operands + 1, routines);
-  }
+  const int done = take_into_registers(request, *expression);
+  if (done + 1 == std::ssize(expression->instructions)) return;
+  program_.emplace(rest_after(*expression, done),
+                   request.node.operands.size() - product_operands + 1, routines);
 }
 
 template <class T>
-bool Epilogue<T>::fits_registers(const Request& request, const ir::Expression& expression) {
-  const auto argument = [&](const Instruction& call, int k) {
-    return expression.instructions[call.arguments[k]];
-  };
-  const auto is_product = [](const Instruction& x) {
-    return x.function == Function::operand && x.arguments[0] == 0;
-  };
-  const auto extra_shape = [&](const Instruction& x) -> std::optional<ir::Shape> {
-    if (x.function != Function::operand || is_product(x)) return std::nullopt;
-    return request.operand(product_operands + x.arguments[0] - 1).type.shape;
-  };
-  const auto is_number = [&](const Instruction& x) {
-    const auto shape = extra_shape(x);
-    return x.function == Function::literal || (shape && product(*shape) == 1);
+int Epilogue<T>::take_into_registers(const Request& request, const ir::Expression& expression) {
+  const std::vector<Instruction>& all = expression.instructions;
+  // It has one number, or one for each channel, or any shape.
+  enum class Extent { number, row, any };
+  const auto source_of = [&](int position, Extent extent) -> std::optional<Source> {
+    const auto& [function, type, arguments, literal] = all[position];
+    if (function == Function::literal) return Source{.literal = static_cast<T>(literal.real())};
+    if (function != Function::operand || arguments[0] == 0) return std::nullopt;
+    const ir::Shape& shape = request.operand(product_operands + arguments[0] - 1).type.shape;
+    const bool fits =
+        extent == Extent::any || product(shape) == (extent == Extent::row ? shape.back() : 1);
+    return fits ? std::optional(Source{.operand = arguments[0]}) : std::nullopt;
   };
 
-  const Instruction last = expression.result();
-  const bool clips = last.function == Function::clip && is_number(argument(last, 1)) &&
-                     is_number(argument(last, 2));
-  const bool clamps = clips || last.function == Function::relu;
-  const Instruction sum = clamps ? argument(last, 0) : last;
-  for (int k = 0; k < 2 && sum.function == Function::add; ++k) {
-    if (is_product(argument(sum, k)) &&
-        extra_shape(argument(sum, 1 - k)) == request.node.type.shape) {
-      residual_ = argument(sum, 1 - k).arguments[0];
+  const Instruction sums{Function::operand, request.node.type.element};
+  int done = static_cast<int>(std::ranges::find(all, sums) - all.begin());
+  while (const std::optional<int> next = only_reader(expression, done)) {
+    const auto& [function, type, arguments, literal] = all[*next];
+    const bool comes_first = arguments[0] == done;
+    if (function == Function::relu) {
+      clamp_ = Finish<T>::Clamp::below;
+      return *next;
     }
+    if (function == Function::clip) {
+      const auto low = source_of(arguments[1], Extent::number);
+      const auto high = source_of(arguments[2], Extent::number);
+      if (!comes_first || !low || !high) break;
+      std::tie(clamp_, low_, high_) = std::tuple(Finish<T>::Clamp::both, *low, *high);
+      return *next;
+    }
+    const bool fits =
+        function == Function::add || function == Function::multiply ||
+        (comes_first && (function == Function::subtract || function == Function::divide));
+    const Extent extent = function == Function::add ? Extent::any : Extent::row;
+    const auto other = fits ? source_of(arguments[comes_first ? 1 : 0], extent) : std::nullopt;
+    if (!other || adjustments_.size() == most_adjustments) break;
+    adjustments_.emplace_back(function, *other);
+    done = *next;
   }
-  if (!residual_ && !is_product(sum)) return false;
-  if (clamps) clamp_ = clips ? Finish<T>::Clamp::both : Finish<T>::Clamp::below;
-  if (clips) {
-    low_ = argument(last, 1);
-    high_ = argument(last, 2);
-  }
-  return true;
+  return done;
 }
 
 template <class T>
@@ -68,14 +108,22 @@ Epilogue<T>::Bound::Bound(const Epilogue& epilogue, const Launch& launch)
     operands_[i] = {tensor.data, tensor.type, row_stride(tensor),
                     i > 0 && tensor.shape.back() == 1 ? 0 : 1};
   }
-  const auto data = [&](int operand) { return static_cast<const T*>(operands_[operand].data); };
-  const auto number = [&](const Instruction& x) {
-    return x.function == Function::literal ? static_cast<T>(x.literal.real())
-                                           : *data(x.arguments[0]);
+  const auto data = [&](const Source& source) {
+    return source.operand == 0 ? &source.literal
+                               : static_cast<const T*>(operands_[source.operand].data);
   };
-  finish_ = {{}, epilogue.clamp_, number(epilogue.low_), number(epilogue.high_)};
-  if (epilogue.residual_)
-    finish_.residual = {data(*epilogue.residual_), operands_[*epilogue.residual_].row_stride};
+  for (size_t i = 0; i < epilogue.adjustments_.size(); ++i) {
+    const auto& [function, source] = epilogue.adjustments_[i];
+    const bool is_uniform =
+        source.operand == 0 || launch.operands[product_operands + source.operand - 1].size() == 1;
+    adjustments_[i] = {function,
+                       {data(source), is_uniform ? 0 : operands_[source.operand].row_stride},
+                       is_uniform};
+  }
+  finish_ = {.adjustments = {adjustments_.data(), epilogue.adjustments_.size()},
+             .clamp = epilogue.clamp_,
+             .low = *data(epilogue.low_),
+             .high = *data(epilogue.high_)};
 }
 
 template <class T>

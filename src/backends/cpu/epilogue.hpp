@@ -1,5 +1,5 @@
-// The epilogue of a product or a convolution. A residual and a clamp happen in registers; any other
-// expression runs over each block of the result while that is in cache.
+// The epilogue of a product or a convolution. Scales, shifts, a residual and a clamp happen in
+// registers; the rest of the expression runs over each block of the result while that is in cache.
 #pragma once
 
 #include "backends/cpu/kernels.hpp"
@@ -21,10 +21,12 @@ class Epilogue {
   class Bound {
    public:
     Bound(const Epilogue& epilogue, const Launch& launch);
+    Bound(const Bound&) = delete;
+    Bound& operator=(const Bound&) = delete;
 
     /// For the routine that computes the block from (row, column).
     Finish<T> finish(int64_t row, int64_t column) const {
-      return {finish_.residual.from(row, column), finish_.clamp, finish_.low, finish_.high};
+      return {finish_.adjustments, row, column, finish_.clamp, finish_.low, finish_.high};
     }
     /// Does the rest, once that block is stored.
     void complete(int64_t row, int64_t column, int64_t rows, int64_t columns) const;
@@ -34,19 +36,25 @@ class Epilogue {
     Finish<T> finish_;
     size_t count_;
     std::array<Matrix, ir::Expression::most_operands> operands_;
+    std::array<Adjustment<T>, most_adjustments> adjustments_;
   };
 
  private:
-  /// Sets up the register form, if the whole expression has it.
-  bool fits_registers(const Request& request, const ir::Expression& expression);
+  /// A literal, or else one of the expression's operands.
+  struct Source {
+    int operand = 0;
+    T literal = 0;
+  };
+
+  /// Moves the first instructions into registers, and returns the last of those.
+  int take_into_registers(const Request& request, const ir::Expression& expression);
 
   std::string text_;
-  std::optional<MapProgram<T>> program_;
+  std::vector<std::pair<ir::Function, Source>> adjustments_;
   typename Finish<T>::Clamp clamp_ = Finish<T>::Clamp::none;
-  ir::Instruction low_{.literal =
-                           Scalar::from_real(0)};  // A literal, or an operand of one element.
-  ir::Instruction high_;
-  std::optional<int> residual_;
+  Source low_;
+  Source high_;
+  std::optional<MapProgram<T>> program_;
 };
 
 }  // namespace tenon::cpu

@@ -17,6 +17,7 @@ struct Request {
   const ir::Graph& graph;
   const ir::Node& node;
   prepare::Store& store;
+  bool allows_winograd;
 
   const ir::Node& operand(size_t position) const { return graph[node.operands[position]]; }
   bool is_float32() const { return node.type.element == ElementType::float32; }

@@ -66,8 +66,8 @@ class MatMulKernel final : public plan::Kernel {
               ? panels_of<T>(*weights_).from(block.column / routines_.panel_width, 0)
               : pack_panels<T>(routines_, {first(1) + block.column * b[last], b[last - 1], b[last]},
                                depth, block.columns, packing[worker]);
-      call.start = {first(2) + block.row * bias_stride + block.column * bias[last], bias_stride};
-      if (bias[last] == 0) spread_start(call);
+      call.bias = {first(2) + block.row * bias_stride + block.column * bias[last], bias_stride};
+      if (bias[last] == 0) spread_bias(call);
       multiply(routines_, call);
       epilogue.complete(row, block.column, block.rows, block.columns);
     });
@@ -75,13 +75,13 @@ class MatMulKernel final : public plan::Kernel {
 
  private:
   /// For a bias that has one number for each row, or for all.
-  static void spread_start(ProductCall<T>& call) {
-    if (call.start.stride == 0 && *call.start.data == 0) {
-      call.start = {};
+  static void spread_bias(ProductCall<T>& call) {
+    if (call.bias.stride == 0 && *call.bias.data == 0) {
+      call.bias = {};
       return;
     }
-    for (int64_t i = 0; i < call.rows; ++i) std::fill_n(call.c[i], call.columns, *call.start[i]);
-    call.start = call.c;
+    for (int64_t i = 0; i < call.rows; ++i) std::fill_n(call.c[i], call.columns, *call.bias[i]);
+    call.bias = call.c;
   }
 
   const DenseRoutines<T>& routines_;

@@ -18,7 +18,7 @@ Rows<const T> pack_panels(const DenseRoutines<T>& routines, Unpacked<T> b, int64
   const int64_t width = routines.panel_width;
   for (int64_t column = 0; column < columns; column += width) {
     const int64_t count = std::min(width, columns - column);
-    const Rows<T> panel{target + column * depth, width};
+    const Rows<T> panel{target + column * depth, round_up(count, routines.lanes)};
     const T* source = b.data + column * b.column_stride;
     if (count < width) std::fill_n(panel.data, depth * width, 0);
     if (b.column_stride == 1) {
@@ -53,7 +53,7 @@ prepare::Packing in_panels(const DenseRoutines<T>& routines, int64_t matrices, i
     }
   };
   return {
-      .layout = formatted("panels of {} x {}", matrices, depth),
+      .layout = formatted("compact panels of {} x {}", matrices, depth),
       .type = element_type_of<T>(),
       .shape = {matrices, ceil_divide(columns, routines.panel_width), depth, routines.panel_width},
       .pack = pack,
@@ -89,17 +89,23 @@ Blocking::Blocking(const Problem& problem, const Workers& workers) : problem_(pr
 
 template <class T>
 void multiply(const DenseRoutines<T>& routines, const ProductCall<T>& call) {
-  if (call.depth <= deepest_pass || call.pieces.data != nullptr || call.rows <= product_rows)
+  // Between passes the total waits in c, where the bias may be.
+  const bool can_pause = call.depth <= embed::span_terms && call.bias.data != call.c.data;
+  if (call.depth <= deepest_pass || call.pieces.data != nullptr || call.rows <= product_rows ||
+      !can_pause) {
     return routines.product(call);
-  const int64_t step = block_size(call.depth, deepest_pass, 16);
+  }
+  const int64_t step = block_size(call.depth, deepest_pass, embed::block_terms);
   ProductCall<T> pass = call;
   for (int64_t k = 0; k < call.depth; k += step) {
+    const bool is_last = k + step >= call.depth;
     pass.depth = std::min(step, call.depth - k);
     pass.a = call.a.from(0, k);
-    pass.panels = call.panels.from(0, k * routines.panel_width);
-    pass.finish = k + step < call.depth ? Finish<T>() : call.finish;
+    pass.first_term = k;
+    pass.bias = is_last ? call.bias : Rows<const T>();
+    pass.finish = is_last ? call.finish : Finish<T>();
     routines.product(pass);
-    pass.start = call.c;
+    pass.earlier = call.c;
   }
 }
 

@@ -85,16 +85,17 @@ class Blocking {
   int64_t width_;
 };
 
-/// The part of `call` that computes a block. The start, the residual and c are whole matrices.
+/// The part of `call` that computes a block. The bias and c are whole matrices.
 template <class T>
 ProductCall<T> part_of(ProductCall<T> call, const Blocking::Block& block, int panel_width) {
   call.rows = block.rows;
   call.columns = block.columns;
   call.a = call.a.from(block.row, 0);
   call.panels = call.panels.from(block.column / panel_width, 0);
-  call.start = call.start.from(block.row, block.column);
+  call.bias = call.bias.from(block.row, block.column);
   call.c = call.c.from(block.row, block.column);
-  call.finish.residual = call.finish.residual.from(block.row, block.column);
+  call.finish.row += block.row;
+  call.finish.column += block.column;
   return call;
 }
 

@@ -9,6 +9,14 @@ namespace {
 
 // No weights stand behind a pool's taps, so a few bytes of model can ask for any number.
 constexpr int64_t most_idle_taps = 1024;
+// The routines sum a window in one accumulator, which would drift over more taps than this.
+constexpr int64_t most_summed_taps = 1024;
+
+bool is_long(const std::vector<ir::Window>& windows) {
+  double taps = 1;
+  for (const ir::Window& window : windows) taps *= static_cast<double>(window.taps);
+  return taps > most_summed_taps;
+}
 
 /// Leaves a call for one output only the taps that fall on the image.
 void skip_padding(SlideCall& call) {
@@ -21,16 +29,31 @@ void skip_padding(SlideCall& call) {
   call.padding -= skipped * call.dilation;
 }
 
+/// Sums one output's window: each of its rows into `row_sums`, and then those.
+void sum_by_rows(const DenseRoutines<float>& routines, const SlideCall& call, float* row_sums) {
+  const int64_t rows = call.taps > 0 ? std::max<int64_t>(call.image_rows, 0) : 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    routines.fold(
+        ir::Reduction::sum,
+        {call.image[row] - call.padding * call.pixel_stride, call.dilation * call.pixel_stride},
+        row_sums + row * call.channels, call.taps, call.channels);
+  }
+  routines.fold(ir::Reduction::sum, {row_sums, call.channels}, call.target.data, rows,
+                call.channels);
+}
+
 class SlideKernel final : public plan::Kernel {
  public:
   using Routine = void (*)(const SlideCall&);
 
   SlideKernel(const Request& request, const char* name, Routine routine,
               const std::vector<ir::Window>& windows)
-      : name_(name),
+      : routines_(request.isa.f32),
+        name_(name),
         routine_(routine),
         down_(windows.size() == 2 ? windows[0] : ir::Window{}),
-        along_(windows.back()) {
+        along_(windows.back()),
+        sums_by_rows_(routine == request.isa.graph.sum_pool && is_long(windows)) {
     if (!request.node.is<ir::Conv>()) return;
     epilogue_.emplace(request, request.isa.f32);
     const auto transpose = [](std::span<const TensorView> values, const TensorView& packed) {
@@ -70,14 +93,16 @@ class SlideKernel final : public plan::Kernel {
                               static_cast<double>(down_.taps) * static_cast<double>(along_.taps) /
                               8;
     // Only a row that would outlast a task is cut into pieces.
-    const bool is_mostly_padding = !weights_ && along_.taps - common.width > most_idle_taps;
-    const int64_t piece =
-        std::min(common.outputs,
-                 is_mostly_padding ? 1 : 8 + static_cast<int64_t>(longest_task / pixel_cost));
+    const bool takes_one_output =
+        sums_by_rows_ || (!weights_ && along_.taps - common.width > most_idle_taps);
+    const int64_t piece = std::min(
+        common.outputs, takes_one_output ? 1 : 8 + static_cast<int64_t>(longest_task / pixel_cost));
     const int64_t pieces = ceil_divide(common.outputs, piece);
+    const PerWorker<float> row_sums(launch.scratch, launch.workers.count(),
+                                    sums_by_rows_ ? height * common.channels : 0);
     for_each_item(
         launch.workers, result.shape[0] * output_height * pieces,
-        pixel_cost * static_cast<double>(piece), [&](int64_t item, int /*worker*/) {
+        pixel_cost * static_cast<double>(piece), [&](int64_t item, int worker) {
           const int64_t row = item / pieces;
           const int64_t left = item % pieces * piece;
           const int64_t pixel = row * common.outputs + left;
@@ -92,8 +117,9 @@ class SlideKernel final : public plan::Kernel {
           call.image_rows = last_tap - first_tap;
           call.padding -= left * call.stride;
           call.outputs = std::min(piece, common.outputs - left);
-          if (is_mostly_padding) skip_padding(call);
+          if (takes_one_output) skip_padding(call);
           call.target = rows_of<float>(result).from(pixel, 0);
+          if (sums_by_rows_) return sum_by_rows(routines_, call, row_sums[worker]);
           if (!epilogue) return routine_(call);
           call.weights = weights_->view().as<float>() + first_tap * call.taps * call.channels;
           call.bias = launch.operands[2].as<float>();
@@ -104,10 +130,12 @@ class SlideKernel final : public plan::Kernel {
   }
 
  private:
+  const DenseRoutines<float>& routines_;
   const char* name_;
   Routine routine_;
   ir::Window down_;
   ir::Window along_;
+  bool sums_by_rows_;
   std::optional<Epilogue<float>> epilogue_;
   prepare::Object weights_;
 };
@@ -125,7 +153,7 @@ std::optional<Choice> choose_depthwise_or_pool(const Request& request) {
         Layout::rows};
   }
   const auto* conv = request.node.as<ir::Conv>();
-  if (conv == nullptr || conv->windows.size() > 2) return std::nullopt;
+  if (conv == nullptr || conv->windows.size() > 2 || is_long(conv->windows)) return std::nullopt;
   const ir::Shape& weights = request.operand(1).type.shape;
   if (weights.back() != 1 || weights[weights.size() - 2] != 1) return std::nullopt;
   return Choice{

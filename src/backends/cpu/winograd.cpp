@@ -1,5 +1,6 @@
 // 3x3 convolution by Winograd's F(4x4, 3x3): each 4x4 tile of outputs takes 36 products of channels
-// in place of 144.
+// in place of 144. It spreads rounding errors, large values and NaN over a tile, so it runs only
+// for a caller who accepts that.
 #include "backends/cpu/epilogue.hpp"
 #include "backends/cpu/panels.hpp"
 
@@ -30,7 +31,7 @@ std::array<double, 6> transform_taps(double g0, double g1, double g2) {
 }
 
 /// weights[1, 3, 3, channels, filters] as 36 packed matrices.
-void pack_weights(std::span<const TensorView> values, const TensorView& packed) {
+void pack_weights(std::span<const TensorView> values, const TensorView& packed, int64_t lanes) {
   const TensorView& weights = values[0];
   const int64_t channels = weights.shape[3];
   const int64_t filters = weights.shape[4];
@@ -43,7 +44,8 @@ void pack_weights(std::span<const TensorView> values, const TensorView& packed) 
       std::array<std::array<double, 6>, 3> rows{};
       for (int64_t y = 0; y < 3; ++y)
         rows[y] = transform_taps(*taps[3 * y], *taps[3 * y + 1], *taps[3 * y + 2]);
-      float* target = packed.as<float>() + f / width * strides[1] + c * width + f % width;
+      const int64_t own_width = std::min(width, round_up(filters, lanes) - f / width * width);
+      float* target = packed.as<float>() + f / width * strides[1] + c * own_width + f % width;
       for (int64_t x = 0; x < 6; ++x) {
         const std::array<double, 6> column = transform_taps(rows[0][x], rows[1][x], rows[2][x]);
         for (int64_t y = 0; y < 6; ++y)
@@ -53,11 +55,14 @@ void pack_weights(std::span<const TensorView> values, const TensorView& packed) 
   }
 }
 
-prepare::Packing transformed(const Dims& weights, int64_t width) {
-  return {formatted("winograd at {} and {}", winograd_near, winograd_far),
+prepare::Packing transformed(const Dims& weights, const DenseRoutines<float>& routines) {
+  const int64_t width = routines.panel_width;
+  return {formatted("compact winograd at {} and {}", winograd_near, winograd_far),
           ElementType::float32,
           {points, ceil_divide(weights[4], width), weights[3], width},
-          pack_weights};
+          [&routines](std::span<const TensorView> values, const TensorView& packed) {
+            pack_weights(values, packed, routines.lanes);
+          }};
 }
 
 class WinogradKernel final : public plan::Kernel {
@@ -67,7 +72,7 @@ class WinogradKernel final : public plan::Kernel {
         windows_(request.node.as<ir::Conv>()->windows),
         epilogue_(request, isa_.f32),
         weights_(request.packed(
-            1, transformed(ir::evaluate(request.operand(1).type.shape), isa_.f32.panel_width))) {}
+            1, transformed(ir::evaluate(request.operand(1).type.shape), isa_.f32))) {}
 
   std::string name() const override { return "winograd"; }
   std::string settings() const override { return epilogue_.text(); }
@@ -166,11 +171,8 @@ class WinogradKernel final : public plan::Kernel {
                                static_cast<int>(std::min<int64_t>(4, height - y)),
                                0,
                                static_cast<int>(std::min<int64_t>(4, width - x))};
-      Finish<float> finish = epilogue.finish(pixel, 0);
-      const int64_t residual_pixel_stride =
-          std::exchange(finish.residual.stride, finish.residual.stride * width);
-      kernel.isa_.graph.winograd_output(source, bias, patch, filters, finish,
-                                        residual_pixel_stride);
+      kernel.isa_.graph.winograd_output(source, bias, patch, filters, epilogue.finish(pixel, 0),
+                                        width);
       for (int row = 0; row < patch.bottom; ++row)
         epilogue.complete(pixel + row * width, 0, patch.right, filters);
     }
@@ -203,7 +205,8 @@ std::optional<Choice> choose_winograd(const Request& request) {
   const auto is_plain = [](const ir::Window& window) {
     return window.taps == 3 && window.stride == 1 && window.dilation == 1;
   };
-  if (conv == nullptr || conv->windows.size() != 2 || !std::ranges::all_of(conv->windows, is_plain))
+  if (!request.allows_winograd || conv == nullptr || conv->windows.size() != 2 ||
+      !std::ranges::all_of(conv->windows, is_plain))
     return std::nullopt;
   const Dims weights = ir::evaluate(request.operand(1).type.shape);
   const ir::Shape& shape = request.node.type.shape;

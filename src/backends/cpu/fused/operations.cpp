@@ -277,13 +277,13 @@ class DenseOperation final : public Operation<T> {
                                  for (int64_t n = 0; n < packed.shape[0]; ++n)
                                    packed.as<T>()[n] = at.bias(values[0], n);
                                });
-    panels_ =
-        compilation.packed({&w}, formatted("panels {} wide, {}", routines_.panel_width, weights),
-                           {packed_size(routines_, layer.inputs, layer.outputs)},
-                           [at, &routines = routines_](Values values, const TensorView& packed) {
-                             pack_panels(routines, at.weights(values[0]), at.layer.inputs,
-                                         at.layer.outputs, packed.as<T>());
-                           });
+    panels_ = compilation.packed(
+        {&w}, formatted("compact panels {} wide, {}", routines_.panel_width, weights),
+        {packed_size(routines_, layer.inputs, layer.outputs)},
+        [at, &routines = routines_](Values values, const TensorView& packed) {
+          pack_panels(routines, at.weights(values[0]), at.layer.inputs, at.layer.outputs,
+                      packed.as<T>());
+        });
     if (!compilation.lanes_of_samples) return;
     const int64_t block = routines_.neuron_block;
     neurons_ = compilation.packed(
@@ -335,7 +335,7 @@ class DenseOperation final : public Operation<T> {
             .depth = layer_.inputs,
             .a = x,
             .panels = {panels_->view().as<T>(), layer_.inputs * routines_.panel_width},
-            .start = {bias_->view().as<T>(), 0},
+            .bias = {bias_->view().as<T>(), 0},
             .c = y,
             .finish = finish_};
   }

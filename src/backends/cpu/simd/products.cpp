@@ -34,111 +34,226 @@ constexpr int prefetch_period(int64_t vectors) {
   return vectors < panel_vectors ? 2 : 1;
 }
 
-template <class V, int rows, int vectors, class T>
-TENON_INLINE void store_clamped(V (&sums)[rows][vectors], const Finish<T>& finish, Rows<T> target) {
-  if (finish.clamp != Finish<T>::Clamp::none) {
-    const V low = V::all(finish.low);
-    TENON_UNROLL for (int i = 0; i < rows; ++i) {
-      TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i][j] = at_least(sums[i][j], low);
-    }
+/// The vectors of a block of memory that is `vectors` wide, numbered row by row.
+template <class V, int vectors, class T>
+struct VectorsIn {
+  Rows<const T> rows;
+
+  TENON_INLINE V operator()(int i) const {
+    return V::load(rows[i / vectors] + i % vectors * V::size);
   }
-  if (finish.clamp == Finish<T>::Clamp::both) {
-    const V high = V::all(finish.high);
-    TENON_UNROLL for (int i = 0; i < rows; ++i) {
-      TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i][j] = at_most(sums[i][j], high);
+};
+
+template <int vectors, class V, int count, class T>
+TENON_INLINE void store_all(const V (&sums)[count], Rows<T> target) {
+  TENON_UNROLL for (int i = 0; i < count; ++i) sums[i].store(target[i / vectors] +
+                                                             i % vectors * V::size);
+}
+
+/// The same where a row's last vector has only `lanes_used` elements in the target.
+template <int vectors, class V, int count, class T>
+TENON_INLINE void store_ragged(const V (&sums)[count], Rows<T> target, int lanes_used) {
+  TENON_UNROLL for (int i = 0; i < count; ++i) {
+    T* place = target[i / vectors] + i % vectors * V::size;
+    if (i % vectors + 1 < vectors) {
+      sums[i].store(place);
+    } else if constexpr (HWY_TARGET == HWY_AVX3) {
+      hn::BlendedStore(sums[i].parts[0], hn::FirstN(Full<T>(), lanes_used), Full<T>(), place);
+    } else {
+      T whole[std::max<size_t>(V::size, 4)];  // copy_few moves four at a time.
+      sums[i].store(whole);
+      copy_few<T>(whole, place, lanes_used);
     }
-  }
-  TENON_UNROLL for (int i = 0; i < rows; ++i) {
-    TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i][j].store(target[i] + j * V::size);
   }
 }
 
-/// A block of a product that fits in the registers, and is whole vectors wide.
+/// Blocks of a product, one below another, each of which fits in the registers. The operands start
+/// at the first one's corner, and are whole vectors wide.
 template <class T>
-struct Tile {
+struct Tiles {
   int64_t row;
+  int64_t count;
+  int last_lanes;  ///< The columns that a row's last vector has.
   const T* panel;
-  Rows<const T> start;
-  Rows<const T> residual;
+  Rows<const T> earlier;
+  Rows<const T> bias;
+  std::span<const Adjustment<T>> adjustments;  ///< None is uniform.
   Rows<T> c;
   /// Memory to bring towards the cache, a little with each prefetch.
   const char* ahead;
   int64_t ahead_step;
 };
 
-/// Adds the terms of one k, whose row of the first panel is `b`.
-template <class V, int rows, int vectors, class T>
-TENON_INLINE void tile_step(V (&sums)[rows][vectors], const T* (&a)[rows], int64_t k, const T* b,
-                            int64_t panel_stride) {
+/// A row of b, across the panels of a tile. The last panel may be narrower than the others.
+template <class V, int vectors, class T>
+struct PanelRow {
+  static constexpr int whole_panels = vectors / panel_vectors;
+  static constexpr int last_width = vectors % panel_vectors * V::size;
+
+  const T* whole;
+  const T* last;
+  int64_t panel_stride;
+
+  TENON_INLINE PanelRow(const T* panels, int64_t stride, int64_t row)
+      : whole(panels + row * panel_width<T>),
+        last(panels + whole_panels * stride + row * last_width),
+        panel_stride(stride) {}
+
+  TENON_INLINE V operator[](int j) const {
+    const int panel = j / panel_vectors;
+    return V::load((panel < whole_panels ? whole + panel * panel_stride : last) +
+                   j % panel_vectors * V::size);
+  }
+  TENON_INLINE void advance() {
+    whole += panel_width<T>;
+    last += last_width;
+  }
+};
+
+/// Adds the terms of one k, and moves `b` to the next.
+template <int vectors, class V, int rows, class T>
+TENON_INLINE void tile_step(V (&sums)[rows * vectors], const T* (&a)[rows], int64_t k,
+                            PanelRow<V, vectors, T>& b) {
   TENON_UNROLL for (int i = 0; i < rows; ++i) {
     const V x = V::all(a[i][k]);
-    TENON_UNROLL for (int j = 0; j < vectors; ++j) {
-      const V w = V::load(b + j / panel_vectors * panel_stride + j % panel_vectors * V::size);
-      sums[i][j] = mul_add(x, w, sums[i][j]);
-    }
+    TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i * vectors + j] =
+        mul_add(x, b[j], sums[i * vectors + j]);
   }
+  b.advance();
 }
 
-template <class T, int rows, int vectors>
-HWY_NOINLINE void multiply_tile(const ProductCall<T>& call, const Tile<T>& tile) {
-  using V = Vector<Full<T>>;
+/// Adds `count` terms, and moves `b` and `ahead` past them.
+template <int vectors, class V, int rows, class T>
+TENON_INLINE void tile_steps(V (&sums)[rows * vectors], const T* (&a)[rows], int64_t count,
+                             PanelRow<V, vectors, T>& b, const char*& ahead, int64_t ahead_step) {
   constexpr bool prefetches = vectors <= panel_vectors;
   constexpr int period = prefetch_period(vectors);
   // AVX-512 broadcasts within a multiply-add, but that is one micro-operation only if the address
   // has no index. So each pointer advances, behind an asm that keeps them from sharing one.
   constexpr bool advances = HWY_TARGET == HWY_AVX3 && vectors == 1 && rows > 1;
   constexpr int unrolled = advances ? 4 : prefetches ? std::max(2, period) : 2;
-  V sums[rows][vectors];
-  TENON_UNROLL for (int i = 0; i < rows; ++i) {
-    TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i][j] =
-        V::load(tile.start[i] + j * V::size);
-  }
-
-  const T* b = tile.panel;
-  const char* ahead = tile.ahead;
-  const int64_t ahead_step = tile.ahead_step;
-  const int64_t depth = call.depth;
-  const int64_t panel_stride = call.panels.stride;
-  for (int piece = 0; piece < call.piece_count; ++piece) {
-    const T* a[rows];
-    TENON_UNROLL for (int i = 0; i < rows; ++i) {
-      a[i] = call.pieces.data != nullptr ? call.pieces[piece][tile.row + i] : call.a[tile.row + i];
-    }
-    int64_t k = 0;
-    for (; k + unrolled <= depth; k += unrolled) {
-      TENON_UNROLL for (int u = 0; u < unrolled; ++u, b += panel_width<T>) {
-        if (prefetches && u % period == 0) {
-          __builtin_prefetch(ahead, 0, 2);
-          ahead += ahead_step;
-        }
-        tile_step(sums, a, advances ? u : k + u, b, panel_stride);
+  int64_t k = 0;
+  for (; k + unrolled <= count; k += unrolled) {
+    TENON_UNROLL for (int u = 0; u < unrolled; ++u) {
+      if (prefetches && u % period == 0) {
+        __builtin_prefetch(ahead, 0, 2);
+        ahead += ahead_step;
       }
-      if constexpr (advances) {
-        TENON_UNROLL for (int i = 0; i < rows; ++i) asm("" : "=r"(a[i]) : "0"(a[i] + unrolled));
+      tile_step<vectors>(sums, a, advances ? u : k + u, b);
+    }
+    if constexpr (advances) {
+      TENON_UNROLL for (int i = 0; i < rows; ++i) asm("" : "=r"(a[i]) : "0"(a[i] + unrolled));
+    }
+  }
+  const int64_t passed = advances ? k : 0;
+  _Pragma("GCC unroll 1") for (; k < count; ++k) tile_step<vectors>(sums, a, k - passed, b);
+}
+
+/// The totals of a tile's whole blocks of terms, which wait in memory.
+template <class T, int size>
+struct Carried {
+  alignas(64) T span[size];
+  alignas(64) T spans[size];
+  int64_t terms = 0;
+
+  HWY_NOINLINE void close_span() {
+    for (int i = 0; i < size; ++i)
+      spans[i] = terms == embed::span_terms ? span[i] : span[i] + spans[i];
+  }
+};
+
+/// The sums of the tile that starts `top` rows below the first.
+template <int rows, int vectors, class V, class T>
+TENON_INLINE void sum_tile(V (&sums)[rows * vectors], const ProductCall<T>& call,
+                           const Tiles<T>& tiles, int64_t top, const char*& ahead) {
+  using Vectors = VectorsIn<V, vectors, T>;
+  constexpr int width = vectors * V::size;
+  const int64_t row = tiles.row + top;
+  Carried<T, rows * width> carried;
+  Rows<const T> earlier = tiles.earlier.from(top, 0);
+  PanelRow<V, vectors, T> b(tiles.panel, call.panels.stride, call.first_term);
+  int piece = 0;
+  int64_t k = 0;
+  while (true) {
+    TENON_UNROLL for (V& sum : sums) sum = V(0);
+    for (int64_t room = embed::block_terms; room > 0 && piece < call.piece_count;) {
+      const T* a[rows];
+      if (call.pieces.data != nullptr) {
+        TENON_UNROLL for (int i = 0; i < rows; ++i) a[i] = call.pieces[piece][row + i] + k;
+      } else {
+        TENON_UNROLL for (int i = 0; i < rows; ++i) a[i] = call.a[row + i] + k;
+      }
+      const int64_t count = std::min(room, call.depth - k);
+      tile_steps<vectors>(sums, a, count, b, ahead, tiles.ahead_step);
+      room -= count;
+      k += count;
+      if (k == call.depth) {
+        k = 0;
+        ++piece;
       }
     }
-    const int64_t passed = advances ? k : 0;
-    _Pragma("GCC unroll 1") for (; k < depth; ++k, b += panel_width<T>)
-        tile_step(sums, a, k - passed, b, panel_stride);
-  }
-
-  if (tile.residual.data != nullptr) {
-    TENON_UNROLL for (int i = 0; i < rows; ++i) {
-      TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i][j] =
-          sums[i][j] + V::load(tile.residual[i] + j * V::size);
+    if (earlier.data != nullptr) adjust_all(sums, ir::Function::add, Vectors{earlier});
+    if (piece == call.piece_count) break;
+    store_all<vectors>(sums, Rows<T>{carried.span, width});
+    earlier = {carried.span, width};
+    carried.terms += embed::block_terms;
+    if (HWY_UNLIKELY(carried.terms % embed::span_terms == 0)) {
+      carried.close_span();
+      earlier = {};
     }
   }
-  store_clamped(sums, call.finish, tile.c);
+  if (HWY_UNLIKELY(carried.terms >= embed::span_terms))
+    adjust_all(sums, ir::Function::add, Vectors{{carried.spans, width}});
+}
+
+/// The vectors of one row, for each row of a tile.
+template <class V, int vectors, class T>
+struct VectorsInRow {
+  const T* row;
+
+  TENON_INLINE V operator()(int i) const { return V::load(row + i % vectors * V::size); }
+};
+
+template <class T, int rows, int vectors>
+HWY_NOINLINE void multiply_tiles(const ProductCall<T>& call, Tiles<T>& tiles) {
+  using V = Vector<Full<T>>;
+  using Vectors = VectorsIn<V, vectors, T>;
+  using Shared = VectorsInRow<V, vectors, T>;
+  const char* ahead = tiles.ahead;
+  for (int64_t top = 0; top < tiles.count * rows; top += rows) {
+    V sums[rows * vectors];
+    sum_tile<rows, vectors>(sums, call, tiles, top, ahead);
+    if (tiles.bias.stride != 0) {
+      adjust_all(sums, ir::Function::add, Vectors{{tiles.bias[top], tiles.bias.stride}});
+    } else if (tiles.bias.data != nullptr) {
+      adjust_all(sums, ir::Function::add, Shared{tiles.bias.data});
+    }
+    for (const auto& [function, operand, is_uniform] : tiles.adjustments) {
+      if (operand.stride == 0) {
+        adjust_all(sums, function, Shared{operand.data});
+      } else {
+        adjust_all(sums, ir::Function::add, Vectors{{operand[top], operand.stride}});
+      }
+    }
+    clamp_all(sums, call.finish);
+    const Rows<T> c{tiles.c[top], tiles.c.stride};
+    if (tiles.last_lanes == V::size) {
+      store_all<vectors>(sums, c);
+    } else {
+      store_ragged<vectors>(sums, c, tiles.last_lanes);
+    }
+  }
+  tiles.ahead = ahead;
 }
 
 template <class T>
-using TileFunction = void (*)(const ProductCall<T>&, const Tile<T>&);
+using TileFunction = void (*)(const ProductCall<T>&, Tiles<T>&);
 
 /// tiles[vectors - 1], for one number of rows.
 template <class T, int rows, int... index>
 constexpr std::array<TileFunction<T>, most_vectors> tiles_of(
     std::integer_sequence<int, index...> /*indices*/) {
-  return {multiply_tile<T, rows, index + 1>...};
+  return {multiply_tiles<T, rows, index + 1>...};
 }
 
 template <class T, int... index>
@@ -153,62 +268,101 @@ TileFunction<T> tile_function(int64_t rows, int64_t vectors) {
   return tiles[rows - 1][vectors - 1];
 }
 
+/// Gives the tiles of one strip their part of an operand, in whole vectors. A strip that ends
+/// inside a vector works on padded copies.
+template <class T>
+class StripOperand {
+ public:
+  static constexpr int capacity = std::max(most_vectors * lanes<T>, product_rows* panel_width<T>);
+
+  void start(Rows<const T> source, bool is_uniform, int64_t width) {
+    source_ = source;
+    width_ = width;
+    padded_ = tenon::round_up(width, lanes<T>);
+    is_ragged_ = padded_ != width && source.data != nullptr;
+    if (is_uniform) {
+      std::fill_n(copy_, padded_, *source.data);
+      source_ = {copy_, 0};
+    } else if (source.stride == 0) {
+      source_ = {rows_from(0, 1).data, 0};
+    }
+    is_ragged_ = is_ragged_ && source_.stride != 0;
+  }
+
+  /// Whether it gives no more than a tile's rows at once.
+  bool is_copied() const { return is_ragged_; }
+
+  TENON_INLINE Rows<const T> rows_from(int64_t row, int64_t count) {
+    if (!is_ragged_) return source_.from(row, 0);
+    for (int64_t i = 0; i < count; ++i) {
+      Vector<Full<T>>(1).store(copy_ + (i + 1) * padded_ - lanes<T>);
+      copy_few(source_[row + i], copy_ + i * padded_, width_);
+    }
+    return {copy_, padded_};
+  }
+
+ private:
+  alignas(64) T copy_[capacity];
+  Rows<const T> source_;
+  int64_t width_;
+  int64_t padded_;
+  bool is_ragged_;
+};
+
 /// Runs the tiles of one strip of columns, from top to bottom.
 template <class T>
 void multiply_strip(const ProductCall<T>& call, int64_t column, int64_t width) {
-  constexpr int widest = most_vectors * lanes<T>;
-  alignas(64) static constexpr T zeros[widest] = {};
   const int64_t vectors = ceil_divide(width, lanes<T>);
-  const int64_t padded = vectors * lanes<T>;
-  Tile<T> tile{.panel = call.panels[column / panel_width<T>]};
+  Tiles<T> tiles{.last_lanes = static_cast<int>(width - (vectors - 1) * lanes<T>),
+                 .panel = call.panels[column / panel_width<T>]};
 
   // Each tile fetches its share of the next panel, so that the first to use it does not stall.
-  const int64_t tiles = ceil_divide(call.rows, product_rows);
-  tile.ahead = reinterpret_cast<const char*>(tile.panel + call.panels.stride);
   const int period = prefetch_period(vectors);
-  tile.ahead_step = std::min<int64_t>(64, ceil_divide(period * sizeof(T) * panel_width<T>, tiles));
+  const T* ahead = tiles.panel + call.panels.stride + call.first_term * panel_width<T>;
+  tiles.ahead_step = std::min<int64_t>(
+      64, ceil_divide(period * sizeof(T) * panel_width<T>, ceil_divide(call.rows, product_rows)));
   // No panel follows one that is part empty. If it is also the first, it does so little with each
   // row of `a` that those are what it would wait for.
-  const bool is_last = padded < panel_width<T>;
+  const bool is_last = vectors < panel_vectors;
   const bool fetches_rows = is_last && column == 0 && call.pieces.data == nullptr;
   if (is_last) {
-    tile.ahead = reinterpret_cast<const char*>(tile.panel);
-    tile.ahead_step = fetches_rows ? period * sizeof(T) * product_rows : 0;
+    ahead = tiles.panel;
+    tiles.ahead_step = fetches_rows ? period * sizeof(T) * product_rows : 0;
+  }
+  tiles.ahead = reinterpret_cast<const char*>(ahead);
+
+  StripOperand<T> earlier;
+  StripOperand<T> bias;
+  earlier.start(call.earlier.from(0, column), false, width);
+  bias.start(call.bias.from(0, column), false, width);
+  bool goes_singly =
+      earlier.is_copied() || bias.is_copied() || (fetches_rows && call.a.stride != call.depth);
+  std::array<StripOperand<T>, most_adjustments> operands;
+  std::array<Adjustment<T>, most_adjustments> adjustments;
+  tiles.adjustments = {adjustments.data(), call.finish.adjustments.size()};
+  for (size_t i = 0; i < tiles.adjustments.size(); ++i) {
+    const Adjustment<T>& whole = adjustments[i] = call.finish.adjustments[i];
+    operands[i].start(call.finish.operand_of(whole).from(0, whole.is_uniform ? 0 : column),
+                      whole.is_uniform, width);
+    goes_singly = goes_singly || operands[i].is_copied();
   }
 
-  // A strip that ends inside a vector works on padded copies.
-  alignas(64) T start_copy[std::max(widest, product_rows * panel_width<T>)];
-  alignas(64) T result_copy[std::max(widest, product_rows * panel_width<T>)];
-  const auto padded_copy = [&](Rows<const T> source, T* copy, int64_t rows) {
-    for (int64_t i = 0; i < rows; ++i) {
-      Vector<Full<T>>(0).store(copy + (i + 1) * padded - lanes<T>);
-      copy_few(source[i], copy + i * padded, width);
-    }
-    return Rows<const T>{copy, source.stride == 0 ? 0 : padded};
-  };
-  const bool is_ragged = padded != width;
-  const bool has_one_start = call.start.stride == 0;
-  tile.start = call.start.data == nullptr ? Rows<const T>{zeros} : call.start.from(0, column);
-  if (is_ragged && has_one_start) tile.start = padded_copy(tile.start, start_copy, 1);
-
-  for (int64_t rows = 0; tile.row < call.rows; tile.row += rows) {
+  while (tiles.row < call.rows) {
     // The last two tiles share their rows, as a very short one cannot hide the latency.
-    const int64_t left = call.rows - tile.row;
-    rows = left >= 2 * product_rows ? product_rows : left > product_rows ? (left + 1) / 2 : left;
-    const Rows<T> c = call.c.from(tile.row, column);
-    if (!has_one_start) tile.start = call.start.from(tile.row, column);
-    tile.residual = call.finish.residual.from(tile.row, column);
-    tile.c = c;
-    if (fetches_rows) tile.ahead = reinterpret_cast<const char*>(call.a[tile.row + rows]);
-    if (is_ragged) {
-      if (!has_one_start) tile.start = padded_copy(tile.start, start_copy, rows);
-      if (tile.residual.data != nullptr)
-        tile.residual = padded_copy(tile.residual, result_copy, rows);
-      tile.c = {result_copy, padded};
-    }
-    tile_function<T>(rows, vectors)(call, tile);
-    for (int64_t i = 0; is_ragged && i < rows; ++i) copy_few<T>(tile.c[i], c[i], width);
-    tile.ahead += tile.ahead_step * (call.depth / period) * call.piece_count;
+    const int64_t left = call.rows - tiles.row;
+    const int64_t rows = left >= 2 * product_rows ? product_rows
+                         : left > product_rows    ? (left + 1) / 2
+                                                  : left;
+    const int64_t whole = left / product_rows - (left % product_rows != 0 ? 1 : 0);
+    tiles.count = goes_singly ? 1 : std::max<int64_t>(whole, 1);
+    tiles.earlier = earlier.rows_from(tiles.row, rows);
+    tiles.bias = bias.rows_from(tiles.row, rows);
+    for (size_t i = 0; i < tiles.adjustments.size(); ++i)
+      adjustments[i].operand = operands[i].rows_from(tiles.row, rows);
+    tiles.c = call.c.from(tiles.row, column);
+    if (fetches_rows) tiles.ahead = reinterpret_cast<const char*>(call.a[tiles.row + rows]);
+    tile_function<T>(rows, vectors)(call, tiles);
+    tiles.row += tiles.count * rows;
   }
 }
 
@@ -229,22 +383,27 @@ template <class T>
 void product(const ProductCall<T>& call) {
   // For one sample of a small layer, cutting up the work would take longer than doing it.
   const bool is_one_tile = call.rows == 1 && call.columns % lanes<T> == 0 && call.columns > 0 &&
-                           call.columns <= most_vectors * lanes<T> && call.start.data != nullptr;
+                           call.columns <= most_vectors * lanes<T> &&
+                           call.finish.adjustments.empty();
   if (!is_one_tile) return multiply_strips(call);
   const T* panel = call.panels.data;
-  const Tile<T> tile{
-      0, panel, call.start, call.finish.residual, call.c, reinterpret_cast<const char*>(panel), 0};
+  Tiles<T> tile{.count = 1,
+                .last_lanes = lanes<T>,
+                .panel = panel,
+                .earlier = call.earlier,
+                .bias = call.bias,
+                .c = call.c,
+                .ahead = reinterpret_cast<const char*>(panel)};
   tile_function<T>(1, call.columns / lanes<T>)(call, tile);
 }
 
 /// Adds one input's terms.
-template <class V, int neurons, class T>
-TENON_INLINE void layer_step(V (&sums)[neurons][sample_vectors], const T* weights,
-                             const T* features) {
-  TENON_UNROLL for (int n = 0; n < neurons; ++n) {
+template <class V, int count, class T>
+TENON_INLINE void layer_step(V (&sums)[count], const T* weights, const T* features) {
+  TENON_UNROLL for (int n = 0; n < count / sample_vectors; ++n) {
     const V w = V::all(weights[n]);
-    TENON_UNROLL for (int s = 0; s < sample_vectors; ++s) sums[n][s] =
-        mul_add(V::load(features + s * V::size), w, sums[n][s]);
+    TENON_UNROLL for (int s = 0; s < sample_vectors; ++s) sums[n * sample_vectors + s] =
+        mul_add(V::load(features + s * V::size), w, sums[n * sample_vectors + s]);
   }
 }
 
@@ -252,25 +411,34 @@ template <class T, int neurons>
 TENON_INLINE void layer_tile(const LayerCall<T>& call, const T* packed, int64_t neuron,
                              int64_t sample) {
   using V = Vector<Full<T>>;
-  V sums[neurons][sample_vectors];
-  TENON_UNROLL for (int n = 0; n < neurons; ++n) {
-    TENON_UNROLL for (int s = 0; s < sample_vectors; ++s) sums[n][s] = V::all(packed[n]);
-  }
+  V sums[neurons * sample_vectors];
+  const T* weights = packed + neuron_block;
   const T* features = call.x.data + sample;
   const int64_t stride = call.x.stride;
+  // It holds the total of the earlier blocks of terms, until it gets the result.
+  const Rows<T> y{call.y[neuron] + sample, call.y.stride};
   auto [first, first_step] = call.ahead[0];
   auto [second, second_step] = call.ahead[1];
-  for (int64_t k = call.inputs; k >= 2;
-       k -= 2, packed += 2 * neuron_block, features += 2 * stride) {
-    __builtin_prefetch(reinterpret_cast<const void*>(first += first_step), 0, 2);
-    layer_step(sums, packed + neuron_block, features);
-    __builtin_prefetch(reinterpret_cast<const void*>(second += second_step), 0, 2);
-    layer_step(sums, packed + 2 * neuron_block, features + stride);
+  for (int64_t left = call.inputs;; left -= embed::block_terms) {
+    TENON_UNROLL for (V& sum : sums) sum = V(0);
+    int64_t k = std::min<int64_t>(left, embed::block_terms);
+    for (; k >= 2; k -= 2, weights += 2 * neuron_block, features += 2 * stride) {
+      __builtin_prefetch(reinterpret_cast<const void*>(first += first_step), 0, 2);
+      layer_step(sums, weights, features);
+      __builtin_prefetch(reinterpret_cast<const void*>(second += second_step), 0, 2);
+      layer_step(sums, weights + neuron_block, features + stride);
+    }
+    if (k != 0) layer_step(sums, weights, features);
+    if (left < call.inputs) adjust_all(sums, ir::Function::add, VectorsIn<V, sample_vectors, T>{y});
+    if (left <= embed::block_terms) break;
+    store_all<sample_vectors>(sums, y);
   }
   call.ahead[0].next = first;
   call.ahead[1].next = second;
-  if (call.inputs % 2 != 0) layer_step(sums, packed + neuron_block, features);
-  store_clamped(sums, call.finish, {call.y[neuron] + sample, call.y.stride});
+  TENON_UNROLL for (int i = 0; i < neurons * sample_vectors; ++i) sums[i] =
+      sums[i] + V::all(packed[i / sample_vectors]);
+  clamp_all(sums, call.finish);
+  store_all<sample_vectors>(sums, y);
 }
 
 /// The neurons from `first` on, which are fewer than a block.

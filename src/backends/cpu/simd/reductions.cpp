@@ -17,17 +17,18 @@ using ir::Reduction;
 using Floats = Vector<Full<float>>;
 using Float = Vector<Single<float>>;
 
-// Summing in blocks keeps the error of a long sum near that of a short one.
-constexpr int64_t fold_block = 256;
+using embed::block_terms;
+using embed::span_terms;
 
 template <Reduction kind, class V, class T>
 TENON_INLINE void fold_columns(Rows<const T> source, T* target, int64_t rows, int64_t columns) {
-  for (int64_t top = 0; top == 0 || top < rows; top += fold_block) {
-    const int64_t bottom = std::min(rows, top + fold_block);
+  for (int64_t top = 0; top == 0 || top < rows; top += block_terms) {
+    const int64_t bottom = std::min(rows, top + block_terms);
     for (int64_t j = 0; j < columns; j += V::size) {
-      V total(identity<kind>);
+      const V earlier = top == 0 ? V(identity<kind>) : V::load(target + j);
+      V total = kind == Reduction::sum ? V(0) : earlier;
       for (int64_t i = top; i < bottom; ++i) total = combined<kind>(total, V::load(source[i] + j));
-      (top == 0 ? total : combined<kind>(V::load(target + j), total)).store(target + j);
+      (kind == Reduction::sum ? total + earlier : total).store(target + j);
     }
   }
 }
@@ -43,8 +44,23 @@ void fold(Rows<const T> source, T* target, int64_t rows, int64_t columns) {
 }
 
 template <class T>
+void sum_spans(Rows<const T> source, T* target, int64_t rows, int64_t columns) {
+  fold<Reduction::sum>(source, target, std::min<int64_t>(rows, span_terms), columns);
+  constexpr int64_t most_columns = 96;
+  for (int64_t top = span_terms; top < rows; top += span_terms) {
+    for (int64_t left = 0; left < columns; left += most_columns) {
+      T span[most_columns];
+      const int64_t count = std::min(most_columns, columns - left);
+      fold<Reduction::sum>(source.from(top, left), span, std::min<int64_t>(rows - top, span_terms),
+                           count);
+      for (int64_t j = 0; j < count; ++j) target[left + j] += span[j];
+    }
+  }
+}
+
+template <class T>
 void fold_any(Reduction kind, Rows<const T> source, T* target, int64_t rows, int64_t columns) {
-  static constexpr std::array folds{fold<Reduction::sum, T>, fold<Reduction::product, T>,
+  static constexpr std::array folds{sum_spans<T>, fold<Reduction::product, T>,
                                     fold<Reduction::maximum, T>, fold<Reduction::minimum, T>};
   folds[static_cast<int>(kind)](source, target, rows, columns);
 }
@@ -67,7 +83,7 @@ TENON_INLINE float reduce_terms(const float* x, int64_t count, Term term) {
   Float total(identity<kind>);
   int64_t i = 0;
   while (i + Floats::size <= count) {
-    const int64_t end = std::min(count, i + fold_block * Wide::size);
+    const int64_t end = std::min(count, i + block_terms * Wide::size);
     Wide wide(identity<kind>);
     for (; i + Wide::size <= end; i += Wide::size)
       wide = combined<kind>(wide, term(Wide::load(x + i)));
@@ -127,6 +143,18 @@ void scale_into(float weight, const float* x, float* y, int64_t count, bool accu
   });
 }
 
+/// exp(x) for x <= 0. The quick form lacks the subnormal results, which few vectors have. The
+/// masked scores of attention do not take the slow form, whose underflow stalls some processors.
+template <class D, int count>
+TENON_INLINE Vector<D, count> exp_nonpositive(Arg<D, count> x) {
+  using V = Vector<D, count>;
+  const Truths<D, count> is_subnormal = absolute(x + V(95.5)) < V(9);
+  auto any = is_subnormal.parts[0];
+  TENON_UNROLL for (int i = 1; i < count; ++i) any = hn::Or(any, is_subnormal.parts[i]);
+  return HWY_LIKELY(hn::AllFalse(D(), any)) ? exp_flushed(x)
+                                            : where(is_subnormal, exp(x), exp_flushed(x));
+}
+
 /// Short rows go through the lanes side by side, turned on their end.
 constexpr int64_t longest_short_row = 24;
 
@@ -141,7 +169,7 @@ void softmax_short(Rows<const float> x, Rows<float> y, int64_t rows, int64_t col
     for (int64_t j = 1; j < columns; ++j) largest = at_least(largest, Floats::load(turned[j]));
     Floats total(0);
     for (int64_t j = 0; j < columns; ++j) {
-      const Floats power = exp_flushed(Floats::load(turned[j]) - largest);
+      const Floats power = exp_nonpositive(Floats::load(turned[j]) - largest);
       power.store(turned[j]);
       total = total + power;
     }
@@ -172,7 +200,7 @@ void softmax(Rows<const float> x, Rows<float> y, int64_t rows, int64_t columns) 
     for (int64_t row = 0; row < count; ++row) {
       sweep(columns,
             [in = x[top + row], out = y[top + row], largest = numbers[row]]<class V>(V, int64_t i)
-                HWY_ATTR { exp_flushed(V::load(in + i) - V::all(largest)).store(out + i); });
+                HWY_ATTR { exp_nonpositive(V::load(in + i) - V::all(largest)).store(out + i); });
     }
     for (int64_t row = 0; row < count; ++row)
       numbers[row] = 1 / reduce<Reduction::sum>(y[top + row], columns);
@@ -186,10 +214,10 @@ void layer_norm(const float* x, float* y, int64_t count, const float* scale, con
   const auto length = static_cast<float>(count);
   const float centre = centred ? reduce<Reduction::sum>(x, count) / length : 0;
   const float variance = reduce_terms<Reduction::sum>(x, count, SquaredDistance{centre}) / length;
-  const float factor = 1 / std::sqrt(variance + epsilon);
+  const float spread = std::sqrt(variance + epsilon);
   sweep(count, [=]<class V>(V, int64_t i) HWY_ATTR {
-    const V unit = (V::load(x + i) - V::all(centre)) * V::all(factor);
-    mul_add(unit, V::load(scale + i), V::load(bias + i)).store(y + i);
+    const V unit = (V::load(x + i) - V::all(centre)) / V::all(spread);
+    (unit * V::load(scale + i) + V::load(bias + i)).store(y + i);
   });
 }
 

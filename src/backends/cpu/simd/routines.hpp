@@ -6,11 +6,13 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "ir/primitives.hpp"
+#include "tenon/embed/summation.hpp"
 
 namespace tenon::cpu {
 
@@ -45,15 +47,33 @@ inline int64_t next_block(int64_t position, int64_t block, int64_t count) {
   return position + block >= count ? count : std::min(position + block, count - block);
 }
 
-/// What is done to a sum while it is still in a register: add the residual, then clamp.
+/// sum = function(sum, operand), for add, subtract, multiply or divide.
+template <class T>
+struct Adjustment {
+  ir::Function function;
+  Rows<const T> operand;  ///< Its stride is 0 if all rows share it. Only `add` takes another.
+  bool is_uniform;        ///< One number for all columns too.
+};
+
+/// Enough for a batch norm and a residual.
+inline constexpr int most_adjustments = 4;
+
+/// What is done to a sum and its bias while they are still in a register: adjust, then clamp.
 template <class T>
 struct Finish {
   enum class Clamp { none, below, both };
 
-  Rows<const T> residual{};
+  std::span<const Adjustment<T>> adjustments{};
+  /// Where the call's first result is in the adjustments' operands.
+  int64_t row = 0;
+  int64_t column = 0;
   Clamp clamp = Clamp::none;
   T low = 0;
   T high = 0;
+
+  Rows<const T> operand_of(const Adjustment<T>& adjustment) const {
+    return adjustment.operand.from(row, adjustment.is_uniform ? 0 : column);
+  }
 };
 
 /// target = function(sources...), where `columns` is a multiple of the vector length.
@@ -69,7 +89,7 @@ struct MapCall {
   std::array<Source, 3> sources;
 };
 
-/// c = finish(start + a b), each element in one accumulator with k ascending.
+/// c = finish(a b + bias), in the order of tenon/embed/summation.hpp.
 template <class T>
 struct ProductCall {
   int64_t rows = 0;
@@ -79,9 +99,14 @@ struct ProductCall {
   /// If set, row i of a is in pieces: `depth` elements at pieces[p][i], for each p < piece_count.
   Rows<const T* const> pieces{};
   int piece_count = 1;
-  /// panels[n / panel_width][k * panel_width + n % panel_width] = b[k][n], zero-filled.
+  /// panels[n / panel_width][k * width + n % panel_width] = b[k][n], zero-filled. `width` is
+  /// `panel_width`, but the last panel has only the vectors that it needs, so that it wastes no
+  /// cache.
   Rows<const T> panels{};
-  Rows<const T> start{};  ///< Null for zeros.
+  int64_t first_term = 0;  ///< The row of b that the first column of a meets.
+  /// If set, the total of the whole blocks of terms before these, which are in the same span.
+  Rows<const T> earlier{};
+  Rows<const T> bias{};  ///< Null for none.
   Rows<T> c{};
   Finish<T> finish;
 };
@@ -93,18 +118,18 @@ struct Lookahead {
   std::uintptr_t step = 0;
 };
 
-/// y[n][s] = finish(bias[n] + the sum of weights[n][k] x[k][s]), with a sample s in each lane. It
+/// y[n][s] = finish(the sum of weights[n][k] x[k][s] + bias[n]), with a sample s in each lane. It
 /// rounds exactly as a ProductCall does.
 template <class T>
 struct LayerCall {
-  int64_t inputs;
+  int64_t inputs;  ///< One span of terms at most.
   int64_t outputs;
   int64_t samples;  ///< A multiple of `sample_group`.
   /// packed[n / neuron_block][1 + k][n % neuron_block] = weights[n][k], after a row of biases.
   const T* packed;
   Rows<const T> x;
   Rows<T> y;
-  const Finish<T>& finish;  ///< It has no residual.
+  const Finish<T>& finish;  ///< It has no adjustments.
   std::array<Lookahead, 2>& ahead;
 };
 
@@ -120,7 +145,7 @@ struct DenseRoutines {
   void (*layer)(const LayerCall<T>&) = nullptr;
   /// target[j][i] = source[i][j]
   void (*transpose)(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) = nullptr;
-  /// target[j] = the reduction of source[i][j], with i ascending in blocks of 256.
+  /// target[j] = the reduction of source[i][j], with i in the order of a product's terms.
   void (*fold)(ir::Reduction, Rows<const T> source, T* target, int64_t rows,
                int64_t columns) = nullptr;
 };
@@ -168,11 +193,10 @@ struct GraphRoutines {
   void (*maximum_pool)(const SlideCall&) = nullptr;
   void (*sum_pool)(const SlideCall&) = nullptr;
   /// From a 6x6 patch to 36 rows of channels, and from 36 rows to a 4x4 patch. `channels` is at
-  /// least the vector length. The residual's rows are the patch's, with the given pixel stride.
+  /// least the vector length. The finish has a row for each pixel of an image `width` pixels wide.
   void (*winograd_input)(const Patch<const float>&, Rows<float> target, int64_t channels) = nullptr;
   void (*winograd_output)(Rows<const float> source, const float* bias, const Patch<float>&,
-                          int64_t channels, const Finish<float>&,
-                          int64_t residual_pixel_stride) = nullptr;
+                          int64_t channels, const Finish<float>&, int64_t width) = nullptr;
 
   void (*softmax)(Rows<const float> x, Rows<float> y, int64_t rows, int64_t columns) = nullptr;
   void (*layer_norm)(const float* x, float* y, int64_t count, const float* scale, const float* bias,

@@ -4,7 +4,7 @@
 namespace hn = hwy::HWY_NAMESPACE;
 using math::FloatLayout;
 
-#define TENON_UNROLL _Pragma("GCC unroll 16")
+#define TENON_UNROLL _Pragma("GCC unroll 24")
 
 template <class T>
 using Full = hn::ScalableTag<T>;
@@ -164,6 +164,23 @@ TENON_EXACT(round_even, hn::Round)
 
 #include "tenon/embed/elementary.inc"
 #include "tenon/embed/formulas.inc"
+
+/// values[i] = function(values[i], operand(i)), with one choice of the function for them all.
+template <class V, int count, class Operand>
+TENON_INLINE void adjust_all(V (&values)[count], ir::Function function, const Operand& operand) {
+#define TENON_EACH(operation) \
+  TENON_UNROLL for (int i = 0; i < count; ++i) values[i] = operation(values[i], operand(i))
+  if (function == ir::Function::add) {
+    TENON_EACH(add);
+  } else if (function == ir::Function::multiply) {
+    TENON_EACH(multiply);
+  } else if (function == ir::Function::subtract) {
+    TENON_EACH(subtract);
+  } else {
+    TENON_EACH(divide);
+  }
+#undef TENON_EACH
+}
 
 template <class V, int count, class T>
 TENON_INLINE void clamp_all(V (&values)[count], const Finish<T>& finish) {

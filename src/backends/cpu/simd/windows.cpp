@@ -15,16 +15,87 @@ namespace {
 
 enum class Slide { depthwise, maximum, sum };
 
-template <Slide kind, class V>
-TENON_INLINE V first_value(const SlideCall& call, int64_t channel) {
-  if constexpr (kind == Slide::depthwise) return V::load(call.bias + channel);
-  return V(kind == Slide::sum ? 0 : identity<ir::Reduction::maximum>);
+/// An operand's vectors at one channel of neighbouring pixels. The last pixel stands for any
+/// beyond.
+template <class V>
+struct AtPixels {
+  Rows<const float> pixels;
+  int last;
+
+  TENON_INLINE V operator()(int pixel) const { return V::load(pixels[std::min(pixel, last)]); }
+};
+
+template <class V>
+struct AtAllPixels {
+  V value;
+
+  TENON_INLINE V operator()(int /*pixel*/) const { return value; }
+};
+
+/// Adds the bias to the sums of the pixels from `pixel` on, of which `existing` are in the image,
+/// and finishes them.
+template <class V, int count>
+TENON_INLINE void finish_pixels(V (&sums)[count], const float* bias, const Finish<float>& finish,
+                                int64_t pixel, int existing, int64_t channel) {
+  adjust_all(sums, ir::Function::add, AtAllPixels<V>{V::load(bias + channel)});
+  for (const Adjustment<float>& adjustment : finish.adjustments) {
+    const Rows<const float> operand = finish.operand_of(adjustment);
+    if (operand.stride == 0) {
+      const V value =
+          adjustment.is_uniform ? V::all(*operand.data) : V::load(operand.data + channel);
+      adjust_all(sums, adjustment.function, AtAllPixels<V>{value});
+    } else {
+      adjust_all(sums, ir::Function::add, AtPixels<V>{operand.from(pixel, channel), existing - 1});
+    }
+  }
+  clamp_all(sums, finish);
 }
 
 template <Slide kind, class V>
 TENON_INLINE V with_tap(const V& total, const float* source, const V& weight) {
   if constexpr (kind == Slide::depthwise) return mul_add(V::load(source), weight, total);
   return kind == Slide::sum ? total + V::load(source) : maximum(total, V::load(source));
+}
+
+/// The taps of a depthwise convolution with no dilation, for the outputs whose windows start at
+/// input `left`. Each input is loaded once for all the windows that hold it.
+template <int taps, int stride, bool is_inside, class V, int pixels>
+TENON_INLINE void add_shared_taps(V (&totals)[pixels], const SlideCall& call, int64_t left,
+                                  int64_t channel) {
+  const float* row_weights = call.weights + channel;
+  for (int64_t row = 0; row < call.image_rows; ++row) {
+    V weights[taps];
+    TENON_UNROLL for (V& weight : weights) weight =
+        V::load(std::exchange(row_weights, row_weights + call.channels));
+    const float* source = call.image[row] + left * call.pixel_stride + channel;
+    TENON_UNROLL for (int i = 0; i < (pixels - 1) * stride + taps;
+                      ++i, source += call.pixel_stride) {
+      if (!is_inside &&
+          static_cast<std::uint64_t>(left + i) >= static_cast<std::uint64_t>(call.width))
+        continue;
+      const V input = V::load(source);
+      TENON_UNROLL for (int p = 0; p < pixels; ++p) {
+        const int tap = i - p * stride;
+        if (tap >= 0 && tap < taps) totals[p] = mul_add(input, weights[tap], totals[p]);
+      }
+    }
+  }
+}
+
+/// Returns whether the window is one of those that networks mostly have.
+template <bool is_inside, class V, int pixels>
+TENON_INLINE bool add_usual_taps(V (&totals)[pixels], const SlideCall& call, int64_t left,
+                                 int64_t channel) {
+  if constexpr (pixels > 1 && V::size >= 4) {
+    const auto is = [&](int taps, int stride) {
+      return call.taps == taps && call.stride == stride && call.dilation == 1;
+    };
+    if (is(3, 1)) return add_shared_taps<3, 1, is_inside>(totals, call, left, channel), true;
+    if (is(3, 2)) return add_shared_taps<3, 2, is_inside>(totals, call, left, channel), true;
+    if (is(5, 1)) return add_shared_taps<5, 1, is_inside>(totals, call, left, channel), true;
+    if (is(7, 1)) return add_shared_taps<7, 1, is_inside>(totals, call, left, channel), true;
+  }
+  return false;
 }
 
 /// `pixels` neighbouring outputs from `x`. Unless `is_inside`, some taps are in the padding.
@@ -38,9 +109,13 @@ TENON_INLINE void slide_block(const SlideCall& call, int64_t x) {
   const Rows<float> target = call.target.from(x, 0);
   for (int64_t channel = 0; channel < channels; channel = next_block(channel, V::size, channels)) {
     V totals[pixels];
-    TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p] = first_value<kind, V>(call, channel);
+    TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p] =
+        V(kind == Slide::maximum ? identity<ir::Reduction::maximum> : 0);
     const float* weights = kind == Slide::depthwise ? call.weights + channel : nullptr;
-    for (int64_t row = 0; row < call.image_rows; ++row) {
+    bool is_summed = false;
+    if constexpr (kind == Slide::depthwise)
+      is_summed = add_usual_taps<is_inside>(totals, call, left, channel);
+    for (int64_t row = 0; !is_summed && row < call.image_rows; ++row) {
       const float* source = call.image[row] + left * call.pixel_stride + channel;
       std::uint64_t position = left;  // Wraps round to a large number left of the image.
       for (int64_t tap = 0; tap < call.taps; ++tap, source += tap_step, position += call.dilation) {
@@ -60,13 +135,8 @@ TENON_INLINE void slide_block(const SlideCall& call, int64_t x) {
         }
       }
     }
-    if constexpr (kind == Slide::depthwise) {
-      if (call.finish.residual.data != nullptr) {
-        TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p] =
-            totals[p] + V::load(call.finish.residual[x + p] + channel);
-      }
-      clamp_all(totals, call.finish);
-    }
+    if constexpr (kind == Slide::depthwise)
+      finish_pixels(totals, call.bias, call.finish, x, pixels, channel);
     TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p].store(target[p] + channel);
   }
 }
@@ -74,7 +144,9 @@ TENON_INLINE void slide_block(const SlideCall& call, int64_t x) {
 /// The outputs [first, last), and perhaps some before them again; there are at least `pixels` in
 /// the row.
 template <Slide kind, class V, int pixels>
-HWY_NOINLINE void slide_range(const SlideCall& call, int64_t first, int64_t last) {
+HWY_NOINLINE void slide_range(const SlideCall& given, int64_t first, int64_t last) {
+  const SlideCall call =
+      given;  // A store could alias the caller's, which would then be read again.
   const int64_t reach = (pixels - 1) * call.stride + (call.taps - 1) * call.dilation;
   for (; first < last; first += pixels) {
     const int64_t x = std::min(first, call.outputs - pixels);
@@ -102,6 +174,9 @@ void slide_with(const SlideCall& call) {
 template <Slide kind>
 void slide(const SlideCall& call) {
   if (call.channels >= lanes<float>) return slide_with<kind, Full<float>>(call);
+  if constexpr (lanes < float >> 8 && kind == Slide::depthwise) {
+    if (call.channels >= 8) return slide_with<kind, hn::CappedTag<float, 8>>(call);
+  }
   if (call.channels >= 4) return slide_with<kind, hn::CappedTag<float, 4>>(call);
   slide_with<kind, Single<float>>(call);
 }
@@ -170,8 +245,7 @@ void winograd_input(const Patch<const float>& patch, Rows<float> target, int64_t
 }
 
 void winograd_output(Rows<const float> source, const float* bias, const Patch<float>& given,
-                     int64_t channels, const Finish<float>& given_finish,
-                     int64_t residual_pixel_stride) {
+                     int64_t channels, const Finish<float>& given_finish, int64_t width) {
   const Patch<float> patch = given;
   const Finish<float> finish = given_finish;
   for (int64_t channel = 0; channel < channels; channel = next_block(channel, V::size, channels)) {
@@ -187,15 +261,8 @@ void winograd_output(Rows<const float> source, const float* bias, const Patch<fl
       TENON_UNROLL for (int x = 0; x < 6; ++x) line[x] = square[y][x];
       winograd_contract(line);
       V values[4];
-      TENON_UNROLL for (int x = 0; x < 4; ++x) values[x] = line[x] + V::load(bias + channel);
-      if (finish.residual.data != nullptr) {
-        TENON_UNROLL for (int x = 0; x < 4; ++x) {
-          if (x < patch.right)
-            values[x] =
-                values[x] + V::load(finish.residual[y] + x * residual_pixel_stride + channel);
-        }
-      }
-      clamp_all(values, finish);
+      TENON_UNROLL for (int x = 0; x < 4; ++x) values[x] = line[x];
+      finish_pixels(values, bias, finish, y * width, patch.right, channel);
       TENON_UNROLL for (int x = 0; x < 4; ++x) {
         if (x < patch.right)
           values[x].store(patch.origin + y * patch.row_stride + x * patch.pixel_stride + channel);

@@ -138,16 +138,6 @@ __device__ Bits power(T a, T b) {
 
 }  // namespace integers
 
-/// a b + c
-template <class T>
-__device__ T mul_add(T a, T b, T c) {
-  if constexpr (is_real<T>) {
-    return math::mul_add(a, b, c);
-  } else {
-    return T(integers::multiply(a, b) + integers::Bits(c));
-  }
-}
-
 /// Whether a sorts before b, with NaN after every number.
 template <class T>
 __device__ bool precedes(T a, T b) {

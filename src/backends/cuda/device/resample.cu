@@ -14,7 +14,7 @@ extern "C" __global__ void tenon_resample(TENON_ARGUMENTS(ResampleArguments) a) 
       const auto x = vector_at<width>(a.x + at[1] + a.positions[at[2] + tap] * a.step);
       const float weight = a.weights[at[2] + tap];
 #pragma unroll
-      for (int i = 0; i < width; ++i) total.at[i] = mul_add(x.at[i], weight, total.at[i]);
+      for (int i = 0; i < width; ++i) total.at[i] = math::mul_add(x.at[i], weight, total.at[i]);
     }
     vector_at<width>(a.result + at[0]) = total;
   }

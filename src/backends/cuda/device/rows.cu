@@ -3,6 +3,7 @@
 // Given: `Element`, a float or a double.
 // Settings: normalises, centred.
 #include "elements.cuh"
+#include "summation.hpp"
 #include "threads.cuh"
 
 namespace tenon::cuda {
@@ -30,7 +31,13 @@ class RowPart {
   template <class Term>
   __device__ Element sum(Term term) const {
     Element total = 0;
-    each([&](int64_t, Element x) { total += term(x); });
+    if (length_ <= int64_t{embed::block_terms} * lanes_) {
+      each([&](int64_t, Element x) { total += term(x); });
+    } else {
+      embed::LongSum<Element> sum;
+      each([&](int64_t, Element x) { sum.add(term(x)); });
+      total = sum.total();
+    }
     return across_lanes(total, lanes_, [](Element a, Element b) { return a + b; });
   }
 
@@ -63,10 +70,9 @@ extern "C" __global__ void tenon_rows(TENON_ARGUMENTS(RowArguments) a) {
       const Element mean = centred ? part.sum([](Element x) { return x; }) / a.length : 0;
       const Element variance =
           part.sum([&](Element x) { return (x - mean) * (x - mean); }) / a.length;
-      const Element factor =
-          1 / math::square_root(variance + *static_cast<const Element*>(a.epsilon));
+      const Element spread = math::square_root(variance + *static_cast<const Element*>(a.epsilon));
       part.each(
-          [&](int64_t i, Element x) { result[i] = (x - mean) * factor * scale[i] + bias[i]; });
+          [&](int64_t i, Element x) { result[i] = (x - mean) / spread * scale[i] + bias[i]; });
     } else {
       const Element most = part.maximum();
       const Element factor = 1 / part.sum([&](Element x) { return math::exp(x - most); });

@@ -84,7 +84,7 @@ class FusedKernel final : public plan::Kernel {
                        : tensor_of(parameters_of<double>(program_, graph));
     });
     if (!source.tiles) return;
-    packed_ = upload(formatted("tiles {}", static_cast<int>(precision_)), [&] {
+    packed_ = upload(formatted("strips and biases {}", static_cast<int>(precision_)), [&] {
       return tensor_of(embed::pack_layers(precision_, source.tiles->layers,
                                           parameters_of<float>(program_, graph).data()));
     });

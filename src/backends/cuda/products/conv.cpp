@@ -187,7 +187,10 @@ bool is_depthwise(const Request& request) {
   if (!has_constant_weights(request) || request.node.as<ir::Conv>()->windows.empty()) return false;
   const Dims shape = ir::evaluate(request.operand(1).type.shape);
   const int64_t taps = element_count(axes_of(shape, 1, shape.size() - 2));
-  return shape[shape.size() - 2] == 1 && std::min(taps, shape.back()) < least_product_side;
+  // It sums a window in one accumulator, which would drift over more taps than this.
+  constexpr int64_t most_taps = 1024;
+  return shape[shape.size() - 2] == 1 && taps <= most_taps &&
+         std::min(taps, shape.back()) < least_product_side;
 }
 
 bool is_pointwise(const Request& request) {

@@ -58,6 +58,11 @@ double multiply_add_time(Arithmetic arithmetic, const Tile& tile) {
   }
 }
 
+// A block sums its part of the depth in one accumulator, which would drift over more additions than
+// this. Plain arithmetic makes one for each term, and a tensor core one for eight or more.
+constexpr int64_t most_additions = 1024;
+constexpr int64_t most_parts = 65535;  // A grid's limit.
+
 constexpr int reserved_shared_bytes = 1024;  // The driver's, in each block.
 
 int blocks_that_fit(int shared_bytes, const Architecture& card) {
@@ -111,11 +116,13 @@ Tiling choose_tiling(const ProductShape& shape, Arithmetic arithmetic, const Arc
     const int64_t tiles = shape.matrices * ceil_divide(shape.rows, tile.rows) *
                           ceil_divide(shape.columns, tile.columns);
     const int64_t steps = ceil_divide(std::max<int64_t>(shape.depth, 1), tile.stage_depth());
+    const int64_t additions = steps * tile_depth / (arithmetic == Arithmetic::plain ? 1 : 8);
+    const int64_t fewest_parts = std::min(ceil_divide(additions, most_additions), most_parts);
     // The depth is whole, or cut so as to give each multiprocessor about this many blocks.
     for (const double share : {0.0, 0.5, 0.75, 1.0, 2.0, 3.0, 5.0}) {
       const int64_t wanted = static_cast<int64_t>(share * card.processors) / tiles;
       const int64_t part_steps =
-          ceil_divide(steps, std::max<int64_t>(std::min(wanted, steps / 2), 1));
+          ceil_divide(steps, std::max(std::min(wanted, steps / 2), fewest_parts));
       const Tiling tiling{tile, tiles, ceil_divide(steps, part_steps),
                           part_steps * tile.stage_depth(), shared_bytes};
       const double time = time_of(tiling, shape, arithmetic, card);

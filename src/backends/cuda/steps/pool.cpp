@@ -2,6 +2,7 @@
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/loops.hpp"
 #include "backends/cuda/preamble.hpp"
+#include "tenon/embed/summation.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -14,7 +15,11 @@ class PoolKernel final : public plan::Kernel {
  public:
   explicit PoolKernel(const ir::Pool& pool)
       : routine_("pool", Preamble().reduction(pool.kind, ElementType::float32)),
-        windows_(pool.windows) {}
+        windows_(pool.windows) {
+    double taps = 1;
+    for (const ir::Window& window : windows_) taps *= static_cast<double>(window.taps);
+    is_long_sum_ = pool.kind == ir::Reduction::sum && taps > embed::block_terms;
+  }
 
   std::string name() const override { return "pool"; }
 
@@ -37,12 +42,14 @@ class PoolKernel final : public plan::Kernel {
                                static_cast<int>(stride),
                                static_cast<int>(dilation)};
     }
-    routine_.launch(launch, {{"width", width}}, grid_for(a.count), a);
+    routine_.launch(launch, {{"width", width}, {"is_long_sum", is_long_sum_}}, grid_for(a.count),
+                    a);
   }
 
  private:
   Routine routine_;
   std::vector<ir::Window> windows_;
+  bool is_long_sum_;
 };
 
 }  // namespace

@@ -151,3 +151,17 @@ fn plain_acosh(x: f32) -> f32 {
   return select(near, real_log(x) + log_of_two, x > 4096);
 }
 fn plain_atanh(x: f32) -> f32 { return 0.5 * (log_of_one_plus(x) - log_of_one_plus(-x)); }
+
+// WGSL lets a quotient and a root be a few units in the last place off. One that is a whole number
+// must not be, or a Floor or a Cast after it would be one too low.
+fn quotient_of(a: f32, b: f32) -> f32 {
+  let quotient = a / b;
+  let whole = round(quotient);
+  return select(quotient, whole, (whole * b == a) & (round(b) == b) & (abs(a) < 0x1p24));
+}
+
+fn root_of(x: f32) -> f32 {
+  let root = sqrt(x);
+  let whole = round(root);
+  return select(root, whole, (whole * whole == x) & (x < 0x1p24));
+}

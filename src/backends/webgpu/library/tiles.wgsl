@@ -15,6 +15,8 @@ const loaders = threads / tile_rows;
 const x_loads = (quads + loaders - 1) / loaders;
 const weight_count = quads * settings.tile_columns;
 const weight_loads = (weight_count + threads - 1) / threads;
+// The terms of a block are summed apart from the total, so that a long sum does not drift.
+const block_terms = 1024;
 
 // weights[term][column / 4] and then x[row][term / 4]. At the end, sums[slice][row][column / 4].
 var<workgroup> tiles: array<vec4f, 4 * threads>;
@@ -43,6 +45,7 @@ fn sums_of(start: Places, loaded: Row, left: i32, thread: i32) -> mat4x4f {
   var weights: array<vec4f, weight_loads>;
   var term = later(Term(), 4 * (thread % loaders));
   var sums = mat4x4f();
+  var earlier = mat4x4f();
   for (var first = 0; first < launch.arguments.terms + 4 * quads; first += 4 * quads) {
     if (first < launch.arguments.terms) {
       for (var i = 0; i < x_loads && thread % loaders < quads; i++) {
@@ -58,6 +61,10 @@ fn sums_of(start: Places, loaded: Row, left: i32, thread: i32) -> mat4x4f {
         sums += product_of(i + thread / team, thread % team / across, c);
       }
     }
+    if (first % block_terms == 0) {
+      earlier += sums;
+      sums = mat4x4f();
+    }
     workgroupBarrier();
     for (var i = 0; i < x_loads && thread % loaders < quads; i++) {
       tiles[weight_count + thread / loaders * quads + thread % loaders + i * loaders] = x[i];
@@ -67,7 +74,7 @@ fn sums_of(start: Places, loaded: Row, left: i32, thread: i32) -> mat4x4f {
     }
     workgroupBarrier();
   }
-  return sums;
+  return earlier + sums;
 }
 
 fn finish(row: Places, column: i32, sum: f32) {

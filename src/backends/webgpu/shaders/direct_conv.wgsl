@@ -16,6 +16,9 @@ struct Arguments {
   weight_step: i32,
 }
 
+alias Total = vec4f;
+fn merged(a: Total, b: Total) -> Total { return a + b; }
+
 fn run(group: i32, thread: i32) {
   let a = launch.arguments;
   let seat = group * threads + thread;
@@ -27,7 +30,7 @@ fn run(group: i32, thread: i32) {
   let neighbours = vec4i(0, 1, 2, 3);
   let count = launch.width.size - number % ceil_divide(launch.width.size, 4) * 4;
 
-  var sums = vec4f(load_bias(start.bias));
+  var total = start_total(vec4f(0));
   for (var t = 0; t < tap_count(); t++) {
     let tap = tap_at(t);
     let position = pixel.corner + tap;
@@ -41,10 +44,12 @@ fn run(group: i32, thread: i32) {
       if (exists.y) { values.y = load_x(at.y); }
       if (exists.z) { values.z = load_x(at.z); }
       if (exists.w) { values.w = load_x(at.w); }
-      sums += values * load_weights(start.weights + (t * a.channels + channel) * a.weight_step);
+      let weight = load_weights(start.weights + (t * a.channels + channel) * a.weight_step);
+      take_term(&total, values * weight);
       at += a.channel_step;
     }
   }
+  let sums = end_total(total) + load_bias(start.bias);
   for (var i = 0; i < min(count, 4); i++) {
     let at = moved(pixel.at, launch.width, i);
     store_result(at.result, evaluate(at, sums[i]));

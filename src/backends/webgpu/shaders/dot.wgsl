@@ -18,12 +18,12 @@ fn run(group: i32, thread: i32) {
   let seat = seat_of(group, thread);
   let exists = seat.item < launch.count;
   let at = locate(seat.item);
-  var total = identity();
+  var own = start_total(identity());
   for (var k = seat.lane; exists && k < a.terms; k += a.lanes) {
     let x = load_x(at.x + k * a.x_step);
-    total = combine(total, times(x, load_weights(at.weights + k * a.weight_step)));
+    take_term(&own, times(x, load_weights(at.weights + k * a.weight_step)));
   }
-  total = across_lanes(total, thread, seat.lane);
+  let total = across_lanes(end_total(own), thread, seat.lane);
   if (exists && seat.lane == 0) {
     store_result(at.result, evaluate(at, combine(total, load_bias(at.bias))));
   }

@@ -66,9 +66,7 @@ fn dense(thread: i32, layer: Layer) {
   for (var item = thread; item < ceil_divide(layer.neurons, 4) * fours; item += threads) {
     let first = item / fours * 4;
     let neurons = min(first + vec4i(0, 1, 2, 3), vec4i(layer.neurons - 1));
-    var bias = vec4f(0);
-    if (layer.bias >= 0) { bias = four_parameters(layer.bias + neurons * layer.bias_step); }
-    var sums = transpose(mat4x4f(bias, bias, bias, bias));
+    var sums = mat4x4f();
     var w = layer.weights + neurons * layer.neuron_step;
     var x = layer.x * tile + item % fours;
     for (var k = 3; k < layer.depth; k += 4) {
@@ -83,6 +81,10 @@ fn dense(thread: i32, layer: Layer) {
       let weights = four_parameters(w + k * w_step);
       let values = four_samples(x + k * x_step);
       sums += mat4x4f(values * weights.x, values * weights.y, values * weights.z, values * weights.w);
+    }
+    if (layer.bias >= 0) {
+      let bias = four_parameters(layer.bias + neurons * layer.bias_step);
+      sums += transpose(mat4x4f(bias, bias, bias, bias));
     }
     let result = (layer.result + first) * tile + item % fours;
     put_four(result, sums[0]);

@@ -11,16 +11,19 @@ struct Arguments {
   steps: vec3i,
 }
 
+alias Total = f32;
+fn merged(a: Total, b: Total) -> Total { return combine(a, b); }
+
 fn run(group: i32, thread: i32) {
   let seat = group * threads + thread;
   if (seat / launch.count >= pixel_count(1)) { return; }
   let pixel = pixel_at(locate(seat % launch.count), seat / launch.count, 1);
-  var total = identity();
+  var total = start_total(identity());
   for (var t = 0; t < tap_count(); t++) {
     let tap = tap_at(t);
     if (is_inside(pixel.corner + tap)) {
-      total = combine(total, load_x(pixel.at.x + dot(tap, launch.arguments.steps)));
+      take_term(&total, load_x(pixel.at.x + dot(tap, launch.arguments.steps)));
     }
   }
-  store_result(pixel.at.result, total);
+  store_result(pixel.at.result, end_total(total));
 }

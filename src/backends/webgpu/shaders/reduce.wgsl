@@ -29,15 +29,15 @@ fn run(group: i32, thread: i32) {
   let exists = seat.item < launch.count;
   let at = locate(seat.item);
   let count = a.terms.x * a.terms.y * a.terms.z;
-  var total = Total(identity(), count);
+  var own = start_total(Total(identity(), count));
   for (var i = seat.lane; exists && i < count; i += a.lanes) {
     var offset = i * a.steps.z;
     if (count > a.terms.z) {
       let row = i / a.terms.z;
       offset = dot(vec3i(row / a.terms.y, row % a.terms.y, i % a.terms.z), a.steps);
     }
-    total = merged(total, Total(load_x(at.x + offset), i));
+    take_term(&own, Total(load_x(at.x + offset), i));
   }
-  total = across_lanes(total, thread, seat.lane);
+  let total = across_lanes(end_total(own), thread, seat.lane);
   if (exists && seat.lane == 0) { store_result(at.result, outcome(total)); }
 }

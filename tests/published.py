@@ -1,0 +1,15 @@
+"""The folders of TENON_TEST_DATA that hold a model with its inputs and expected outputs."""
+
+import os
+from pathlib import Path
+
+GROUPS = ("models", "cases", "next/faults")
+
+
+def names():
+    """As "models/yolox-nano"."""
+    data = os.environ.get("TENON_TEST_DATA")
+    if not data:
+        return ["none"]  # The test_data fixture reports the skip.
+    models = (path for group in GROUPS for path in Path(data, group).glob("*/model.onnx"))
+    return sorted(str(path.parent.relative_to(data)) for path in models)

@@ -1,0 +1,15 @@
+"""The shaders keep the rule of tests/rounding. WGSL promises nothing about NaN and infinity."""
+
+import numpy as np
+import pytest
+
+from bounded import assert_keeps_the_rule
+from hard_cases import CASES, SEEDS, build
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("name", CASES)
+def test_each_finite_element_is_within_its_bound(webgpu, name, seed):
+    model, x, y = build(name, seed, is_finite=True)
+    (results,) = webgpu.run(model.SerializeToString(), {"x": x})
+    assert_keeps_the_rule(np.where(np.isfinite(y.plain), results[y.name], y.plain), y)
