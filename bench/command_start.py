@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 import peers
+from columns import duration
 from starts import Figures, Fixture, Starts, feeds_for
 from startup import STATES
-from tables import duration
 from workloads import UnavailableError
 
 ROUNDS = 3

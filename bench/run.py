@@ -1,4 +1,4 @@
-"""Runs benchmarks against ONNX Runtime, prints their tables and writes their JSON."""
+"""Runs benchmarks on the CPU, prints their tables and writes their JSON."""
 
 import argparse
 import json
@@ -10,7 +10,8 @@ from pathlib import Path
 
 import tables
 import tenon
-from suites import SUITES, Row, limits
+from comparison import limits
+from suites import SUITES, Row
 from timing import Method
 from workloads import UnavailableError
 
@@ -84,6 +85,7 @@ def main() -> int:
         "format_version": tables.FORMAT_VERSION,
         "tenon": tenon.__version__,
         "onnxruntime": version("onnxruntime"),
+        "openvino": version("openvino"),
         "processor": processor(),
         "device": tenon.available_isas()[0],
         "rounds": method.rounds,

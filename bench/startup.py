@@ -58,7 +58,8 @@ def cache_gain(method: Method) -> Iterator[Row]:
     files = fixture("reduced")
     kinds = {cache: partial(files.tenon, cache, False) for cache in ("none", "filled")}
     gain = 1 - Starts(kinds, rounds_of("reduced", method)).ratio("filled", "none")
-    yield at_least("Time that the cache saves, reduced fixture", 100 * gain, 20, "%")
+    claim = "Share of the time to the first result that a warm cache saves, `reduced` model"
+    yield at_least(claim, 100 * gain, 20, "%")
 
 
 def single_reader(method: Method) -> Iterator[Row]:
@@ -68,7 +69,9 @@ def single_reader(method: Method) -> Iterator[Row]:
             {"chosen": start, "single": partial(start, tuning={"readers": 1})},
             rounds_of(name, method),
         )
-        claim = f"Time against a single reader, {name} fixture, cold storage"
+        claim = (
+            f"Time to the first result over that with one reading thread, `{name}`, cold storage"
+        )
         yield at_most(claim, starts.ratio("chosen", "single"), limit)
 
 
@@ -92,11 +95,13 @@ def overlap(method: Method) -> Iterator[Row]:
     files = fixture("full")
     events = files.tenon("none", True, trace=True)["trace"]
     together = overlapping_seconds(events, ("read", "compute", "inference"))
-    yield at_least("Reading, packing and inference at once, in a trace", 1e3 * together, 1, "ms")
+    claim = "Time for which reading, packing and inference all run at once, in a trace"
+    yield at_least(claim, 1e3 * together, 1, "ms")
     start = partial(files.tenon, "none", False, memory_budget=BUDGET)
     kinds = {"early": start, "none": partial(start, tuning={"priorities": 0})}
     gain = Starts(kinds, rounds_of("full", method)).ratio("none", "early")
-    yield at_least("Gain from early-block priority, within 110 MiB", gain, 1)
+    claim = "Speed-up from loading early steps' weights first, with `memory_budget` at 110 MiB"
+    yield at_least(claim, gain, 1)
 
 
 def overhead(method: Method) -> Iterator[Row]:
@@ -104,13 +109,14 @@ def overhead(method: Method) -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         onnx.save(decoder(64, 16, 12), f"{folder}/model.onnx")
         times = json.loads(subprocess.check_output(["tenon-overhead", f"{folder}/model.onnx"]))
-    yield at_most("A prepared run beyond the bare plan", 1e6 * times["extra_seconds"], 1, "µs")
+    claim = "Time that a prepared Engine adds to each run of its plan"
+    yield at_most(claim, 1e6 * times["extra_seconds"], 1, "µs")
 
 
 def budget(method: Method) -> Iterator[Row]:
     for cache, words in (("none", "no"), ("empty", "an empty"), ("filled", "a warm")):
         figures = fixture("full").tenon(cache, False, memory_budget=BUDGET, later_runs=1)
-        claim = f"The process's peak within 110 MiB, with {words} cache"
+        claim = f"Peak memory of the process, with `memory_budget` at 110 MiB and {words} cache"
         yield at_most(claim, figures["peak_bytes"] / 2**20, 240, "MiB")
 
 

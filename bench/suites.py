@@ -3,9 +3,9 @@
 import json
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import thread_time
@@ -24,72 +24,45 @@ import tenon
 import webassembly
 import webgpu
 import workloads
-from timing import Call, Method, alternate, seconds_for
+from comparison import against_peers, best_chunks, contenders, in_chunks, share_of_peak
+from timing import Call, Method, alternate
 from workloads import Workload
 from zoo.dense import DENSE_NETS, DenseNet
 
 Row = dict[str, Any]
 
-CHUNK_SIZES = (128, 256, 512, 1024, 2048, 4096, 16384)
 
-
-@cache
-def limits(threads: int) -> tenon.MachineLimits:
-    """The best of three, since noise only ever lowers a peak."""
-    measured = [tenon.measure_machine(threads=threads) for _ in range(3)]
-    return tenon.MachineLimits(*(max(values) for values in zip(*measured, strict=True)))
-
-
-def checked_calls(work: Workload, threads: int) -> dict[str, Call]:
-    """Raises AssertionError unless the two give the same results."""
-    ours, theirs = peers.open_tenon(work.model, threads), peers.open_ort(work.model, threads)
-    for result, expected in zip(ours(work.feeds).values(), theirs(work.feeds), strict=True):
-        np.testing.assert_allclose(result, expected, work.rtol, work.atol, strict=True)
-    return {"tenon": partial(ours, work.feeds), "ort": partial(theirs, work.feeds)}
-
-
-def best_chunks(work: Workload) -> tuple[int, Call]:
-    """ONNX Runtime on slices of the batch. It is not charged for joining their results."""
-    run, x = peers.open_ort(work.model, 1), work.feeds["x"]
-
-    def in_chunks(size: int, samples: int) -> object:
-        return [run({"x": x[start : start + size]}) for start in range(0, samples, size)]
-
-    def trial(size: int) -> float:
-        return min(seconds_for(partial(in_chunks, size, 2 * CHUNK_SIZES[-1])) for _ in range(3))
-
-    best = min(CHUNK_SIZES, key=trial)
-    return best, partial(in_chunks, best, len(x))
-
-
-def compare(work: Workload, threads: int, method: Method, **others: Call) -> Row:
-    times = alternate(checked_calls(work, threads) | others, method.rounds, method.seconds_a_turn)
+def whole_model(work: Workload, threads: int, method: Method, with_fast: bool = False) -> Row:
+    row, times = against_peers(contenders(work, threads, with_fast), method)
+    if with_fast:
+        row |= times.ratio_and_spread("fast", row["peer"], "fast")
     steps = tenon.Engine(work.model, threads=threads).context().profile(work.feeds)
-    rate = sum(step.operations for step in steps) / times.median("tenon")
-    return {
-        "threads": threads,
-        **{f"{name}_seconds": times.median(name) for name in times.rounds},
-        **{f"{name}_ratio": times.ratio(name, "tenon") for name in times.rounds if name != "tenon"},
-        "share_of_peak": rate / limits(threads).operations_per_second,
-    }
+    share = share_of_peak(sum(step.operations for step in steps), row["tenon_seconds"], threads)
+    return {"threads": threads, **row, "share_of_peak": share}
 
 
-def compare_dense(net: DenseNet, work: Workload, method: Method, **others: Call) -> Row:
+def net_figures(net: DenseNet, seconds: float, threads: int = 1) -> Row:
     """The share of the peak counts the layers' multiply-adds, and not the activations."""
-    row = net._asdict() | compare(work, 1, method, **others)
-    rate = net.operations() * net.batch / row["tenon_seconds"]
-    return row | {"share_of_peak": rate / limits(1).operations_per_second}
+    share = share_of_peak(net.operations() * net.batch, seconds, threads)
+    return net._asdict() | {"threads": threads, "share_of_peak": share}
 
 
 def dense(name: str, method: Method) -> Iterator[Row]:
-    work = workloads.dense(DENSE_NETS[name])
-    size, chunked = best_chunks(work)
-    yield compare_dense(DENSE_NETS[name], work, method, chunked=chunked) | {"chunk": size}
+    net = DENSE_NETS[name]
+    work = workloads.dense(net)
+    field = contenders(work, 1)
+    peer, size = best_chunks(work, field.peers())
+    field.calls["chunked"] = in_chunks(peer, work, size)
+    row, times = against_peers(field, method)
+    row |= {"chunk_peer": peer, "chunk": size}
+    row |= times.ratio_and_spread("chunked", "chunked", "tenon")
+    yield net_figures(net, row["tenon_seconds"]) | row
 
 
 def sweep(name: str, method: Method) -> Iterator[Row]:
     net = workloads.random_net(int(name))
-    yield compare_dense(net, workloads.dense(net), method)
+    row, _ = against_peers(contenders(workloads.dense(net), 1), method)
+    yield net_figures(net, row["tenon_seconds"]) | row
 
 
 def in_halves(work: Workload, thread: ThreadPoolExecutor) -> Call:
@@ -107,24 +80,25 @@ def in_halves(work: Workload, thread: ThreadPoolExecutor) -> Call:
 
 
 def scaling(name: str, method: Method) -> Iterator[Row]:
-    work = workloads.dense(DENSE_NETS[name])
-    calls = {
-        f"{peer}{threads}": call
-        for threads in (1, 2)
-        for peer, call in checked_calls(work, threads).items()
-    }
+    net = DENSE_NETS[name]
+    work = workloads.dense(net)
+    field = contenders(work, 2)
+    field.calls["one_thread"] = contenders(work, 1).calls["tenon"]
     with ThreadPoolExecutor(1) as thread:
-        calls["halves"] = in_halves(work, thread)
-        times = alternate(calls, method.rounds, method.seconds_a_turn)
-    yield {
-        "batch": DENSE_NETS[name].batch,
-        "one_thread_seconds": times.median("tenon1"),
-        "two_threads_seconds": times.median("tenon2"),
-        "tenon_gain": times.ratio("tenon1", "tenon2"),
-        "halves_gain": times.ratio("tenon1", "halves"),
-        "ort_gain": times.ratio("ort1", "ort2"),
-        "ort_ratio": times.ratio("ort2", "tenon2"),
-    }
+        field.calls["halves"] = in_halves(work, thread)
+        row, times = against_peers(field, method)
+    row |= times.ratio_and_spread("gain", "one_thread", "tenon")
+    row |= times.ratio_and_spread("halves", "one_thread", "halves")
+    yield net_figures(net, row["tenon_seconds"], 2) | row
+
+
+def against_the_engine(work: Workload, calls: Mapping[str, Call], method: Method) -> Row:
+    engine = partial(peers.open_tenon(work.model, 1), work.feeds)
+    times = alternate({"tenon": engine, **calls}, method.rounds, method.seconds_a_turn)
+    row: Row = {f"{name}_seconds": times.median(name) for name in times.rounds}
+    for name in calls:
+        row |= times.ratio_and_spread(name, name, "tenon")
+    return row
 
 
 def generated_code(name: str, method: Method) -> Iterator[Row]:
@@ -135,31 +109,17 @@ def generated_code(name: str, method: Method) -> Iterator[Row]:
     expected = peers.open_ort(work.model, 1)(work.feeds)[0]
     for call in calls.values():
         np.testing.assert_allclose(call(), expected, work.rtol, work.atol)
-    engine = partial(peers.open_tenon(work.model, 1), work.feeds)
-    times = alternate({"tenon": engine, **calls}, method.rounds, method.seconds_a_turn)
-    rate = net.operations() * net.batch / times.median("by_sample")
-    yield {
-        "batch": net.batch,
-        **{f"{name}_seconds": times.median(name) for name in times.rounds},
-        **{f"{name}_ratio": times.ratio(name, "tenon") for name in calls},
-        "share_of_peak": rate / limits(1).operations_per_second,
-    }
+    row = against_the_engine(work, calls, method)
+    yield net_figures(net, row["by_sample_seconds"]) | row
 
 
 def layers(name: str, method: Method) -> Iterator[Row]:
     net = DENSE_NETS[name]
     work = workloads.dense(net)
     expected = peers.open_ort(work.model, 1)(work.feeds)[0]
-    engine = partial(peers.open_tenon(work.model, 1), work.feeds)
     with template_layers.checked_calls(net, work, expected) as calls:
-        times = alternate({"tenon": engine, **calls}, method.rounds, method.seconds_a_turn)
-    rate = net.operations() * net.batch / times.median("by_feature")
-    yield {
-        "batch": net.batch,
-        **{f"{name}_seconds": times.median(name) for name in times.rounds},
-        **{f"{name}_ratio": times.ratio(name, "tenon") for name in calls},
-        "share_of_peak": rate / limits(1).operations_per_second,
-    }
+        row = against_the_engine(work, calls, method)
+    yield net_figures(net, row["by_feature_seconds"]) | row
 
 
 def fortran_calls(name: str, method: Method) -> Iterator[Row]:
@@ -172,11 +132,11 @@ def fortran_calls(name: str, method: Method) -> Iterator[Row]:
             np.testing.assert_allclose(call(), calls["ort"](), work.rtol, work.atol)
         times = alternate(calls, method.rounds, method.seconds_a_turn, thread_time)
         yield {
-            "batch": batch,
+            **net_figures(net._replace(batch=batch), times.median("features_first") / repeats),
             **{f"{key}_seconds": times.median(key) / repeats for key in calls},
-            "over_cpp": times.ratio("features_first", "in_cpp"),
-            "ort_ratio": times.ratio("ort", "features_first"),
-            "generated_ort_ratio": times.ratio("ort", "generated"),
+            **times.ratio_and_spread("over_cpp", "features_first", "in_cpp"),
+            **times.ratio_and_spread("ort", "ort", "features_first"),
+            **times.ratio_and_spread("generated_ort", "ort", "generated"),
         }
 
 
@@ -187,13 +147,13 @@ def published(name: str, method: Method) -> Iterator[Row]:
     for batch in (1, 100_000) if free else (1,):
         rows, axis = np.arange(batch), free[0] if free else 0
         feeds = {key: np.take(x, rows, axis, mode="wrap") for key, x in work.feeds.items()}
-        yield {"batch": batch} | compare(work._replace(feeds=feeds), 1, method)
+        yield {"batch": batch} | whole_model(work._replace(feeds=feeds), 1, method)
 
 
 def whole_graph(name: str, method: Method) -> Iterator[Row]:
     work = workloads.whole_graph(name)
     for threads in method.threads:
-        yield compare(work, threads, method)
+        yield whole_model(work, threads, method, with_fast=True)
 
 
 def memory(name: str, _: Method) -> Iterator[Row]:

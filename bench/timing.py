@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 Call = Callable[[], object]
 Clock = Callable[[], float]
@@ -42,10 +43,28 @@ class Times:
     def median(self, name: str) -> float:
         return statistics.median(self.rounds[name])
 
+    def ratios(self, slower: str, faster: str) -> list[float]:
+        return sorted(a / b for a, b in zip(self.rounds[slower], self.rounds[faster], strict=True))
+
     def ratio(self, slower: str, faster: str) -> float:
         """The median over rounds, so that a slow spell of the machine cancels."""
-        pairs = zip(self.rounds[slower], self.rounds[faster], strict=True)
-        return statistics.median(a / b for a, b in pairs)
+        return statistics.median(self.ratios(slower, faster))
+
+    def ratio_and_spread(self, key: str, slower: str, faster: str) -> dict[str, Any]:
+        """The spread is the range of five rounds' ratios.
+
+        Each five more rounds drop a ratio at both ends, or a longer run would only widen it.
+        """
+        ratios = self.ratios(slower, faster)
+        dropped = (len(ratios) - 1) // 5
+        return {
+            f"{key}_ratio": self.ratio(slower, faster),
+            f"{key}_spread": [ratios[dropped], ratios[-1 - dropped]],
+        }
+
+
+def is_tie(spread: Sequence[float]) -> bool:
+    return spread[0] <= 1 <= spread[1]
 
 
 def alternate(

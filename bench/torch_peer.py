@@ -1,6 +1,8 @@
 """The benchmarks' ONNX models as calls of PyTorch on a GPU, with the same weights."""
 
+import gc
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,6 +10,8 @@ from torch.nn import functional
 
 import onnx
 from onnx import helper, numpy_helper
+
+Run = Callable[[], torch.Tensor]
 
 # Each takes a node's attributes and then its inputs, in the form that the zoo writes.
 OPERATORS: dict[str, Callable[..., torch.Tensor]] = {
@@ -56,11 +60,38 @@ class TorchModel:
         return values[self.output]
 
 
-def as_graph(run: Callable[[], object]) -> Callable[[], object]:
-    """Replays `run` as a CUDA graph."""
+def as_graph(run: Run) -> Run:
+    """Replays `run` as a CUDA graph. Each replay writes the same tensor."""
     run()
+    # Freeing an earlier graph during the capture would spoil it.
+    gc.collect()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        run()
+        result = run()
+
     # The graph holds only the addresses of what `run` keeps alive.
-    return lambda: (graph.replay(), run)
+    def replay(_kept_alive: Run) -> torch.Tensor:
+        graph.replay()
+        return result
+
+    return partial(replay, run)
+
+
+def direct_runs(model: onnx.ModelProto, x: torch.Tensor) -> dict[str, Run]:
+    """The ways to call PyTorch without a CUDA graph. The first call of "compiled" compiles."""
+    network = TorchModel(model, x.dtype)
+    runs: dict[str, Run] = {"eager": partial(network, x)}
+    if x.ndim == 4:
+        # The compiler chooses this layout, and would convert other weights in every call.
+        network = TorchModel(model, x.dtype, torch.channels_last)
+        x = x.to(memory_format=torch.channels_last)
+        runs["channels last"] = partial(network, x)
+    # Every model has the same Python code, which may be compiled only a few times.
+    torch.compiler.reset()
+    runs["compiled"] = partial(torch.compile(network.__call__, fullgraph=True, dynamic=False), x)
+    return runs
+
+
+def with_graphs(runs: dict[str, Run]) -> dict[str, Run]:
+    """A graph keeps the TF32 settings of this moment; the other runs read them in each call."""
+    return runs | {f"{name} + graph": as_graph(run) for name, run in runs.items()}

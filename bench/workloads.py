@@ -95,7 +95,8 @@ def published(name: str) -> Workload:
     constants = {tensor.name for tensor in graph.initializer}
     names = [value.name for value in graph.input if value.name not in constants]
     files = [folder / "test_data_set_0" / f"input_{i}.pb" for i in range(len(names))]
-    arrays = [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
+    # Writable copies, since OpenVINO would copy a read-only input in every call.
+    arrays = [numpy_helper.to_array(onnx.load_tensor(file)).copy() for file in files]
     return Workload(folder / "model.onnx", dict(zip(names, arrays, strict=True)))
 
 
