@@ -14,6 +14,8 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // With fewer, a column's values may be small by chance, and still have the rounding of large ones.
 constexpr std::int64_t fewest_column_values = 4;
+// Fewer will do if no column of an output is this likely to be so small by chance.
+constexpr double least_chance = 1e-6;
 
 struct Defaults {
   double relative;
@@ -79,7 +81,11 @@ void Magnitudes::add(const Tensor& expected, std::optional<std::size_t> axis) {
 double Magnitudes::near(const Dims& slice, std::int64_t position) const {
   if (columns_.empty()) return largest_;
   const Column& column = columns_[column_of(slice, position)];
-  return column.nonzero >= fewest_column_values ? column.largest : largest_;
+  if (column.nonzero == 0) return largest_;
+  const double chance = static_cast<double>(columns_.size()) *
+                        std::pow(column.largest / largest_, static_cast<double>(column.nonzero));
+  return column.nonzero >= fewest_column_values || chance < least_chance ? column.largest
+                                                                         : largest_;
 }
 
 std::size_t Magnitudes::column_of(const Dims& slice, std::int64_t position) const {

@@ -40,11 +40,17 @@ PortFiles assign(const std::vector<std::string>& arguments, const std::vector<Te
   std::vector<std::string> quoted;
   for (const TensorInfo& port : required) quoted.push_back(in_quotes(port.name));
   PortFiles files{.paths = Assignments(ports.size()), .has_several_ports = required.size() > 1};
+  std::vector<bool> is_named(ports.size());
+  for (const std::string& argument : arguments) {
+    if (const auto named = port_named_in(argument, ports)) is_named[*named] = true;
+  }
+  const bool has_one_left =
+      std::count(is_named.begin(), is_named.end() - std::ssize(optional), false) == 1;
   for (const std::string& argument : arguments) {
     const std::optional<std::size_t> named = port_named_in(argument, ports);
     if (!named) refuse_unknown_name(argument, ports, role, joined(quoted));
     if (!named && required.size() != 1) {
-      if (required.empty() || files.bare || !formats::holds_several(argument)) {
+      if (required.empty() || files.bare || !(has_one_left || formats::holds_several(argument))) {
         fail_input("the model has {} {}s ({}); say which is meant with {} NAME={}", required.size(),
                    role, joined(quoted), flag, printable(argument));
       }

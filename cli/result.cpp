@@ -27,7 +27,7 @@ void Result::compare_with(formats::TensorReader expected, const Tolerance& toler
   const bool needs_them = !tolerance.absolute && is_float(whole_.type);
   for (std::int64_t first = 0; needs_them && first < rows; first += slice_samples) {
     magnitudes.add(expected.read({rows_.axis, first, std::min(slice_samples, rows - first)}),
-                   rows > 1 ? std::optional(rows_.axis) : std::nullopt);
+                   whole_.shape.empty() ? std::nullopt : std::optional(rows_.axis));
   }
   comparer_.emplace(tolerance, std::move(magnitudes));
   expected_ = std::move(expected);

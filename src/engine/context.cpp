@@ -131,8 +131,9 @@ void Caller::run_into(std::span<const ConstTensorView> inputs, std::span<const T
                  in_quotes(declared[i].name));
   }
   if (const auto shared = find_shared_buffer(outputs)) {
-    fail_input("{}: the outputs {} and {} are given the same buffer", engine_.name,
-               in_quotes(declared[shared->first].name), in_quotes(declared[shared->second].name));
+    fail_input("{}: the outputs {} and {} are given the same buffer, or overlapping ones",
+               engine_.name, in_quotes(declared[shared->first].name),
+               in_quotes(declared[shared->second].name));
   }
   const auto check = [&](size_t position, ElementType type, const Dims& shape) {
     const TensorView& buffer = outputs[position];

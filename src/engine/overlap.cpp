@@ -32,8 +32,10 @@ bool any_overlap(std::span<const ConstTensorView> inputs, std::span<const Tensor
 std::optional<std::pair<size_t, size_t>> find_shared_buffer(std::span<const TensorView> outputs) {
   for (size_t second = 1; second < outputs.size(); ++second) {
     for (size_t first = 0; first < second; ++first) {
-      if (outputs[first].data == outputs[second].data &&
-          may_overlap(memory_of(outputs[first]), memory_of(outputs[second]))) {
+      const embed::StridedMemory a = memory_of(outputs[first]);
+      const embed::StridedMemory b = memory_of(outputs[second]);
+      if (outputs[first].location == outputs[second].location && may_overlap(a, b) &&
+          may_overlap(b, a)) {
         return std::pair(first, second);
       }
     }

@@ -8,7 +8,7 @@ namespace tenon::engine {
 /// Whether writing an output might change an input or another output.
 bool any_overlap(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs);
 
-/// Two outputs that start at the same element, if there are such.
+/// Two outputs that share memory, if there are such.
 std::optional<std::pair<size_t, size_t>> find_shared_buffer(std::span<const TensorView> outputs);
 
 /// The bytes that each tensor of a call spans, around its address. A call that differs only in its

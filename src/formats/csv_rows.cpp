@@ -34,6 +34,11 @@ bool may_mark_missing(const std::string& cell) {
          (cell.find_first_not_of("-.*?_/#") == std::string::npos && !is_rule(cell));
 }
 
+/// Such a word may be one name in a header, but is never all of them.
+bool reports_failure(const std::string& cell) {
+  return is_among(" err error fail failed bad fault off offline timeout ", lower_case(cell));
+}
+
 bool is_unit(const std::string& cell) {
   constexpr std::string_view symbols =
       " m km cm mm um nm ft in s ms us ns sec min h hr d day days yr g kg mg t K C F degC degF "
@@ -76,16 +81,21 @@ bool is_data(const Cells& cells) {
 bool is_missing_sample(const Cells& cells) {
   std::set<std::string> words;
   bool has_value = false;
+  bool has_unit = false;
   for (const std::string& cell : cells) {
-    if (cell.empty()) continue;
+    if (cell.empty() || reports_failure(cell)) continue;
+    // 1 is the unit of a pure number.
+    if (is_number(cell) && cell != "1") return true;
     if (looks_like_data(cell) || may_mark_missing(cell) || holds_number(cell)) {
       has_value = true;
-    } else if (is_unit(cell) || is_rule(cell)) {
-      return false;
+    } else if ((is_unit(cell) && cell != "T") || is_rule(cell)) {
+      // Far more often than the tesla, T is a trace of rain or Fortran's true.
+      has_unit = true;
     } else {
       words.insert(cell);
     }
   }
+  if (has_unit) return false;
   return has_value || words.size() <= 1;
 }
 

@@ -34,6 +34,11 @@ bool is_learned(const Value& value) {
                              [&](NodeId under) { return graph[under].is<Stored>(); });
 }
 
+bool only_rearranges(const Value& value) {
+  return (value.node().is<View>() || value.node().is<Reshape>()) &&
+         product(value.shape()) == product(value.operand(0).shape());
+}
+
 /// The recipes of both releases in one graph, and the values that the file gives to today's nodes.
 class Recipes {
  public:
@@ -55,7 +60,8 @@ class Recipes {
   void assign(const Value& value, const Numbers& wanted) {
     const Numbers present = evaluate(value);
     if (std::ranges::equal(present, wanted, is_same)) return;
-    if (is_todays(value)) {
+    // A tensor that today's program only rearranges may be in an older recipe too.
+    if (is_todays(value) && !only_rearranges(value)) {
       changes_[value.id()] = constant(value, wanted);
       return;
     }

@@ -83,3 +83,6 @@ def test_each_output_may_replace_another_input_but_not_share_a_buffer():
     assert (b.tolist(), a.tolist()) == ([[6, 9]], [[4, 5]])
     with pytest.raises(RefusalError, match='"sum" and "gap" are given the same buffer'):
         call("engine_run", engine, *tensors(a, b), *tensors(a, a))
+    memory = np.zeros((1, 3), np.float32)
+    with pytest.raises(RefusalError, match="or overlapping ones"):
+        call("engine_run", engine, *tensors(a, b), *tensors(memory[:, :2], memory[:, 1:]))

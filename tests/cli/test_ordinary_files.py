@@ -212,3 +212,12 @@ def test_a_folder_of_small_values_fails_with_the_wrong_sign(command, tmp_path):
     for name, value in (("input_0.pb", 1e-5), ("output_0.pb", -1e-5)):
         onnx.save_tensor(numpy_helper.from_array(np.float32([value])), data / name)
     command("test", ".", status=1)
+
+
+@pytest.mark.parametrize("samples", [1, 3, 10])
+def test_a_small_column_beside_a_large_one_fails_with_the_wrong_sign(command, tmp_path, samples):
+    (tmp_path / "model.onnx").write_bytes(identity(shape=["n", 2]))
+    x = np.float32([[1e5, 1e-8]] * samples)
+    np.save(tmp_path / "x.npy", x)
+    np.save(tmp_path / "y.npy", x * np.float32([1, -1]))
+    command("run", "model.onnx", "x.npy", "y.npy", status=1)

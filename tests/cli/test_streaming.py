@@ -33,8 +33,8 @@ def save(path, x):
 
 def one_node(tmp_path, operator, shape, **attributes):
     node = helper.make_node(operator, ["x"], ["y"], **attributes)
-    model = model_of([node], [declare("x", shape=shape)], [declare("y")])
-    (tmp_path / "model.onnx").write_bytes(model)
+    y = declare("y", np.int64 if operator == "ArgMax" else np.float32)
+    (tmp_path / "model.onnx").write_bytes(model_of([node], [declare("x", shape=shape)], [y]))
 
 
 @pytest.mark.parametrize("name", ["x.npy", "fortran.npy", "x.f32", "x.pb", "x.csv"])

@@ -20,7 +20,7 @@ MARKS = [
     "---",
     "NaT",
     "ERR",
-    "5 m/s",
+    "T",
     '""',
 ]
 
@@ -58,6 +58,16 @@ def test_missing_values_below_a_header_are_refused_wherever_they_stand(run, mark
     ]
     assert errors[0].startswith("error: x.csv:2: ")
     assert errors[0].startswith(errors[1].strip().replace(":3:", ":2:"))
+
+
+@pytest.mark.parametrize("row", ["5,T,T", "5,m,K", "ERR,FAIL,BAD", "5 m/s,5 m/s,5 m/s"])
+def test_a_first_sample_is_not_taken_for_units_or_names(run, row):
+    assert run(table(3), f"a,b,c\n{row}\n1,2,3", "x.csv", status=2).startswith("error: x.csv:2: ")
+
+
+@pytest.mark.parametrize("row", ["K,1,m/s", "m,m,m", "K,T,Pa"])
+def test_a_row_of_units_is_skipped(run, row):
+    assert run(table(3), f"a,b,c\n{row}\n1,2,3", "x.csv") == [[1, 2, 3]]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """The published per-sample models compile as they are, and give their expected outputs."""
 
+import re
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -15,12 +18,14 @@ NAMES = [
 IMAGES = ["mnist-cntk", "mnist-attention"]
 
 
-def assert_expected(program, entry, folder):
-    def read(kind):
-        files = sorted((folder / "test_data_set_0").glob(f"{kind}_*.pb"))
-        return packed([numpy_helper.to_array(onnx.load_tensor(file)) for file in files])
+def read_all(folder, kind):
+    files = sorted((folder / "test_data_set_0").glob(f"{kind}_*.pb"))
+    return [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
 
-    np.testing.assert_allclose(program(entry, read("input")), read("output"), 1e-3, 1e-4)
+
+def assert_expected(program, entry, folder):
+    x, y = (packed(read_all(folder, kind)) for kind in ("input", "output"))
+    np.testing.assert_allclose(program(entry, x), y, 1e-3, 1e-4)
 
 
 def test_one_sample_of_each_model(test_data, tmp_path):
@@ -42,3 +47,29 @@ def test_each_target_builds_without_warnings_and_agrees(test_data, tmp_path, nam
     program = Program(tmp_path, entries, ["-O3", "-march=native"], target)
     for entry in entries:
         assert_expected(program, entry, folder)
+
+
+def test_each_hard_case_that_is_a_per_sample_model(test_data, tmp_path):
+    programs = {}
+    for folder in sorted(test_data.glob("next/faults/*")):
+        graph = onnx.load(folder / "model.onnx").graph
+        files = list(folder.glob("test_data_set_0/input_*.pb"))
+        given = [value.name for value in graph.input][: len(files)]
+        stored = {tensor.name for tensor in graph.initializer}
+        flags = [flag for name in given if name in stored for flag in ("--override", name)]
+        line = ["tenon", "validate", folder / "model.onnx", "--target", "cpp", *flags]
+        if subprocess.run(line, capture_output=True).returncode == 0:
+            programs[name := f"Net{len(programs)}"] = folder
+            generate(folder / "model.onnx", tmp_path, name, *flags)
+    program = Program(tmp_path, [f"one<{name}<>>" for name in programs], ["-O0"])
+    assert len(programs) >= 12
+    for name, folder in programs.items():
+        inputs, outputs = (read_all(folder, kind) for kind in ("input", "output"))
+        header = (tmp_path / name / f"{name}.hpp").read_text()
+        size = int(re.search(r"num_inputs = (\d+)", header)[1])
+        if sum(x.size for x in inputs) == size:
+            inputs, outputs = ([x[None] for x in arrays] for arrays in (inputs, outputs))
+        inputs = [x if x.ndim else np.full(len(inputs[0]), x) for x in inputs]
+        rtol, atol = (1e-2, 2e-3) if outputs[0].itemsize == 2 else (1e-3, 1e-4)
+        result = program(f"one<{name}<>>", packed(inputs))
+        np.testing.assert_allclose(result, packed(outputs), rtol, atol, err_msg=folder.name)

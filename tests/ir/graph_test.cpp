@@ -61,7 +61,7 @@ TEST(Constants, AreNotReadWhileAGraphIsOptimised) {
       (matmul(h.input({h.symbol(2), 4}), transpose(weight({3, 4}, "w"))) - weight({3}, "mean")) *
       weight({}, "gain");
   const Graph graph = h.optimised({y}, {});
-  EXPECT_EQ(count_of<Map>(graph), 0);
+  EXPECT_EQ(count_of<Map>(graph), 1);  // The mean has become the bias, and the gain is left.
   EXPECT_EQ(count_of<MatMul>(graph), 1);
 }
 

@@ -188,14 +188,21 @@ TEST(LayerModel, RefusesAWrongViewAndChangesNothing) {
   EXPECT_EQ(numbers_of(y), Numbers(15, 0));
 }
 
-TEST(LayerModel, WorksInPlaceOrSaysThatItCannot) {
+TEST(LayerModel, WritesOverItsInput) {
   const Network network(3, 9, 3);
   const auto x = seeded<Right>(1, 3, 70);
   const Numbers before = numbers_of(x);
   network.model().forward_batch_parallel(x, x);
   network.expect(before, numbers_of(x));
-  EXPECT_EQ(refusal_of([&] { create_inference_model(Matvec(3, 3)).forward_batch_parallel(x, x); }),
-            "this model's output cannot be the View that is its input");
+
+  const auto all = seeded<Right>(2, 3, 71);
+  const auto from = Kokkos::subview(all, Kokkos::ALL, std::pair(0, 70));
+  const auto to = Kokkos::subview(all, Kokkos::ALL, std::pair(1, 71));
+  Kokkos::deep_copy(x, from);
+  const Numbers shifted = numbers_of(x);
+  network.model().forward_batch_parallel(from, to);
+  Kokkos::deep_copy(x, to);
+  network.expect(shifted, numbers_of(x));
 }
 
 TEST(LayerModel, NamesTheLayerThatIsWrong) {

@@ -75,8 +75,11 @@ class ImageNetwork(Network):
         taps, groups = self.draw.one_of(1, 1, 3, 3, 5), self.draw.one_of(1, 1, count)
         filters = count if groups > 1 else self.draw.one_of(2, 8, 19)
         weights = self.weights(filters, count // groups, taps, taps)
+        bias, settings = self.draw.tensor(filters), {"group": groups, "pads": [taps // 2] * 4}
+        if self.draw.flag():
+            return self.add("Conv", x, weights, bias, **settings), filters
         return self.add(
-            "Conv", x, weights, self.draw.tensor(filters), group=groups, pads=[taps // 2] * 4
+            "Add", self.add("Conv", x, weights, **settings), bias[:, None, None]
         ), filters
 
     def activate(self, x, count):

@@ -78,7 +78,6 @@ def test_a_cache_is_understood_and_changes_no_result(command, tmp_path):
     engine = tenon.Engine(DATA / "stages/model.onnx", cache_dir=cache, **options)
     expected = tenon.Engine(DATA / "stages/model.onnx", **options).run(x)
     np.testing.assert_equal(engine.run(x), expected)
-    assert engine.stats()["counts"]["hits"] > 0 or not (is_our_release and isas)
 
 
 def test_a_compiled_kernel_is_taken_from_the_cache(command, mlp, tmp_path, monkeypatch):

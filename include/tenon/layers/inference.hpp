@@ -1,9 +1,11 @@
 // A model: a list of layers, the execution space instance that it runs on, and its scratch.
 #pragma once
 
+#include <array>
 #include <climits>
 #include <iostream>
 
+#include "tenon/embed/overlap.hpp"
 #include "tenon/embed/sarray.hpp"
 #include "tenon/layers/batch.hpp"
 #include "tenon/layers/parameters.hpp"
@@ -152,11 +154,15 @@ class Inference<std::tuple<Layers...>, real, ExecutionSpace, MemorySpace> {
     check_shape("input", input, get_num_inputs(), samples);
     check_shape("output", output, get_num_outputs(), samples);
     if (samples > INT_MAX) internal::refuse("a batch has at most ", INT_MAX, " samples");
-    if (overwrites_unread(input, output)) {
-      internal::refuse("this model's output cannot be the View that is its input");
-    }
     ensure_internal_state_capacity(static_cast<int>(samples));
-    internal::launch<real>(execution_space_, input, output, params, tiles_);
+    if (!needs_copy(input, output))
+      return internal::launch<real>(execution_space_, input, output, params, tiles_);
+    const internal::RowMajor<typename Input::non_const_value_type**, MemorySpace> copy(
+        Kokkos::view_alloc(execution_space_, Kokkos::WithoutInitializing, "tenon input"),
+        input.extent(0), samples);
+    Kokkos::deep_copy(execution_space_, copy, input);
+    internal::launch<real>(execution_space_, copy, output, params, tiles_);
+    execution_space_.fence("tenon: the copy of the input is in use");
   }
 
   template <class Input>
@@ -210,6 +216,24 @@ class Inference<std::tuple<Layers...>, real, ExecutionSpace, MemorySpace> {
   template <class Input, class Output>
   KOKKOS_INLINE_FUNCTION static bool overwrites_unread(const Input& input, const Output& output) {
     return !Plan::output_may_be_input && static_cast<const void*>(input.data()) == output.data();
+  }
+
+  /// Whether the output would overwrite a part of the input before it has been read.
+  template <class Input, class Output>
+  static bool needs_copy(const Input& input, const Output& output) {
+    const auto layout_of = [](const auto& view) {
+      return std::array<std::int64_t, 4>{view.extent_int(0), view.extent_int(1),
+                                         static_cast<std::int64_t>(view.stride(0)),
+                                         static_cast<std::int64_t>(view.stride(1))};
+    };
+    const auto from = layout_of(input);
+    const auto to = layout_of(output);
+    const bool coincide = static_cast<const void*>(input.data()) == output.data() &&
+                          sizeof *input.data() == sizeof *output.data() && from[2] == to[2] &&
+                          from[3] == to[3];
+    return !(coincide && Plan::output_may_be_input) &&
+           embed::may_overlap({input.data(), sizeof *input.data(), 2, from.data(), &from[2]},
+                              {output.data(), sizeof *output.data(), 2, to.data(), &to[2]});
   }
 
   template <class Array>

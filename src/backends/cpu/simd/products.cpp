@@ -60,9 +60,11 @@ TENON_INLINE void store_ragged(const V (&sums)[count], Rows<T> target, int lanes
     } else if constexpr (HWY_TARGET == HWY_AVX3) {
       hn::BlendedStore(sums[i].parts[0], hn::FirstN(Full<T>(), lanes_used), Full<T>(), place);
     } else {
-      T whole[std::max<size_t>(V::size, 4)];  // copy_few moves four at a time.
+      T whole[V::size];
       sums[i].store(whole);
-      copy_few<T>(whole, place, lanes_used);
+      TENON_UNROLL for (int lane = 0; lane < static_cast<int>(V::size); ++lane) {
+        if (lane < lanes_used) place[lane] = whole[lane];
+      }
     }
   }
 }
