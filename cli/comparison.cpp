@@ -15,7 +15,7 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 // With fewer, a column's values may be small by chance, and still have the rounding of large ones.
 constexpr std::int64_t fewest_column_values = 4;
 // Fewer will do if no column of an output is this likely to be so small by chance.
-constexpr double least_chance = 1e-6;
+constexpr double least_chance = 1e-9;
 
 struct Defaults {
   double relative;

@@ -61,7 +61,12 @@ def test_each_hard_case_that_is_a_per_sample_model(test_data, tmp_path):
         if subprocess.run(line, capture_output=True).returncode == 0:
             programs[name := f"Net{len(programs)}"] = folder
             generate(folder / "model.onnx", tmp_path, name, *flags)
-    program = Program(tmp_path, [f"one<{name}<>>" for name in programs], ["-O0"])
+    entries = {}
+    for name, folder in programs.items():
+        # An int64 may have more digits than a float.
+        is_wide = any(x.dtype == np.int64 for x in read_all(folder, "input"))
+        entries[name] = f"one<{name}<{'double' if is_wide else ''}>>"
+    program = Program(tmp_path, list(entries.values()), ["-O0"])
     assert len(programs) >= 12
     for name, folder in programs.items():
         inputs, outputs = (read_all(folder, kind) for kind in ("input", "output"))
@@ -71,5 +76,5 @@ def test_each_hard_case_that_is_a_per_sample_model(test_data, tmp_path):
             inputs, outputs = ([x[None] for x in arrays] for arrays in (inputs, outputs))
         inputs = [x if x.ndim else np.full(len(inputs[0]), x) for x in inputs]
         rtol, atol = (1e-2, 2e-3) if outputs[0].itemsize == 2 else (1e-3, 1e-4)
-        result = program(f"one<{name}<>>", packed(inputs))
+        result = program(entries[name], packed(inputs))
         np.testing.assert_allclose(result, packed(outputs), rtol, atol, err_msg=folder.name)
