@@ -16,7 +16,7 @@ cmake_dependent_option(TENON_WITH_WEBGPU
   "Include the WebGPU back end; outside a browser it only lists its kernels" ON
   "NOT TENON_SEALED" OFF)
 cmake_dependent_option(TENON_BUILD_MPI "Build tenon::mpi" OFF
-  "TENON_BUILD_RUNTIME;TENON_WITH_CUDA" OFF)
+  TENON_BUILD_RUNTIME OFF)
 cmake_dependent_option(TENON_BUILD_PYTHON "Build the Python module" OFF
   "TENON_BUILD_RUNTIME;NOT TENON_SEALED" OFF)
 cmake_dependent_option(TENON_BUILD_EXAMPLES "Build the examples" OFF TENON_BUILD_RUNTIME OFF)
@@ -24,6 +24,7 @@ cmake_dependent_option(TENON_BUILD_TESTS "Build the tests" OFF TENON_BUILD_RUNTI
 cmake_dependent_option(TENON_BUILD_FUZZERS "Build the fuzzers, with clang" OFF
   "TENON_BUILD_RUNTIME;NOT TENON_BUILD_TESTS" OFF)
 option(TENON_INSTALL "Install the library, its headers and its CMake package" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_UNITY_BUILD "Compile each folder as one file, which takes half the time" ON)
 option(TENON_WARNINGS_AS_ERRORS "Stop at any compiler warning" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

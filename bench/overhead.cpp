@@ -5,8 +5,8 @@
 #include <iostream>
 
 #include "backends/cpu/backend.hpp"
+#include "lowering/stage.hpp"
 #include "onnx/reader.hpp"
-#include "ops/stage.hpp"
 #include "plan/execution.hpp"
 #include "tenon/tenon.hpp"
 
@@ -32,14 +32,14 @@ void measure(const std::string& path) {
   const std::span<const TensorView> outputs(&result.view(), 1);
 
   const auto model = std::make_shared<const onnx::Model>(onnx::read_model(path));
-  ops::Stage stage = ops::lower_stage(ops::begin_lowering(model), nullptr);
+  lowering::Stage stage = lowering::lower_stage(lowering::begin_lowering(model), nullptr);
   const auto optimise = [&](const passes::Target& target) {
     return passes::optimise(stage.graph, stage.facts, target, {});
   };
   const auto backend = cpu::make_backend("");
   prepare::Store store({.background = false});
   plan::Plan plan = plan::make_plan(stage.graph, optimise, *backend, store);
-  for (plan::Step& step : plan.steps) step.needs = nullptr;
+  for (plan::Step& step : plan.steps) step.weights = nullptr;
   plan::Execution bare(plan);
   Workers workers(1);
   plan::Resources resources{workers};

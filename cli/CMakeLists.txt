@@ -2,6 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tenon_command ${sources})
 set_target_properties(tenon_command PROPERTIES OUTPUT_NAME tenon)
 tenon_compiler_options(tenon_command)
+tenon_join_by_folder(tenon_command)
 target_link_libraries(tenon_command PRIVATE tenon_internal)
 tenon_use_headers(tenon_command nlohmann/json.hpp nlohmann-json3-dev)
 

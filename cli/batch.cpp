@@ -1,9 +1,9 @@
 #include "batch.hpp"
 
-#include "base/memory.hpp"
-#include "base/strided.hpp"
 #include "base/text.hpp"
 #include "file_shapes.hpp"
+#include "system/memory.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cli {
 namespace {

@@ -5,11 +5,11 @@
 #include <random>
 #include <utility>
 
-#include "base/scalar.hpp"
 #include "file_shapes.hpp"
 #include "open_files.hpp"
 #include "page.hpp"
 #include "start_report.hpp"
+#include "tensor/scalar.hpp"
 
 namespace tenon::cli {
 namespace {

@@ -1,5 +1,5 @@
 // tenon cache: lists, verifies, prunes or clears the weights and kernels in a cache folder.
-#include "prepare/cache_upkeep.hpp"
+#include "prepare/cache/cache_upkeep.hpp"
 #include "report.hpp"
 
 namespace tenon::cli {

@@ -1,8 +1,8 @@
 #include "columns.hpp"
 
-#include "base/strided.hpp"
 #include "base/text.hpp"
 #include "formats/csv.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cli {
 namespace {

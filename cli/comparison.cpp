@@ -3,9 +3,9 @@
 #include <cmath>
 #include <limits>
 
-#include "base/scalar.hpp"
-#include "base/strided.hpp"
 #include "base/text.hpp"
+#include "tensor/scalar.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "file_shapes.hpp"
 
-#include "base/strided.hpp"
 #include "base/text.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cli {
 namespace {

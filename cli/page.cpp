@@ -1,7 +1,7 @@
 #include "page.hpp"
 
-#include "base/write_file.hpp"
 #include "help.hpp"
+#include "system/write_file.hpp"
 
 namespace tenon::cli {
 namespace {

@@ -1,4 +1,5 @@
 // tenon prepare: fills the cache, so that a later process starts sooner.
+#include "backends/devices.hpp"
 #include "data_files.hpp"
 #include "start_report.hpp"
 
@@ -16,7 +17,9 @@ class Prepare {
   }
 
   Status run() const {
-    const bool has_kernels = options_.device.starts_with("cuda") || !architecture_.empty();
+    const bool has_kernels =
+        backends::find_device(options_.device).make_offline_backend != nullptr ||
+        !architecture_.empty();
     if (!has_kernels && !options_.cache_dir)
       fail_input("--cache-dir is needed, to keep the weights in");
     protect_files({model_}, {start_.trace_file()}, "--trace");

@@ -1,7 +1,7 @@
 #include "result.hpp"
 
-#include "base/strided.hpp"
 #include "batch.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cli {
 namespace {

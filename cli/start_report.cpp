@@ -1,6 +1,6 @@
 #include "start_report.hpp"
 
-#include "base/write_file.hpp"
+#include "system/write_file.hpp"
 
 namespace tenon::cli {
 

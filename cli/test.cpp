@@ -2,10 +2,10 @@
 #include <limits>
 #include <set>
 
-#include "base/byte_source.hpp"
 #include "comparison.hpp"
 #include "formats/tensor_file.hpp"
 #include "onnx/tensor_reader.hpp"
+#include "system/byte_source.hpp"
 #include "time_limit.hpp"
 
 namespace tenon::cli {

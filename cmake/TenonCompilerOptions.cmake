@@ -8,8 +8,10 @@ function(tenon_compiler_options target)
   # A product and a sum fuse only where the source says so: the promised bits depend on it.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno
     -Wall -Wextra -Wno-missing-field-initializers
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-psabi -fno-semantic-interposition>
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-psabi -Wno-subobject-linkage -fno-semantic-interposition>
     $<$<BOOL:${TENON_WARNINGS_AS_ERRORS}>:-Werror>)
+  # GCC spends a fifth of its time on a large file collecting garbage, unless it may use 512 MiB.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=524288>)
   target_compile_definitions(${target} PRIVATE _FILE_OFFSET_BITS=64)
 endfunction()
 
@@ -17,6 +19,29 @@ endfunction()
 function(tenon_precompile target)
   target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <cmath> <filesystem> <functional>
     <map> <memory> <mutex> <numeric> <optional> <set> <span> <unordered_map> <variant> <vector> ${ARGN})
+endfunction()
+
+# With TENON_UNITY_BUILD, the sources of each folder are compiled as one file, so that what they have
+# in common is parsed and optimised once. A source with settings of its own stays apart.
+function(tenon_join_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TENON_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# Optimises less in some folders of a target that is joined by folder: those that no run waits for.
+function(tenon_cold_folders target)
+  foreach(folder IN LISTS ARGN)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${group}_cxx.cxx
+      APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+  endforeach()
 endfunction()
 
 # Gives some of a target's sources `options` of their own, which its precompiled header does not fit.

@@ -64,9 +64,9 @@ message(STATUS "Kernels kept: ${kernels}")
 # A file's name may hold anything, so it is written byte by byte.
 string(HEX "${names}" names)
 string(REGEX REPLACE "(..)" "\\\\x\\1" names "${names}")
-file(CONFIGURE OUTPUT cut/cut.inc CONTENT "\"@names@\", \" @operators@ \", \" @kernels@ \"\n" @ONLY)
-target_compile_definitions(tenon PRIVATE TENON_IS_CUT)
-target_include_directories(tenon PRIVATE ${PROJECT_BINARY_DIR}/cut)
+file(CONFIGURE OUTPUT subset/build_subset.inc CONTENT "\"@names@\", \" @operators@ \", \" @kernels@ \"\n" @ONLY)
+target_compile_definitions(tenon PRIVATE TENON_HAS_BUILD_SUBSET)
+target_include_directories(tenon PRIVATE ${PROJECT_BINARY_DIR}/subset)
 
 # All is built for size, and as one program, but the code that a run spends its time in.
 file(GLOB_RECURSE hot ${PROJECT_SOURCE_DIR}/src/*.cpp ${PROJECT_SOURCE_DIR}/bindings/c/*.cpp)

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <string>
 
-#include "base/write_file.hpp"
+#include "system/write_file.hpp"
 
 namespace tenon {
 

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "base/strided.hpp"
 #include "base/text.hpp"
 #include "boundary.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::c {
 namespace {

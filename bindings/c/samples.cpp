@@ -1,8 +1,8 @@
 #include "samples.hpp"
 
-#include "base/float_environment.hpp"
-#include "base/strided.hpp"
+#include "system/float_environment.hpp"
 #include "tenon/embed/overlap.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::c {
 namespace {

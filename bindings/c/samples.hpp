@@ -2,9 +2,9 @@
 // Arrays are used where they lie if they can be, and otherwise staged a block at a time.
 #pragma once
 
-#include "base/memory.hpp"
 #include "boundary.hpp"
 #include "sample_layout.hpp"
+#include "system/memory.hpp"
 
 namespace tenon::c {
 

@@ -2,7 +2,7 @@
 
 #include <nanobind/ndarray.h>
 
-#include "backends/cuda/backend.hpp"
+#include "backends/devices.hpp"
 #include "base/text.hpp"
 
 namespace tenon::python {
@@ -175,8 +175,8 @@ nb::object to_capsule(const DeviceArray& array, const nb::kwargs& request) {
     throw nb::buffer_error("on its GPU a DeviceArray is only exported without a copy");
   const auto consumer = stream.is_none() ? default_stream : number_of(stream_from(stream));
   if (consumer != no_stream && consumer != number_of(array.stream)) {
-    cuda::order_streams(array.ordinal, array.stream.handle.value_or(nullptr),
-                        reinterpret_cast<void*>(consumer));
+    backends::find_device("cuda").order_streams(
+        array.ordinal, array.stream.handle.value_or(nullptr), reinterpret_cast<void*>(consumer));
   }
   const Tensor& tensor = array.tensor;
   const nb::capsule owner(new Tensor(tensor),

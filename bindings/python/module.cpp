@@ -2,7 +2,7 @@
 #include <atomic>
 
 #include "arrays.hpp"
-#include "backends/cuda/backend.hpp"
+#include "backends/devices.hpp"
 #include "base/interruption.hpp"
 #include "base/text.hpp"
 #include "conversions.hpp"
@@ -123,7 +123,7 @@ std::vector<View> views_of(const std::vector<HeldArray>& arrays) {
 struct Model {
   Model(Engine compiled, const Options& options)
       : engine(std::move(compiled)),
-        ordinal(cuda::is_named_by(options.device) ? cuda::ordinal_in(options.device) : 0),
+        ordinal(plan::device_number(options.device)),
         inputs("input", engine.inputs(), engine.optional_inputs()),
         outputs("output", engine.outputs()) {
     for (const TensorInfo& output : engine.outputs()) classes.push_back(to_python(output.classes));

@@ -3,9 +3,10 @@
 #include <cmath>
 
 #include "base/function_ref.hpp"
-#include "base/strided.hpp"
 #include "emit/expression_printer.hpp"
+#include "sample/dense_layer.hpp"
 #include "tenon/embed/summation.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::emit {
 namespace {
@@ -18,23 +19,6 @@ std::string index_name(size_t loop) {
   return loop < 6 ? std::string(1, "ijklmn"[loop]) : formatted("i{}", loop);
 }
 std::string trip_name(size_t level) { return level == 0 ? "trip" : formatted("trip{}", level); }
-
-/// Takes a loop away from a statement, and gives its trips and each access's stride in it.
-struct TakenLoop {
-  int64_t extent = 1;
-  int64_t target = 1;
-  Dims sources{1, 1, 1};
-};
-TakenLoop take_loop(Statement& statement, size_t loop) {
-  TakenLoop taken{statement.extents[loop], statement.target.strides[loop], {}};
-  for (const Access& source : statement.sources) taken.sources.push_back(source.strides[loop]);
-  if (loop + statement.reduced >= statement.extents.size()) --statement.reduced;
-  statement.extents = without_axis(statement.extents, loop);
-  for_each_access(statement, [&](Access& access, bool) {
-    access.strides = without_axis(access.strides, loop);
-  });
-  return taken;
-}
 
 class ProgramPrinter {
  public:
@@ -100,8 +84,8 @@ class ProgramPrinter {
             expressions_.call(Function::multiply, type, value(in[0]), value(in[1])));
       });
     }
-    if (is_shared(in[0]) != is_shared(in[1]))
-      return print_dense(statement, contract, is_shared(in[0]) ? 1 : 0);
+    if (const auto layer = as_dense_layer(program_, statement))
+      return print_dense(statement, contract, *layer);
     const std::string factors = formatted("{}, {}", value(in[0]), value(in[1]));
     const std::string bias = contract.continues ? "" : " + " + value(in[2]);
     if (is_long(statement)) return sum_long(statement, "add_product", factors, bias);
@@ -110,31 +94,25 @@ class ProgramPrinter {
         [&] { return formatted(dialect_.function, "mul_add", factors + ", total"); }, bias);
   }
 
-  void print_dense(const Statement& statement, const Contract& contract, size_t x) {
-    if (contract.continues) return call_dense("continue_dense", statement, x);
-    if (statement.reduced <= 1) return call_dense("dense", statement, x);
+  void print_dense(const Statement& statement, const Contract& contract, const DenseLayer& layer) {
+    if (contract.continues) return call_dense("continue_dense", layer);
+    if (statement.reduced <= 1) return call_dense("dense", layer);
     // The sum of each tap of a convolution joins the total by itself.
     const auto set_each = [&](const std::string& result) {
       loops(statement.extents, 0, statement.extents.size() - statement.reduced,
             [&] { out_.line("{} = {};", element(statement.target), result); });
     };
     set_each(identity(Reduction::sum));
-    call_dense("add_dense", statement, x);
+    call_dense("add_dense", layer);
     set_each(formatted("{} + {}", element(statement.target), value(statement.sources[2])));
   }
 
-  /// The routine takes the innermost sum, and the innermost other loop that keeps to the same x.
-  void call_dense(const std::string& name, Statement statement, size_t x) {
+  void call_dense(const std::string& name, const DenseLayer& layer) {
     const bool has_bias = name == "dense";
-    const size_t kept = statement.extents.size() - statement.reduced;
-    const TakenLoop k =
-        statement.reduced > 0 ? take_loop(statement, statement.extents.size() - 1) : TakenLoop();
-    std::optional<size_t> neurons;
-    for (size_t loop = 0; loop < kept; ++loop) {
-      if (statement.sources[x].strides[loop] == 0) neurons = loop;
-    }
-    const TakenLoop n = neurons ? take_loop(statement, *neurons) : TakenLoop();
-
+    const Statement& statement = layer.outer;
+    const TakenLoop& k = layer.depth;
+    const TakenLoop& n = layer.neurons;
+    const size_t x = layer.features;
     Dims steps{k.sources[1 - x], n.sources[1 - x], k.sources[x], n.target,
                has_bias ? n.sources[2] : 1};
     while (steps.size() > 1 && steps.back() == 1) steps.pop_back();
@@ -289,10 +267,7 @@ class ProgramPrinter {
   }
 
   ElementType type_of(const Access& access) const { return program_.buffers[access.buffer].type; }
-  bool is_shared(const Access& access) const {
-    const Buffer& buffer = program_.buffers[access.buffer];
-    return buffer.role == Buffer::Role::parameter && !buffer.literal;
-  }
+  bool is_shared(const Access& access) const { return program_.buffers[access.buffer].is_stored(); }
 
   void declare(const Access& access) {
     if (is_declared_[access.buffer]) return;

@@ -49,12 +49,12 @@ class TilePrinter {
     out_.comment("The outputs");
     for (const Port& output : program_.outputs) print_output(output.buffer);
     if (expressions_.uses_guard()) return std::nullopt;
-    return PrintedTiles{out_.text(), layers_, tile_needs(program_)};
+    return PrintedTiles{out_.text(), layers_, tile_footprint(program_)};
   }
 
  private:
   bool print_layer(const Statement& statement) {
-    const std::optional<DenseLayer> found = as_layer(program_, statement);
+    const std::optional<VectorLayer> found = as_vector_layer(program_, statement);
     if (!found) return false;
     const int neurons = found->layer.neurons;
     layers_.push_back(found->layer);
@@ -211,9 +211,9 @@ class TilePrinter {
 
 }  // namespace
 
-std::string PrintedTiles::needs_text() const {
-  return formatted("{{{}, {}, {}, {}}}", needs.squares, needs.neuron_groups, needs.widest_panel,
-                   needs.live_values);
+std::string PrintedTiles::footprint_text() const {
+  return formatted("{{{}, {}, {}, {}}}", footprint.squares, footprint.neuron_groups,
+                   footprint.widest_panel, footprint.live_values);
 }
 
 std::optional<PrintedTiles> print_tiles(const Program& program,

@@ -3,7 +3,7 @@
 // on tiles. For any other statement each lane gathers a sample of its own, and runs plain loops.
 #pragma once
 
-#include "sample/layers.hpp"
+#include "sample/vector_layers.hpp"
 
 namespace tenon::emit {
 
@@ -11,10 +11,10 @@ struct PrintedTiles {
   std::string text;
   /// In the order in which the text takes their packed weights.
   std::vector<embed::Layer> layers;
-  embed::TileNeeds needs;
+  embed::TileFootprint footprint;
 
   /// As an initialiser.
-  std::string needs_text() const;
+  std::string footprint_text() const;
 };
 
 /// For an unscheduled program whose ports and parameters have their offsets. There is none if it

@@ -1,9 +1,9 @@
 #include "emit/workgroup_printer.hpp"
 
-#include "base/strided.hpp"
 #include "emit/expression_printer.hpp"
 #include "emit/wgsl.hpp"
-#include "sample/layers.hpp"
+#include "sample/vector_layers.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::emit {
 namespace {
@@ -15,7 +15,7 @@ class WorkgroupPrinter {
   WorkgroupPrinter(const Program& program, Source& out) : program_(program), out_(out) {}
 
   void print(const Statement& statement) {
-    const std::optional<DenseLayer> found = as_layer(program_, statement);
+    const std::optional<VectorLayer> found = as_vector_layer(program_, statement);
     if (found && !found->addend) {
       const auto& [neurons, depth, weights, depth_step, neuron_step, bias, bias_step] =
           found->layer;

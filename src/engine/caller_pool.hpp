@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "base/process_watch.hpp"
+#include "system/process_watch.hpp"
 #include "tenon/tenon.hpp"
 
 namespace tenon::engine {

@@ -1,8 +1,8 @@
 // Running a model: Context, and the Caller that it shares with Engine::run.
 #include "base/deadline.hpp"
-#include "base/float_environment.hpp"
-#include "base/strided.hpp"
 #include "engine/state.hpp"
+#include "system/float_environment.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon {
 namespace engine {

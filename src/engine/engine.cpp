@@ -1,16 +1,14 @@
 // Loading a model, and the Engine's queries and runs.
 #include "backends/cpu/backend.hpp"
-#include "backends/cuda/backend.hpp"
-#include "backends/reference/backend.hpp"
-#include "backends/webgpu/backend.hpp"
+#include "backends/devices.hpp"
 #include "base/deadline.hpp"
-#include "base/float_environment.hpp"
 #include "base/limits.hpp"
 #include "engine/state.hpp"
 #include "ir/printer.hpp"
 #include "ir/size_folding.hpp"
+#include "lowering/host_steps.hpp"
 #include "onnx/reader.hpp"
-#include "ops/host_steps.hpp"
+#include "system/float_environment.hpp"
 
 namespace tenon {
 
@@ -30,15 +28,6 @@ void engine::check_options(const Options& options) {
     fail_input("the cache folder's name is empty");
   check_limits(options.limits);
   passes::check_pass_names(options.disabled_passes);
-}
-
-std::unique_ptr<plan::Backend> engine::make_backend(const Options& options) {
-  if (options.device == "cpu") return cpu::make_backend(options.isa, options.precision);
-  if (options.device == "reference") return reference::make_backend();
-  if (cuda::is_named_by(options.device)) return cuda::make_backend(options);
-  if (options.device == "webgpu") return webgpu::make_backend(options);
-  fail_input("there is no device {}; use cpu, cuda, cuda:N or, in a browser, webgpu",
-             in_quotes(options.device));
 }
 
 namespace {
@@ -88,7 +77,7 @@ std::shared_ptr<Engine::State> engine::load(const std::string& name, const Optio
   const DeadlineScope deadline(options.timeout, "loading");
   try {
     const OpenedModel opened(options, read_model);
-    return std::make_shared<Engine::State>(name, opened, options, make_backend(options));
+    return std::make_shared<Engine::State>(name, opened, options, backends::make_backend(options));
   } catch (...) {
     rethrow_for(name);
   }
@@ -102,12 +91,13 @@ Engine::State::State(std::string model_name, const engine::OpenedModel& opened,
                      const Options& given, std::unique_ptr<plan::Backend> backend)
     : name(std::move(model_name)),
       options(given),
+      device(backends::find_device(given.device)),
       startup(opened),
       workers(given.threads, given.executor),
       compiler{std::move(backend), given.disabled_passes, prepare::Store(opened.settings(given))},
       entry(supported_model(opened), options, compiler),
       overriding(opened.model, options, compiler),
-      callers(*this, cuda::is_named_by(given.device)) {
+      callers(*this, device.is_numbered) {
   try {
     first = entry.program->compile_ahead();
     pending = first->stage.ending;
@@ -121,8 +111,7 @@ Engine::State::State(std::string model_name, const engine::OpenedModel& opened,
     if (type == ElementType::undefined) type = graph[graph.outputs[i]].type.element;
   }
   const std::vector<prepare::Source> needed_later = startup.settle(first.get(), compiler.store);
-  if (options.device == "reference") {
-    // The interpreter reads its weights at every run.
+  if (!device.prepares_weights) {
     for (const auto& tensor : opened.model->unread_tensors) tensor->detach();
   } else {
     compiler.store.keep(needed_later);
@@ -158,7 +147,7 @@ std::size_t Engine::input_index(std::string_view name) const {
 
 std::string Engine::device() const {
   const std::string& device = state_->options.device;
-  if (cuda::is_named_by(device) || device == "webgpu")
+  if (state_->device.has_own_memory)
     return formatted("{} ({})", device, state_->compiler.backend->description());
   const int threads = state_->workers.count();
   return formatted("{} ({}, {} thread{})", device, state_->compiler.backend->description(), threads,
@@ -169,7 +158,7 @@ PlanSummary Engine::plan() const {
   const auto& first = state_->first;
   if (!first)
     return {.pending = state_->pending,
-            .host_steps = ops::list_host_steps(state_->entry.program->start())};
+            .host_steps = lowering::list_host_steps(state_->entry.program->start())};
   const plan::Plan& plan = first->plan;
   return {plan.whole && plan.whole->name() == "fused" && !first->rest,
           describe(plan),
@@ -227,11 +216,10 @@ Context Engine::context() const { return Context(std::make_unique<Context::State
 
 MachineLimits measure_machine(const Options& options) {
   check_options(options);
-  Workers workers(options.threads, options.executor);
-  const auto [operations, bytes] = cuda::is_named_by(options.device)
-                                       ? cuda::measure_limits(options)
-                                       : cpu::measure_limits(options.isa, workers);
-  return {operations, bytes};
+  const plan::DeviceKind& device = backends::find_device(options.device);
+  if (device.measure_limits == nullptr)
+    fail_unsupported("the limits of a {} device cannot be measured", device.title);
+  return device.measure_limits(options);
 }
 
 }  // namespace tenon

@@ -1,14 +1,14 @@
 #include "engine/entries.hpp"
 
-#include "base/process_watch.hpp"
-#include "ops/ports.hpp"
+#include "lowering/ports.hpp"
+#include "system/process_watch.hpp"
 
 namespace tenon::engine {
 
 Entry::Entry(const std::shared_ptr<const onnx::Model>& model, const Options& options,
              Compiler& compiler)
     : interface(*model, options),
-      program(std::make_unique<Program>(ops::begin_lowering(model, options.dims), compiler)) {}
+      program(std::make_unique<Program>(lowering::begin_lowering(model, options.dims), compiler)) {}
 
 Entry& Entry::differentiated() {
   std::call_once(derivative_made_, [this] {
@@ -43,7 +43,7 @@ std::shared_ptr<Entry> OverridingEntries::entry_for(const Overridden& overridden
   for (const size_t position : overridden)
     names.push_back(model_->graph.optional_inputs[position].declared.name);
   const auto model = std::make_shared<onnx::Model>(*model_);
-  ops::override_initializers(*model, names);
+  lowering::override_initializers(*model, names);
   auto entry = std::make_shared<Entry>(model, options_, compiler_);
   if (entries_.size() == most_variants) entries_.pop_back();
   return entries_.emplace_front(overridden, std::move(entry)).second;

@@ -1,8 +1,8 @@
 // Outputs that a Context keeps, on the device if there is one, as inputs of its next run.
 #pragma once
 
-#include "base/memory.hpp"
 #include "engine/interface.hpp"
+#include "system/memory.hpp"
 
 namespace tenon::engine {
 

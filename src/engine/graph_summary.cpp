@@ -5,17 +5,10 @@
 namespace tenon {
 namespace {
 
-const ir::Expression* expression_of(const ir::Node& node) {
-  if (const auto* map = node.as<ir::Map>()) return &map->expression;
-  if (const auto* product = node.as<ir::MatMul>()) return &product->epilogue;
-  if (const auto* conv = node.as<ir::Conv>()) return &conv->epilogue;
-  return nullptr;
-}
-
 NodeSummary summary_of(const ir::Node& node) {
   NodeSummary summary{node.name, name_of(node.primitive), to_string(node.primitive),
                       to_string(node.type)};
-  const ir::Expression* expression = expression_of(node);
+  const ir::Expression* expression = node.expression();
   if (expression == nullptr || expression->empty()) return summary;
   const auto computes = [](const ir::Instruction& step) {
     return step.function != ir::Function::operand && step.function != ir::Function::literal;

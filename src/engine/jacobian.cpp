@@ -1,7 +1,7 @@
 // Engine::jacobian: one run of the differentiated model for each input element of a sample.
-#include "base/scalar.hpp"
-#include "base/strided.hpp"
 #include "engine/state.hpp"
+#include "tensor/scalar.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon {
 namespace {

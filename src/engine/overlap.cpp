@@ -1,7 +1,7 @@
 #include "engine/overlap.hpp"
 
-#include "base/strided.hpp"
 #include "tenon/embed/overlap.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::engine {
 namespace {

@@ -1,9 +1,9 @@
 #include "engine/program.hpp"
 
-#include "base/process_watch.hpp"
-#include "ops/host_steps.hpp"
+#include "lowering/host_steps.hpp"
 #include "passes/differentiate.hpp"
 #include "passes/pipeline.hpp"
+#include "system/process_watch.hpp"
 
 namespace tenon::engine {
 
@@ -24,17 +24,17 @@ std::unique_ptr<Program> Program::differentiated() const {
   return program;
 }
 
-void Program::differentiate(ops::Stage& stage, const ops::Call& call) const {
+void Program::differentiate(lowering::Stage& stage, const lowering::Call& call) const {
   if (stage.rest) fail_unsupported("a Jacobian needs fixed sizes, but {}", stage.ending);
-  const ops::Slot first_change = start_.slot_count;
+  const lowering::Slot first_change = start_.slot_count;
   stage.graph = passes::differentiate(stage.graph, stage.facts, call.slots[first_change].type);
-  for (const ops::Slot slot : std::vector(stage.input_slots))
+  for (const lowering::Slot slot : std::vector(stage.input_slots))
     stage.input_slots.push_back(first_change + slot);
 }
 
-std::shared_ptr<const Variant> Program::compile(const ops::Call* call) {
+std::shared_ptr<const Variant> Program::compile(const lowering::Call* call) {
   auto variant = std::make_shared<Variant>();
-  ops::Stage& stage = variant->stage = ops::lower_stage(start_, call);
+  lowering::Stage& stage = variant->stage = lowering::lower_stage(start_, call);
   const auto lowering_guards = std::ssize(stage.facts.guards());
   if (is_differentiated_) differentiate(stage, *call);
   passes::Pipeline pipeline(stage.graph, stage.facts, compiler_.disabled_passes);
@@ -44,7 +44,7 @@ std::shared_ptr<const Variant> Program::compile(const ops::Call* call) {
   stage.signature.guards.insert(stage.signature.guards.end(), guards.begin() + lowering_guards,
                                 guards.end());
   stage.graph = {};
-  if (call == nullptr) variant->host_steps = ops::list_host_steps(stage);
+  if (call == nullptr) variant->host_steps = lowering::list_host_steps(stage);
 
   if (stage.rest) variant->rest = std::make_unique<Program>(std::move(*stage.rest), compiler_);
   if (stage.host && stage.host->body)
@@ -58,14 +58,14 @@ std::shared_ptr<const Variant> Program::compile_ahead() {
   return compile(nullptr);
 }
 
-std::shared_ptr<const Variant> Program::variant_for(const ops::Slots& slots,
+std::shared_ptr<const Variant> Program::variant_for(const lowering::Slots& slots,
                                                     std::vector<int64_t>& symbols) {
   const ForkDelay delay;
   const std::lock_guard lock(mutex_);
   for (const auto& variant : variants_) {
     if (variant->stage.signature.match(slots, symbols)) return variant;
   }
-  const ops::Call call{slots, symbols};
+  const lowering::Call call{slots, symbols};
   std::shared_ptr<const Variant> variant;
   try {
     variant = compile(&call);

@@ -5,7 +5,7 @@
 #include <deque>
 #include <mutex>
 
-#include "ops/stage.hpp"
+#include "lowering/stage.hpp"
 #include "plan/plan.hpp"
 
 namespace tenon::engine {
@@ -24,7 +24,7 @@ class Program;
 
 /// One stage, compiled for one signature.
 struct Variant {
-  ops::Stage stage;
+  lowering::Stage stage;
   plan::Plan plan;
   std::vector<std::string> host_steps;  ///< From here to the end. Only the first stage has them.
   std::unique_ptr<Program> rest;        ///< Null in the last stage.
@@ -33,27 +33,27 @@ struct Variant {
 
 class Program {
  public:
-  Program(ops::Continuation start, Compiler& compiler)
+  Program(lowering::Continuation start, Compiler& compiler)
       : start_(std::move(start)), compiler_(compiler) {}
   ~Program();
 
   /// The same model, whose calls also give a change of each input, and get that of each output.
   std::unique_ptr<Program> differentiated() const;
 
-  const ops::Continuation& start() const { return start_; }
+  const lowering::Continuation& start() const { return start_; }
 
   /// Compiles a variant from what the model declares. Throws ir::MissingFact if that is not enough.
   std::shared_ptr<const Variant> compile_ahead();
 
   /// The variant that serves a call, compiled if there is none yet. It binds `symbols`.
-  std::shared_ptr<const Variant> variant_for(const ops::Slots& slots,
+  std::shared_ptr<const Variant> variant_for(const lowering::Slots& slots,
                                              std::vector<int64_t>& symbols);
 
  private:
-  std::shared_ptr<const Variant> compile(const ops::Call* call);
-  void differentiate(ops::Stage& stage, const ops::Call& call) const;
+  std::shared_ptr<const Variant> compile(const lowering::Call* call);
+  void differentiate(lowering::Stage& stage, const lowering::Call& call) const;
 
-  ops::Continuation start_;
+  lowering::Continuation start_;
   Compiler& compiler_;
   bool is_differentiated_ = false;
   std::mutex mutex_;

@@ -29,9 +29,9 @@ bool take_addresses(std::span<const View> given, std::span<TensorView> kept) {
   return true;
 }
 
-bool reads_values(const ops::Signature& signature) {
+bool reads_values(const lowering::Signature& signature) {
   return !signature.elements.empty() ||
-         std::ranges::any_of(signature.sources, &ops::Signature::Source::is_element);
+         std::ranges::any_of(signature.sources, &lowering::Signature::Source::is_element);
 }
 
 }  // namespace
@@ -71,12 +71,12 @@ std::span<TensorView> Runner::inputs(size_t count) {
   return std::span(slots_).first(count);
 }
 
-TensorView& Runner::slot(ops::Slot number) {
+TensorView& Runner::slot(lowering::Slot number) {
   if (number >= std::ssize(slots_)) slots_.resize(number + 1);
   return slots_[number];
 }
 
-TensorView Runner::place_slot(const ops::Stage& stage, ops::Slot number, ElementType type,
+TensorView Runner::place_slot(const lowering::Stage& stage, lowering::Slot number, ElementType type,
                               const Dims& shape) {
   const bool is_for_host = resources_.queue == nullptr ||
                            element_count(shape) <= most_elements_of_a_fact ||
@@ -85,7 +85,7 @@ TensorView Runner::place_slot(const ops::Stage& stage, ops::Slot number, Element
                                             type, shape);
 }
 
-void Runner::fetch(ops::Slot number) {
+void Runner::fetch(lowering::Slot number) {
   TensorView& tensor = slots_[number];
   if (tensor.location == Location::host) return;
   const TensorView copy = slot_memory_.tensor(number, Location::host, tensor.type, tensor.shape);
@@ -94,7 +94,7 @@ void Runner::fetch(ops::Slot number) {
 }
 
 Runner::Visit* Runner::find(const Visits& visits) {
-  const auto fetch_slot = [this](ops::Slot number) { fetch(number); };
+  const auto fetch_slot = [this](lowering::Slot number) { fetch(number); };
   for (const auto& visit : visits) {
     if (visit->variant->stage.signature.match({slots_, fetch_slot}, symbols_)) return visit.get();
   }
@@ -109,7 +109,7 @@ bool Runner::knows_inputs() {
 Runner::Visit& Runner::enter(Program& program, Visits& visits) {
   if (entry_ != nullptr) return *std::exchange(entry_, nullptr);
   if (Visit* known = find(visits)) return *known;
-  const auto fetch_slot = [this](ops::Slot number) { fetch(number); };
+  const auto fetch_slot = [this](lowering::Slot number) { fetch(number); };
   auto visit = std::make_unique<Visit>(program.variant_for({slots_, fetch_slot}, symbols_),
                                        resources_.queue);
   if (visits.size() == most_variants) visits.erase(visits.begin());
@@ -120,12 +120,12 @@ std::span<const TensorView> Runner::run(PlaceOutput place_output) {
   host_results_.clear();
   Visit* const first = &enter(program_, visits_);
   for (Visit* visit = first;; visit = &enter(*visit->variant->rest, visit->next)) {
-    const ops::Stage& stage = visit->variant->stage;
+    const lowering::Stage& stage = visit->variant->stage;
     const ir::Graph& graph = visit->variant->plan.graph;
     const bool is_last = !visit->variant->rest;
 
     stage_inputs_.clear();
-    for (const ops::Slot number : stage.input_slots) stage_inputs_.push_back(slots_[number]);
+    for (const lowering::Slot number : stage.input_slots) stage_inputs_.push_back(slots_[number]);
     stage_outputs_.clear();
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
       const ir::TensorType& type = graph[graph.outputs[i]].type;
@@ -162,11 +162,11 @@ std::span<const TensorView> Runner::run(Location location) {
   });
 }
 
-void Runner::run_host_step(const ops::HostStep& step, Visit& visit) {
+void Runner::run_host_step(const lowering::HostStep& step, Visit& visit) {
   std::vector<TensorView> operands;
-  for (const ops::Slot number : step.operands) {
-    if (number != ops::HostStep::omitted) fetch(number);
-    operands.push_back(number == ops::HostStep::omitted ? TensorView() : slots_[number]);
+  for (const lowering::Slot number : step.operands) {
+    if (number != lowering::HostStep::omitted) fetch(number);
+    operands.push_back(number == lowering::HostStep::omitted ? TensorView() : slots_[number]);
   }
   const auto run_body = [&](std::span<const TensorView> arguments) {
     check_for_stop();
@@ -174,13 +174,13 @@ void Runner::run_host_step(const ops::HostStep& step, Visit& visit) {
     const std::span<TensorView> inputs =
         visit.body->inputs(arguments.size() + step.captured.size());
     auto next = std::ranges::copy(arguments, inputs.begin()).out;
-    for (const ops::Slot number : step.captured) *next++ = slots_[number];
+    for (const lowering::Slot number : step.captured) *next++ = slots_[number];
     return visit.body->run();
   };
   try {
     const std::vector<Tensor> results = step.function(operands, run_body);
     for (size_t i = 0; i < step.results.size(); ++i) {
-      if (step.results[i] == ops::HostStep::omitted) continue;
+      if (step.results[i] == lowering::HostStep::omitted) continue;
       if (i >= results.size()) fail_invalid("it has no output {}", i);
       slot(step.results[i]) = host_results_.emplace_back(results[i]).view();
     }

@@ -55,11 +55,11 @@ class Runner {
 
   Visit* find(const Visits& visits);
   Visit& enter(Program& program, Visits& visits);
-  void run_host_step(const ops::HostStep& step, Visit& visit);
-  TensorView& slot(ops::Slot number);
-  TensorView place_slot(const ops::Stage& stage, ops::Slot number, ElementType type,
+  void run_host_step(const lowering::HostStep& step, Visit& visit);
+  TensorView& slot(lowering::Slot number);
+  TensorView place_slot(const lowering::Stage& stage, lowering::Slot number, ElementType type,
                         const Dims& shape);
-  void fetch(ops::Slot number);
+  void fetch(lowering::Slot number);
 
   Program& program_;
   plan::Resources& resources_;

@@ -1,6 +1,6 @@
 #include "engine/startup.hpp"
 
-#include "ops/ports.hpp"
+#include "lowering/ports.hpp"
 
 namespace tenon::engine {
 namespace {
@@ -38,9 +38,9 @@ prepare::Tuning tuning_for(const onnx::Model& model, std::map<std::string, int64
 
 OpenedModel::OpenedModel(const Options& options, FunctionRef<onnx::Model()> read) {
   onnx::Model whole = read();
-  if (!whole.unread_tensors.empty()) used = ops::reachable_tensors(whole);
-  if (!options.outputs.empty()) ops::select_outputs(whole, options.outputs);
-  obstacles = ops::adapt_ports(whole, options.overrides);
+  if (!whole.unread_tensors.empty()) used = lowering::reachable_tensors(whole);
+  if (!options.outputs.empty()) lowering::select_outputs(whole, options.outputs);
+  obstacles = lowering::adapt_ports(whole, options.overrides);
   model = std::make_shared<const onnx::Model>(std::move(whole));
 }
 
@@ -64,10 +64,12 @@ Options without_reading(Options options) {
 std::vector<prepare::Source> Startup::settle(const Variant* first, const prepare::Store& store) {
   const onnx::Model& model = *opened_.model;
   if (model.unread_tensors.empty()) return {};
-  const ops::Branches branches = first != nullptr ? first->stage.branches : ops::Branches();
-  const ops::TensorSet requested = ops::reachable_tensors(model);
-  const ops::TensorSet live =
-      branches.ruled_out.empty() ? requested : ops::reachable_tensors(model, branches.ruled_out);
+  const lowering::Branches branches =
+      first != nullptr ? first->stage.branches : lowering::Branches();
+  const lowering::TensorSet requested = lowering::reachable_tensors(model);
+  const lowering::TensorSet live = branches.ruled_out.empty()
+                                       ? requested
+                                       : lowering::reachable_tensors(model, branches.ruled_out);
   const bool is_complete = first != nullptr && !first->rest;
   // Another signature may pack a weight in another way, but only another branch has new ones.
   const bool knows_all = is_complete && !branches.depend_on_call;

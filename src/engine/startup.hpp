@@ -1,9 +1,9 @@
 // The account of an Engine's start: its milestones, and what became of each of the model's weights.
 #pragma once
 
-#include "base/usage.hpp"
 #include "engine/program.hpp"
-#include "ops/liveness.hpp"
+#include "lowering/liveness.hpp"
+#include "system/usage.hpp"
 #include "tenon/tenon.hpp"
 
 namespace tenon::engine {
@@ -19,7 +19,7 @@ struct OpenedModel {
   Usage usage = usage_so_far();
   std::shared_ptr<const onnx::Model> model;
   std::vector<std::string> obstacles;  ///< Those that are seen without lowering.
-  ops::TensorSet used;                 ///< By any output, asked for or not.
+  lowering::TensorSet used;            ///< By any output, asked for or not.
 };
 
 /// For an Engine that is only looked at: it reads no large weights, and caches none.

@@ -7,6 +7,7 @@
 #include "engine/overlap.hpp"
 #include "engine/runner.hpp"
 #include "engine/startup.hpp"
+#include "plan/device.hpp"
 
 namespace tenon {
 
@@ -77,7 +78,6 @@ bool any_on_device(std::span<const View> tensors) {
 
 /// Throws if a value makes no sense.
 void check_options(const Options& options);
-std::unique_ptr<plan::Backend> make_backend(const Options& options);
 
 /// `name` is what errors call the model.
 std::shared_ptr<Engine::State> load(const std::string& name, const Options& options,
@@ -96,6 +96,7 @@ struct Engine::State {
 
   std::string name;
   Options options;
+  const plan::DeviceKind& device;
   engine::Startup startup;
   Workers workers;
   engine::Compiler compiler;

@@ -1,9 +1,10 @@
 // What can be known of a model without running it.
+#include "backends/devices.hpp"
 #include "base/deadline.hpp"
-#include "base/float_environment.hpp"
 #include "engine/state.hpp"
+#include "lowering/survey.hpp"
 #include "onnx/reader.hpp"
-#include "ops/survey.hpp"
+#include "system/float_environment.hpp"
 
 namespace tenon {
 
@@ -13,16 +14,16 @@ Validation examine(const std::filesystem::path& model, const Options& options) {
   const DefaultFloatEnvironment environment;
   const DeadlineScope deadline(options.timeout, "loading");
   std::optional<engine::OpenedModel> opened;
-  ops::Findings findings;
+  lowering::Findings findings;
   try {
     opened.emplace(options, [&] { return onnx::read_model(model.string(), options.limits); });
-    findings = ops::survey(*opened->model, options.dims);
+    findings = lowering::survey(*opened->model, options.dims);
   } catch (...) {
     engine::rethrow_for(name);
   }
   Validation found{opened->obstacles, std::move(findings.unchecked)};
   std::ranges::move(findings.obstacles, std::back_inserter(found.obstacles));
-  std::unique_ptr<plan::Backend> backend = engine::make_backend(options);
+  std::unique_ptr<plan::Backend> backend = backends::make_backend(options);
   if (!found.obstacles.empty()) return found;
 
   // Only planning meets what the device or the memory budget cannot take.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/memory.hpp"
-#include "base/strided.hpp"
+#include "system/memory.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::formats {
 namespace {

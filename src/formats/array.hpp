@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "base/byte_source.hpp"
 #include "base/function_ref.hpp"
 #include "formats/source.hpp"
+#include "system/byte_source.hpp"
 
 namespace tenon::formats {
 

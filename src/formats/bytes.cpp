@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/descriptor.hpp"
+#include "system/descriptor.hpp"
 #include "tenon/error.hpp"
 
 namespace tenon::formats {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "base/draft.hpp"
 #include "base/function_ref.hpp"
+#include "system/draft.hpp"
 
 namespace tenon::formats {
 

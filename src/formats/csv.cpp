@@ -3,9 +3,9 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/strided.hpp"
 #include "base/text.hpp"
 #include "formats/csv_numbers.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::formats {
 namespace {

@@ -1,9 +1,9 @@
 // CSV: a table of numbers, one row for each sample.
 #pragma once
 
-#include "base/scalar.hpp"
 #include "formats/csv_layout.hpp"
 #include "formats/source.hpp"
+#include "tensor/scalar.hpp"
 
 namespace tenon::formats {
 

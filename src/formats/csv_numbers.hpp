@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/scalar.hpp"
+#include "tensor/scalar.hpp"
 
 namespace tenon::formats {
 

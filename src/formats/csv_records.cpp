@@ -5,7 +5,7 @@
 namespace tenon::formats {
 namespace {
 
-constexpr std::uint64_t block_bytes = 1U << 16U;
+constexpr std::uint64_t read_bytes = 1U << 16U;
 // A stray quote must not draw the rest of a large file into memory.
 constexpr std::size_t longest_cell = 1U << 16U;
 
@@ -26,7 +26,7 @@ Records::Records(std::shared_ptr<const ByteSource> file, char separator)
     : file_(std::move(file)), separator_(separator) {}
 
 bool Records::fill() {
-  block_.resize(std::min(block_bytes, file_->size() - offset_));
+  block_.resize(std::min(read_bytes, file_->size() - offset_));
   file_->read(offset_, block_.size(), block_.data());
   offset_ += block_.size();
   position_ = 0;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/byte_source.hpp"
+#include "system/byte_source.hpp"
 #include "tenon/error.hpp"
 
 namespace tenon::formats {

@@ -10,7 +10,7 @@
 namespace tenon::formats {
 namespace {
 
-constexpr std::size_t block_bytes = 1U << 16U;
+constexpr std::size_t decoded_block_bytes = 1U << 16U;
 
 // Streams, with the members that RapidJSON calls.
 struct Input {
@@ -20,14 +20,14 @@ struct Input {
   std::size_t Tell() const { return position; }
   /// Zeros follow the end.
   char Take() {
-    const std::size_t at = position++ % block_bytes;
+    const std::size_t at = position++ % decoded_block_bytes;
     const char byte = at < block.size() ? block[at] : '\0';
-    if (at + 1 == block_bytes) block = text_at(file, position, block_bytes);
+    if (at + 1 == decoded_block_bytes) block = text_at(file, position, decoded_block_bytes);
     return byte;
   }
 
   const ByteSource& file;
-  std::string block = text_at(file, 0, block_bytes);
+  std::string block = text_at(file, 0, decoded_block_bytes);
   std::uint64_t position = 0;
 };
 
@@ -36,7 +36,7 @@ struct Output {
 
   void Put(char byte) {
     block += byte;
-    if (block.size() == block_bytes) Flush();
+    if (block.size() == decoded_block_bytes) Flush();
   }
   void Flush() {
     text->append(block);

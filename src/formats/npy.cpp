@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "base/arithmetic.hpp"
-#include "base/memory.hpp"
 #include "formats/array.hpp"
 #include "formats/encoding.hpp"
 #include "formats/labels.hpp"
 #include "formats/zip.hpp"
+#include "system/memory.hpp"
 
 namespace tenon::formats {
 namespace {

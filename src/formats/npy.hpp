@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/byte_source.hpp"
 #include "formats/source.hpp"
+#include "system/byte_source.hpp"
 
 namespace tenon::formats {
 

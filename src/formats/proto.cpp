@@ -2,12 +2,12 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "base/memory.hpp"
 #include "base/text.hpp"
 #include "formats/array.hpp"
 #include "formats/labels.hpp"
 #include "onnx/reader.hpp"
 #include "onnx/tensor_reader.hpp"
+#include "system/memory.hpp"
 
 namespace tenon::formats {
 namespace {

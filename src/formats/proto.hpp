@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "base/byte_source.hpp"
 #include "formats/source.hpp"
+#include "system/byte_source.hpp"
 
 namespace tenon::formats {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/strided.hpp"
 #include "base/text.hpp"
 #include "formats/array.hpp"
 #include "formats/conversion.hpp"
@@ -11,6 +10,7 @@
 #include "formats/labels.hpp"
 #include "formats/npy.hpp"
 #include "formats/proto.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::formats {
 namespace {

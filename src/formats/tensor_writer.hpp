@@ -5,10 +5,10 @@
 #include <optional>
 #include <span>
 
-#include "base/pending_file.hpp"
 #include "formats/bytes.hpp"
 #include "formats/format.hpp"
 #include "formats/source.hpp"
+#include "system/pending_file.hpp"
 
 namespace tenon::formats {
 

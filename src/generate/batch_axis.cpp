@@ -6,7 +6,7 @@
 namespace tenon::generate {
 namespace {
 
-using ops::Continuation;
+using lowering::Continuation;
 using sample::BatchAxis;
 
 /// Stands for the batch where lowering needs a number. Few other axes have this size.
@@ -67,8 +67,8 @@ std::optional<Batched> lower_symbolically(const Continuation& start) {
 
 }  // namespace
 
-ops::Stage lower_for_batch(Continuation start, const std::vector<BatchAxis>& input_axes,
-                           const onnx::Dimension& batch) {
+lowering::Stage lower_for_batch(Continuation start, const std::vector<BatchAxis>& input_axes,
+                                const onnx::Dimension& batch) {
   for (auto& [key, binding] : start.bindings) {
     auto* input = std::get_if<Continuation::Fresh>(&binding);
     if (input == nullptr || input_axes[input->slot].axis == BatchAxis::none) continue;

@@ -4,12 +4,12 @@
 #include <cstring>
 #include <random>
 
-#include "base/byte_source.hpp"
-#include "base/process.hpp"
-#include "base/strided.hpp"
 #include "generate/runtime.hpp"
 #include "ir/interpreter.hpp"
 #include "sample/interpreter.hpp"
+#include "system/byte_source.hpp"
+#include "system/process.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::generate {
 namespace {

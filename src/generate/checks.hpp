@@ -1,9 +1,9 @@
 // Compares what was compiled with the unoptimised graph, on seeded samples.
 #pragma once
 
-#include "base/write_file.hpp"
 #include "generate/compilation.hpp"
 #include "generate/generator.hpp"
+#include "system/write_file.hpp"
 
 namespace tenon::generate {
 

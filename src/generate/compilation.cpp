@@ -2,17 +2,17 @@
 
 #include <cmath>
 
-#include "base/strided.hpp"
 #include "emit/expression_printer.hpp"
 #include "emit/program_printer.hpp"
 #include "generate/batch_axis.hpp"
 #include "generate/other_batches.hpp"
 #include "ir/interpreter.hpp"
+#include "lowering/ports.hpp"
+#include "lowering/survey.hpp"
 #include "onnx/reader.hpp"
-#include "ops/ports.hpp"
-#include "ops/survey.hpp"
 #include "passes/pipeline.hpp"
 #include "sample/lowering.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::generate {
 namespace {
@@ -107,8 +107,8 @@ std::string hash_of(const sample::Program& program, const onnx::Graph& graph) {
   return "xxh3:" + to_string(digest_of(text));
 }
 
-void build(Compilation& result, const ops::Continuation& start, const Options& options, int level,
-           std::span<const passes::Pass> pass_list) {
+void build(Compilation& result, const lowering::Continuation& start, const Options& options,
+           int level, std::span<const passes::Pass> pass_list) {
   Batched batched = lower_batched(start);
   result.stage = std::move(batched.stage);
   optimise(result, options.disabled_passes, pass_list);
@@ -163,18 +163,18 @@ std::unique_ptr<Compilation> compile_program(const std::string& path, const Opti
                                              int level, std::span<const passes::Pass> pass_list) {
   passes::check_pass_names(options.disabled_passes);
   auto result = std::make_unique<Compilation>();
-  std::optional<ops::Continuation> start;
+  std::optional<lowering::Continuation> start;
   try {
     const auto model = std::make_shared<onnx::Model>(onnx::read_model(path, options.limits));
-    result->obstacles = ops::adapt_ports(*model, options.overrides);
+    result->obstacles = lowering::adapt_ports(*model, options.overrides);
     result->model = model;
     if (result->obstacles.empty())
-      build(*result, start.emplace(ops::begin_lowering(result->model, options.dims)), options,
+      build(*result, start.emplace(lowering::begin_lowering(result->model, options.dims)), options,
             level, pass_list);
   } catch (const Error& error) {
     if (!start || error.kind() == ErrorKind::system) throw error.at(printable(path));
     // Lowering stops at the first obstacle in the model, and a survey finds them all.
-    std::vector<std::string> all = ops::survey(*result->model, options.dims).obstacles;
+    std::vector<std::string> all = lowering::survey(*result->model, options.dims).obstacles;
     if (all.empty()) all.emplace_back(error.what());
     append(result->obstacles, all);
   }

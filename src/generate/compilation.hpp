@@ -1,8 +1,8 @@
 // From an ONNX file to a per-sample program and its parameters, or to the reasons why not.
 #pragma once
 
+#include "lowering/stage.hpp"
 #include "onnx/model.hpp"
-#include "ops/stage.hpp"
 #include "passes/passes.hpp"
 #include "sample/schedule.hpp"
 #include "tenon/tenon.hpp"
@@ -29,7 +29,7 @@ struct Compilation {
   std::shared_ptr<const onnx::Model> model;
   std::vector<std::string> obstacles;
 
-  ops::Stage stage;  ///< With the unoptimised graph.
+  lowering::Stage stage;  ///< With the unoptimised graph.
   /// Values of the graph's symbols, and the number of samples that a call then has.
   std::vector<int64_t> symbols;
   int64_t samples = 1;

@@ -1,9 +1,9 @@
 // The Fortran wrapper of a generated header: a module, and the C++ file that it calls.
 #pragma once
 
-#include "base/write_file.hpp"
 #include "generate/compilation.hpp"
 #include "generate/generator.hpp"
+#include "system/write_file.hpp"
 
 namespace tenon::generate {
 

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "base/byte_source.hpp"
 #include "generate/checks.hpp"
 #include "generate/fortran.hpp"
 #include "generate/header.hpp"
@@ -11,6 +10,7 @@
 #include "generate/ponni.hpp"
 #include "generate/reports.hpp"
 #include "generate/runtime.hpp"
+#include "system/byte_source.hpp"
 #include "tenon/embed/weights.hpp"
 
 namespace tenon::generate {

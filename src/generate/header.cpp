@@ -44,7 +44,7 @@ std::string tiles_of(const Compilation& compilation, const Runtime& runtime) {
                         weight_k, weight_n, bias, bias_n);
   }
   return filled_template("tiles.hpp.in", {{"layers", layers},
-                                          {"needs", tiles->needs_text()},
+                                          {"footprint", tiles->footprint_text()},
                                           {"device", runtime.macro_prefix + "DEVICE"},
                                           {"body", tiles->text}});
 }

@@ -1,9 +1,9 @@
 // The text of a generated header, and of the runtime headers that go beside it.
 #pragma once
 
-#include "base/write_file.hpp"
 #include "generate/compilation.hpp"
 #include "generate/generator.hpp"
+#include "system/write_file.hpp"
 
 namespace tenon::generate {
 

@@ -4,9 +4,9 @@
 #include <random>
 #include <set>
 
-#include "base/strided.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/size_folding.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::generate {
 namespace {
@@ -19,18 +19,20 @@ constexpr int64_t most_samples_tried = 4096;
 constexpr int64_t most_samples_sought = int64_t{1} << 30;
 
 /// The guards that a call with the graph's own sizes would leave.
-std::vector<ir::Condition> guards_of_call(const ops::Continuation& start, const ir::Graph& graph) {
+std::vector<ir::Condition> guards_of_call(const lowering::Continuation& start,
+                                          const ir::Graph& graph) {
   std::vector<TensorView> inputs;
   inputs.reserve(graph.inputs.size());
   for (const ir::NodeId id : graph.inputs)
     inputs.emplace_back(nullptr, graph[id].type.element, ir::evaluate(graph[id].type.shape));
-  const auto stays_on_host = [](ops::Slot /*slot*/) {};
-  const ops::Call call{{inputs, stays_on_host}, {}};
+  const auto stays_on_host = [](lowering::Slot /*slot*/) {};
+  const lowering::Call call{{inputs, stays_on_host}, {}};
   return lower_stage(start, &call).facts.guards();
 }
 
 /// For each guard, the smallest batch that fails it.
-std::set<int64_t> unproven_batches(const ops::Continuation& start, const ops::Stage& stage) {
+std::set<int64_t> unproven_batches(const lowering::Continuation& start,
+                                   const lowering::Stage& stage) {
   const bool is_fixed = stage.facts.symbol_count() == 0;
   std::set<int64_t> batches;
   if (is_fixed) batches = {1, 2, 3, 16};
@@ -104,12 +106,12 @@ bool agrees(const Compilation& compilation, const ir::Graph& other, int64_t batc
 
 }  // namespace
 
-std::optional<int64_t> find_differing_batch(const ops::Continuation& start,
+std::optional<int64_t> find_differing_batch(const lowering::Continuation& start,
                                             const Compilation& compilation,
                                             const std::vector<BatchAxis>& input_axes) {
   for (const int64_t batch : unproven_batches(start, compilation.stage)) {
     try {
-      const ops::Stage other = lower_for_batch(start, input_axes, {batch});
+      const lowering::Stage other = lower_for_batch(start, input_axes, {batch});
       if (other.rest || batch > most_samples_tried) return batch;
       // Negative inputs tell a Relu from none, and positive ones keep a Log finite.
       if (!agrees(compilation, other.graph, batch, -1) ||

@@ -8,7 +8,7 @@
 namespace tenon::generate {
 
 /// A batch size at which the model gives a sample another result than the program does.
-std::optional<int64_t> find_differing_batch(const ops::Continuation& start,
+std::optional<int64_t> find_differing_batch(const lowering::Continuation& start,
                                             const Compilation& compilation,
                                             const std::vector<sample::BatchAxis>& input_axes);
 

@@ -4,23 +4,24 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "base/byte_source.hpp"
 #include "base/text.hpp"
 #include "generate/header.hpp"
+#include "system/byte_source.hpp"
 #include "tenon/embed/safetensors.hpp"
 
 namespace tenon::generate {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
 
 /// Empty if it cannot be read.
 std::string content_of(const fs::path& path) try { return read_file(path); } catch (const Error&) {
   return "";
 }
 
-Json report_at(const fs::path& path) { return Json::parse(content_of(path), nullptr, false); }
+nlohmann::json report_at(const fs::path& path) {
+  return nlohmann::json::parse(content_of(path), nullptr, false);
+}
 
 bool is_weights(const fs::path& file) {
   return file.extension() == ".safetensors" || file.extension() == ".ponni";
@@ -37,17 +38,17 @@ bool has_seal(const fs::path& weights) try {
 bool was_generated(const fs::path& path) {
   if (is_weights(path)) return has_seal(path);
   if (!is_report(path)) return content_of(path).find(" Written by Tenon ") != std::string::npos;
-  const Json report = report_at(path);
+  const nlohmann::json report = report_at(path);
   return report.contains("format_version") &&
-         (report.contains(Json::json_pointer("/metadata/tenon.graph_hash")) ||
+         (report.contains(nlohmann::json::json_pointer("/metadata/tenon.graph_hash")) ||
           report.contains("workspace_level") ||
-          report.contains(Json::json_pointer("/nodes/0/primitive")));
+          report.contains(nlohmann::json::json_pointer("/nodes/0/primitive")));
 }
 
 /// The class that the folder's weights and reports are for, if that is not `name`.
 std::optional<std::string> other_owner(const fs::path& folder, const std::string& name) {
   for (const char* file : {"weights.json", "optimization_report.json"}) {
-    const Json report = report_at(folder / file);
+    const nlohmann::json report = report_at(folder / file);
     if (!report.contains("name") || !report["name"].is_string() || !was_generated(folder / file))
       continue;
     return report["name"] == name ? std::nullopt : std::optional(report["name"].get<std::string>());

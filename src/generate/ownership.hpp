@@ -1,7 +1,7 @@
 // Which of a folder's files a compile may replace.
 #pragma once
 
-#include "base/write_file.hpp"
+#include "system/write_file.hpp"
 
 namespace tenon::generate {
 

@@ -1,7 +1,7 @@
 // A generated folder in the form that programs written for PONNI expect.
 #pragma once
 
-#include "base/write_file.hpp"
+#include "system/write_file.hpp"
 #include "tenon/embed/safetensors.hpp"
 
 namespace tenon::generate {

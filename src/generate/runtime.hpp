@@ -1,7 +1,7 @@
 // The files that the generator carries: its templates, and the headers of tenon/embed.
 #pragma once
 
-#include "base/write_file.hpp"
+#include "system/write_file.hpp"
 
 namespace tenon::generate {
 

@@ -25,19 +25,31 @@ void check_size(const TensorType& type) {
   if (count > most_elements) fail_invalid("the size of a tensor {} overflows", to_string(type));
 }
 
+/// The earliest time at which a node could be known, if its operands were constants.
+Origin own_origin(const Node& node, const Values& operands) {
+  const auto fixed_if = [](bool is_fixed) { return is_fixed ? Origin::constant : Origin::sizes; };
+  const bool has_fixed_shape = is_static(node.type.shape);
+  const auto is_modest = [&](int64_t count_before) {
+    return has_fixed_shape && product(node.type.shape).constant_term() <=
+                                  std::max(count_before, largest_generated_constant);
+  };
+  return match(
+      node.primitive, [](const Input&) { return Origin::data; },
+      // These are too slow to be worth interpreting.
+      [](const AnyOf<Loop, Conv, Pool> auto&) { return Origin::data; },
+      [&](const Sizes& sizes) { return fixed_if(is_static(sizes.values)); },
+      [&](const Iota&) { return fixed_if(is_modest(0)); },
+      [&](const View& view) {
+        return fixed_if(is_static(view.start) &&
+                        is_modest(product(operands[0].shape()).constant_term()));
+      },
+      [&](const AnyComputation auto&) { return fixed_if(has_fixed_shape); },
+      [&](const AnyOf<Stored, Reshape, Concat, Softmax, LayerNorm, Attention, Resample,
+                      Forest> auto&) { return fixed_if(has_fixed_shape); });
+}
+
 Origin origin_of(const Node& node, const Values& operands) {
-  if (node.is<Input>()) return Origin::data;
-  bool is_fixed = is_static(node.type.shape);
-  if (const auto* sizes = node.as<Sizes>()) is_fixed = is_static(sizes->values);
-  if (const auto* view = node.as<View>()) is_fixed = is_fixed && is_static(view->start);
-  if (is_fixed && (node.is<View>() || node.is<Iota>())) {
-    const Size before = node.is<View>() ? product(operands[0].shape()) : 0;
-    is_fixed = product(node.type.shape).constant_term() <=
-               std::max(before.constant_term(), largest_generated_constant);
-  }
-  // These may hold symbols in their settings, and are too slow to be worth interpreting.
-  if (node.is<Loop>() || node.is<Conv>() || node.is<Pool>()) return Origin::data;
-  Origin origin = is_fixed ? Origin::constant : Origin::sizes;
+  Origin origin = own_origin(node, operands);
   for (const Value& operand : operands) origin = std::max(origin, operand.node().origin);
   return origin;
 }

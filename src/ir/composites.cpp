@@ -191,38 +191,37 @@ Value recur(const Value& initial, const Values& sequences, const Values& others,
 }
 
 bool is_composite(const Primitive& primitive) {
-  return primitive.index() >= Primitive(Conv{}).index();
+  return match(primitive, []<class Kind>(const Kind&) { return AnyComposite<Kind>; });
 }
 
 Value decompose(const Primitive& composite, const Values& operands, const Shape& shape) {
   const Values& in = operands;
   const Value& x = in[0];
-  return std::visit(
-      Overloaded{[&](const Conv& conv) { return decompose_conv(conv, in, shape); },
-                 [&](const Pool& pool) { return decompose_pool(pool, x, shape); },
-                 [&](const Softmax&) {
-                   const Value powers = exp(x - reduce(Reduction::maximum, x, {-1}));
-                   return powers / reduce(Reduction::sum, powers, {-1});
-                 },
-                 [&](const LayerNorm& norm) {
-                   const Value centred = norm.centred ? x - mean(x, {-1}) : x;
-                   return centred / square_root(mean(centred * centred, {-1}) + in[3]) * in[1] +
-                          in[2];
-                 },
-                 [&](const Attention&) {
-                   return matmul(softmax(matmul(x, in[1]) * in[3] + in[4], -1), in[2]);
-                 },
-                 [&](const Resample& along) {
-                   Shape taps = in[2].shape();
-                   taps.resize(x.rank() + 1 - along.axis, 1);
-                   const Value terms = gather(x, in[1], along.axis) * reshape(in[2], taps);
-                   return reshape(reduce(Reduction::sum, terms, {along.axis + 1}), shape);
-                 },
-                 [&](const Forest& forest) { return decompose_forest(forest, in, shape); },
-                 [&](const auto& primitive) {
-                   return x.builder().add(primitive, in, {x.type(), shape});
-                 }},
-      composite);
+  return match(
+      composite, [&](const Conv& conv) { return decompose_conv(conv, in, shape); },
+      [&](const Pool& pool) { return decompose_pool(pool, x, shape); },
+      [&](const Softmax&) {
+        const Value powers = exp(x - reduce(Reduction::maximum, x, {-1}));
+        return powers / reduce(Reduction::sum, powers, {-1});
+      },
+      [&](const LayerNorm& norm) {
+        const Value centred = norm.centred ? x - mean(x, {-1}) : x;
+        return centred / square_root(mean(centred * centred, {-1}) + in[3]) * in[1] + in[2];
+      },
+      [&](const Attention&) {
+        return matmul(softmax(matmul(x, in[1]) * in[3] + in[4], -1), in[2]);
+      },
+      [&](const Resample& along) {
+        Shape taps = in[2].shape();
+        taps.resize(x.rank() + 1 - along.axis, 1);
+        const Value terms = gather(x, in[1], along.axis) * reshape(in[2], taps);
+        return reshape(reduce(Reduction::sum, terms, {along.axis + 1}), shape);
+      },
+      [&](const Forest& forest) { return decompose_forest(forest, in, shape); },
+      [&]<class Kind>(const Kind& primitive) {
+        static_assert(!AnyComposite<Kind>, "a composite needs its decomposition");
+        return x.builder().add(primitive, in, {x.type(), shape});
+      });
 }
 
 }  // namespace tenon::ir

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/scalar.hpp"
+#include "tensor/scalar.hpp"
 
 namespace tenon::ir {
 

@@ -26,10 +26,32 @@ Scalar identity_of(Reduction kind, ElementType type) {
 }
 
 const Expression* Node::epilogue() const {
-  const Expression* expression = is<MatMul>() ? &as<MatMul>()->epilogue
-                                 : is<Conv>() ? &as<Conv>()->epilogue
-                                              : nullptr;
-  return expression != nullptr && !expression->empty() ? expression : nullptr;
+  const Expression* found = is<Map>() ? nullptr : expression();
+  return found != nullptr && !found->empty() ? found : nullptr;
+}
+
+const Expression* Node::expression() const {
+  using Found = const Expression*;
+  return match(
+      primitive, [](const Map& map) -> Found { return &map.expression; },
+      [](const AnyOf<MatMul, Conv> auto& product) -> Found { return &product.epilogue; },
+      [](const AnyOf<Input, Stored, Sizes, Iota, View, Reshape, Concat, Reduce, Gather,
+                     GatherElements, Scatter, PrefixScan, Sort, Loop, Pool, Softmax, LayerNorm,
+                     Attention, Resample, Forest> auto&) -> Found { return nullptr; });
+}
+
+Shape sizes_in(const Primitive& primitive) {
+  const auto paddings = [](const AnyOf<Conv, Pool> auto& sliding) {
+    Shape sizes;
+    for (const Window& window : sliding.windows) sizes.push_back(window.padding);
+    return sizes;
+  };
+  return match(
+      primitive, paddings, [](const Sizes& sizes) { return sizes.values; },
+      [](const View& view) { return view.start; },
+      [](const AnyComputation auto&) { return Shape(); },
+      [](const AnyOf<Input, Stored, Iota, Reshape, Concat, Loop, Softmax, LayerNorm, Attention,
+                     Resample, Forest> auto&) { return Shape(); });
 }
 
 std::vector<int> count_uses(const Graph& graph) {

@@ -50,7 +50,12 @@ struct Node {
   bool is_constant() const { return origin == Origin::constant; }
   /// That of a MatMul or a Conv, if it has one.
   const Expression* epilogue() const;
+  /// A Map's expression, or an epilogue, which may be empty. Null for any other node.
+  const Expression* expression() const;
 };
+
+/// The sizes among a primitive's settings, which may have symbols.
+Shape sizes_in(const Primitive& primitive);
 
 struct Graph {
   std::vector<Node> nodes;
@@ -72,13 +77,5 @@ std::vector<NodeId> ancestors(const Graph& graph, std::span<const NodeId> roots,
 
 /// Without the nodes that no output needs. Inputs stay.
 Graph remove_dead_nodes(Graph graph);
-
-/// For `std::visit`.
-template <class... Cases>
-struct Overloaded : Cases... {
-  using Cases::operator()...;
-};
-template <class... Cases>
-Overloaded(Cases...) -> Overloaded<Cases...>;
 
 }  // namespace tenon::ir

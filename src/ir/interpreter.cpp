@@ -5,10 +5,11 @@
 #include <utility>
 
 #include "base/deadline.hpp"
-#include "base/float_environment.hpp"
-#include "base/strided.hpp"
 #include "ir/composites.hpp"
 #include "ir/scalar_evaluation.hpp"
+#include "ir/strides.hpp"
+#include "system/float_environment.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::ir {
 namespace {
@@ -38,14 +39,8 @@ class Evaluation {
   }
 
   void operator()(const View& view) const {
-    TensorView source(in_[0].data, out_.type, out_.shape, {});
-    for (const auto& [axis, step] : view.axes) {
-      source.strides.push_back(axis == View::no_source ? 0 : step * in_[0].strides[axis]);
-    }
-    for (size_t axis = 0; axis < view.start.size(); ++axis) {
-      source = advanced(source, view.start[axis].evaluate(symbols_) * in_[0].strides[axis]);
-    }
-    copy_elements(source, out_);
+    const auto [offset, strides] = strides_of(view, in_[0].strides, symbols_);
+    copy_elements(advanced(TensorView(in_[0].data, out_.type, out_.shape, strides), offset), out_);
   }
 
   void operator()(const Reshape& /*reshape*/) const {
@@ -120,25 +115,8 @@ class Evaluation {
     evaluate(matmul.epilogue, std::span(operands).first(in_.size() - product_operands + 1), out_);
   }
 
-  void operator()(const Gather& gather) const {
-    const TensorView& x = in_[0];
-    // Both tensors, and the indices, as if they had all the axes of the result.
-    Dims from = axes_of(x.strides, 0, gather.axis);
-    Dims picks = Dims::filled(gather.axis, 0);
-    for (const int64_t stride : in_[1].strides) {
-      from.push_back(0);
-      picks.push_back(stride);
-    }
-    for (size_t axis = gather.axis + 1; axis < x.rank(); ++axis) {
-      from.push_back(x.strides[axis]);
-      picks.push_back(0);
-    }
-    take(gather.axis, from, picks);
-  }
-
-  void operator()(const GatherElements& gather) const {
-    take(gather.axis, with_axis(in_[0].strides, gather.axis, 0), in_[1].strides);
-  }
+  void operator()(const Gather& gather) const { take(gather); }
+  void operator()(const GatherElements& gather) const { take(gather); }
 
   void operator()(const Scatter& scatter) const {
     copy_elements(in_[0], out_);
@@ -204,7 +182,7 @@ class Evaluation {
     }
   }
 
-  template <class Composite>
+  template <AnyComposite Composite>
   void operator()(Composite composite) const {
     if constexpr (requires { composite.windows; }) {
       for (Window& window : composite.windows) window.padding = window.padding.evaluate(symbols_);
@@ -241,11 +219,12 @@ class Evaluation {
     walk<2>(with_axis(out_.shape, axis, 1), {&out_.strides, &in_[0].strides}, visit);
   }
 
-  void take(int axis, const Dims& from, const Dims& picks) const {
+  void take(const Picking& picking) const {
     const TensorView& x = in_[0];
-    walk<3>(out_.shape, {&out_.strides, &from, &picks}, [&](const auto& at) {
-      const int64_t index = checked_index(in_[1].as<int64_t>()[at[2]], x.shape[axis]);
-      store(out_, at[0], load(x, at[1] + index * x.strides[axis]));
+    const GatherStrides strides = picking.strides(x.strides, in_[1].strides);
+    walk<3>(out_.shape, {&out_.strides, &strides.data, &strides.indices}, [&](const auto& at) {
+      const int64_t index = checked_index(in_[1].as<int64_t>()[at[2]], x.shape[picking.axis]);
+      store(out_, at[0], load(x, at[1] + index * strides.step));
     });
   }
 

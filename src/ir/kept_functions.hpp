@@ -1,7 +1,7 @@
 // The scalar functions that a build has.
 #pragma once
 
-#include "base/cut.hpp"
+#include "base/build_subset.hpp"
 #include "ir/expression.hpp"
 
 namespace tenon::ir {
@@ -9,7 +9,9 @@ namespace tenon::ir {
 /// These bring large tables from the C library, and each comes from one operator alone. A build
 /// that is cut down keeps one if it keeps its operator, or one whose derivative needs it.
 constexpr bool is_kept(Function function) {
-  const auto has = [](std::string_view name) { return tenon::is_kept(&Cut::operators, name); };
+  const auto has = [](std::string_view name) {
+    return tenon::is_kept(&BuildSubset::operators, name);
+  };
   // clang-format off
   switch (function) {
     case Function::tan: return has("Tan");

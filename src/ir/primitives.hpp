@@ -5,9 +5,10 @@
 #include <variant>
 #include <vector>
 
-#include "base/stored_tensor.hpp"
+#include "base/match.hpp"
 #include "ir/expression.hpp"
 #include "ir/size.hpp"
+#include "tensor/stored_tensor.hpp"
 
 namespace tenon::ir {
 
@@ -164,6 +165,24 @@ struct Forest {
   Reduction combine;
   int depth;
 };
+
+// Code that has a rule for each kind of node uses `match`, and never a case for "all others". So a
+// new primitive or composite does not compile until each such place has a rule for it.
+
+template <class T>
+concept AnySource = AnyOf<T, Input, Stored, Sizes, Iota>;
+/// For the rules that a composite's decomposition makes right, whatever the composite is.
+template <class T>
+concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Resample, Forest>;
+/// The primitives that compute, and so need a kernel of each back end.
+template <class T>
+concept AnyComputation =
+    AnyOf<T, Map, Reduce, MatMul, Gather, GatherElements, Scatter, PrefixScan, Sort>;
+/// The primitives that a plan carries out by itself, with places, copies and child plans.
+template <class T>
+concept AnyStructure = AnyOf<T, View, Reshape, Concat, Loop>;
+template <class T>
+concept NoComposite = AnySource<T> || AnyComputation<T> || AnyStructure<T>;
 
 using Primitive = std::variant<Input, Stored, Sizes, Iota, Map, View, Reshape, Concat, Reduce,
                                MatMul, Gather, GatherElements, Scatter, PrefixScan, Sort, Loop,

@@ -31,42 +31,37 @@ std::string text_of(const View& view) {
 
 std::string settings_of(const Primitive& primitive) {
   using Text = std::string;
-  return std::visit(
-      Overloaded{
-          [](const Input& p) -> Text { return std::to_string(p.position); },
-          [](const Stored& p) -> Text { return printable(p.tensor->identity()); },
-          [](const Sizes& p) -> Text { return joined(p.values); },
-          [](const Map& p) -> Text { return to_string(p.expression); },
-          [](const View& p) -> Text { return text_of(p); },
-          [](const Reduce& p) { return formatted("{} over {}", name_of(p.kind), joined(p.axes)); },
-          [](const MatMul& p) -> Text { return to_string(p.epilogue); },
-          [](const Scatter& p) {
-            return formatted("axis {}, {}", p.axis, p.combine ? name_of(*p.combine) : "replace");
-          },
-          [](const PrefixScan& p) { return formatted("axis {}, {}", p.axis, name_of(p.kind)); },
-          [](const Sort& p) {
-            return formatted("axis {}, {}", p.axis, p.descending ? "down" : "up");
-          },
-          [](const Loop& p) {
-            const Node& result = (*p.body)[p.body->outputs[0]];
-            return formatted("{} sequences, body {}", p.sequence_count, result.digest);
-          },
-          [](const Conv& p) {
-            return formatted("{}{}{}", text_of(p.windows), p.epilogue.empty() ? "" : "; ",
-                             p.epilogue);
-          },
-          [](const Pool& p) { return formatted("{}, {}", name_of(p.kind), text_of(p.windows)); },
-          [](const LayerNorm& p) -> Text { return p.centred ? "" : "rms"; },
-          [](const Forest& p) { return formatted("{}, depth {}", name_of(p.combine), p.depth); },
-          []<class Other>(const Other& p) -> Text {
-            if constexpr (std::is_empty_v<Other>) {
-              return "";
-            } else {
-              static_assert(sizeof p == sizeof p.axis, "print every setting of a primitive");
-              return formatted("axis {}", p.axis);
-            }
-          }},
-      primitive);
+  return match(
+      primitive, [](const Input& p) -> Text { return std::to_string(p.position); },
+      [](const Stored& p) -> Text { return printable(p.tensor->identity()); },
+      [](const Sizes& p) -> Text { return joined(p.values); },
+      [](const Map& p) -> Text { return to_string(p.expression); },
+      [](const View& p) -> Text { return text_of(p); },
+      [](const Reduce& p) { return formatted("{} over {}", name_of(p.kind), joined(p.axes)); },
+      [](const MatMul& p) -> Text { return to_string(p.epilogue); },
+      [](const Scatter& p) {
+        return formatted("axis {}, {}", p.axis, p.combine ? name_of(*p.combine) : "replace");
+      },
+      [](const PrefixScan& p) { return formatted("axis {}, {}", p.axis, name_of(p.kind)); },
+      [](const Sort& p) { return formatted("axis {}, {}", p.axis, p.descending ? "down" : "up"); },
+      [](const Loop& p) {
+        const Node& result = (*p.body)[p.body->outputs[0]];
+        return formatted("{} sequences, body {}", p.sequence_count, result.digest);
+      },
+      [](const Conv& p) {
+        return formatted("{}{}{}", text_of(p.windows), p.epilogue.empty() ? "" : "; ", p.epilogue);
+      },
+      [](const Pool& p) { return formatted("{}, {}", name_of(p.kind), text_of(p.windows)); },
+      [](const LayerNorm& p) -> Text { return p.centred ? "" : "rms"; },
+      [](const Forest& p) { return formatted("{}, depth {}", name_of(p.combine), p.depth); },
+      []<AnyOf<Concat, Gather, GatherElements, Resample> Kind>(const Kind& p) {
+        static_assert(sizeof p == sizeof p.axis, "print every setting of a primitive");
+        return formatted("axis {}", p.axis);
+      },
+      []<AnyOf<Iota, Reshape, Softmax, Attention> Kind>(const Kind&) -> Text {
+        static_assert(std::is_empty_v<Kind>, "print every setting of a primitive");
+        return "";
+      });
 }
 
 std::string references(const std::vector<NodeId>& ids) {

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "base/deadline.hpp"
-#include "base/strided.hpp"
 #include "ir/kept_functions.hpp"
 #include "tenon/embed/lanes.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::ir {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/strided.hpp"
 #include "ir/interpreter.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::ir {
 namespace {
@@ -156,14 +156,14 @@ std::optional<SizeList> fold_movement(const Primitive& primitive, const Values& 
 }
 
 bool only_moves(const Primitive& primitive) {
-  return std::visit(Overloaded{[](const View& view) { return is_static(view.start); },
-                               [](const Scatter& scatter) { return !scatter.combine; },
-                               []<class Other>(const Other&) {
-                                 return std::is_same_v<Other, Reshape> ||
-                                        std::is_same_v<Other, Concat> ||
-                                        std::is_same_v<Other, Gather>;
-                               }},
-                    primitive);
+  return match(
+      primitive, [](const View& view) { return is_static(view.start); },
+      [](const Scatter& scatter) { return !scatter.combine; },
+      [](const AnyOf<Reshape, Concat, Gather> auto&) { return true; },
+      [](const AnyOf<Map, Reduce, MatMul, GatherElements, PrefixScan, Sort, Loop> auto&) {
+        return false;
+      },
+      [](const AnySource auto&) { return false; }, [](const AnyComposite auto&) { return false; });
 }
 
 }  // namespace
@@ -226,8 +226,7 @@ void mark_symbols(const Graph& graph, NodeId id, std::vector<bool>& marks,
   for (const NodeId ancestor : ancestors(graph, {&id, 1}, known)) {
     const Node& node = graph[ancestor];
     mark_symbols(node.type.shape, marks);
-    if (const auto* sizes = node.as<Sizes>()) mark_symbols(sizes->values, marks);
-    if (const auto* view = node.as<View>()) mark_symbols(view->start, marks);
+    mark_symbols(sizes_in(node.primitive), marks);
   }
 }
 

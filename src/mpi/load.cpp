@@ -1,12 +1,12 @@
 // Rank 0 sends a model's files to each node's first rank, which writes them to shared memory. That
 // rank packs the weights into a cache there, and every rank of the node maps them.
-#include "backends/cuda/runtime/gpu.hpp"
-#include "base/byte_source.hpp"
+#include "backends/devices.hpp"
 #include "base/text.hpp"
-#include "base/write_file.hpp"
 #include "mpi/group.hpp"
 #include "mpi/model_files.hpp"
 #include "mpi/node_folder.hpp"
+#include "system/byte_source.hpp"
+#include "system/write_file.hpp"
 
 namespace tenon::mpi {
 namespace {
@@ -50,10 +50,6 @@ std::string distribute(const Group& all, bool is_leader, const fs::path& model,
   return files[0];
 }
 
-std::string gpu_for(int local_rank) {
-  return formatted("cuda:{}", local_rank % std::max(cuda::Gpu::count(), 1));
-}
-
 /// Fully prepared. Its errors name the model as the user did.
 Engine load_copy(const fs::path& copy, const fs::path& model, const Options& options) {
   try {
@@ -86,8 +82,10 @@ Engine load(MPI_Comm comm, const fs::path& model, const Options& options) {
 
   Options own = options;
   all.together([&] {
-    if (own.device == "cuda") own.device = gpu_for(node.rank());
-    if (own.device == "cpu" && !own.cache_dir && node.size() > 1)
+    const plan::DeviceKind& device = backends::find_device(own.device);
+    if (device.is_numbered && own.device == device.name)
+      own.device = formatted("{}:{}", device.name, node.rank() % std::max(device.count(), 1));
+    if (!device.has_own_memory && device.prepares_weights && !own.cache_dir && node.size() > 1)
       own.cache_dir = passing_name(folder);
     // This Engine only fills the cache. Its own packed weights would be a second copy.
     if (is_leader && node.size() > 1) load_copy(copy, model, own);

@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "base/byte_source.hpp"
 #include "base/text.hpp"
 #include "onnx/reader.hpp"
 #include "onnx/tensor_reader.hpp"
+#include "system/byte_source.hpp"
 
 namespace tenon::mpi {
 namespace {

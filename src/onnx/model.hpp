@@ -9,8 +9,8 @@
 #include <variant>
 #include <vector>
 
-#include "base/stored_tensor.hpp"
 #include "tenon/limits.hpp"
+#include "tensor/stored_tensor.hpp"
 
 namespace tenon::onnx {
 
@@ -27,7 +27,7 @@ struct ValueInfo {
   std::string kind;
   ElementType type = ElementType::undefined;
   std::optional<std::vector<Dimension>> shape;
-  /// Of an output, once `ops::number_strings` has been through the model. See TensorInfo.
+  /// Of an output, once `lowering::number_strings` has been through the model. See TensorInfo.
   std::vector<std::string> classes;
   ElementType key_type = ElementType::undefined;
 };

@@ -7,9 +7,9 @@
 #include <optional>
 
 #include "base/limits.hpp"
-#include "base/memory.hpp"
-#include "base/scalar.hpp"
-#include "base/strided.hpp"
+#include "system/memory.hpp"
+#include "tensor/scalar.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::onnx {
 namespace {

@@ -8,8 +8,6 @@
 namespace tenon::ops {
 namespace {
 
-constexpr ElementType float32 = ElementType::float32;
-
 Value attribute_table(const Node& node, const std::string& name, ElementType type) {
   return table_of(node, numbers_of(node, name), type);
 }
@@ -101,12 +99,12 @@ Results one_hot_encoder(Node& node) {
     fail_unsupported("the element type string is unsupported");
   const Value categories = integer_table(node, "cats_int64s");
   const Value matches = matches_category(unsqueeze(node.input(0), -1), categories);
-  const Value y = cast(matches, float32);
+  const Value y = cast(matches, ElementType::float32);
   if (node.flag("zeros", true)) return y;
   // An unknown category must be an error, and here it becomes an index out of range.
   const Value unknown =
       cast(logical_not(reduce(Reduction::maximum, matches, {-1})), ElementType::int64);
-  return y * gather(reshape(node.builder().literal(1, float32), {1}), unknown, 0);
+  return y * gather(reshape(node.builder().literal(1, ElementType::float32), {1}), unknown, 0);
 }
 
 Results label_encoder(Node& node) {
@@ -116,7 +114,7 @@ Results label_encoder(Node& node) {
     if (node.has_attribute(role + "_int64s")) return integer_table(node, role + "_int64s");
     if (!node.has_attribute(role + "_floats"))
       fail_unsupported("the element type string is unsupported");
-    return attribute_table(node, role + "_floats", float32);
+    return attribute_table(node, role + "_floats", ElementType::float32);
   };
   const Value keys = table("keys");
   const Value values = with_shape(table("values"), {keys.size(0)});
@@ -150,17 +148,20 @@ Results zip_map(Node& node) {
 
 Operators classical_operators() {
   return {
-      {"ArrayFeatureExtractor", 1, array_feature_extractor, "", ml_domain},
+      with_labels(labels::moved,
+                  {"ArrayFeatureExtractor", 1, array_feature_extractor, "", ml_domain}),
       {"Binarizer", 1, binarizer, "", ml_domain},
       {"Imputer", 1, imputer, "", ml_domain},
-      {"LabelEncoder", 2, label_encoder, "", ml_domain},
-      {"LinearClassifier", 1, linear_classifier, "", ml_domain},
+      with_labels(labels::encoder, {"LabelEncoder", 2, label_encoder, "", ml_domain}),
+      with_labels(labels::linear_classifier,
+                  {"LinearClassifier", 1, linear_classifier, "", ml_domain}),
       {"LinearRegressor", 1, linear_regressor, "", ml_domain},
       {"Normalizer", 1, normalizer, "", ml_domain},
       {"OneHotEncoder", 1, one_hot_encoder, "", ml_domain},
       {"Scaler", 1, scaler, "", ml_domain},
-      {"ZipMap", 1, zip_map, "An Engine gives the tensor of scores, a column for each class",
-       ml_domain},
+      with_labels(labels::zip_map,
+                  {"ZipMap", 1, zip_map,
+                   "An Engine gives the tensor of scores, a column for each class", ml_domain}),
   };
 }
 

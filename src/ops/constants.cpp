@@ -78,7 +78,7 @@ Results eye_like(Node& node) {
 
 Operators constant_operators() {
   return {
-      {"Constant", 1, constant},
+      with_labels(labels::constant, {"Constant", 1, constant}),
       {"ConstantOfShape", 9, constant_of_shape},
       {"EyeLike", 9, eye_like},
       {"Range", 11, range},

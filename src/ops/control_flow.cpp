@@ -1,8 +1,8 @@
 // If, Loop and Scan. A few trips that are known in advance are unrolled; others run from the host.
 #include "base/limits.hpp"
-#include "base/strided.hpp"
 #include "ir/size_folding.hpp"
 #include "ops/table.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::ops {
 namespace {
@@ -12,11 +12,7 @@ using Tensors = std::vector<Tensor>;
 constexpr int64_t most_unrolled_trips = 16;
 
 Results if_operator(Node& node) {
-  const bool holds = node.integer(0) != 0;
-  const char* other = holds ? "else_branch" : "then_branch";
-  const bool is_fixed = node.input(0).is_constant() && node.has_attribute(other);
-  return Branch{&node.graph(holds ? "then_branch" : "else_branch"),
-                is_fixed ? &node.graph(other) : nullptr};
+  return Branch{node.input(0), &node.graph("then_branch"), &node.graph("else_branch")};
 }
 
 /// An output that takes one slice from each trip.
@@ -132,7 +128,7 @@ std::optional<Values> unroll_loop(const Node& node, const onnx::Graph& body, Tri
     if (*goes_on == 0) return trip > 0 ? std::optional(trips.finish(1)) : std::nullopt;
     Values arguments{reshape(node.builder().size(trip), shape_of(single_shape(body.inputs[0])))};
     arguments.insert(arguments.end(), trips.states().begin(), trips.states().end());
-    const auto results = node.lower_in_place(body, arguments);
+    const auto results = node.driver().lower_in_place(body, arguments);
     if (!results) break;
     trips.record(*results);
   }
@@ -192,7 +188,7 @@ std::optional<Values> unroll_scan(const Node& node, const onnx::Graph& body, con
     Values arguments = trips.states();
     for (size_t i = states; i < operands.size(); ++i)
       arguments.push_back(element(operands[i], 0, trip));
-    const auto results = node.lower_in_place(body, arguments);
+    const auto results = node.driver().lower_in_place(body, arguments);
     if (!results) return std::nullopt;
     trips.record(*results);
   }
@@ -276,9 +272,12 @@ Results scan(Node& node) {
 Operators control_flow_operators() {
   const char* repeats = "is driven from the host, unless it is short enough to unroll";
   return {
-      on_host({"If", 1, if_operator, "Tensors only"}, "chooses its branch on the host"),
-      on_host({"Loop", 1, loop, "Tensors only"}, repeats),
-      on_host({"Scan", 8, scan, "No `sequence_lens` in opset 8"}, repeats),
+      on_host(with_labels(labels::subgraph_outputs, {"If", 1, if_operator, "Tensors only"}),
+              "chooses its branch on the host"),
+      on_host(with_labels(labels::loop_outputs, {"Loop", 1, loop, "Tensors only"}), repeats),
+      on_host(
+          with_labels(labels::subgraph_outputs, {"Scan", 8, scan, "No `sequence_lens` in opset 8"}),
+          repeats),
   };
 }
 

@@ -166,8 +166,10 @@ Results bit_cast(Node& node) {
 
 Operators host_operators() {
   return {
-      on_host({"BitCast", 26, bit_cast}), on_host({"Compress", 9, compress}),
-      on_host({"Det", 11, det}),          on_host({"NonZero", 9, non_zero}),
+      on_host({"BitCast", 26, bit_cast}),
+      on_host(with_labels(labels::moved, {"Compress", 9, compress})),
+      on_host({"Det", 11, det}),
+      on_host({"NonZero", 9, non_zero}),
       on_host({"Unique", 11, unique}),
   };
 }

@@ -146,14 +146,14 @@ Results one_hot(Node& node) {
 
 Operators indexing_operators() {
   return {
-      {"Gather", 1, gather_operator},
-      {"GatherElements", 11, gather_elements_operator},
-      {"GatherND", 11, gather_nd},
+      with_labels(labels::moved, {"Gather", 1, gather_operator}),
+      with_labels(labels::moved, {"GatherElements", 11, gather_elements_operator}),
+      with_labels(labels::moved, {"GatherND", 11, gather_nd}),
       {"OneHot", 9, one_hot},
       {"Scatter", 9, scatter_elements},
       {"ScatterElements", 11, scatter_elements, "No reduction `mean`"},
       {"ScatterND", 11, scatter_nd, "No reduction `mean`"},
-      {"Slice", 1, slice_operator},
+      with_labels(labels::moved, {"Slice", 1, slice_operator}),
       {"TensorScatter", 24, tensor_scatter},
   };
 }

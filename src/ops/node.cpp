@@ -4,9 +4,24 @@
 
 namespace tenon::ops {
 
+bool Node::has_input(int position) const {
+  if (position >= input_count()) return false;
+  const auto* tensor = std::get_if<Value>(&inputs_[position]);
+  return tensor == nullptr || *tensor;
+}
+
 Value Node::input(int position) const {
   if (!has_input(position)) fail_invalid("it lacks input {}", position);
-  return inputs_[position];
+  const auto* tensor = std::get_if<Value>(&inputs_[position]);
+  if (tensor == nullptr) fail_invalid("input {} is a sequence, and not a tensor", position);
+  return *tensor;
+}
+
+const SequenceOperand& Node::sequence(int position) const {
+  const auto* found =
+      has_input(position) ? std::get_if<SequenceOperand>(&inputs_[position]) : nullptr;
+  if (found == nullptr) fail_invalid("input {} is not a sequence", position);
+  return *found;
 }
 
 Values Node::inputs() const {
@@ -26,7 +41,7 @@ std::vector<Size> Node::sizes(int position) const {
   const Value value = input(position);
   if (is_float(value.type()))
     fail_invalid("input {} holds {}, not integers", position, value.type());
-  return stage_.sizes(value);
+  return driver_.sizes_of(value);
 }
 
 Size Node::size(int position) const {
@@ -44,7 +59,7 @@ std::vector<int64_t> Node::integers(int position) const {
 int64_t Node::integer(int position) const { return facts().specialise(size(position)); }
 
 std::vector<double> Node::reals(int position) const {
-  return to_doubles(stage_.contents(input(position)));
+  return to_doubles(driver_.contents_of(input(position)));
 }
 
 double Node::real(int position) const {

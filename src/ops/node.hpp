@@ -1,13 +1,20 @@
 // What an operator sees of its ONNX node, and what it may give back.
 #pragma once
 
+#include "base/function_ref.hpp"
 #include "ir/composites.hpp"
-#include "ops/stage_inputs.hpp"
+#include "onnx/scope.hpp"
 
 namespace tenon::ops {
 
 // Operators are written in the IR's vocabulary. `Node` here is the ONNX node, not the IR's.
 using namespace ir;
+
+/// Runs a subgraph on its inputs. The results last until it runs again.
+using RunBody = FunctionRef<std::span<const TensorView>(std::span<const TensorView> inputs)>;
+/// An operator whose results have sizes that depend on data. An omitted operand has no type.
+using HostFunction =
+    std::function<std::vector<Tensor>(std::span<const TensorView> operands, RunBody run_body)>;
 
 /// Runs `function` on the host, between two stages.
 struct HostCall {
@@ -17,10 +24,11 @@ struct HostCall {
   const onnx::Graph* body = nullptr;
 };
 
-/// Lowers a subgraph without inputs in the node's place.
+/// Lowers one of two subgraphs, which have no inputs, in the node's place.
 struct Branch {
-  const onnx::Graph* graph;
-  const onnx::Graph* ruled_out = nullptr;  ///< The other branch, if no call can take it.
+  Value condition;
+  const onnx::Graph* if_true;
+  const onnx::Graph* if_false;
 };
 
 /// One output that is a sequence of tensors.
@@ -45,29 +53,44 @@ struct Results : std::variant<Values, HostCall, Branch, Sequence, SequenceEdit> 
   Results(const Value& value) : variant(Values{value}) {}
 };
 
-using LowerSubgraph = FunctionRef<std::optional<Values>(const onnx::Graph&, const Values&)>;
+/// An input of a node. One that is omitted is an empty Value.
+using NodeInput = std::variant<Value, SequenceOperand>;
+
+/// What an operator may ask of the code that lowers the model around it.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  virtual Builder& builder() = 0;
+  virtual const Limits& limits() const = 0;
+  /// The elements of a value that shapes the program. These two throw if only a run can tell.
+  virtual std::vector<Size> sizes_of(const Value& integers) = 0;
+  virtual Tensor contents_of(const Value& value) = 0;
+  /// Whether a size is 1, where the rank of a result depends on the answer.
+  virtual bool is_one(const Size& size) = 0;
+  /// Adds a subgraph's nodes to this stage, and gives its outputs. Empty if it would end the stage.
+  virtual std::optional<Values> lower_in_place(const onnx::Graph& graph, const Values& inputs) = 0;
+};
 
 class Node {
  public:
-  Node(const onnx::Node& node, const Scope& scope, int opset, Values inputs, Builder& builder,
-       StageInputs& stage, LowerSubgraph lower_subgraph, const Limits& limits)
+  Node(const onnx::Node& node, const onnx::Scope& scope, std::vector<NodeInput> inputs,
+       Driver& driver)
       : node_(node),
         scope_(scope),
-        opset_(opset),
+        opset_(static_cast<int>(scope.opsets().at(node.domain))),
         inputs_(std::move(inputs)),
-        builder_(builder),
-        stage_(stage),
-        lower_subgraph_(lower_subgraph),
-        limits_(limits) {}
+        driver_(driver) {}
 
   /// The version of the operator's domain that the model imports.
   int opset() const { return opset_; }
-  Builder& builder() const { return builder_; }
-  Facts& facts() const { return builder_.facts(); }
-  const Limits& limits() const { return limits_; }
+  Builder& builder() const { return driver_.builder(); }
+  Facts& facts() const { return builder().facts(); }
+  const Limits& limits() const { return driver_.limits(); }
+  Driver& driver() const { return driver_; }
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
-  bool has_input(int position) const { return position < input_count() && inputs_[position]; }
+  bool has_input(int position) const;
   /// Throws if it is omitted.
   Value input(int position) const;
   /// Empty if it is omitted.
@@ -76,12 +99,8 @@ class Node {
   }
   /// At least one, and none omitted.
   Values inputs() const;
-  /// Input 0, for an operator that takes a sequence there.
-  const SequenceOperand& sequence() const {
-    if (!sequence_) fail_invalid("input 0 is not a sequence");
-    return *sequence_;
-  }
-  void set_sequence(SequenceOperand sequence) { sequence_ = std::move(sequence); }
+  /// For an operator whose row takes sequences.
+  const SequenceOperand& sequence(int position) const;
 
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool has_output(int position) const {
@@ -156,24 +175,16 @@ class Node {
   const onnx::Graph& graph(std::string_view name) const {
     return *attribute<std::shared_ptr<const onnx::Graph>>(name);
   }
-  /// Adds a subgraph's nodes to this stage, and gives its outputs. Empty if it would end the stage.
-  std::optional<Values> lower_in_place(const onnx::Graph& graph, const Values& inputs) const {
-    return lower_subgraph_(graph, inputs);
-  }
 
  private:
   const onnx::Attribute* find(std::string_view name) const;
   int position_among(std::string_view name, std::initializer_list<const char*> options) const;
 
   const onnx::Node& node_;
-  const Scope& scope_;
+  const onnx::Scope& scope_;
   int opset_;
-  Values inputs_;
-  std::optional<SequenceOperand> sequence_;
-  Builder& builder_;
-  StageInputs& stage_;
-  LowerSubgraph lower_subgraph_;
-  const Limits& limits_;
+  std::vector<NodeInput> inputs_;
+  Driver& driver_;
 };
 
 /// Each in [0, rank), in the order given. Throws if one is repeated.

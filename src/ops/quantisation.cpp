@@ -6,7 +6,6 @@
 namespace tenon::ops {
 namespace {
 
-constexpr ElementType float32 = ElementType::float32;
 // Sums of products of bytes are exact in float64, which has faster kernels than int32.
 constexpr ElementType exact = ElementType::float64;
 
@@ -54,7 +53,7 @@ Value steps_of(const Node& node) {
     const Value wide = cast(x, ElementType::int64);
     const Value steps = rounded_quotient(wide, parameter(node, 1, x, wide.type()));
     // Any more steps than these saturate, whatever the zero point.
-    return cast(clip(steps, -0x1p20, 0x1p20), float32);
+    return cast(clip(steps, -0x1p20, 0x1p20), ElementType::float32);
   }
   const Value quotient = widened(cast(x, type)) / widened(parameter(node, 1, x, type));
   return rounded(widened(cast(quotient, type)));
@@ -69,9 +68,9 @@ Results quantize_linear(Node& node) {
 
 Results dequantize_linear(Node& node) {
   const ElementType type = node.element_type("output_dtype", node.input(1).type());
-  Value x = cast(node.input(0), float32);
-  if (node.has_input(2)) x = x - parameter(node, 2, x, float32);
-  return cast(x * parameter(node, 1, x, float32), type);
+  Value x = cast(node.input(0), ElementType::float32);
+  if (node.has_input(2)) x = x - parameter(node, 2, x, ElementType::float32);
+  return cast(x * parameter(node, 1, x, ElementType::float32), type);
 }
 
 Results dynamic_quantize_linear(Node& node) {
@@ -103,11 +102,11 @@ Value wrapped(const Value& sums) {
 /// Scales the sums from the inputs' steps to the output's.
 Value requantised(const Node& node, const Value& sums, int first_axis, int second_axis) {
   const auto scale = [&](int position, int axis) {
-    return lined_up(cast(node.input(position), float32), axis, sums);
+    return lined_up(cast(node.input(position), ElementType::float32), axis, sums);
   };
   const Value factor = scale(1, first_axis) * scale(4, second_axis) / scale(6, first_axis);
-  const Value zero = lined_up(cast(node.input(7), float32), first_axis, sums);
-  return saturated(rounded(cast(sums, float32) * factor) + zero, node.input(7).type());
+  const Value zero = lined_up(cast(node.input(7), ElementType::float32), first_axis, sums);
+  return saturated(rounded(cast(sums, ElementType::float32) * factor) + zero, node.input(7).type());
 }
 
 Results matmul_integer(Node& node) {

@@ -137,7 +137,7 @@ Operators rearranging_operators() {
       {"Pad", 1, pad_operator},
       {"ReverseSequence", 10, reverse_sequence},
       {"SpaceToDepth", 1, space_to_depth},
-      {"Tile", 1, tile},
+      with_labels(labels::moved, {"Tile", 1, tile}),
       {"Trilu", 14, trilu},
   };
 }

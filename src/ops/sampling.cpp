@@ -6,7 +6,7 @@
 namespace tenon::ops {
 namespace {
 
-enum class Mode { linear, nearest, cubic };
+enum class SamplingMode { linear, nearest, cubic };
 enum class Outside { zeros, border, reflection };
 
 /// The pixels that make each point along one axis, as floats of the shape [images, points, taps].
@@ -15,17 +15,18 @@ struct Taps {
   Value weights;
 };
 
-Taps taps_around(const Value& coordinates, Mode mode) {
+Taps taps_around(const Value& coordinates, SamplingMode mode) {
   const Value at = unsqueeze(coordinates, -1);
-  if (mode == Mode::nearest) {
+  if (mode == SamplingMode::nearest) {
     const Value positions = call(Function::round_even, {at});
     return {positions, linear_weight(positions - positions)};
   }
-  const int reach = mode == Mode::cubic ? 2 : 1;
+  const int reach = mode == SamplingMode::cubic ? 2 : 1;
   const Value positions =
       round_down(at) + (at.builder().iota(int64_t{2} * reach, at.type()) - (reach - 1));
   const Value distance = positions - at;
-  return {positions, mode == Mode::cubic ? cubic_weight(distance, -0.75) : linear_weight(distance)};
+  return {positions,
+          mode == SamplingMode::cubic ? cubic_weight(distance, -0.75) : linear_weight(distance)};
 }
 
 /// From x[images, channels, spatial...], which is zero outside, to [images, points, channels].
@@ -67,8 +68,8 @@ Results grid_sample(Node& node) {
   shape.back() = count;
   const Value grid = flatten(cast(with_shape(node.input(1), shape), type), 1, 1 + count);
   const auto mode = node.opset() < 20
-                        ? node.choice<Mode>("mode", {"bilinear", "nearest", "bicubic"})
-                        : node.choice<Mode>("mode", {"linear", "nearest", "cubic"});
+                        ? node.choice<SamplingMode>("mode", {"bilinear", "nearest", "bicubic"})
+                        : node.choice<SamplingMode>("mode", {"linear", "nearest", "cubic"});
   const auto outside = node.choice<Outside>("padding_mode", {"zeros", "border", "reflection"});
   const bool aligns = node.flag("align_corners");
 
@@ -83,12 +84,12 @@ Results grid_sample(Node& node) {
       return clip(outside == Outside::border ? at : reflected(at, low, span), 0, size - 1);
     };
     const Value at = (element(grid, 2, count - 1 - i) + 1) / 2 * span + low;
-    Taps taps = taps_around(mode == Mode::cubic ? at : brought_inside(at), mode);
-    if (mode == Mode::cubic) taps.positions = brought_inside(taps.positions);
+    Taps taps = taps_around(mode == SamplingMode::cubic ? at : brought_inside(at), mode);
+    if (mode == SamplingMode::cubic) taps.positions = brought_inside(taps.positions);
     axes.push_back(taps);
   }
   shape.back() = x.size(1);
-  const Value image = mode == Mode::nearest && is_integer(x.type()) ? x : cast(x, type);
+  const Value image = mode == SamplingMode::nearest && is_integer(x.type()) ? x : cast(x, type);
   return cast(channels_first(reshape(sample(image, axes), shape)), x.type());
 }
 
@@ -152,7 +153,7 @@ Results deform_conv(Node& node) {
     const Value plain = transpose(tap_positions(builder, sliding.windows[i], sliding.outputs[i]));
     const Value at =
         reshape(element(offsets, 2, i), points) + reshape(cast(plain, x.type()), shape);
-    axes.push_back(taps_around(flatten(at, 1, at.rank()), Mode::linear));
+    axes.push_back(taps_around(flatten(at, 1, at.rank()), SamplingMode::linear));
   }
   const Size share = floor_divide(x.size(1), parts);
   Value samples = sample(flatten(unflatten(x, 1, {parts, share}), 0, 2), axes);

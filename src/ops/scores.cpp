@@ -8,7 +8,7 @@
 namespace tenon::ops {
 namespace {
 
-enum class Transform { none, softmax, logistic, softmax_zero, probit };
+enum class PostTransform { none, softmax, logistic, softmax_zero, probit };
 
 /// sqrt(2) erfinv(2 p - 1), by Winitzki's approximation, which the standard's reference uses too.
 Value probit(const Value& p) {
@@ -56,17 +56,17 @@ Value table_of(const Node& node, std::span<const double> numbers, ElementType ty
 }
 
 Value transformed_scores(const Node& node, const Value& scores) {
-  const Transform transform =
+  const PostTransform transform =
       node.has_attribute<int64_t>("post_transform")
-          ? node.numbered_choice("post_transform", Transform::none, Transform::probit)
-          : node.choice<Transform>("post_transform",
-                                   {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
+          ? node.numbered_choice("post_transform", PostTransform::none, PostTransform::probit)
+          : node.choice<PostTransform>("post_transform",
+                                       {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
   // clang-format off
   switch (transform) {
-    case Transform::softmax: return softmax(scores, 1);
-    case Transform::logistic: return call(Function::sigmoid, {scores});
-    case Transform::softmax_zero: return softmax_zero(scores);
-    case Transform::probit: return probit(scores);
+    case PostTransform::softmax: return softmax(scores, 1);
+    case PostTransform::logistic: return call(Function::sigmoid, {scores});
+    case PostTransform::softmax_zero: return softmax_zero(scores);
+    case PostTransform::probit: return probit(scores);
     default: return scores;
   }
   // clang-format on

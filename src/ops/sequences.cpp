@@ -8,7 +8,7 @@ constexpr int64_t longest_sequence = 4096;
 
 /// An input as a position from the front. One that is for an insertion may be the end.
 int64_t position_in(const Node& node, int input, bool may_be_end = false) {
-  const int64_t count = node.sequence().length;
+  const int64_t count = node.sequence(0).length;
   const int64_t last = may_be_end ? count : count - 1;
   const int64_t given = node.has_input(input) ? node.integer(input) : last;
   if (given < -count || given > last || last < 0)
@@ -18,8 +18,8 @@ int64_t position_in(const Node& node, int input, bool may_be_end = false) {
 
 Results sequence_empty(Node& /*node*/) { return Sequence{}; }
 Results sequence_construct(Node& node) { return Sequence{node.inputs()}; }
-Results sequence_length(Node& node) { return node.builder().size(node.sequence().length); }
-Results sequence_at(Node& node) { return node.sequence().at(position_in(node, 1)); }
+Results sequence_length(Node& node) { return node.builder().size(node.sequence(0).length); }
+Results sequence_at(Node& node) { return node.sequence(0).at(position_in(node, 1)); }
 Results sequence_erase(Node& node) { return SequenceEdit{position_in(node, 1), {}}; }
 
 Results sequence_insert(Node& node) {
@@ -52,7 +52,7 @@ Results split_to_sequence(Node& node) {
 
 Results concat_from_sequence(Node& node) {
   Values items;
-  for (int64_t i = 0; i < node.sequence().length; ++i) items.push_back(node.sequence().at(i));
+  for (int64_t i = 0; i < node.sequence(0).length; ++i) items.push_back(node.sequence(0).at(i));
   if (items.empty()) fail_invalid("its sequence is empty");
   const bool stacks = node.flag("new_axis");
   const int axis = node.axis(0, items[0].rank() + (stacks ? 1 : 0));
@@ -65,13 +65,13 @@ Results concat_from_sequence(Node& node) {
 Operators sequence_operators() {
   constexpr const char* local = "The sequence stays within its graph";
   return {
-      {"ConcatFromSequence", 11, concat_from_sequence, local},
-      {"SequenceAt", 11, sequence_at, local},
+      taking(Kind::sequence, {"ConcatFromSequence", 11, concat_from_sequence, local}),
+      taking(Kind::sequence, {"SequenceAt", 11, sequence_at, local}),
       {"SequenceConstruct", 11, sequence_construct, local},
       {"SequenceEmpty", 11, sequence_empty, local},
-      {"SequenceErase", 11, sequence_erase, local},
-      {"SequenceInsert", 11, sequence_insert, local},
-      {"SequenceLength", 11, sequence_length, local},
+      taking(Kind::sequence, {"SequenceErase", 11, sequence_erase, local}),
+      taking(Kind::sequence, {"SequenceInsert", 11, sequence_insert, local}),
+      taking(Kind::sequence, {"SequenceLength", 11, sequence_length, local}),
       {"SplitToSequence", 11, split_to_sequence, local},
   };
 }

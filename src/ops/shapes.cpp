@@ -79,8 +79,8 @@ Results squeeze_operator(Node& node) {
       normalise_axes(node.integers(1, 13, "axes").value_or(std::vector<int64_t>()), x.rank());
   const bool finds_ones = axes.empty();
   for (int axis = x.rank(); axis-- > 0;) {
-    const bool drops = finds_ones ? node.facts().decide(equal(x.size(axis), 1), false)
-                                  : std::ranges::count(axes, axis) > 0;
+    const bool drops =
+        finds_ones ? node.driver().is_one(x.size(axis)) : std::ranges::count(axes, axis) > 0;
     if (drops) x = squeeze(x, axis);
   }
   return x;
@@ -133,17 +133,17 @@ Results split_operator(Node& node) {
 
 Operators shape_operators() {
   return {
-      {"Concat", 1, concat_operator},
-      {"Expand", 8, expand},
-      {"Flatten", 1, flatten_operator},
-      {"Identity", 1, identity},
-      {"Reshape", 1, reshape_operator},
-      {"Shape", 1, shape},
-      {"Size", 1, size},
-      {"Split", 1, split_operator},
-      {"Squeeze", 1, squeeze_operator},
-      {"Transpose", 1, transpose_operator},
-      {"Unsqueeze", 1, unsqueeze_operator},
+      with_labels(labels::joined, {"Concat", 1, concat_operator}),
+      with_labels(labels::moved, {"Expand", 8, expand}),
+      with_labels(labels::moved, {"Flatten", 1, flatten_operator}),
+      taking(Kind::map, with_labels(labels::moved, {"Identity", 1, identity})),
+      with_labels(labels::moved, {"Reshape", 1, reshape_operator}),
+      with_labels(labels::only_read, {"Shape", 1, shape}),
+      with_labels(labels::only_read, {"Size", 1, size}),
+      with_labels(labels::moved, {"Split", 1, split_operator}),
+      with_labels(labels::moved, {"Squeeze", 1, squeeze_operator}),
+      with_labels(labels::moved, {"Transpose", 1, transpose_operator}),
+      with_labels(labels::moved, {"Unsqueeze", 1, unsqueeze_operator}),
   };
 }
 

@@ -1,7 +1,6 @@
 #include "ops/table.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace tenon::ops {
 namespace {
@@ -9,75 +8,6 @@ namespace {
 std::pair<std::string_view, std::string_view> key_of(const Operator& row) {
   return {row.domain, row.name};
 }
-
-/// Collects the obstacles in a graph, its subgraphs and the functions that it calls.
-class SupportCheck {
- public:
-  explicit SupportCheck(const onnx::Model& model) : model_(model) {}
-
-  void check(const onnx::Graph& graph, const onnx::Opsets& opsets) {
-    for (const onnx::Node& node : graph.nodes) {
-      check(node, opsets);
-      for (const auto& [name, attribute] : node.attributes) {
-        if (const auto* body = std::get_if<std::shared_ptr<const onnx::Graph>>(&attribute))
-          check(**body, opsets);
-      }
-    }
-  }
-
-  std::vector<std::string> finish() {
-    // The list grows while it is walked, as functions call others.
-    for (size_t next = 0; next < called_.size();) {
-      const onnx::Function& function = *called_[next++];
-      onnx::Opsets opsets = function.opsets;
-      opsets.insert(model_.opsets.begin(), model_.opsets.end());
-      check(function.body, opsets);
-    }
-    std::vector<std::string> lines;
-    for (const auto& [problem, nodes] : problems_) {
-      const std::string others =
-          nodes.size() > 1 ? formatted(" and {} more", nodes.size() - 1) : "";
-      lines.push_back(formatted("{} (node {}{})", problem, in_quotes(label_of(*nodes[0])), others));
-    }
-    return lines;
-  }
-
-  /// Of the nodes that have been checked.
-  std::vector<std::string> operators() const { return {operators_.begin(), operators_.end()}; }
-
- private:
-  void check(const onnx::Node& node, const onnx::Opsets& opsets) {
-    if (const onnx::Function* function = find_function(model_, node)) {
-      if (known_.insert(function).second) called_.push_back(function);
-      return;
-    }
-    const std::string name =
-        printable(node.domain.empty() ? node.op_type : node.domain + "." + node.op_type);
-    operators_.insert(node.op_type);
-    const auto opset = opsets.find(node.domain);
-    if (find_operator(node) == nullptr) {
-      problems_["unsupported operator " + name].push_back(&node);
-    } else if (find_operator(node)->lower == nullptr) {
-      problems_[formatted("this build was cut down for {}, and lacks the operator {}",
-                          models_kept(), name)]
-          .push_back(&node);
-    } else if (opset == opsets.end()) {
-      problems_[formatted("invalid operator {}: the model does not import its domain", name)]
-          .push_back(&node);
-    } else if (node.domain.empty() &&
-               (opset->second < oldest_opset || opset->second > newest_opset)) {
-      problems_[formatted("unsupported opset {}: Tenon reads opsets {} to {}", opset->second,
-                          oldest_opset, newest_opset)]
-          .push_back(&node);
-    }
-  }
-
-  const onnx::Model& model_;
-  std::vector<const onnx::Function*> called_;
-  std::set<std::string> operators_;
-  std::set<const onnx::Function*> known_;
-  std::map<std::string, std::vector<const onnx::Node*>> problems_;
-};
 
 }  // namespace
 
@@ -106,40 +36,6 @@ const Operator* find_operator(const onnx::Node& node) {
   const std::pair<std::string_view, std::string_view> key{node.domain, node.op_type};
   const auto row = std::ranges::lower_bound(all_operators(), key, {}, key_of);
   return row != all_operators().end() && key_of(*row) == key ? &*row : nullptr;
-}
-
-const onnx::Function* find_function(const onnx::Model& model, const onnx::Node& node) {
-  const auto key = std::tie(node.op_type, node.domain, node.overload);
-  const auto found = std::ranges::lower_bound(model.functions, key, {}, &onnx::Function::key);
-  return found != model.functions.end() && found->key() == key ? &*found : nullptr;
-}
-
-std::vector<std::string> list_operators(const onnx::Model& model) {
-  SupportCheck support(model);
-  support.check(model.graph, model.opsets);
-  support.finish();
-  return support.operators();
-}
-
-std::vector<std::string> list_unsupported(const onnx::Model& model) {
-  SupportCheck support(model);
-  support.check(model.graph, model.opsets);
-  std::vector<std::string> lines = support.finish();
-  for (const onnx::ValueInfo& input : model.graph.inputs) {
-    const bool is_tensor = input.kind == "tensor";
-    if (input.kind.empty() || (is_tensor && is_supported(input.type))) continue;
-    lines.push_back(formatted("unsupported type {} (input {})",
-                              is_tensor ? tenon::to_string(input.type) : input.kind,
-                              in_quotes(input.name)));
-  }
-  for (const onnx::ValueInfo& output : model.graph.outputs) {
-    // The sequence of maps that ZipMap declares is given as a tensor.
-    const bool is_zip_map = output.key_type != ElementType::undefined;
-    if (output.kind.empty() || output.kind == "tensor" || is_zip_map) continue;
-    lines.push_back(
-        formatted("unsupported type {} (output {})", output.kind, in_quotes(output.name)));
-  }
-  return lines;
 }
 
 }  // namespace tenon::ops

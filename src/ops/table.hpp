@@ -1,7 +1,8 @@
 // The table of ONNX operators. Each family's file ends with its rows.
 #pragma once
 
-#include "base/cut.hpp"
+#include "base/build_subset.hpp"
+#include "ops/labels.hpp"
 #include "ops/node.hpp"
 
 namespace tenon::ops {
@@ -10,13 +11,16 @@ namespace tenon::ops {
 inline constexpr int oldest_opset = 7;
 inline constexpr int newest_opset = 29;
 
+/// What a value of a model can be. Only tensors of numbers enter the IR.
+enum class Kind { tensor, sequence, strings, map };
+
 struct Operator {
   /// A build that is cut down for models without this operator gets a null `lower`.
   consteval Operator(const char* name, int since, Results (*lower)(Node&),
                      const char* restriction = "", const char* domain = "")
       : name(name),
         since(since),
-        lower(is_kept(&Cut::operators, name) ? lower : nullptr),
+        lower(is_kept(&BuildSubset::operators, name) ? lower : nullptr),
         restriction(restriction),
         domain(domain) {}
 
@@ -26,7 +30,25 @@ struct Operator {
   const char* restriction = "";  ///< For docs/operators.md.
   const char* domain = "";
   const char* host_work = nullptr;  ///< What it does on the host, if anything.
+  unsigned operand_kinds = 1U << static_cast<unsigned>(Kind::tensor);
+  LabelRule labels = nullptr;  ///< How strings pass through it. Null if none can.
+
+  constexpr bool takes(Kind kind) const {
+    return (operand_kinds >> static_cast<unsigned>(kind) & 1U) != 0;
+  }
 };
+
+/// The row of an operator whose operands may be of this kind too.
+constexpr Operator taking(Kind kind, Operator row) {
+  row.operand_kinds |= 1U << static_cast<unsigned>(kind);
+  return row;
+}
+
+/// The row of an operator that takes or gives strings.
+constexpr Operator with_labels(LabelRule rule, Operator row) {
+  row.labels = rule;
+  return taking(Kind::strings, row);
+}
 
 /// Only a row that has been through this may give a HostCall, so `tenon inspect` misses none.
 constexpr Operator on_host(Operator row, const char* work = "runs on the host") {
@@ -63,10 +85,7 @@ Operators signal_operators();
 Operators tree_operators();
 
 const Operators& all_operators();
-/// The names of those in a model's graph, its subgraphs and the functions that it calls.
-std::vector<std::string> list_operators(const onnx::Model& model);
 /// Null if there is none.
 const Operator* find_operator(const onnx::Node& node);
-const onnx::Function* find_function(const onnx::Model& model, const onnx::Node& node);
 
 }  // namespace tenon::ops

@@ -160,30 +160,39 @@ Value change_of(const Node& node, const Values& x, const Values& d, const Value&
     for (const size_t i : linear) operands[i] = or_zeros(d[i], x[i]);
     return y.builder().add(node.primitive, operands, node.type);
   };
-  if (const auto* map = node.as<Map>()) return change_of_map(map->expression, x, d);
-  if (node.is<MatMul>())
-    return sum(d[0] ? matmul(d[0], x[1]) : d[0], sum(d[1] ? matmul(x[0], d[1]) : d[1], d[2]));
-  if (const auto* joint = node.as<Concat>()) {
-    Values parts;
-    for (size_t i = 0; i < x.size(); ++i) parts.push_back(or_zeros(d[i], x[i]));
-    return concat(parts, joint->axis);
-  }
-  if (const auto* fold = node.as<Reduce>(); fold != nullptr && fold->kind != Reduction::sum) {
-    if (fold->kind == Reduction::product) return change_of_product(fold->axes, x[0], d[0]);
-    // Equal extremes share the slope.
-    return reduce(Reduction::sum, either(equal(x[0], y), d[0], {}), fold->axes) /
-           reduce(Reduction::sum, truth(equal(x[0], y), y), fold->axes);
-  }
-  const auto* update = node.as<Scatter>();
-  if (update != nullptr && update->combine.value_or(Reduction::sum) == Reduction::sum)
-    return on_changes({0, 2});
-  const auto* scan = node.as<PrefixScan>();
-  if (node.is<View>() || node.is<Reshape>() || node.is<Reduce>() || node.is<Gather>() ||
-      node.is<GatherElements>() || (scan != nullptr && scan->kind == Reduction::sum)) {
-    return on_changes({0});
-  }
-  fail_unsupported("node {}: Tenon cannot differentiate {}", in_quotes(node.name),
-                   to_string(node.primitive));
+  const auto refuse = [&]() -> Value {
+    fail_unsupported("node {}: Tenon cannot differentiate {}", in_quotes(node.name),
+                     to_string(node.primitive));
+  };
+  return match(
+      node.primitive, [&](const Map& map) { return change_of_map(map.expression, x, d); },
+      [&](const AnyOf<View, Reshape, Gather, GatherElements> auto&) { return on_changes({0}); },
+      [&](const MatMul&) {
+        return sum(d[0] ? matmul(d[0], x[1]) : d[0], sum(d[1] ? matmul(x[0], d[1]) : d[1], d[2]));
+      },
+      [&](const Concat& joint) {
+        Values parts;
+        for (size_t i = 0; i < x.size(); ++i) parts.push_back(or_zeros(d[i], x[i]));
+        return concat(parts, joint.axis);
+      },
+      [&](const Reduce& fold) {
+        if (fold.kind == Reduction::sum) return on_changes({0});
+        if (fold.kind == Reduction::product) return change_of_product(fold.axes, x[0], d[0]);
+        // Equal extremes share the slope.
+        return reduce(Reduction::sum, either(equal(x[0], y), d[0], {}), fold.axes) /
+               reduce(Reduction::sum, truth(equal(x[0], y), y), fold.axes);
+      },
+      [&](const Scatter& update) {
+        const bool is_linear = update.combine.value_or(Reduction::sum) == Reduction::sum;
+        return is_linear ? on_changes({0, 2}) : refuse();
+      },
+      [&](const PrefixScan& scan) {
+        return scan.kind == Reduction::sum ? on_changes({0}) : refuse();
+      },
+      [&](const AnyOf<Sort, Loop> auto&) { return refuse(); },
+      // Sources have no operands, and composites have been decomposed.
+      [&](const AnySource auto&) { return refuse(); },
+      [&](const AnyComposite auto&) { return refuse(); });
 }
 
 }  // namespace

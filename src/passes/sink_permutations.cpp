@@ -27,17 +27,23 @@ std::optional<Axes> reordering(const Value& value) {
 
 /// The primitive that does the same to operands whose axes were moved by `order`.
 std::optional<Primitive> moved(const Site& site, const Axes& order) {
-  const Node& node = site.node;
-  if (node.is<Map>()) return node.primitive;
-  if (const auto* concat = node.as<Concat>()) return Concat{order[concat->axis]};
-  if (const auto* resample = node.as<Resample>()) return Resample{order[resample->axis]};
-  if (node.is<Gather>() && site.operands[1].rank() == 1)
-    return Gather{order[node.as<Gather>()->axis]};
-  if (!node.is<Reduce>()) return std::nullopt;
-  Reduce reduce = *node.as<Reduce>();
-  for (int& axis : reduce.axes) axis = order[axis];
-  std::ranges::sort(reduce.axes);
-  return reduce;
+  using Moved = std::optional<Primitive>;
+  return match(
+      site.node.primitive, [](const Map& map) -> Moved { return map; },
+      [&]<AnyOf<Concat, Resample> Kind>(const Kind& along) -> Moved {
+        return Kind{order[along.axis]};
+      },
+      [&](const Gather& gather) {
+        return site.operands[1].rank() == 1 ? Moved(Gather{order[gather.axis]}) : Moved();
+      },
+      [&](Reduce reduce) -> Moved {
+        for (int& axis : reduce.axes) axis = order[axis];
+        std::ranges::sort(reduce.axes);
+        return reduce;
+      },
+      [](const AnySource auto&) { return Moved(); },
+      [](const AnyOf<View, Reshape, MatMul, GatherElements, Scatter, PrefixScan, Sort, Loop, Conv,
+                     Pool, Softmax, LayerNorm, Attention, Forest> auto&) { return Moved(); });
 }
 
 Value sink(const Site& site) {

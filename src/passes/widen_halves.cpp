@@ -25,33 +25,39 @@ Value widened_map(const Expression& expression, const Site& site) {
   return results.back();
 }
 
+/// The body has been widened by itself, and so takes and gives the original types.
+Value widened_loop(const Loop& loop, const Site& site) {
+  Values operands;
+  for (const NodeId input : loop.body->inputs)
+    operands.push_back(cast(site.operands[operands.size()], (*loop.body)[input].type.element));
+  return cast(site.builder.add(loop, operands, site.node.type), widened(site.node.type.element));
+}
+
+Value widened_node(const Site& site) {
+  const ElementType type = widened(site.node.type.element);
+  const auto in_wider_type = [&] {
+    return site.builder.add(site.node.primitive, site.operands, {type, site.node.type.shape});
+  };
+  return match(
+      site.node.primitive,
+      [&](const AnyOf<Input, Stored> auto&) { return cast(site.unchanged(), type); },
+      [&](const Map& map) {
+        return std::ranges::any_of(map.expression.instructions, is_half, &Instruction::type)
+                   ? widened_map(map.expression, site)
+                   : Value();
+      },
+      [&](const Loop& loop) { return widened_loop(loop, site); },
+      [&](const AnyOf<Sizes, Iota, View, Reshape, Concat, Reduce, MatMul, Gather, GatherElements,
+                      Scatter, PrefixScan, Sort> auto&) { return in_wider_type(); },
+      [&](const AnyComposite auto&) { return in_wider_type(); });
+}
+
 }  // namespace
 
 Graph widen_halves(const Graph& graph, Facts& facts, const Target& /*target*/) {
   const auto is_half_node = [](const Node& node) { return is_half(node.type.element); };
   if (std::ranges::none_of(graph.nodes, is_half_node)) return graph;
-  return rewrite(graph, facts, [](const Site& site) -> Value {
-    const Node& node = site.node;
-    const ElementType type = widened(node.type.element);
-    if (node.is<Input>() || node.is<Stored>()) return cast(site.unchanged(), type);
-    if (const auto* map = node.as<Map>()) {
-      const auto has_half = [](const Instruction& instruction) {
-        return is_half(instruction.type);
-      };
-      return std::ranges::any_of(map->expression.instructions, has_half)
-                 ? widened_map(map->expression, site)
-                 : Value();
-    }
-    if (node.is<Loop>()) {
-      // The body has been widened by itself, and so takes and gives the original types.
-      const Graph& body = *node.as<Loop>()->body;
-      Values operands;
-      for (const NodeId input : body.inputs)
-        operands.push_back(cast(site.operands[operands.size()], body[input].type.element));
-      return cast(site.builder.add(node.primitive, operands, node.type), type);
-    }
-    return site.builder.add(node.primitive, site.operands, {type, node.type.shape});
-  });
+  return rewrite(graph, facts, [](const Site& site) { return widened_node(site); });
 }
 
 }  // namespace tenon::passes

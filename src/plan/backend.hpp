@@ -7,6 +7,7 @@
 #include "plan/place.hpp"
 #include "plan/queue.hpp"
 #include "prepare/store.hpp"
+#include "sample/program.hpp"
 
 namespace tenon::plan {
 
@@ -26,6 +27,13 @@ struct WholeGraph {
   std::unique_ptr<Kernel> kernel;
 };
 
+struct FusionRequest {
+  sample::Program program;
+  const ir::Graph& graph;  ///< Which has the nodes of the program's parameters.
+  ElementType scalar;      ///< Of all the inputs and outputs: float32 or float64.
+  prepare::Store& store;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -33,9 +41,12 @@ class Backend {
   /// For people: "avx2".
   virtual std::string description() const = 0;
 
-  /// Tried first, on the graph as it was lowered.
+  /// Tried first, on the graph as it was lowered. Unless it is overridden, it proves that the
+  /// samples are independent, and offers their program to `fuse`.
   virtual std::optional<WholeGraph> compile_whole(const ir::Graph& graph, Optimiser optimise,
-                                                  prepare::Store& store) const = 0;
+                                                  prepare::Store& store) const;
+  /// One kernel for a per-sample program, or null if separate steps do better.
+  virtual std::unique_ptr<Kernel> fuse(FusionRequest /*request*/) const { return nullptr; }
 
   virtual passes::Target target() const = 0;
   /// For a node of a graph that was optimised for `target()`. It is not asked about inputs,

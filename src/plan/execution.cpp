@@ -2,7 +2,7 @@
 
 #include "base/address_space.hpp"
 #include "base/interruption.hpp"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::plan {
 namespace {
@@ -135,17 +135,18 @@ void Execution::copy(const TensorView& source, const TensorView& target,
 }
 
 template <class Work>
-void Execution::with_weights(const prepare::Needs* needs, Resources& resources, Work work) const {
-  const prepare::Hold hold(needs);
+void Execution::with_weights(const prepare::StepWeights* weights, Resources& resources,
+                             Work work) const {
+  const prepare::Hold hold(weights);
   work();
-  if (resources.queue != nullptr && needs != nullptr && plan_.weights_move)
+  if (resources.queue != nullptr && weights != nullptr && plan_.weights_move)
     resources.queue->complete();
 }
 
 void Execution::run(ir::Symbols symbols, std::span<const TensorView> inputs,
                     std::span<const TensorView> outputs, Scratch& arena, Resources& resources) {
   if (plan_.whole) {
-    return with_weights(plan_.whole_needs, resources,
+    return with_weights(plan_.whole_weights, resources,
                         [&] { launch(*plan_.whole, {}, inputs, outputs, symbols, resources); });
   }
   if (plan_.slicing && symbols[plan_.slicing->symbol] > fewest_slice_samples) {
@@ -179,7 +180,7 @@ void Execution::run_steps(ir::Symbols symbols, std::span<const TensorView> input
     check_for_stop();
     if (steps_[number].is_empty) continue;
     const Step& step = plan_.steps[number];
-    with_weights(step.needs, resources, [&] { run_step(step, steps_[number], resources); });
+    with_weights(step.weights, resources, [&] { run_step(step, steps_[number], resources); });
   }
   // The planner makes the outputs' buffers first.
   for (size_t i = 0; i < outputs.size(); ++i) {

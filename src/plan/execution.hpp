@@ -67,7 +67,7 @@ class Execution final : public Runnable {
                       Scratch& arena, Resources& resources);
   void copy(const TensorView& source, const TensorView& target, Resources& resources) const;
   template <class Work>
-  void with_weights(const prepare::Needs* needs, Resources& resources, Work work) const;
+  void with_weights(const prepare::StepWeights* weights, Resources& resources, Work work) const;
   void run_step(const Step& step, BoundStep& bound, Resources& resources);
   void run_loop(const Step& step, BoundStep& bound, Resources& resources);
 

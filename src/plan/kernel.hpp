@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "base/memory.hpp"
-#include "base/parallel.hpp"
 #include "ir/size.hpp"
+#include "system/memory.hpp"
+#include "system/parallel.hpp"
 
 namespace tenon::plan {
 

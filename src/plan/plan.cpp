@@ -9,6 +9,9 @@ namespace {
 using namespace ir;
 using Objects = std::vector<prepare::Object>;
 
+template <class T>
+concept RunsAsKernel = AnyComputation<T> || AnyComposite<T> || AnyOf<T, Sizes, Iota>;
+
 /// Views and reshapes only describe their operand's storage anew. A value that ends up in a
 /// concatenation or an output is written there in the first place, if its kernel can.
 class Planner {
@@ -87,20 +90,27 @@ class Planner {
   void choose(NodeId id) {
     const Node& node = graph_[id];
     std::optional<Place>& destination = values_[id].destination;
-    if (node.is<Concat>()) {
-      if (!destination) destination = new_place(node.type);
-      const std::vector<Place> parts = parts_of(node, *destination);
-      for (size_t i = 0; i < parts.size(); ++i) offer(node.operands[i], parts[i]);
-    } else if (node.is<View>() || node.is<Reshape>()) {
-      const Shape& before = graph_[node.operands[0]].type.shape;
-      if (destination) {
-        offer(node.operands[0], node.is<View>() ? unviewed(*destination, *node.as<View>(), before)
-                                                : reshaped(*destination, before));
-      }
-    } else if (!node.is<Input>() && !node.is<Loop>()) {
-      values_[id].choice = backend_.choose(graph_, id, store_);
-      values_[id].objects = store_.take_declared();
-    }
+    const auto offer_to_operand = [&](const auto& place_before) {
+      if (destination) offer(node.operands[0], place_before(graph_[node.operands[0]].type.shape));
+    };
+    match(
+        node.primitive,
+        [&](const Concat&) {
+          if (!destination) destination = new_place(node.type);
+          const std::vector<Place> parts = parts_of(node, *destination);
+          for (size_t i = 0; i < parts.size(); ++i) offer(node.operands[i], parts[i]);
+        },
+        [&](const View& view) {
+          offer_to_operand([&](const Shape& shape) { return unviewed(*destination, view, shape); });
+        },
+        [&](const Reshape&) {
+          offer_to_operand([&](const Shape& shape) { return reshaped(*destination, shape); });
+        },
+        [](const AnyOf<Input, Stored, Loop> auto&) {},
+        [&](const RunsAsKernel auto&) {
+          values_[id].choice = backend_.choose(graph_, id, store_);
+          values_[id].objects = store_.take_declared();
+        });
     for (size_t i = 0; i < node.operands.size(); ++i) {
       if (layout_of_operand(id, i) != Layout::absorbed) values_[node.operands[i]].is_needed = true;
     }
@@ -108,25 +118,37 @@ class Planner {
 
   Place emit(NodeId id) {
     const Node& node = graph_[id];
-    Planned& value = values_[id];
-    if (node.is_constant()) {
-      const prepare::Object constant = backend_.constant(graph_, id, store_);
-      store_.take_declared();
-      return contiguous_place(add({.kind = Buffer::Kind::constant, .constant = constant}),
-                              node.type);
-    }
-    if (const auto* input = node.as<Input>()) {
-      return contiguous_place(add({Buffer::Kind::input, input->position}), node.type);
-    }
-    if (const auto* view = node.as<View>())
-      return viewed(values_[node.operands[0]].place, *view, node.type.shape);
-    if (node.is<Reshape>()) return emit_reshape(id);
-    if (node.is<Concat>() && value.destination) {
-      const std::vector<Place> parts = parts_of(node, *value.destination);
-      for (size_t i = 0; i < parts.size(); ++i) move_to(node.operands[i], parts[i]);
-      return *value.destination;
-    }
+    if (node.is_constant()) return emit_constant(id);
+    return match(
+        node.primitive, [&](const Stored&) { return emit_constant(id); },
+        [&](const Input& input) {
+          return contiguous_place(add({Buffer::Kind::input, input.position}), node.type);
+        },
+        [&](const View& view) {
+          return viewed(values_[node.operands[0]].place, view, node.type.shape);
+        },
+        [&](const Reshape&) { return emit_reshape(id); },
+        [&](const Concat&) { return emit_concat(node, values_[id].destination.value()); },
+        [&](const Loop&) { return emit_step(id); },
+        [&](const RunsAsKernel auto&) { return emit_step(id); });
+  }
 
+  Place emit_constant(NodeId id) {
+    const prepare::Object constant = backend_.constant(graph_, id, store_);
+    store_.take_declared();
+    return contiguous_place(add({.kind = Buffer::Kind::constant, .constant = constant}),
+                            graph_[id].type);
+  }
+
+  Place emit_concat(const Node& node, const Place& destination) {
+    const std::vector<Place> parts = parts_of(node, destination);
+    for (size_t i = 0; i < parts.size(); ++i) move_to(node.operands[i], parts[i]);
+    return destination;
+  }
+
+  Place emit_step(NodeId id) {
+    const Node& node = graph_[id];
+    Planned& value = values_[id];
     Step step{node.name, std::move(value.choice.kernel)};
     for (size_t i = 0; i < node.operands.size(); ++i) {
       step.operands.push_back(place_with(node.operands[i], layout_of_operand(id, i)));
@@ -220,14 +242,15 @@ Plan build_plan(const Graph& graph, Optimiser optimise, const Backend& backend,
                 prepare::Store& store) {
   if (std::optional<WholeGraph> whole = backend.compile_whole(graph, optimise, store)) {
     const Objects objects = store.take_declared();
-    return {.graph = std::move(whole->graph),
-            .whole = std::move(whole->kernel),
-            .whole_needs = objects.empty() ? nullptr : store.add_step("the whole graph", objects)};
+    return {
+        .graph = std::move(whole->graph),
+        .whole = std::move(whole->kernel),
+        .whole_weights = objects.empty() ? nullptr : store.add_step("the whole graph", objects)};
   }
   Planner planner(optimise(backend.target()), backend, store);
   Plan plan = planner.build();
   for (size_t i = 0; i < plan.steps.size(); ++i)
-    plan.steps[i].needs = store.add_step(plan.steps[i].name, planner.objects()[i]);
+    plan.steps[i].weights = store.add_step(plan.steps[i].name, planner.objects()[i]);
   return plan;
 }
 
@@ -241,8 +264,8 @@ std::string text_of(const Kernel& kernel) {
 Plan make_plan(const Graph& graph, Optimiser optimise, const Backend& backend,
                prepare::Store& store) {
   Plan plan;
-  auto itinerary = store.plan([&] { plan = build_plan(graph, optimise, backend, store); });
-  plan.itinerary = std::move(itinerary);
+  auto plan_weights = store.plan([&] { plan = build_plan(graph, optimise, backend, store); });
+  plan.plan_weights = std::move(plan_weights);
   plan.weights_move = store.may_evict();
   plan.slicing = find_slicing(plan.graph);
   return plan;

@@ -28,7 +28,7 @@ struct Step {
   std::unique_ptr<Plan> body;
   int sequence_count = 0;
   /// Null if it has nothing to wait for. A loop waits for all that its body needs.
-  const prepare::Needs* needs = nullptr;
+  const prepare::StepWeights* weights = nullptr;
 };
 
 /// A plan whose samples are independent may run on part of a batch at a time.
@@ -47,8 +47,8 @@ struct Plan {
   std::optional<Slicing> slicing;
   /// For inputs and outputs that are not contiguous.
   std::unique_ptr<Kernel> copy;
-  const prepare::Needs* whole_needs = nullptr;
-  std::shared_ptr<prepare::Itinerary> itinerary;
+  const prepare::StepWeights* whole_weights = nullptr;
+  std::shared_ptr<prepare::PlanWeights> plan_weights;
   /// Under a budget, a step's weights may be gone once it ends, and elsewhere at the next run.
   bool weights_move = false;
 };

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "base/function_ref.hpp"
-#include "base/memory.hpp"
 #include "ir/size.hpp"
+#include "system/memory.hpp"
 
 namespace tenon {
 class Workers;

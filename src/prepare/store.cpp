@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "ir/interpreter.hpp"
-#include "prepare/residency.hpp"
+#include "prepare/loading/residency.hpp"
 
 namespace tenon::prepare {
 namespace {
@@ -20,7 +20,7 @@ Packing as_it_is(const ir::Node& node) {
 }  // namespace
 
 struct Store::Planning {
-  std::shared_ptr<Itinerary> itinerary;
+  std::shared_ptr<PlanWeights> plan_weights;
   std::shared_ptr<Manifest> manifest = std::make_shared<Manifest>();
   /// Of every object that was declared. Null for one that was made at once.
   std::map<Object, std::shared_ptr<Prepared>> publishers;
@@ -31,15 +31,15 @@ void Table::check(size_t start, size_t length) const {
   if (!prepared_->unchecked_entry->check(start, length)) residency_.check_table(prepared_);
 }
 
-std::shared_ptr<Itinerary> Store::plan(FunctionRef<void()> build) {
+std::shared_ptr<PlanWeights> Store::plan(FunctionRef<void()> build) {
   // Only when their number has doubled, so that a model of many stages takes linear time.
   const auto forget_old_plans = [this] {
-    const std::lock_guard lock(itineraries_mutex_);
-    if (!std::has_single_bit(itineraries_.size())) return false;
-    std::erase_if(itineraries_, [](const auto& itinerary) { return itinerary.expired(); });
+    const std::lock_guard lock(plans_mutex_);
+    if (!std::has_single_bit(plans_.size())) return false;
+    std::erase_if(plans_, [](const auto& plan_weights) { return plan_weights.expired(); });
     return true;
   };
-  Planning planning{std::make_shared<Itinerary>(residency_)};
+  Planning planning{std::make_shared<PlanWeights>(residency_)};
   {
     const std::lock_guard lock(mutex_);
     if (forget_old_plans())
@@ -48,22 +48,22 @@ std::shared_ptr<Itinerary> Store::plan(FunctionRef<void()> build) {
     const std::unique_ptr<Store, decltype(close)> closing(this);
     planning_ = &planning;
     build();
-    for (const auto& object : planning.itinerary->objects()) {
+    for (const auto& object : planning.plan_weights->objects()) {
       if (!object->manifest) object->manifest = planning.manifest;
       for (const Source& tensor : object->recipe.sources()) {
         planning.manifest->add(*tensor);
-        residency_->workshop().sources.mark(*tensor, Fate::pending);
+        residency_->context().sources.mark(*tensor, Fate::pending);
       }
     }
     planning.manifest->freeze();
   }
-  residency_->enroll(*planning.itinerary);
+  residency_->enroll(*planning.plan_weights);
   {
-    const std::lock_guard lock(itineraries_mutex_);
-    itineraries_.push_back(planning.itinerary);
+    const std::lock_guard lock(plans_mutex_);
+    plans_.push_back(planning.plan_weights);
   }
-  begin(*planning.itinerary);
-  return planning.itinerary;
+  begin(*planning.plan_weights);
+  return planning.plan_weights;
 }
 
 Object Store::declare(const ir::Graph& graph, ir::NodeId id) {
@@ -127,7 +127,7 @@ Object Store::adopt(Tensor tensor) {
 
 std::vector<Object> Store::take_declared() { return std::exchange(planning_->declared, {}); }
 
-const Needs* Store::add_step(const std::string& name, std::span<const Object> objects) {
+const StepWeights* Store::add_step(const std::string& name, std::span<const Object> objects) {
   std::vector<std::shared_ptr<Prepared>> awaited;
   for (const Object& object : objects) {
     const auto publisher = planning_->publishers.find(object);
@@ -138,9 +138,10 @@ const Needs* Store::add_step(const std::string& name, std::span<const Object> ob
       awaited.push_back(publisher->second);
     }
   }
-  if (awaited.empty() && !residency_->workshop().trace) return nullptr;
-  Itinerary& itinerary = *planning_->itinerary;
-  return &itinerary.steps.emplace_back(itinerary, itinerary.steps.size(), name, std::move(awaited));
+  if (awaited.empty() && !residency_->context().trace) return nullptr;
+  PlanWeights& plan_weights = *planning_->plan_weights;
+  return &plan_weights.steps.emplace_back(plan_weights, plan_weights.steps.size(), name,
+                                          std::move(awaited));
 }
 
 Object Store::packed(const ir::Graph& graph, ir::NodeId id, const std::string& packing,

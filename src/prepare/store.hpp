@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/function_ref.hpp"
-#include "prepare/needs.hpp"
-#include "prepare/object.hpp"
-#include "prepare/settings.hpp"
+#include "prepare/loading/object.hpp"
+#include "prepare/loading/settings.hpp"
+#include "prepare/loading/step_weights.hpp"
 #include "tenon/stats.hpp"
 
 namespace tenon {
@@ -43,7 +43,7 @@ class Store {
 
   /// Calls `build`, which declares one plan's objects and steps, then freezes the plan's manifest
   /// and starts on its objects. The plan keeps the result.
-  std::shared_ptr<Itinerary> plan(FunctionRef<void()> build);
+  std::shared_ptr<PlanWeights> plan(FunctionRef<void()> build);
 
   // For use within `build`.
 
@@ -58,7 +58,7 @@ class Store {
   /// The objects that were declared since it was last called.
   std::vector<Object> take_declared();
   /// Steps are added in the order in which they run. Null if there is nothing to wait for.
-  const Needs* add_step(const std::string& name, std::span<const Object> objects);
+  const StepWeights* add_step(const std::string& name, std::span<const Object> objects);
 
   /// The eager path, for a back end that cannot wait: `pack` of a constant's value, made now.
   /// It is never cached or evicted.
@@ -87,17 +87,17 @@ class Store {
   using Selection = bool (*)(const Prepared&);
 
   Object declare(Recipe recipe, Packing packing, bool is_table);
-  void begin(Itinerary& itinerary);
-  void visit(const Itinerary& itinerary, Selection is_wanted, bool by_caller);
-  std::vector<std::shared_ptr<Itinerary>> itineraries();
+  void begin(PlanWeights& plan_weights);
+  void visit(const PlanWeights& plan_weights, Selection is_wanted, bool by_caller);
+  std::vector<std::shared_ptr<PlanWeights>> plans();
 
   std::shared_ptr<Residency> residency_;
   std::mutex mutex_;  // Held while a plan is built.
   Planning* planning_ = nullptr;
   std::map<Key, std::weak_ptr<Prepared>> objects_;
   std::map<Key, std::weak_ptr<const Tensor>> eager_objects_;
-  std::mutex itineraries_mutex_;
-  std::vector<std::weak_ptr<Itinerary>> itineraries_;
+  std::mutex plans_mutex_;
+  std::vector<std::weak_ptr<PlanWeights>> plans_;
   std::atomic<double> prepared_seconds_ = 0;
   std::unique_ptr<ProcessWatch> watch_;
 };

@@ -1,7 +1,7 @@
 // Seeing a Store's objects through, from a frozen plan to the end of preparation.
-#include "base/process_watch.hpp"
-#include "prepare/residency.hpp"
+#include "prepare/loading/residency.hpp"
 #include "prepare/store.hpp"
+#include "system/process_watch.hpp"
 
 namespace tenon::prepare {
 namespace {
@@ -15,12 +15,12 @@ bool lacks_entry(const Prepared& object) {
 }
 
 /// None if evicted objects come back from their entries.
-std::vector<Source> sources_for_reloads(const Itinerary& itinerary) {
-  const Workshop& workshop = itinerary.residency->workshop();
+std::vector<Source> sources_for_reloads(const PlanWeights& plan_weights) {
+  const LoadContext& context = plan_weights.residency->context();
   std::vector<Source> sources;
-  if (itinerary.residency->must_evict() &&
-      (!workshop.cache || workshop.counters.failed_writes > 0)) {
-    for (const auto& object : itinerary.objects())
+  if (plan_weights.residency->must_evict() &&
+      (!context.cache || context.counters.failed_writes > 0)) {
+    for (const auto& object : plan_weights.objects())
       std::ranges::copy(object->recipe.sources(), std::back_inserter(sources));
   }
   return sources;
@@ -36,91 +36,91 @@ Store::Store(Settings settings)
 
 Store::~Store() { close(); }
 
-void Store::begin(Itinerary& itinerary) {
-  Workshop& workshop = residency_->workshop();
+void Store::begin(PlanWeights& plan_weights) {
+  LoadContext& context = residency_->context();
   size_t missing_bytes = 0;
-  for (const auto& object : itinerary.objects())
+  for (const auto& object : plan_weights.objects())
     missing_bytes += object->was_made ? 0 : object->bytes;
-  const bool is_little = residency_->spares().is_little(missing_bytes);
+  const bool is_little = residency_->backups().is_little(missing_bytes);
   // What is packed now and then evicted, with no entry to come back from, is packed in vain.
-  const bool is_in_vain = residency_->must_evict() && !workshop.cache;
-  if (is_little || (!workshop.settings.background && !is_in_vain)) {
-    visit(itinerary, is_unfinished, true);
-  } else if (workshop.settings.prefetches()) {
-    residency_->prefetch(itinerary);
+  const bool is_in_vain = residency_->must_evict() && !context.cache;
+  if (is_little || (!context.settings.background && !is_in_vain)) {
+    visit(plan_weights, is_unfinished, true);
+  } else if (context.settings.prefetches()) {
+    residency_->prefetch(plan_weights);
   }
-  keep(sources_for_reloads(itinerary));
+  keep(sources_for_reloads(plan_weights));
 }
 
-void Store::visit(const Itinerary& itinerary, Selection is_wanted, bool by_caller) {
+void Store::visit(const PlanWeights& plan_weights, Selection is_wanted, bool by_caller) {
   using Demand = Residency::Demand;
-  for (const Needs& needs : itinerary.steps) {
-    if (!residency_->any_of(needs, is_wanted)) continue;
-    residency_->pin(needs, by_caller ? Demand::by_caller : Demand::alone);
-    const auto unpin = [this](const Needs* pinned) { residency_->unpin(*pinned); };
-    const std::unique_ptr<const Needs, decltype(unpin)> pinned(&needs, unpin);
-    for (const auto& object : needs.objects) residency_->check_table(object);
+  for (const StepWeights& step : plan_weights.steps) {
+    if (!residency_->any_of(step, is_wanted)) continue;
+    residency_->pin(step, by_caller ? Demand::by_caller : Demand::alone);
+    const auto unpin = [this](const StepWeights* pinned) { residency_->unpin(*pinned); };
+    const std::unique_ptr<const StepWeights, decltype(unpin)> pinned(&step, unpin);
+    for (const auto& object : step.objects) residency_->check_table(object);
   }
 }
 
-bool Store::may_evict() const { return residency_->workshop().settings.budget.has_value(); }
+bool Store::may_evict() const { return residency_->context().settings.budget.has_value(); }
 
 void Store::keep(const std::vector<Source>& tensors) {
-  Workshop& workshop = residency_->workshop();
-  for (const Task& task : residency_->spares().keep(tensors)) workshop.scheduler.wait(task);
-  if (!workshop.settings.background) workshop.scheduler.drain();
+  LoadContext& context = residency_->context();
+  for (const Task& task : residency_->backups().keep(tensors)) context.scheduler.wait(task);
+  if (!context.settings.background) context.scheduler.drain();
 }
 
-std::vector<std::shared_ptr<Itinerary>> Store::itineraries() {
-  const std::lock_guard lock(itineraries_mutex_);
-  std::vector<std::shared_ptr<Itinerary>> living;
-  for (const auto& itinerary : itineraries_) {
-    if (auto held = itinerary.lock()) living.push_back(std::move(held));
+std::vector<std::shared_ptr<PlanWeights>> Store::plans() {
+  const std::lock_guard lock(plans_mutex_);
+  std::vector<std::shared_ptr<PlanWeights>> living;
+  for (const auto& plan_weights : plans_) {
+    if (auto held = plan_weights.lock()) living.push_back(std::move(held));
   }
   return living;
 }
 
 void Store::wait_until_prepared() {
-  Workshop& workshop = residency_->workshop();
-  if (workshop.cache || !residency_->must_evict()) {
-    for (const auto& itinerary : itineraries()) visit(*itinerary, is_unfinished, false);
+  LoadContext& context = residency_->context();
+  if (context.cache || !residency_->must_evict()) {
+    for (const auto& plan_weights : plans()) visit(*plan_weights, is_unfinished, false);
   }
-  workshop.scheduler.drain();
+  context.scheduler.drain();
   // The work of packing may have evicted objects even though all of them fit.
-  for (const auto& itinerary : itineraries()) keep(sources_for_reloads(*itinerary));
-  workshop.scheduler.drain();
+  for (const auto& plan_weights : plans()) keep(sources_for_reloads(*plan_weights));
+  context.scheduler.drain();
   double unset = 0;
-  prepared_seconds_.compare_exchange_strong(unset, workshop.settings.seconds_until(Clock::now()));
+  prepared_seconds_.compare_exchange_strong(unset, context.settings.seconds_until(Clock::now()));
 }
 
 void Store::close() noexcept {
-  Workshop& workshop = residency_->workshop();
+  LoadContext& context = residency_->context();
   try {
-    if (workshop.cache && workshop.counters.failed_writes == 0 &&
-        workshop.settings.tuning.prefetch != 0) {
-      for (const auto& itinerary : itineraries()) visit(*itinerary, lacks_entry, false);
+    if (context.cache && context.counters.failed_writes == 0 &&
+        context.settings.tuning.prefetch != 0) {
+      for (const auto& plan_weights : plans()) visit(*plan_weights, lacks_entry, false);
     }
   } catch (const std::exception&) {
     // The next load has a miss, and reports the error if it is still there.
   }
-  if (workshop.cache) workshop.scheduler.drain(Scheduler::Lazy::skipped);
-  workshop.scheduler.end_threads();
+  if (context.cache) context.scheduler.drain(Scheduler::Lazy::skipped);
+  context.scheduler.end_threads();
 }
 
 Fate Store::fate_of(const StoredTensor& tensor) const {
-  return residency_->workshop().sources.fate_of(tensor);
+  return residency_->context().sources.fate_of(tensor);
 }
 
 void Store::report(Stats& stats) const {
   residency_->report(stats);
   if (const auto arrival = residency_->last_arrival()) {
-    stats.seconds["weights_ready"] = residency_->workshop().settings.seconds_until(*arrival);
+    stats.seconds["weights_ready"] = residency_->context().settings.seconds_until(*arrival);
   }
   if (prepared_seconds_ > 0) stats.seconds["prepared"] = prepared_seconds_;
 }
 
 std::string Store::trace() const {
-  const Trace* trace = residency_->workshop().trace.get();
+  const Trace* trace = residency_->context().trace.get();
   if (trace == nullptr) fail_input("there is no trace, because the option \"trace\" was not set");
   return trace->json();
 }

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "ir/strides.hpp"
 #include "sample/lowering.hpp"
 
 namespace tenon::sample {
@@ -42,14 +43,19 @@ class GraphLowering {
   Access lower_reshape(NodeId id);
   void lower_fixed_gather(NodeId id, int axis, const Access& result);
 
-  /// Returns nothing for a node that is plain arithmetic.
-  std::optional<Access> lower_with_loops(NodeId id);
-  void lower_gather(NodeId id, int axis, const Access& result);
-  void lower_scatter(NodeId id, const ir::Scatter& scatter, const Access& result);
-  void lower_scan(NodeId id, const ir::PrefixScan& scan, const Access& result);
-  void lower_sort(NodeId id, const ir::Sort& sort, const Access& result);
-  void lower_forest(NodeId id, const ir::Forest& forest, const Access& result);
-  void lower_conv(NodeId id, const ir::Conv& conv, const Access& result);
+  /// Loops over the node's result, which read all its operands.
+  Statement statement_over(const Access& result, NodeId id);
+
+  void lower_into(const Access& result, NodeId id, const ir::Map& map);
+  void lower_into(const Access& result, NodeId id, const ir::Reduce& reduce);
+  void lower_into(const Access& result, NodeId id, const ir::MatMul& product);
+  void lower_into(const Access& result, NodeId id, const ir::Concat& concat);
+  void lower_into(const Access& result, NodeId id, const ir::Picking& picking);
+  void lower_into(const Access& result, NodeId id, const ir::Scatter& scatter);
+  void lower_into(const Access& result, NodeId id, const ir::PrefixScan& scan);
+  void lower_into(const Access& result, NodeId id, const ir::Sort& sort);
+  void lower_into(const Access& result, NodeId id, const ir::Forest& forest);
+  void lower_into(const Access& result, NodeId id, const ir::Conv& conv);
   Access padded_image(NodeId id, const ir::Conv& conv);
   Access lower_loop(NodeId id, const ir::Loop& loop);
 

@@ -119,11 +119,8 @@ class AxisTracker {
     return state;
   }
 
-  /// Sizes.
-  template <class Other>
-  Result operator()(const Other& /*other*/) const {
-    return {};
-  }
+  /// One that is no constant depends on the number of samples.
+  Result operator()(const AnyOf<Stored, Sizes, Iota> auto& /*source*/) const { return {}; }
 
  private:
   BatchAxis batch(size_t operand) const { return proof_.axes[node_.operands[operand]]; }
@@ -255,10 +252,7 @@ Independence prove_independence(const Graph& graph) {
   Independence whole = track(graph, 1);
   // In a later stage, sizes may come from the values of inputs or from an earlier stage.
   for (const Node& node : graph.nodes) {
-    const auto* sizes = node.as<Sizes>();
-    const auto* view = node.as<View>();
-    if (!is_static(node.type.shape) || (sizes != nullptr && !is_static(sizes->values)) ||
-        (view != nullptr && !is_static(view->start))) {
+    if (!is_static(node.type.shape) || !is_static(sizes_in(node.primitive))) {
       whole.obstacles.push_back(
           formatted("node {} depends on a size that is not fixed", in_quotes(node.name)));
       break;

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/strided.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/scalar_evaluation.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::sample {
 namespace {

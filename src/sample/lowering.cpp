@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/strided.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/printer.hpp"
+#include "ir/strides.hpp"
 #include "sample/graph_lowering.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::sample {
 
@@ -14,19 +15,35 @@ using namespace ir;
 
 namespace {
 
+/// These sources are constants in a graph whose samples are independent, and these composites have
+/// been decomposed.
+template <class T>
+concept Inexpressible =
+    AnyOf<T, Stored, Sizes, Iota, Pool, Softmax, LayerNorm, Attention, Resample>;
+
 bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary) {
   if (node.epilogue() != nullptr) return false;
-  if (node.is<Input>() || node.is<Map>() || node.is<View>() || node.is<Reshape>() ||
-      node.is<Concat>() || node.is<Reduce>() || node.is<MatMul>()) {
-    return true;
-  }
-  if (vocabulary == Vocabulary::arithmetic) {
-    return node.is<Gather>() && graph[node.operands[1]].is_constant();
-  }
-  if (const auto* loop = node.as<Loop>())
-    return list_inexpressible(*loop->body, vocabulary).empty();
-  return node.is<Gather>() || node.is<GatherElements>() || node.is<Scatter>() ||
-         node.is<PrefixScan>() || node.is<Sort>() || node.is<Conv>() || node.is<Forest>();
+  const bool is_full = vocabulary == Vocabulary::full;
+  return match(
+      node.primitive,
+      [](const AnyOf<Input, Map, View, Reshape, Concat, Reduce, MatMul> auto&) { return true; },
+      [&](const Gather&) { return is_full || graph[node.operands[1]].is_constant(); },
+      [&](const AnyOf<GatherElements, Scatter, PrefixScan, Sort, Conv, Forest> auto&) {
+        return is_full;
+      },
+      [&](const Loop& loop) {
+        return is_full && list_inexpressible(*loop.body, vocabulary).empty();
+      },
+      [](const Inexpressible auto&) { return false; });
+}
+
+/// Whether a back end's kernel for the node is much better than a sample's loops.
+bool is_heavy(const Node& node) {
+  return match(
+      node.primitive, [](const AnyOf<Conv, Pool, Attention, Forest, Loop> auto&) { return true; },
+      [](const AnyOf<View, Reshape, Concat, Softmax, LayerNorm, Resample> auto&) { return false; },
+      [](const AnySource auto&) { return false; },
+      [](const AnyComputation auto&) { return false; });
 }
 
 /// Drops the loops of one trip, and merges neighbours that every access walks evenly.
@@ -50,14 +67,8 @@ void simplify(Statement& statement) {
 }
 
 Access viewed(const View& view, const Access& operand) {
-  Access access = with_strides(operand, {});
-  for (size_t axis = 0; axis < view.start.size(); ++axis) {
-    access.offset += view.start[axis].constant_term() * operand.strides[axis];
-  }
-  for (const auto& [source, step] : view.axes) {
-    access.strides.push_back(source == View::no_source ? 0 : step * operand.strides[source]);
-  }
-  return access;
+  const auto [offset, strides] = strides_of(view, operand.strides);
+  return with_strides(operand, strides, offset);
 }
 
 /// The loops so far are the result's axes, where each reduced axis has one trip.
@@ -169,33 +180,54 @@ void GraphLowering::copy(NodeId id, const Dims& extents, const Access& source,
 
 Access GraphLowering::lower(NodeId id) {
   const Node& node = graph_[id];
-  if (const auto* view = node.as<View>()) return viewed(*view, read(node.operands[0]));
-  if (node.is<Reshape>()) return lower_reshape(id);
-  if (vocabulary_ == Vocabulary::full) {
-    if (const std::optional<Access> lowered = lower_with_loops(id)) return *lowered;
-  }
+  const auto into_result = [&](const auto& primitive) {
+    const Access result = result_of(id);
+    lower_into(result, id, primitive);
+    return result;
+  };
+  return match(
+      node.primitive, [&](const View& view) { return viewed(view, read(node.operands[0])); },
+      [&](const Reshape&) { return lower_reshape(id); },
+      [&](const Loop& loop) { return lower_loop(id, loop); },
+      [&](const AnyComputation auto& primitive) { return into_result(primitive); },
+      [&](const AnyOf<Concat, Conv, Forest> auto& primitive) { return into_result(primitive); },
+      [&](const Input&) { return read(id); },
+      [&](const Inexpressible auto&) -> Access {
+        throw std::logic_error("a per-sample program has no statement for this node");
+      });
+}
 
-  const Access result = result_of(id);
-  Statement statement{.extents = shape(id), .target = result, .name = node.name};
-  if (const auto* concat = node.as<Concat>()) {
-    Access part = result;
-    for (const NodeId operand : node.operands) {
-      copy(id, shape(operand), read(operand), part);
-      part.offset += shape(operand)[concat->axis] * part.strides[concat->axis];
-    }
-  } else if (const auto* gather = node.as<Gather>()) {
-    lower_fixed_gather(id, gather->axis, result);
-  } else {
-    const auto* reduce = node.as<Reduce>();
-    for (const NodeId operand : node.operands) {
-      statement.sources.push_back(reduce != nullptr ? read_local(operand) : read(operand));
-    }
-    if (const auto* map = node.as<Map>()) statement.operation = Assign{map->expression};
-    if (reduce != nullptr) make_fold(statement, *reduce, shape(node.operands[0]));
-    if (node.is<MatMul>()) make_contraction(statement, shape(node.operands[0]).back());
-    add(std::move(statement));
+Statement GraphLowering::statement_over(const Access& result, NodeId id) {
+  Statement statement{.extents = shape(id), .target = result, .name = graph_[id].name};
+  for (const NodeId source : graph_[id].operands) statement.sources.push_back(read(source));
+  return statement;
+}
+
+void GraphLowering::lower_into(const Access& result, NodeId id, const Map& map) {
+  Statement statement = statement_over(result, id);
+  statement.operation = Assign{map.expression};
+  add(std::move(statement));
+}
+
+void GraphLowering::lower_into(const Access& result, NodeId id, const Reduce& reduce) {
+  read_local(operand(id, 0));
+  Statement statement = statement_over(result, id);
+  make_fold(statement, reduce, shape(operand(id, 0)));
+  add(std::move(statement));
+}
+
+void GraphLowering::lower_into(const Access& result, NodeId id, const MatMul& /*product*/) {
+  Statement statement = statement_over(result, id);
+  make_contraction(statement, shape(operand(id, 0)).back());
+  add(std::move(statement));
+}
+
+void GraphLowering::lower_into(const Access& result, NodeId id, const Concat& concat) {
+  Access part = result;
+  for (const NodeId source : graph_[id].operands) {
+    copy(id, shape(source), read(source), part);
+    part.offset += shape(source)[concat.axis] * part.strides[concat.axis];
   }
-  return result;
 }
 
 Access GraphLowering::lower_reshape(NodeId id) {
@@ -227,10 +259,6 @@ std::optional<ElementType> fused_scalar_type(const Graph& graph) {
   if (graph.inputs.empty()) return std::nullopt;
   const ElementType type = graph[graph.inputs[0]].type.element;
   const auto has_type = [&](NodeId id) { return graph[id].type.element == type; };
-  const auto is_heavy = [](const Node& node) {
-    return node.is<Conv>() || node.is<Pool>() || node.is<Attention>() || node.is<Forest>() ||
-           node.is<Loop>();
-  };
   const bool fits = (type == ElementType::float32 || type == ElementType::float64) &&
                     std::ranges::all_of(graph.inputs, has_type) &&
                     std::ranges::all_of(graph.outputs, has_type) &&
@@ -258,6 +286,14 @@ std::vector<std::string> list_inexpressible(const Graph& graph, Vocabulary vocab
                                   in_quotes(node.name), name_of(node.primitive)));
   }
   return obstacles;
+}
+
+std::optional<Program> lower_if_independent(const Graph& graph) {
+  const Independence proof = prove_independence(graph);
+  if (!proof.obstacles.empty() || !list_inexpressible(graph).empty()) return std::nullopt;
+  Program program = lower(graph, proof);
+  if (std::ranges::count(program.buffers, 0, &Buffer::size) > 0) return std::nullopt;
+  return program;
 }
 
 Program lower(const Graph& graph, const Independence& proof, Vocabulary vocabulary) {

@@ -24,6 +24,10 @@ bool has_only(const Program& program, ElementType scalar);
 std::vector<std::string> list_inexpressible(const ir::Graph& graph,
                                             Vocabulary vocabulary = Vocabulary::arithmetic);
 
+/// The program that a back end may run as one kernel: arithmetic alone, with no empty buffer.
+/// Nothing if the samples are not independent, or if a node needs more than that.
+std::optional<Program> lower_if_independent(const ir::Graph& graph);
+
 /// The proof holds, and every node is expressible. Parameters refer to nodes of `graph`.
 Program lower(const ir::Graph& graph, const Independence& proof,
               Vocabulary vocabulary = Vocabulary::arithmetic);

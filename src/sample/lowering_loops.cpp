@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/strided.hpp"
 #include "sample/graph_lowering.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::sample {
 
@@ -29,48 +29,25 @@ bool reads_only_last_step(const Graph& graph, NodeId loop) {
 
 }  // namespace
 
-std::optional<Access> GraphLowering::lower_with_loops(NodeId id) {
-  const Node& node = graph_[id];
-  if (const auto* loop = node.as<Loop>()) return lower_loop(id, *loop);
-  std::optional<Access> lowered;
-  const auto result = [&] { return lowered.emplace(result_of(id)); };
-  std::visit(
-      Overloaded{[&](const Gather& gather) { lower_gather(id, gather.axis, result()); },
-                 [&](const GatherElements& gather) { lower_gather(id, gather.axis, result()); },
-                 [&](const Scatter& scatter) { lower_scatter(id, scatter, result()); },
-                 [&](const PrefixScan& scan) { lower_scan(id, scan, result()); },
-                 [&](const Sort& sort) { lower_sort(id, sort, result()); },
-                 [&](const Forest& forest) { lower_forest(id, forest, result()); },
-                 [&](const Conv& conv) { lower_conv(id, conv, result()); },
-                 [](const auto& /*arithmetic*/) {}},
-      node.primitive);
-  return lowered;
-}
-
-void GraphLowering::lower_gather(NodeId id, int axis, const Access& result) {
-  Access data = read(operand(id, 0));
-  Access indices = read(operand(id, 1));
-  const Line line = take_line(data, axis, shape(operand(id, 0))[axis]);
+void GraphLowering::lower_into(const Access& result, NodeId id, const Picking& picking) {
+  if (vocabulary_ == Vocabulary::arithmetic)
+    return lower_fixed_gather(id, static_cast<int>(picking.axis), result);
+  const Access data = read(operand(id, 0));
+  const Access indices = read(operand(id, 1));
+  const GatherStrides strides = picking.strides(data.strides, indices.strides);
+  const Line line{shape(operand(id, 0))[picking.axis], strides.step};
   if (line.size == 0 && element_count(shape(id)) > 0) {
     fail_invalid("node {} picks from an empty axis", in_quotes(graph_[id].name));
   }
-  if (graph_[id].is<Gather>()) {
-    // The axes of the indices take the place of one axis of the data.
-    Dims from;
-    Dims picks;
-    for (int i = 0; i < std::ssize(data.strides); ++i) {
-      for (const int64_t stride : i == axis ? indices.strides : Dims{0}) {
-        from.push_back(data.strides[i]);
-        picks.push_back(stride);
-      }
-    }
-    data.strides = from;
-    indices.strides = picks;
-  }
-  add({Pick{line}, shape(id), 0, result, {data, indices}, graph_[id].name});
+  add({Pick{line},
+       shape(id),
+       0,
+       result,
+       {with_strides(data, strides.data), with_strides(indices, strides.indices)},
+       graph_[id].name});
 }
 
-void GraphLowering::lower_scatter(NodeId id, const Scatter& scatter, const Access& result) {
+void GraphLowering::lower_into(const Access& result, NodeId id, const Scatter& scatter) {
   if (element_count(shape(id)) == 0) return;
   copy(id, shape(id), read(operand(id, 0)), result);
   Access target = result;
@@ -84,7 +61,7 @@ void GraphLowering::lower_scatter(NodeId id, const Scatter& scatter, const Acces
 }
 
 /// result[0] = x[0], and then result[i + 1] = combine(result[i], x[i + 1]), in that order.
-void GraphLowering::lower_scan(NodeId id, const PrefixScan& scan, const Access& result) {
+void GraphLowering::lower_into(const Access& result, NodeId id, const PrefixScan& scan) {
   const int axis = scan.axis;
   if (shape(id)[axis] == 0) return;
   const Access x = read(operand(id, 0));
@@ -104,7 +81,7 @@ void GraphLowering::lower_scan(NodeId id, const PrefixScan& scan, const Access& 
        graph_[id].name});
 }
 
-void GraphLowering::lower_sort(NodeId id, const Sort& sort, const Access& result) {
+void GraphLowering::lower_into(const Access& result, NodeId id, const Sort& sort) {
   Access x = read_local(operand(id, 0));
   const Order order{take_line(x, sort.axis, shape(id)[sort.axis]), result.strides[sort.axis],
                     sort.descending};
@@ -112,7 +89,7 @@ void GraphLowering::lower_sort(NodeId id, const Sort& sort, const Access& result
     add({order, with_axis(shape(id), sort.axis, 1), 0, result, {x}, graph_[id].name});
 }
 
-void GraphLowering::lower_forest(NodeId id, const Forest& forest, const Access& result) {
+void GraphLowering::lower_into(const Access& result, NodeId id, const Forest& forest) {
   Access x = read_local(operand(id, 0));
   const Walk walk{forest, take_line(x, 1, shape(operand(id, 0))[1]), shape(operand(id, 1))[0],
                   shape(operand(id, 2))[0], shape(id)[1]};
@@ -156,7 +133,7 @@ Access GraphLowering::padded_image(NodeId id, const Conv& conv) {
 
 /// One contraction, which reads each window in place. Its loops are the images, the pixels, the
 /// groups and their filters, and then the taps and a group's channels.
-void GraphLowering::lower_conv(NodeId id, const Conv& conv, const Access& result) {
+void GraphLowering::lower_into(const Access& result, NodeId id, const Conv& conv) {
   const size_t spatial = conv.windows.size();
   const Dims kernel = shape(operand(id, 1));
   const int64_t channels = kernel[spatial + 1];

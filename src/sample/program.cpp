@@ -23,27 +23,23 @@ std::string text_of(const Line& line) { return formatted("{} by {}", line.size, 
 
 std::string operation_of(const Statement& statement) {
   using Text = std::string;
-  return std::visit(
-      ir::Overloaded{[](const Assign& assign) { return to_string(assign.expression); },
-                     [](const Contract& contract) -> Text {
-                       return contract.continues ? "continue" : "contract";
-                     },
-                     [](const Fold& fold) -> Text { return name_of(fold.kind); },
-                     [](const Pick& pick) { return formatted("pick{{{}}}", text_of(pick.line)); },
-                     [](const Put& put) {
-                       return formatted("put{{{}, {}}}", text_of(put.line),
-                                        put.combine ? name_of(*put.combine) : "replace");
-                     },
-                     [](const Order& order) {
-                       return formatted("order{{{}, {}, by {}}}", text_of(order.line),
-                                        order.descending ? "down" : "up", order.target_step);
-                     },
-                     [](const Walk& walk) {
-                       return formatted("{} over {}", ir::Primitive(walk.forest),
-                                        text_of(walk.features));
-                     },
-                     [](const Repeat& repeat) { return formatted("repeat {}", repeat.trips); }},
-      statement.operation);
+  return match(
+      statement.operation, [](const Assign& assign) { return to_string(assign.expression); },
+      [](const Contract& contract) -> Text { return contract.continues ? "continue" : "contract"; },
+      [](const Fold& fold) -> Text { return name_of(fold.kind); },
+      [](const Pick& pick) { return formatted("pick{{{}}}", text_of(pick.line)); },
+      [](const Put& put) {
+        return formatted("put{{{}, {}}}", text_of(put.line),
+                         put.combine ? name_of(*put.combine) : "replace");
+      },
+      [](const Order& order) {
+        return formatted("order{{{}, {}, by {}}}", text_of(order.line),
+                         order.descending ? "down" : "up", order.target_step);
+      },
+      [](const Walk& walk) {
+        return formatted("{} over {}", ir::Primitive(walk.forest), text_of(walk.features));
+      },
+      [](const Repeat& repeat) { return formatted("repeat {}", repeat.trips); });
 }
 
 void print(const std::vector<Statement>& statements, const std::string& indent, std::string& text) {

@@ -23,6 +23,8 @@ struct Buffer {
   std::optional<double> literal;
 
   int64_t size() const { return element_count(shape); }
+  /// Whether its values are among the weights that are saved and loaded.
+  bool is_stored() const { return role == Role::parameter && !literal; }
 };
 
 /// buffer[offset + i0 * strides[0] + i1 * strides[1] + ...], for the loops of a statement.

@@ -23,17 +23,16 @@ int64_t count_operations(const std::vector<Statement>& statements) {
   };
   int64_t total = 0;
   for (const Statement& statement : statements) {
-    const int64_t each = std::visit(
-        ir::Overloaded{
-            [&](const Assign& assign) -> int64_t {
-              return std::ranges::count_if(assign.expression.instructions, is_arithmetic);
-            },
-            [](const Contract&) -> int64_t { return 2; },
-            [](const Order& order) { return order.line.size * order.line.size; },
-            [](const Walk& walk) { return walk.trees * (walk.forest.depth + walk.targets); },
-            [](const Repeat& repeat) { return repeat.trips * count_operations(repeat.body); },
-            [](const auto&) -> int64_t { return 1; }},
-        statement.operation);
+    const int64_t each = match(
+        statement.operation,
+        [&](const Assign& assign) -> int64_t {
+          return std::ranges::count_if(assign.expression.instructions, is_arithmetic);
+        },
+        [](const Contract&) -> int64_t { return 2; },
+        [](const Order& order) { return order.line.size * order.line.size; },
+        [](const Walk& walk) { return walk.trees * (walk.forest.depth + walk.targets); },
+        [](const Repeat& repeat) { return repeat.trips * count_operations(repeat.body); },
+        [](const AnyOf<Fold, Pick, Put> auto&) -> int64_t { return 1; });
     total += each * element_count(statement.extents);
   }
   return total;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/strided.hpp"
 #include "sample/uses.hpp"
 #include "tenon/embed/summation.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::sample {
 namespace {

@@ -1,7 +1,7 @@
 // One table of cases. Each runs on every back end, and is compared with the interpreter.
-#include "base/strided.hpp"
 #include "cuda/gpu_test.hpp"
 #include "graph_harness.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::testing {
 namespace {
@@ -354,7 +354,7 @@ class GpuKernels : public GpuTest, public ::testing::WithParamInterface<size_t> 
 
 TEST_P(GpuKernels, AgreeWithTheInterpreterAndGiveTheSameBitsAgain) {
   const Case& row = cases[GetParam()];
-  const auto backend = cuda::make_backend({.device = "cuda"});
+  const auto backend = backends::make_backend({.device = "cuda"});
   const auto queue = backend->make_queue();
   const int seeds = is_stand_in() && std::getenv("TENON_TEST_FULL") == nullptr ? 1 : 8;
   for (int seed = 0; seed < std::min(seeds, row.seeds); ++seed) {

@@ -5,10 +5,10 @@
 #include <thread>
 
 #include "backends/cuda/runtime/gpu.hpp"
-#include "base/strided.hpp"
 #include "cuda/gpu_test.hpp"
 #include "formats/tensor_file.hpp"
 #include "graph_harness.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::testing {
 namespace {
@@ -140,7 +140,7 @@ TEST_F(GpuEngine, SaysWhenDeviceMemoryIsExhausted) {
 }
 
 TEST_F(GpuEngine, RefusesAnIndexOutOfRangeAndThenGoesOn) {
-  const auto backend = cuda::make_backend({.device = "cuda"});
+  const auto backend = backends::make_backend({.device = "cuda"});
   const auto queue = backend->make_queue();
   Harness bad;
   const plan::Plan failing = bad.plan(several_steps(bad, 50, 30), *backend);
@@ -153,7 +153,7 @@ TEST_F(GpuEngine, RefusesAnIndexOutOfRangeAndThenGoesOn) {
 }
 
 TEST_F(GpuEngine, RepeatsARunAsOneGraphWithOneWait) {
-  const auto backend = cuda::make_backend({.device = "cuda"});
+  const auto backend = backends::make_backend({.device = "cuda"});
   const auto queue = backend->make_queue();
   Harness h;
   const Values outputs = several_steps(h, 50);

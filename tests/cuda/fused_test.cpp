@@ -1,9 +1,9 @@
 // The fused per-sample kernel on a GPU.
 #include <gmock/gmock.h>
 
-#include "base/strided.hpp"
 #include "cuda/gpu_test.hpp"
 #include "graph_harness.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::testing {
 namespace {
@@ -55,7 +55,7 @@ class GpuFused : public GpuTest {
   struct Trial {
     Trial(Network network, const Tensor& x, const std::string& precision = "model")
         : h(0, x.type()),
-          backend(cuda::make_backend({.device = "cuda", .precision = precision})),
+          backend(backends::make_backend({.device = "cuda", .precision = precision})),
           outputs(network(h, h.input({h.symbol(x.shape()[0]), x.shape()[1]}, x))),
           plan(h.plan(outputs, *backend)) {}
 

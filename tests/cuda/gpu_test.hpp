@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "backends/cuda/backend.hpp"
+#include "backends/devices.hpp"
 
 namespace tenon::testing {
 
@@ -18,7 +18,9 @@ inline bool is_stand_in() {
 /// A fixture whose tests are skipped where there is no GPU.
 class GpuTest : public ::testing::Test {
  protected:
-  void SetUp() override try { cuda::make_backend({.device = "cuda"}); } catch (const Error& error) {
+  void SetUp() override try {
+    backends::make_backend({.device = "cuda"});
+  } catch (const Error& error) {
     if (is_stand_in()) throw;
     GTEST_SKIP() << error.what();
   }

@@ -1,9 +1,9 @@
 // Outputs that overlap inputs, with tensors on a GPU.
 #include <gmock/gmock.h>
 
-#include "base/scalar.hpp"
-#include "base/strided.hpp"
 #include "cuda/gpu_test.hpp"
+#include "tensor/scalar.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::testing {
 namespace {

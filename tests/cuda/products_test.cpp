@@ -43,7 +43,7 @@ double relative_error(const std::vector<double>& actual, const std::vector<doubl
 }
 
 std::vector<Tensor> run_on_gpu(Harness& h, Values outputs, const std::string& precision = "model") {
-  const auto backend = cuda::make_backend({.device = "cuda", .precision = precision});
+  const auto backend = backends::make_backend({.device = "cuda", .precision = precision});
   // An integer output keeps the graph from being fused whole.
   outputs.push_back(h.indices({1}, 5));
   std::vector<Tensor> results = h.run(h.plan(outputs, *backend), 1, backend->make_queue().get());
@@ -144,7 +144,7 @@ TEST_F(GpuProducts, AttendThroughMasksAndInfinities) {
 /// For each tile that the cost model picks on this card, whole and in parts, the smallest of many
 /// convolutions that gets it.
 TEST_F(GpuProducts, AreRightWithEveryTile) {
-  const std::string description = cuda::make_backend({.device = "cuda"})->description();
+  const std::string description = backends::make_backend({.device = "cuda"})->description();
   const auto card = cuda::Architecture::named(description.substr(description.rfind("sm_")));
   std::vector<cuda::ProductShape> shapes;
   for (int64_t rows = 9; rows < 60'000; rows = rows * 3 / 2) {

@@ -3,8 +3,8 @@
 
 #include <bit>
 
-#include "base/scalar.hpp"
 #include "tenon/embed/view.hpp"
+#include "tensor/scalar.hpp"
 
 namespace tenon {
 namespace {

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <thread>
 
-#include "base/byte_source.hpp"
-#include "base/scalar.hpp"
 #include "formats/tensor_file.hpp"
 #include "refusal.hpp"
+#include "system/byte_source.hpp"
 #include "tenon/tenon.hpp"
+#include "tensor/scalar.hpp"
 
 namespace tenon {
 namespace {

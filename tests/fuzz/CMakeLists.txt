@@ -18,9 +18,10 @@ function(tenon_add_fuzzed_part name pattern harnesses)
   target_precompile_headers(${name} PRIVATE <algorithm> <filesystem> <functional> <map> <variant>
     ${PROJECT_SOURCE_DIR}/src/base/text.hpp)
 endfunction()
-tenon_add_fuzzed_part(fuzzed_files "base/|onnx/|formats/|prepare/(entry|cache)[.]" file_harnesses.cpp)
-tenon_add_fuzzed_part(fuzzed_engine "ir/|ops/|passes/|sample/|prepare/|plan/|backends/|engine/"
-  model_harness.cpp)
+tenon_add_fuzzed_part(fuzzed_files "base/|system/|tensor/|onnx/|formats/|prepare/cache/"
+  file_harnesses.cpp)
+tenon_add_fuzzed_part(fuzzed_engine
+  "ir/|ops/|lowering/|passes/|sample/|prepare/(loading|store)|plan/|backends/|engine/" model_harness.cpp)
 # With every check, each file of SIMD loops takes minutes. They parse nothing, and keep AddressSanitizer.
 file(GLOB loops ${PROJECT_SOURCE_DIR}/src/backends/cpu/simd/*.cpp)
 set_source_files_properties(${loops} PROPERTIES SKIP_PRECOMPILE_HEADERS ON

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "formats/tensor_file.hpp"
 #include "harnesses.hpp"
-#include "prepare/cache.hpp"
+#include "prepare/cache/cache.hpp"
 #include "tenon/embed/weights.hpp"
 #include "tenon/layers/ponni/json.hpp"
 

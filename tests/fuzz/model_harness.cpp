@@ -1,8 +1,8 @@
 // The harness of ONNX models: the reader, the operators, the passes, the planner and the kernels.
-#include "base/memory.hpp"
-#include "base/scalar.hpp"
 #include "harnesses.hpp"
+#include "system/memory.hpp"
 #include "tenon/tenon.hpp"
+#include "tensor/scalar.hpp"
 
 namespace tenon::fuzz {
 namespace {

@@ -1,9 +1,9 @@
 // The messages here are spelled byte by byte, from the protobuf encoding and onnx.proto.
 #include "onnx/reader.hpp"
 
-#include "base/scalar.hpp"
 #include "refusal.hpp"
 #include "temporary_folder.hpp"
+#include "tensor/scalar.hpp"
 
 namespace tenon::onnx {
 namespace {

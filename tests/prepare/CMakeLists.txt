@@ -4,7 +4,8 @@ target_sources(tenon_tests PRIVATE ${sources})
 # For ThreadSanitizer: these tests, with no more of the library than they need.
 if(TENON_TEST_STRESS_ALONE)
   set(library ${PROJECT_SOURCE_DIR}/src)
-  file(GLOB parts CONFIGURE_DEPENDS ${library}/base/*.cpp ${library}/ir/*.cpp ${library}/prepare/*.cpp)
+  file(GLOB_RECURSE parts CONFIGURE_DEPENDS ${library}/base/*.cpp ${library}/system/*.cpp
+    ${library}/tensor/*.cpp ${library}/ir/*.cpp ${library}/prepare/*.cpp)
   add_executable(tenon_stress_tests ${sources} ${parts})
   tenon_compiler_options(tenon_stress_tests)
   target_include_directories(tenon_stress_tests PRIVATE .. $<TARGET_PROPERTY:tenon,INCLUDE_DIRECTORIES>)

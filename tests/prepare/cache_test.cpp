@@ -3,7 +3,7 @@
 
 #include <fstream>
 
-#include "prepare/cache_upkeep.hpp"
+#include "prepare/cache/cache_upkeep.hpp"
 #include "prepare/layers.hpp"
 #include "temporary_folder.hpp"
 

@@ -62,7 +62,7 @@ class Layers {
                                           layer * shape_.layer_bytes(), std::to_string(layer));
   }
 
-  const Needs* step(int layer) const { return steps_[layer]; }
+  const StepWeights* step(int layer) const { return steps_[layer]; }
 
   /// Whether a layer's weights are those of `numbered(…, start)`.
   bool run_step(int layer, float start = 0) const {
@@ -84,9 +84,9 @@ class Layers {
 
  private:
   Shape shape_;
-  std::shared_ptr<Itinerary> itinerary_;
+  std::shared_ptr<PlanWeights> itinerary_;
   std::vector<Object> objects_;
-  std::vector<const Needs*> steps_;
+  std::vector<const StepWeights*> steps_;
 };
 
 /// Calls a function before each read.

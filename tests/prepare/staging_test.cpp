@@ -1,5 +1,5 @@
 // Which read buffers are used again.
-#include "prepare/staging.hpp"
+#include "prepare/loading/staging.hpp"
 
 #include <gtest/gtest.h>
 

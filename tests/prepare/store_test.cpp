@@ -3,11 +3,11 @@
 
 #include <future>
 
-#include "base/scalar.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/operations.hpp"
 #include "prepare/layers.hpp"
 #include "refusal.hpp"
+#include "tensor/scalar.hpp"
 
 namespace tenon::prepare {
 namespace {

@@ -8,12 +8,17 @@ ORDER = [
     "tenon/layers",
     "tenon",
     "base",
+    "system",
+    "tensor",
     "onnx",
     "ir",
     "ops",
+    "lowering",
     "passes",
     "sample",
     "emit",
+    "prepare/cache",
+    "prepare/loading",
     "prepare",
     "plan",
     "backends",
@@ -58,3 +63,16 @@ def test_no_back_end_knows_another(root):
         own, other = Path(source).parts, Path(target).parts
         if own[0] == other[0] == "backends" and len(own) > 2 and len(other) > 2:
             assert own[1] == other[1], f"{source} includes {target}"
+
+
+def test_only_the_table_of_devices_knows_a_back_end_for_a_gpu(root):
+    for source, target in includes(root):
+        if target.startswith(("backends/cuda/", "backends/webgpu/")):
+            assert source.startswith("backends/"), f"{source} includes {target}"
+
+
+def test_the_lowering_driver_tests_no_operators_name(root):
+    files = list((root / "src/lowering").iterdir())
+    assert files
+    for file in files:
+        assert not re.search(r"op_type\s*(==|!=|\.)", file.read_text()), file

@@ -74,11 +74,11 @@ TEST(WebGpuCensus, EachShaderHasTheParametersOfItsKernel) {
 TEST(WebGpuCensus, TheExecutorLaunchesEveryShader) {
   plan::Launched launched;
   const auto backend = webgpu::make_census_backend({}, "", launched);
-  const auto rehearse = [&](Harness& h, const Values& outputs) {
+  const auto dry_run = [&](Harness& h, const Values& outputs) {
     h.run(h.plan(outputs, *backend), 1, backend->make_queue().get());
   };
   Harness dense;
-  rehearse(dense, {dense.dense(dense.input({dense.symbol(5), 4}), 3)});
+  dry_run(dense, {dense.dense(dense.input({dense.symbol(5), 4}), 3)});
   EXPECT_EQ(launched, plan::Launched{"fused"});
 
   Harness h;
@@ -86,11 +86,11 @@ TEST(WebGpuCensus, TheExecutorLaunchesEveryShader) {
   const Value x = h.input({9, 9});
   const Value indices = h.indices({9, 9}, 9);
   const std::vector<Window> windows(2, {.taps = 3});
-  rehearse(h, {convolve(image, h.weights({1, 3, 3, 8, 16}), {}, windows, {4, 4}),
-               convolve(image, h.weights({8, 3, 3, 1, 1}), {}, windows, {4, 4}),
-               pool(Reduction::maximum, image, windows, {4, 4}), h.dense(x, 20), h.dense(x, 1),
-               exp(x), reduce(Reduction::sum, x, {0}), prefix_scan(Reduction::sum, x, 0),
-               sorted_positions(x, 0, false), gather(x, indices, 0), scatter(x, indices, x, 0)});
+  dry_run(h, {convolve(image, h.weights({1, 3, 3, 8, 16}), {}, windows, {4, 4}),
+              convolve(image, h.weights({8, 3, 3, 1, 1}), {}, windows, {4, 4}),
+              pool(Reduction::maximum, image, windows, {4, 4}), h.dense(x, 20), h.dense(x, 1),
+              exp(x), reduce(Reduction::sum, x, {0}), prefix_scan(Reduction::sum, x, 0),
+              sorted_positions(x, 0, false), gather(x, indices, 0), scatter(x, indices, x, 0)});
   EXPECT_THAT(launched, UnorderedElementsAreArray(census_names()));
 }
 

@@ -5,11 +5,11 @@
 // returns null if it failed, and `reply` is then the error.
 #include <set>
 
-#include "base/memory.hpp"
 #include "conversions.hpp"
 #include "engine/state.hpp"
 #include "host_file.hpp"
 #include "onnx/reader.hpp"
+#include "system/memory.hpp"
 
 #define TENON_EXPORT(name) [[clang::export_name(name), gnu::used]]
 

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "base/address_space.hpp"
-#include "base/memory.hpp"
+#include "system/memory.hpp"
 
 // Offsets cross as doubles, which are JavaScript's own numbers.
 [[clang::import_module("tenon"), clang::import_name("fileSize")]] double host_file_size(int number);

@@ -1,7 +1,7 @@
 // Files whose bytes stay in JavaScript's memory, so that only packed weights take the module's.
 #pragma once
 
-#include "base/byte_source.hpp"
+#include "system/byte_source.hpp"
 
 namespace tenon::js {
 

@@ -101,8 +101,8 @@ TENON_DEVICE void run_threads(const DeviceBatch<Scalar, Inputs, Outputs>& batch)
 /// A tile of samples for each warp, on tensor cores. The block has the shape's warps and memory.
 template <class Program, Precision precision, int shared_limit, class Inputs, class Outputs>
 TENON_DEVICE void run_tiles(const DeviceBatch<float, Inputs, Outputs>& batch, ptx::Words* shared) {
-  constexpr BlockShape shape = block_shape(Program::tile_needs, precision, shared_limit);
-  constexpr int total = Program::tile_needs.vectors(precision);
+  constexpr BlockShape shape = block_shape(Program::tile_footprint, precision, shared_limit);
+  constexpr int total = Program::tile_footprint.vectors(precision);
   using Weights = std::conditional_t<
       shape.windows == 1, ResidentWeights<total>,
       StreamedWeights<total, shape.windows, shape.window_step, shape.window_vectors>>;
@@ -134,8 +134,8 @@ inline constexpr int portable_shared_bytes = 99 << 10;
 
 template <class Program>
 TENON_INLINE constexpr BlockShape portable_shape() {
-  constexpr TileNeeds needs = Program::tile_needs;
-  return block_shape(needs, Precision::float32, portable_shared_bytes);
+  constexpr TileFootprint footprint = Program::tile_footprint;
+  return block_shape(footprint, Precision::float32, portable_shared_bytes);
 }
 
 /// All 32 lanes call it together, each with a sample of its own.

@@ -74,7 +74,7 @@ struct Layer {
 };
 
 /// What a launch needs to know of a program's layers.
-struct TileNeeds {
+struct TileFootprint {
   int squares;        ///< Of weights, in all layers.
   int neuron_groups;  ///< In all layers.
   int widest_panel;   ///< In groups.
@@ -110,20 +110,20 @@ struct BlockShape {
 };
 
 /// One block fills a processor. The results' bits do not depend on its shape.
-TENON_INLINE constexpr BlockShape block_shape(TileNeeds needs, Precision precision,
+TENON_INLINE constexpr BlockShape block_shape(TileFootprint footprint, Precision precision,
                                               int shared_bytes) {
   // Four rows read the weights half as often as two, and need twice the registers.
   const bool is_split = precision == Precision::float32;
-  const int rows = needs.live_values <= (is_split ? 144 : 272) ? 4 : 2;
-  const bool is_short = needs.squares * rows <= 512;
+  const int rows = footprint.live_values <= (is_split ? 144 : 272) ? 4 : 2;
+  const bool is_short = footprint.squares * rows <= 512;
   // As many warps as leave each enough registers, found by trial on an H200.
-  const int held = needs.live_values * rows / 4;
+  const int held = footprint.live_values * rows / 4;
   const bool holds_one_layer = is_split && rows == 2 && !is_short && held <= 200;
   const int warps = held <= 72 ? 16 : held <= (is_split ? 104 : 128) || holds_one_layer ? 12 : 8;
-  const int vectors = needs.vectors(precision);
+  const int vectors = footprint.vectors(precision);
   if (vectors * 16 <= shared_bytes) return {rows, warps, is_short, 1, vectors, vectors};
   // Windows overlap by a strip, so that each strip is whole in one of them.
-  const int strip = needs.widest_panel * square_vectors(precision);
+  const int strip = footprint.widest_panel * square_vectors(precision);
   // What they leave of the memory is a cache for the inputs.
   const int bytes = shared_bytes < 160 << 10 ? shared_bytes : 160 << 10;
   const int step = (bytes - 256) / 32 - strip;

@@ -2,8 +2,8 @@
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/map_program.hpp"
 #include "backends/cpu/panels.hpp"
-#include "base/strided.hpp"
 #include "plan/operation_counts.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cpu {
 namespace {

@@ -10,15 +10,19 @@ namespace {
 /// The composites that one of the kernels takes.
 bool keeps(const ir::Graph& graph, const ir::Node& node) {
   if (node.type.element != ElementType::float32) return false;
-  if (const auto* pool = node.as<ir::Pool>())
-    return !pool->windows.empty() && pool->windows.size() <= 2;
-  if (const auto* forest = node.as<ir::Forest>()) {
-    return forest->combine != ir::Reduction::product && graph[node.operands[2]].is_constant();
-  }
-  if (!node.is<ir::Conv>()) return true;
-  const ir::Node& weights = graph[node.operands[1]];
-  return weights.is_constant() && product(weights.type.shape) != 0 &&
-         !node.as<ir::Conv>()->windows.empty();
+  using namespace ir;
+  return match(
+      node.primitive,
+      [](const Pool& pool) { return !pool.windows.empty() && pool.windows.size() <= 2; },
+      [&](const Forest& forest) {
+        return forest.combine != Reduction::product && graph[node.operands[2]].is_constant();
+      },
+      [&](const Conv& conv) {
+        const Node& weights = graph[node.operands[1]];
+        return weights.is_constant() && product(weights.type.shape) != 0 && !conv.windows.empty();
+      },
+      [](const AnyOf<Softmax, LayerNorm, Attention, Resample> auto&) { return true; },
+      [](const NoComposite auto&) { return true; });
 }
 
 class Backend final : public plan::Backend {
@@ -28,11 +32,10 @@ class Backend final : public plan::Backend {
 
   std::string description() const override { return isa_.name; }
 
-  std::optional<plan::WholeGraph> compile_whole(const ir::Graph& graph, plan::Optimiser optimise,
-                                                prepare::Store& store) const override {
-    auto whole = choose_whole(isa_, graph, optimise, store);
-    if (whole) note(*whole->kernel);
-    return whole;
+  std::unique_ptr<plan::Kernel> fuse(plan::FusionRequest request) const override {
+    auto kernel = choose_fused(isa_, std::move(request));
+    if (kernel) note(*kernel);
+    return kernel;
   }
 
   passes::Target target() const override { return {keeps, true}; }
@@ -99,8 +102,9 @@ std::unique_ptr<plan::Backend> make_census_backend(const Options& options,
   return std::make_unique<Backend>(find_isa(options.isa), options.precision, &launched);
 }
 
-std::pair<double, double> measure_limits(const std::string& isa, Workers& workers) {
-  const GraphRoutines& routines = find_isa(isa).graph;
+MachineLimits measure_limits(const Options& options) {
+  Workers workers(options.threads, options.executor);
+  const GraphRoutines& routines = find_isa(options.isa).graph;
   const double operations =
       best_rate(workers, [&](int64_t /*share*/) { return routines.saturate(2'000'000); });
   const int64_t bytes = (int64_t{64} << 20) / workers.count();

@@ -22,6 +22,6 @@ std::unique_ptr<plan::Backend> make_census_backend(const Options& options,
                                                    plan::Launched& launched);
 
 /// float32 operations a second, and copied bytes a second, over all workers.
-std::pair<double, double> measure_limits(const std::string& isa, Workers& workers);
+MachineLimits measure_limits(const Options& options);
 
 }  // namespace tenon::cpu

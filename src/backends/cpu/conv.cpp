@@ -2,7 +2,7 @@
 // other reads it through a table of pointers, one for each pixel and tap, made a block at a time.
 #include "backends/cpu/epilogue.hpp"
 #include "backends/cpu/panels.hpp"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cpu {
 namespace {

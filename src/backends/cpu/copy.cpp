@@ -1,7 +1,7 @@
 // Copies between layouts, which are transpositions more often than not.
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/work.hpp"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cpu {
 namespace {

@@ -1,8 +1,9 @@
 // Indexing along an axis: gathers, scatters, and the weighted sums of a resize.
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/work.hpp"
-#include "base/strided.hpp"
 #include "ir/interpreter.hpp"
+#include "ir/strides.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -19,8 +20,8 @@ struct Line {
 /// The loops over a result, with the strides of the result, the data and the indices. The data
 /// does not move along the indexed axis, and the innermost loop is set apart.
 struct PickLoops {
-  PickLoops(const TensorView& result, const Dims& data, const Dims& indices)
-      : shape(result.shape), strides{result.strides, data, indices} {
+  PickLoops(const TensorView& result, const ir::GatherStrides& gather)
+      : shape(result.shape), strides{result.strides, gather.data, gather.indices} {
     simplify_loops(shape, strides, 1);
     length = shape.back();
     shape.pop_back();
@@ -55,23 +56,11 @@ struct PickLoops {
   int64_t length;
 };
 
-/// For indices whose axes take the place of `axis`.
-PickLoops loops_of_gather(const TensorView& result, const TensorView& data,
-                          const Dims& index_strides, size_t axis) {
-  Dims from = Dims::filled(result.rank(), 0);
-  Dims picks = from;
-  std::copy_n(data.strides.begin(), axis, from.begin());
-  std::copy(data.strides.begin() + axis + 1, data.strides.end(),
-            from.begin() + axis + index_strides.size());
-  std::ranges::copy(index_strides, picks.begin() + axis);
-  return {result, from, picks};
-}
-
 template <class Word>
 class GatherKernel final : public plan::Kernel {
  public:
-  GatherKernel(int axis, bool is_elementwise, std::optional<prepare::Table> table)
-      : axis_(axis), is_elementwise_(is_elementwise), table_(std::move(table)) {}
+  GatherKernel(ir::Picking picking, std::optional<prepare::Table> table)
+      : picking_(picking), table_(std::move(table)) {}
 
   std::string name() const override { return "gather"; }
 
@@ -80,11 +69,9 @@ class GatherKernel final : public plan::Kernel {
     const TensorView& indices = launch.operands[1];
     const TensorView& result = launch.results[0];
     if (table_ && table_->needs_checks()) check_rows(data, indices);
-    Dims unmoved = data.strides;
-    const int64_t pick_stride = std::exchange(unmoved[axis_], 0);
-    const int64_t size = data.shape[axis_];
-    const PickLoops loops = is_elementwise_ ? PickLoops(result, unmoved, indices.strides)
-                                            : loops_of_gather(result, data, indices.strides, axis_);
+    const int64_t pick_stride = data.strides[picking_.axis];
+    const int64_t size = data.shape[picking_.axis];
+    const PickLoops loops(result, picking_.strides(data.strides, indices.strides));
     loops.for_each_line(launch.workers, [&](const auto& at) {
       const Line<Word> line = loops.line<Word>(at, result, data);
       const int64_t* picks = indices.as<int64_t>() + at[2];
@@ -114,8 +101,7 @@ class GatherKernel final : public plan::Kernel {
     }
   }
 
-  int axis_;
-  bool is_elementwise_;
+  ir::Picking picking_;
   std::optional<prepare::Table> table_;
 };
 
@@ -167,7 +153,8 @@ class ResampleKernel final : public plan::Kernel {
     const auto* positions = launch.operands[1].as<int64_t>();
     const auto* weights = launch.operands[2].as<float>();
     const int64_t taps = launch.operands[1].shape[1];
-    const PickLoops loops = loops_of_gather(launch.results[0], data, {taps}, axis_);
+    const PickLoops loops(launch.results[0],
+                          ir::Picking(ir::Gather{axis_}).strides(data.strides, {taps}));
     const int64_t pick_stride = data.strides[axis_];
     for (int64_t i = launch.operands[1].size(); i-- > 0;) {
       if (positions[i] < 0 || positions[i] >= data.shape[axis_])
@@ -211,15 +198,13 @@ class ResampleKernel final : public plan::Kernel {
 }  // namespace
 
 std::optional<Choice> choose_gather(const Request& request) {
-  const auto* whole = request.node.as<ir::Gather>();
-  const auto* elements = request.node.as<ir::GatherElements>();
-  if (whole == nullptr && elements == nullptr) return std::nullopt;
-  const auto table = whole != nullptr && whole->axis == 0
+  const auto picking = ir::as_picking(request.node.primitive);
+  if (!picking) return std::nullopt;
+  const auto table = !picking->is_elementwise && picking->axis == 0
                          ? request.store.declare_table(request.graph, request.node.operands[0])
                          : std::nullopt;
   const auto with = [&]<class Word>(Word) {
-    return Choice{std::make_unique<GatherKernel<Word>>(
-                      whole != nullptr ? whole->axis : elements->axis, whole == nullptr, table),
+    return Choice{std::make_unique<GatherKernel<Word>>(*picking, table),
                   {table ? Layout::absorbed : Layout::any}};
   };
   const size_t width = byte_width(request.node.type.element);

@@ -2,7 +2,7 @@
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/map_program.hpp"
 #include "backends/cpu/work.hpp"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 using ir::Expression;
 
 // The elements of one call of the program: enough to hide its set-up, and few enough to share out.
-constexpr int64_t block_elements = 12 * 1024;
+constexpr int64_t elements_a_call = 12 * 1024;
 
 template <class T>
 class MapKernel final : public plan::Kernel {
@@ -37,8 +37,8 @@ class MapKernel final : public plan::Kernel {
     const int64_t rows = shape[inner - 1];
     const int64_t columns = shape[inner];
     const int64_t width =
-        block_size(columns, rows >= 16 ? block_elements / 16 : block_elements, 48);
-    const int64_t height = block_size(rows, block_elements / std::min(width, columns), 1);
+        block_size(columns, rows >= 16 ? elements_a_call / 16 : elements_a_call, 48);
+    const int64_t height = block_size(rows, elements_a_call / std::min(width, columns), 1);
     shape[inner - 1] = ceil_divide(rows, height);
     shape[inner] = ceil_divide(columns, width);
 

@@ -1,8 +1,8 @@
 // Matrix products, one or a stack, with constant weights packed ahead and others as they are used.
 #include "backends/cpu/epilogue.hpp"
 #include "backends/cpu/panels.hpp"
-#include "base/strided.hpp"
 #include "plan/operation_counts.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cpu {
 namespace {

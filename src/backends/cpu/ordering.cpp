@@ -4,7 +4,7 @@
 
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/work.hpp"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cpu {
 namespace {

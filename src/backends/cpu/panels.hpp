@@ -4,7 +4,7 @@
 
 #include "backends/cpu/simd/routines.hpp"
 #include "backends/cpu/work.hpp"
-#include "prepare/object.hpp"
+#include "prepare/loading/object.hpp"
 
 namespace tenon::cpu {
 

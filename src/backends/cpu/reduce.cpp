@@ -1,7 +1,7 @@
 // Reductions over neighbouring axes, and the functions of a whole row.
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/work.hpp"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cpu {
 namespace {

@@ -2,7 +2,7 @@
 // and the pools.
 #include "backends/cpu/epilogue.hpp"
 #include "backends/cpu/work.hpp"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cpu {
 namespace {

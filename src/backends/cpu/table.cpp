@@ -2,7 +2,7 @@
 
 #include "backends/cpu/backend.hpp"
 #include "backends/cpu/fused/kernel.hpp"
-#include "base/cut.hpp"
+#include "base/build_subset.hpp"
 #include "ir/printer.hpp"
 
 namespace tenon::cpu {
@@ -12,7 +12,7 @@ template <class Function>
 struct Row {
   consteval Row(const char* name, Function* function, const char* parameters, const char* summary)
       : name(name),
-        is_built(is_kept(&Cut::kernels, name)),
+        is_built(is_kept(&BuildSubset::kernels, name)),
         make(is_built ? function : nullptr),
         parameters(parameters),
         summary(summary) {}
@@ -24,7 +24,7 @@ struct Row {
   const char* summary;
 };
 
-constexpr Row whole_row{"fused", fuse_samples, "type, lanes",
+constexpr Row fused_row{"fused", fuse_samples, "type, lanes",
                         "A whole per-sample program, over a tile of samples that stays in cache"};
 
 constexpr Row copy_row{"copy", make_copy, "width", "A copy between two layouts"};
@@ -62,7 +62,7 @@ constexpr auto node_rows = std::to_array<Row<decltype(choose_map)>>({
 void check_listed(const plan::Kernel& kernel) {
   static const plan::Census listed = census();
   if (std::ranges::count(listed, kernel.name(), &plan::KernelFamily::name) > 0) return;
-  if (cut_down) fail_left_out("the kernel " + kernel.name());
+  if (build_subset) fail_left_out("the kernel " + kernel.name());
   fail_system("the kernel {} is not in the census", kernel.name());
 }
 
@@ -74,18 +74,17 @@ plan::Census census() {
     if (row.is_built)
       families.push_back({row.name, row.summary, plan::parameters_in(row.parameters)});
   };
-  add(whole_row);
+  add(fused_row);
   add(copy_row);
   std::ranges::for_each(node_rows, add);
   std::ranges::sort(families, {}, &plan::KernelFamily::name);
   return families;
 }
 
-std::optional<plan::WholeGraph> choose_whole(const Isa& isa, const ir::Graph& graph,
-                                             plan::Optimiser optimise, prepare::Store& store) {
-  auto whole = whole_row.is_built ? whole_row.make(isa, graph, optimise, store) : std::nullopt;
-  if (whole) check_listed(*whole->kernel);
-  return whole;
+std::unique_ptr<plan::Kernel> choose_fused(const Isa& isa, plan::FusionRequest request) {
+  auto kernel = fused_row.is_built ? fused_row.make(isa, std::move(request)) : nullptr;
+  if (kernel) check_listed(*kernel);
+  return kernel;
 }
 
 Choice choose_kernel(const Request& request) {

@@ -7,9 +7,8 @@ namespace tenon::cpu {
 
 // Each of these throws if a build that was cut down lacks the kernel.
 
-/// Nothing if the graph should run step by step.
-std::optional<plan::WholeGraph> choose_whole(const Isa& isa, const ir::Graph& graph,
-                                             plan::Optimiser optimise, prepare::Store& store);
+/// Null if the graph should run step by step.
+std::unique_ptr<plan::Kernel> choose_fused(const Isa& isa, plan::FusionRequest request);
 Choice choose_kernel(const Request& request);
 std::unique_ptr<plan::Kernel> choose_copy(const Isa& isa);
 

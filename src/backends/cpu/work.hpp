@@ -6,8 +6,8 @@
 #include "base/address_space.hpp"
 #include "base/arithmetic.hpp"
 #include "base/interruption.hpp"
-#include "base/memory.hpp"
-#include "base/parallel.hpp"
+#include "system/memory.hpp"
+#include "system/parallel.hpp"
 
 namespace tenon::cpu {
 

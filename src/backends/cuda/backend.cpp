@@ -5,26 +5,49 @@
 #include "backends/cuda/products/products.hpp"
 #include "backends/cuda/runtime/offline.hpp"
 #include "backends/cuda/runtime/queue.hpp"
-#include "base/shared_library.hpp"
 #include "ir/printer.hpp"
+#include "system/shared_library.hpp"
 
 namespace tenon::cuda {
 namespace {
 
-/// In order of preference.
-constexpr std::array choosers{
-    choose_map,       choose_sequence, choose_matmul,          choose_plain_product, choose_conv,
-    choose_attention, choose_reduce,   choose_softmax_or_norm, choose_scan,          choose_sort,
-    choose_gather,    choose_scatter,  choose_resample,        choose_pool,          choose_forest};
+/// Nothing if no kernel takes the node.
+std::optional<Choice> choose_kernel(const Request& request) {
+  using namespace ir;
+  return match(
+      request.node.primitive, [&](const Map&) { return choose_map(request); },
+      [&](const AnyOf<Sizes, Iota> auto&) { return choose_sequence(request); },
+      [&](const MatMul&) {
+        auto tuned = choose_matmul(request);
+        return tuned ? std::move(tuned) : choose_plain_product(request);
+      },
+      [&](const Reduce&) { return choose_reduce(request); },
+      [&](const AnyOf<Gather, GatherElements> auto&) { return choose_gather(request); },
+      [&](const Scatter&) { return choose_scatter(request); },
+      [&](const PrefixScan&) { return choose_scan(request); },
+      [&](const Sort&) { return choose_sort(request); },
+      [&](const Conv&) { return choose_conv(request); },
+      [&](const Pool&) { return choose_pool(request); },
+      [&](const AnyOf<Softmax, LayerNorm> auto&) { return choose_softmax_or_norm(request); },
+      [&](const Attention&) { return choose_attention(request); },
+      [&](const Resample&) { return choose_resample(request); },
+      [&](const Forest&) { return choose_forest(request); },
+      [](const AnyOf<Input, Stored> auto&) { return std::optional<Choice>(); },
+      [](const AnyStructure auto&) { return std::optional<Choice>(); });
+}
 
-/// The composites that one of the choosers takes.
+/// The composites that one of the kernels takes.
 template <bool has_tensor_cores>
 bool keeps(const ir::Graph& graph, const ir::Node& node) {
-  if (has_conv_kernel(node) || (has_tensor_cores && has_attention_kernel(graph, node))) return true;
-  if (node.is<ir::Softmax>() || node.is<ir::LayerNorm>()) return true;
-  if (node.type.element != ElementType::float32) return false;
-  if (const auto* pool = node.as<ir::Pool>()) return pool->windows.size() <= 3;
-  return node.is<ir::Resample>() || node.is<ir::Forest>();
+  using namespace ir;
+  const bool is_float32 = node.type.element == ElementType::float32;
+  return match(
+      node.primitive, [&](const Conv&) { return has_conv_kernel(node); },
+      [&](const Attention&) { return has_tensor_cores && has_attention_kernel(graph, node); },
+      [&](const Pool& pool) { return is_float32 && pool.windows.size() <= 3; },
+      [&](const AnyOf<Resample, Forest> auto&) { return is_float32; },
+      [](const AnyOf<Softmax, LayerNorm> auto&) { return true; },
+      [](const NoComposite auto&) { return true; });
 }
 
 class Backend final : public plan::Backend {
@@ -36,9 +59,8 @@ class Backend final : public plan::Backend {
     return take_ ? architecture : formatted("{}, {}", device_.gpu->name(), architecture);
   }
 
-  std::optional<plan::WholeGraph> compile_whole(const ir::Graph& graph, plan::Optimiser optimise,
-                                                prepare::Store& store) const override {
-    return fuse_samples(device_, graph, optimise, store);
+  std::unique_ptr<plan::Kernel> fuse(plan::FusionRequest request) const override {
+    return fuse_samples(device_, std::move(request));
   }
 
   passes::Target target() const override {
@@ -46,10 +68,7 @@ class Backend final : public plan::Backend {
   }
 
   Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const override {
-    const Request request{device_, graph, graph[id], store};
-    for (const auto chooser : choosers) {
-      if (auto choice = chooser(request)) return std::move(*choice);
-    }
+    if (auto choice = choose_kernel({device_, graph, graph[id], store})) return std::move(*choice);
     fail_unsupported("node {}: CUDA has no kernel for {}", in_quotes(graph[id].name),
                      to_string(graph[id].primitive));
   }
@@ -93,7 +112,7 @@ Architecture architecture_for(const Gpu& gpu) {
 }
 
 Device open_device(const Options& options) {
-  Gpu& gpu = Gpu::get(ordinal_in(options.device));
+  Gpu& gpu = Gpu::get(plan::device_number(options.device));
   int version = 0;
   driver().version(&version);
   const Architecture architecture = architecture_for(gpu);
@@ -102,7 +121,6 @@ Device open_device(const Options& options) {
 }
 
 Device imagine_device(const Options& options, const Architecture& architecture) {
-  ordinal_in(options.device);
   return {nullptr, architecture, precision_named(options.precision),
           KernelCache(Nvrtc::get(INT32_MAX, architecture), architecture, options.cache_dir)};
 }
@@ -115,7 +133,7 @@ std::unique_ptr<plan::Backend> make_backend(const Options& options) {
 
 std::unique_ptr<plan::Backend> make_offline_backend(const Options& options,
                                                     const std::string& architecture,
-                                                    KernelTally& tally) {
+                                                    plan::KernelTally& tally) {
   Device device = architecture.empty() ? open_device(options)
                                        : imagine_device(options, Architecture::named(architecture));
   device.gpu = nullptr;
@@ -142,6 +160,8 @@ std::unique_ptr<plan::Backend> make_census_backend(const Options& options,
       Device{nullptr, Architecture::named(architecture), precision_named(options.precision)}, list);
 }
 
+int count_gpus() { return Gpu::count(); }
+
 void order_streams(int ordinal, void* first, void* second) {
   const Gpu& gpu = Gpu::get(ordinal);
   const Gpu::Scope scope(gpu);
@@ -150,7 +170,7 @@ void order_streams(int ordinal, void* first, void* second) {
   driver().order_after_event(static_cast<StreamHandle>(second), event.get(), 0);
 }
 
-std::pair<double, double> measure_limits(const Options& options) {
+MachineLimits measure_limits(const Options& options) {
   constexpr int chains = 8;
   constexpr int trips = 4096;
   constexpr int64_t threads = int64_t{1} << 20;

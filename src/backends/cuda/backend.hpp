@@ -1,33 +1,20 @@
 // The CUDA back end. It opens the driver and NVRTC when it is first asked for.
 #pragma once
 
-#include <set>
-
-#include "plan/backend.hpp"
-#include "plan/census.hpp"
-#include "tenon/tenon.hpp"
+#include "plan/device.hpp"
 
 namespace tenon::cuda {
 
-/// Whether a device is "cuda" or starts with "cuda:".
-bool is_named_by(const std::string& device);
-
-/// The N of "cuda:N".
-int ordinal_in(const std::string& device);
+int count_gpus();
 
 /// Throws an Error that names CUDA if the driver, NVRTC or the GPU is missing.
 std::unique_ptr<plan::Backend> make_backend(const Options& options);
-
-struct KernelTally {
-  PreparedKernels report;
-  std::set<Digest> counted;
-};
 
 /// A back end whose runs only compile their kernels into the cache, and count them in `tally`.
 /// It interprets the outputs that have storage. With no `architecture` it takes the GPU's.
 std::unique_ptr<plan::Backend> make_offline_backend(const Options& options,
                                                     const std::string& architecture,
-                                                    KernelTally& tally);
+                                                    plan::KernelTally& tally);
 
 /// One family for each embedded .cu file.
 plan::Census census();
@@ -41,6 +28,6 @@ std::unique_ptr<plan::Backend> make_census_backend(const Options& options,
 void order_streams(int ordinal, void* first, void* second);
 
 /// Operations and bytes a second, at best.
-std::pair<double, double> measure_limits(const Options& options);
+MachineLimits measure_limits(const Options& options);
 
 }  // namespace tenon::cuda

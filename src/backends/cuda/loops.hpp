@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "backends/cuda/device/arguments.cuh"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cuda {
 

@@ -3,7 +3,7 @@
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/runtime/offline.hpp"
 #include "backends/cuda/runtime/queue.hpp"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cuda {
 namespace {

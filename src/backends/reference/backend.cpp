@@ -1,8 +1,8 @@
 #include "backends/reference/backend.hpp"
 
-#include "base/strided.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/verifier.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::reference {
 namespace {

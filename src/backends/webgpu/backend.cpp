@@ -7,18 +7,37 @@
 namespace tenon::webgpu {
 namespace {
 
-/// In order of preference.
-constexpr std::array choosers{choose_map,  choose_matmul, choose_conv,
-                              choose_pool, choose_reduce, choose_scan,
-                              choose_sort, choose_gather, choose_scatter};
+/// Nothing if no kernel takes the node.
+std::optional<Choice> choose_kernel(const Request& request) {
+  using namespace ir;
+  const auto none = [] { return std::optional<Choice>(); };
+  return match(
+      request.node.primitive, [&](const Map&) { return choose_map(request); },
+      [&](const MatMul&) { return choose_matmul(request); },
+      [&](const Reduce&) { return choose_reduce(request); },
+      [&](const AnyOf<Gather, GatherElements> auto&) { return choose_gather(request); },
+      [&](const Scatter&) { return choose_scatter(request); },
+      [&](const PrefixScan&) { return choose_scan(request); },
+      [&](const Sort&) { return choose_sort(request); },
+      [&](const Conv&) { return choose_conv(request); },
+      [&](const Pool&) { return choose_pool(request); },
+      [&](const AnyOf<Softmax, LayerNorm, Attention, Resample, Forest> auto&) { return none(); },
+      [&](const AnySource auto&) { return none(); },
+      [&](const AnyStructure auto&) { return none(); });
+}
 
-/// The composites that one of the choosers takes.
+/// The composites that one of the kernels takes.
 bool keeps(const ir::Graph& graph, const ir::Node& node) {
   if (node.type.element != ElementType::float32) return false;
-  if (const auto* pool = node.as<ir::Pool>()) return pool->windows.size() <= window_axes;
-  const auto* conv = node.as<ir::Conv>();
-  return conv != nullptr && conv->windows.size() <= window_axes &&
-         product(graph[node.operands[1]].type.shape) != 0;
+  using namespace ir;
+  return match(
+      node.primitive, [](const Pool& pool) { return pool.windows.size() <= window_axes; },
+      [&](const Conv& conv) {
+        return conv.windows.size() <= window_axes &&
+               product(graph[node.operands[1]].type.shape) != 0;
+      },
+      [](const AnyOf<Softmax, LayerNorm, Attention, Resample, Forest> auto&) { return false; },
+      [](const NoComposite auto&) { return true; });
 }
 
 [[noreturn]] void refuse_float64(const char* role, const ir::Node& node) {
@@ -40,7 +59,11 @@ class Backend final : public plan::Backend {
         if (graph[id].type.element == ElementType::float64) refuse_float64("the value", graph[id]);
       }
     }
-    return fuse_samples(*heap_, graph, optimise, store);
+    return plan::Backend::compile_whole(graph, optimise, store);
+  }
+
+  std::unique_ptr<plan::Kernel> fuse(plan::FusionRequest request) const override {
+    return fuse_samples(*heap_, std::move(request));
   }
 
   passes::Target target() const override { return {keeps, true}; }
@@ -50,9 +73,7 @@ class Backend final : public plan::Backend {
     if (auto choice = choose_host_values(request)) return std::move(*choice);
     if (request.needs_float64()) refuse_float64("node", request.node);
     try {
-      for (const auto chooser : choosers) {
-        if (auto choice = chooser(request)) return std::move(*choice);
-      }
+      if (auto choice = choose_kernel(request)) return std::move(*choice);
       fail_unsupported("WebGPU has no kernel for {}", to_string(request.node.primitive));
     } catch (const Error& error) {
       throw error.at("node " + in_quotes(request.node.name));
@@ -71,7 +92,7 @@ class Backend final : public plan::Backend {
   ElementType stored_type(ElementType type) const override { return word_type(type); }
 
   std::unique_ptr<plan::Queue> make_queue() const override {
-    if (launched_ != nullptr) return make_rehearsing_queue(*heap_, *launched_);
+    if (launched_ != nullptr) return make_dry_run_queue(*heap_, *launched_);
     return std::make_unique<Queue>(*heap_);
   }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backends/webgpu/runtime/routine.hpp"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::webgpu {
 
@@ -35,8 +35,7 @@ std::optional<Choice> choose_sort(const Request& request);
 std::optional<Choice> choose_gather(const Request& request);
 std::optional<Choice> choose_scatter(const Request& request);
 
-std::optional<plan::WholeGraph> fuse_samples(Heap& heap, const ir::Graph& graph,
-                                             plan::Optimiser optimise, prepare::Store& store);
+std::unique_ptr<plan::Kernel> fuse_samples(Heap& heap, plan::FusionRequest request);
 
 /// The spatial axes that library/windows.wgsl has.
 inline constexpr size_t window_axes = 3;

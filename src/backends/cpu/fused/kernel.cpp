@@ -2,7 +2,6 @@
 
 #include "backends/cpu/fused/port.hpp"
 #include "backends/cpu/work.hpp"
-#include "sample/lowering.hpp"
 #include "sample/storage.hpp"
 
 namespace tenon::cpu {
@@ -47,7 +46,7 @@ class FusedKernel final : public plan::Kernel {
     int64_t weights = 0;
     int64_t deepest = 0;
     for (const sample::Statement& statement : program_.statements) {
-      const auto layer = as_dense_layer(program_, statement);
+      const auto layer = as_packed_layer(program_, statement);
       operations_per_sample_ +=
           static_cast<double>(element_count(statement.extents)) * (layer ? 2 : 1);
       // A layer reads exactly its features, where other statements may read a buffer's padding.
@@ -56,11 +55,11 @@ class FusedKernel final : public plan::Kernel {
       }
       if (!layer) continue;
       ++layers_;
-      weights += layer->inputs * layer->outputs;
-      deepest = std::max(deepest, layer->inputs);
-      const int64_t trips = element_count(statement.extents) / (layer->inputs * layer->outputs);
-      lookahead_steps_ +=
-          trips * (layer->inputs / 2) * ceil_divide(layer->outputs, routines_.neuron_block);
+      const int64_t depth = layer->depth.extent;
+      weights += depth * layer->neurons.extent;
+      deepest = std::max(deepest, depth);
+      lookahead_steps_ += element_count(layer->outer.extents) * (depth / 2) *
+                          ceil_divide(layer->neurons.extent, routines_.neuron_block);
     }
     constexpr auto bytes = static_cast<int64_t>(sizeof(T));
     const int64_t group = routines_.sample_group;
@@ -179,7 +178,7 @@ class FusedKernel final : public plan::Kernel {
       ++range;
     }
     for (const auto& operation : operations_) {
-      const prepare::Hold hold(operation->needs);
+      const prepare::Hold hold(operation->weights);
       operation->run_one(workspace);
     }
     for (const TensorView& output : launch.results) {
@@ -227,7 +226,7 @@ class FusedKernel final : public plan::Kernel {
                     ports.back().lookahead(first + count, rate)};
     }
     for (const auto& operation : operations_) {
-      const prepare::Hold hold(operation->needs);
+      const prepare::Hold hold(operation->weights);
       operation->run(tile);
     }
     for (size_t i = inputs; i < ports.size(); ++i) {
@@ -251,38 +250,23 @@ class FusedKernel final : public plan::Kernel {
 
 }  // namespace
 
-std::optional<plan::WholeGraph> fuse_samples(const Isa& isa, const ir::Graph& graph,
-                                             plan::Optimiser optimise, prepare::Store& store) {
-  const auto scalar = sample::fused_scalar_type(graph);
-  if (!scalar) return std::nullopt;
-  ir::Graph optimised = optimise({});
-  const sample::Independence proof = sample::prove_independence(optimised);
-  if (!proof.obstacles.empty() || !sample::list_inexpressible(optimised).empty())
-    return std::nullopt;
-
-  sample::Program program = sample::lower(optimised, proof);
-  const bool is_single = scalar == ElementType::float32;
+std::unique_ptr<plan::Kernel> fuse_samples(const Isa& isa, plan::FusionRequest request) {
+  sample::Program& program = request.program;
+  const bool is_single = request.scalar == ElementType::float32;
   const int64_t workspace = sample::plan_storage(
       program, {.holds_ports = true, .alignment = is_single ? isa.f32.lanes : isa.f64.lanes});
   const auto runs = [&](const sample::Statement& statement) {
-    return can_run(program, statement, *scalar);
+    return can_run(program, statement, request.scalar);
   };
-  const auto is_empty = [](const Buffer& buffer) { return buffer.size() == 0; };
   // A gather at many fixed positions is one statement each.
-  const bool is_long = program.statements.size() > 4 * optimised.nodes.size() + 64;
-  if (is_long || workspace > largest_workspace || !std::ranges::all_of(program.statements, runs) ||
-      std::ranges::any_of(program.buffers, is_empty)) {
-    return std::nullopt;
-  }
-  plan::WholeGraph whole{std::move(optimised)};
-  if (is_single) {
-    whole.kernel = std::make_unique<FusedKernel<float>>(std::move(program), workspace, whole.graph,
-                                                        isa, store);
-  } else {
-    whole.kernel = std::make_unique<FusedKernel<double>>(std::move(program), workspace, whole.graph,
-                                                         isa, store);
-  }
-  return whole;
+  const bool is_long = program.statements.size() > 4 * request.graph.nodes.size() + 64;
+  if (is_long || workspace > largest_workspace || !std::ranges::all_of(program.statements, runs))
+    return nullptr;
+  const auto with = [&]<class T>(T) -> std::unique_ptr<plan::Kernel> {
+    return std::make_unique<FusedKernel<T>>(std::move(program), workspace, request.graph, isa,
+                                            request.store);
+  };
+  return is_single ? with(float{}) : with(double{});
 }
 
 }  // namespace tenon::cpu

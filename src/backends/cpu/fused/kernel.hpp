@@ -8,7 +8,6 @@
 namespace tenon::cpu {
 
 /// Nothing if the samples are not independent, or the graph would run better step by step.
-std::optional<plan::WholeGraph> fuse_samples(const Isa& isa, const ir::Graph& graph,
-                                             plan::Optimiser optimise, prepare::Store& store);
+std::unique_ptr<plan::Kernel> fuse_samples(const Isa& isa, plan::FusionRequest request);
 
 }  // namespace tenon::cpu

@@ -1,13 +1,14 @@
 #include "backends/cpu/fused/operations.hpp"
 
 #include "backends/cpu/panels.hpp"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cpu {
 namespace {
 
 using sample::Access;
 using sample::Buffer;
+using sample::DenseLayer;
 using sample::Statement;
 
 // Each trip of a statement's outer loops is a call. With more, the whole-graph kernels do better.
@@ -23,9 +24,10 @@ size_t outer_loops(const Statement& statement) {
   return std::holds_alternative<sample::Fold>(statement.operation) || kept == 0 ? kept : kept - 1;
 }
 
-/// A statement as calls. Each has an offset for the target, and then one for each source.
-std::vector<std::vector<int64_t>> trips_of(const Statement& statement) {
-  const Dims outer = axes_of(statement.extents, 0, outer_loops(statement));
+/// The calls for the first `loops` of a statement. Each has an offset for the target, and then one
+/// for each source.
+std::vector<std::vector<int64_t>> trips_of(const Statement& statement, size_t loops) {
+  const Dims outer = axes_of(statement.extents, 0, loops);
   std::vector<std::vector<int64_t>> trips(element_count(outer));
   for (int64_t trip = 0; trip < std::ssize(trips); ++trip) {
     trips[trip].push_back(statement.target.offset +
@@ -77,10 +79,16 @@ struct Compilation {
   }
 };
 
+struct LayerSizes {
+  int64_t inputs;
+  int64_t outputs;
+  size_t features;  ///< Its position among the sources.
+};
+
 /// Where a dense layer's weights and bias are in their parameters.
 template <class T>
 struct LayerParameters {
-  DenseLayer layer;
+  LayerSizes layer;
   int64_t offset;
   int64_t depth_stride;
   int64_t column_stride;
@@ -114,7 +122,7 @@ class MapOperation final : public Operation<T> {
   MapOperation(const Compilation<T>& compilation, const Statement& statement)
       : program_(std::get<sample::Assign>(statement.operation).expression, statement.sources.size(),
                  compilation.routines()),
-        trips_(trips_of(statement)),
+        trips_(trips_of(statement, outer_loops(statement))),
         length_(statement.extents.empty() ? 1 : statement.extents.back()),
         padded_length_(length_) {
     const auto add = [&](const Access& access) {
@@ -202,7 +210,7 @@ class FoldOperation final : public Operation<T> {
   FoldOperation(const Compilation<T>& compilation, const Statement& statement)
       : routines_(compilation.routines()),
         kind_(std::get<sample::Fold>(statement.operation).kind),
-        trips_(trips_of(statement)),
+        trips_(trips_of(statement, outer_loops(statement))),
         source_(statement.sources[0].buffer),
         target_(statement.target.buffer),
         places_{compilation.offset_of(source_), compilation.offset_of(target_)},
@@ -248,38 +256,38 @@ class DenseOperation final : public Operation<T> {
   DenseOperation(const Compilation<T>& compilation, const Statement& statement,
                  const DenseLayer& layer, bool is_rectified)
       : routines_(compilation.routines()),
-        layer_(layer),
-        trips_(trips_of(statement)),
+        layer_{layer.depth.extent, layer.neurons.extent, layer.features},
+        trips_(trips_of(layer.outer, layer.outer.extents.size())),
         source_(statement.sources[layer.features].buffer),
         target_(statement.target.buffer),
         places_{compilation.offset_of(source_), compilation.offset_of(target_)},
-        columns_(layer.outputs) {
+        columns_(layer_.outputs) {
     if (is_rectified) finish_.clamp = Finish<T>::Clamp::below;
-    if (trips_.size() == 1 && layer.outputs == compilation.program.buffers[target_].size())
+    if (trips_.size() == 1 && layer_.outputs == compilation.program.buffers[target_].size())
       columns_ = round_up(columns_, routines_.lanes);
 
-    const Access& w = statement.sources[1 - layer.features];
-    const Access& b = statement.sources[2];
-    const LayerParameters<T> at{layer,
+    const Access& w = statement.sources[layer.weights];
+    const Access& b = statement.sources[DenseLayer::bias];
+    const LayerParameters<T> at{layer_,
                                 w.offset,
-                                statement.reduced == 0 ? 0 : w.strides.back(),
-                                inner_stride(statement, w, 0),
+                                layer.depth.sources[layer.weights],
+                                layer.neurons.sources[layer.weights],
                                 b.offset,
-                                inner_stride(statement, b, 0)};
-    const std::string weights = formatted("{}x{} from {}+{}k+{}n", layer.inputs, layer.outputs,
+                                layer.neurons.sources[DenseLayer::bias]};
+    const std::string weights = formatted("{}x{} from {}+{}k+{}n", layer_.inputs, layer_.outputs,
                                           w.offset, at.depth_stride, at.column_stride);
     const std::string bias =
-        formatted("bias of {} from {}+{}n", layer.outputs, b.offset, at.bias_stride);
+        formatted("bias of {} from {}+{}n", layer_.outputs, b.offset, at.bias_stride);
     using Values = std::span<const TensorView>;
 
-    bias_ = compilation.packed({&b}, bias, {round_up(layer.outputs, routines_.lanes)},
+    bias_ = compilation.packed({&b}, bias, {round_up(layer_.outputs, routines_.lanes)},
                                [at](Values values, const TensorView& packed) {
                                  for (int64_t n = 0; n < packed.shape[0]; ++n)
                                    packed.as<T>()[n] = at.bias(values[0], n);
                                });
     panels_ = compilation.packed(
         {&w}, formatted("compact panels {} wide, {}", routines_.panel_width, weights),
-        {packed_size(routines_, layer.inputs, layer.outputs)},
+        {packed_size(routines_, layer_.inputs, layer_.outputs)},
         [at, &routines = routines_](Values values, const TensorView& packed) {
           pack_panels(routines, at.weights(values[0]), at.layer.inputs, at.layer.outputs,
                       packed.as<T>());
@@ -288,7 +296,7 @@ class DenseOperation final : public Operation<T> {
     const int64_t block = routines_.neuron_block;
     neurons_ = compilation.packed(
         {&w, &b}, formatted("neurons, {}, {}", weights, bias),
-        {ceil_divide(layer.outputs, block), 1 + layer.inputs, block},
+        {ceil_divide(layer_.outputs, block), 1 + layer_.inputs, block},
         [at](Values values, const TensorView& packed) { at.pack_neurons(values, packed); });
   }
 
@@ -341,7 +349,7 @@ class DenseOperation final : public Operation<T> {
   }
 
   const DenseRoutines<T>& routines_;
-  DenseLayer layer_;
+  LayerSizes layer_;
   std::vector<std::vector<int64_t>> trips_;
   int source_;
   int target_;
@@ -369,26 +377,20 @@ bool rectifies(const sample::Program& program, const Statement& layer, const Sta
 
 }  // namespace
 
-std::optional<DenseLayer> as_dense_layer(const sample::Program& program,
-                                         const Statement& statement) {
-  if (!std::holds_alternative<sample::Contract>(statement.operation) || statement.reduced > 1)
-    return std::nullopt;
-  const int features = is_parameter(program, statement.sources[0]) ? 1 : 0;
-  const Access& x = statement.sources[features];
-  const size_t outer = outer_loops(statement);
-  const auto is_shared = [&](const Access& access) {
-    return is_parameter(program, access) &&
-           axes_of(access.strides, 0, outer) == Dims::filled(outer, 0);
+std::optional<DenseLayer> as_packed_layer(const sample::Program& program,
+                                          const Statement& statement) {
+  std::optional<DenseLayer> layer = sample::as_dense_layer(program, statement);
+  if (!layer) return std::nullopt;
+  const Statement& outer = layer->outer;
+  const auto is_shared = [&](size_t source) {
+    return is_parameter(program, outer.sources[source]) &&
+           outer.sources[source].strides == Dims::filled(outer.extents.size(), 0);
   };
-  const bool is_contiguous = (statement.reduced == 0 || x.strides.back() == 1) &&
-                             inner_stride(statement, statement.target, 1) == 1;
-  if (is_parameter(program, x) || !is_shared(statement.sources[1 - features]) ||
-      !is_shared(statement.sources[2]) || inner_stride(statement, x, 0) != 0 || !is_contiguous) {
-    return std::nullopt;
-  }
-  const bool has_outputs = outer < statement.extents.size() - statement.reduced;
-  return DenseLayer{statement.reduced == 0 ? 1 : statement.extents.back(),
-                    has_outputs ? statement.extents[outer] : 1, features};
+  const bool fits = outer.reduced == 0 && !is_parameter(program, outer.sources[layer->features]) &&
+                    is_shared(layer->weights) && is_shared(DenseLayer::bias) &&
+                    layer->depth.sources[layer->features] == 1 && layer->neurons.target == 1 &&
+                    element_count(outer.extents) <= most_trips;
+  return fits ? layer : std::nullopt;
 }
 
 bool can_run(const sample::Program& program, const Statement& statement, ElementType scalar) {
@@ -404,7 +406,7 @@ bool can_run(const sample::Program& program, const Statement& statement, Element
   if (program.buffers[statement.target.buffer].type != scalar) return false;
   if (std::holds_alternative<sample::Fold>(statement.operation))
     return statement.reduced <= 1 && !is_parameter(program, statement.sources[0]);
-  return as_dense_layer(program, statement).has_value();
+  return as_packed_layer(program, statement).has_value();
 }
 
 template <class T>
@@ -417,7 +419,7 @@ std::vector<std::unique_ptr<Operation<T>>> compile_operations(const sample::Prog
   std::vector<std::unique_ptr<Operation<T>>> operations;
   for (size_t i = 0; i < statements.size(); ++i) {
     const Statement& statement = statements[i];
-    if (const auto layer = as_dense_layer(program, statement)) {
+    if (const auto layer = as_packed_layer(program, statement)) {
       const bool is_rectified =
           i + 1 < statements.size() && rectifies(program, statement, statements[i + 1]);
       operations.push_back(
@@ -429,7 +431,7 @@ std::vector<std::unique_ptr<Operation<T>>> compile_operations(const sample::Prog
       operations.push_back(std::make_unique<MapOperation<T>>(compilation, statement));
     }
     const std::string& name = program.buffers[statement.target.buffer].name;
-    operations.back()->needs = store.add_step(name, store.take_declared());
+    operations.back()->weights = store.add_step(name, store.take_declared());
   }
   return operations;
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "backends/cpu/map_program.hpp"
-#include "base/parallel.hpp"
 #include "prepare/store.hpp"
-#include "sample/program.hpp"
+#include "sample/dense_layer.hpp"
+#include "system/parallel.hpp"
 
 namespace tenon::cpu {
 
@@ -35,17 +35,13 @@ class Operation {
   virtual void run_one(T* workspace) const = 0;
 
   /// Each waits for its own weights, so that a network need not fit in the budget whole.
-  const prepare::Needs* needs = nullptr;
+  const prepare::StepWeights* weights = nullptr;
 };
 
-/// A Contract of one sample's contiguous features with constant weights and a constant bias.
-struct DenseLayer {
-  int64_t inputs;
-  int64_t outputs;
-  int features;  ///< Which of the first two sources is the sample's; the other is the weights.
-};
-std::optional<DenseLayer> as_dense_layer(const sample::Program& program,
-                                         const sample::Statement& statement);
+/// A dense layer that the SIMD routines take: its features and its neurons are contiguous, and its
+/// outer loops share the weights and the bias.
+std::optional<sample::DenseLayer> as_packed_layer(const sample::Program& program,
+                                                  const sample::Statement& statement);
 
 /// Whether `compile_operations` takes this statement.
 bool can_run(const sample::Program& program, const sample::Statement& statement,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cpu/fused/operations.hpp"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cpu {
 

@@ -1,5 +1,5 @@
 #include "backends/cpu/simd/targets.hpp"
-#include "base/cut.hpp"
+#include "base/build_subset.hpp"
 
 #if HWY_ARCH_ARM_A64 && defined(__linux__)
 #include <sys/auxv.h>
@@ -40,8 +40,9 @@ Isa make_isa(int64_t target, const char* name) {
        {install_functions, install_products, install_movements, install_reductions}) {
     install(target, isa);
   }
-  if constexpr (is_kept(&Cut::kernels, "depthwise") || is_kept(&Cut::kernels, "pool") ||
-                is_kept(&Cut::kernels, "winograd")) {
+  if constexpr (is_kept(&BuildSubset::kernels, "depthwise") ||
+                is_kept(&BuildSubset::kernels, "pool") ||
+                is_kept(&BuildSubset::kernels, "winograd")) {
     install_windows(target, isa);
   }
   return isa;

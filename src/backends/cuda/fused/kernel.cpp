@@ -6,10 +6,9 @@
 #include "backends/cuda/fused/source.hpp"
 #include "backends/cuda/runtime/routine.hpp"
 #include "backends/cuda/weights.hpp"
-#include "base/strided.hpp"
 #include "ir/interpreter.hpp"
-#include "sample/lowering.hpp"
 #include "tenon/embed/tile_packing.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -23,16 +22,12 @@ embed::Precision tile_precision(Precision precision) {
                                         : embed::Precision::float32;
 }
 
-bool is_stored(const Buffer& buffer) {
-  return buffer.role == Buffer::Role::parameter && !buffer.literal;
-}
-
 /// All of a program's parameters, each at its offset.
 template <class T>
 std::vector<T> parameters_of(const sample::Program& program, const ir::Graph& graph) {
   std::vector<T> all;
   for (const Buffer& buffer : program.buffers) {
-    if (!is_stored(buffer)) continue;
+    if (!buffer.is_stored()) continue;
     const std::vector<double> values = to_doubles(evaluate_constant(graph, buffer.source));
     all.insert(all.end(), values.begin(), values.end());
   }
@@ -64,14 +59,14 @@ class FusedKernel final : public plan::Kernel {
         architecture_(device.architecture),
         precision_(tile_precision(device.precision)) {
     if (source.tiles)
-      shape_ = block_shape(source.tiles->needs, precision_, architecture_.shared_bytes);
+      shape_ = block_shape(source.tiles->footprint, precision_, architecture_.shared_bytes);
 
     // The store knows an object by one node, so the layout names all the others.
-    const auto first = std::ranges::find_if(program_.buffers, is_stored);
+    const auto first = std::ranges::find_if(program_.buffers, &Buffer::is_stored);
     if (first == program_.buffers.end()) return;
     std::string recipes = to_string(program_);
     for (const Buffer& buffer : program_.buffers) {
-      if (is_stored(buffer)) recipes += to_string(graph[buffer.source].digest);
+      if (buffer.is_stored()) recipes += to_string(graph[buffer.source].digest);
     }
     const auto upload = [&](const std::string& kind, FunctionRef<Tensor()> make) {
       return device_weights(device, store, graph, first->source,
@@ -161,21 +156,12 @@ class FusedKernel final : public plan::Kernel {
 
 }  // namespace
 
-std::optional<plan::WholeGraph> fuse_samples(const Device& device, const ir::Graph& graph,
-                                             plan::Optimiser optimise, prepare::Store& store) {
-  const auto scalar = sample::fused_scalar_type(graph);
-  if (!scalar) return std::nullopt;
-  plan::WholeGraph whole{optimise({})};
-  const sample::Independence proof = sample::prove_independence(whole.graph);
-  if (!proof.obstacles.empty() || !sample::list_inexpressible(whole.graph).empty())
-    return std::nullopt;
-  sample::Program program = sample::lower(whole.graph, proof);
-  const auto source =
-      print_fused(program, *scalar, device.architecture.version >= embed::first_tile_architecture);
-  if (!source) return std::nullopt;
-  whole.kernel =
-      std::make_unique<FusedKernel>(device, whole.graph, std::move(program), *source, store);
-  return whole;
+std::unique_ptr<plan::Kernel> fuse_samples(const Device& device, plan::FusionRequest request) {
+  const auto source = print_fused(request.program, request.scalar,
+                                  device.architecture.version >= embed::first_tile_architecture);
+  if (!source) return nullptr;
+  return std::make_unique<FusedKernel>(device, request.graph, std::move(request.program), *source,
+                                       request.store);
 }
 
 }  // namespace tenon::cuda

@@ -7,7 +7,6 @@
 namespace tenon::cuda {
 
 /// Nothing if samples mix, or if the kernels for single nodes would be quicker.
-std::optional<plan::WholeGraph> fuse_samples(const Device& device, const ir::Graph& graph,
-                                             plan::Optimiser optimise, prepare::Store& store);
+std::unique_ptr<plan::Kernel> fuse_samples(const Device& device, plan::FusionRequest request);
 
 }  // namespace tenon::cuda

@@ -66,12 +66,12 @@ std::vector<std::string> anonymous_names(Program& program) {
 
 std::string tile_members(const emit::PrintedTiles& tiles) {
   return formatted(
-      "  static constexpr embed::TileNeeds tile_needs{};\n"
+      "  static constexpr embed::TileFootprint tile_footprint{};\n"
       "  template <class Warp, class In, class Out>\n"
       "  static TENON_DEVICE void evaluate_tiles(const Warp& warp, const float* parameters,\n"
       "                                          const In& inputs, const Out& outputs) {{\n{}  "
       "}}\n",
-      tiles.needs_text(), tiles.text);
+      tiles.footprint_text(), tiles.text);
 }
 
 std::string thread_members(const sample::Schedule& schedule) {
@@ -109,11 +109,9 @@ PortLoops loops_of(const Program& program, const sample::Port& port, const Dims&
 std::optional<FusedSource> print_fused(Program& program, ElementType scalar,
                                        bool has_tensor_cores) {
   const sample::Work work = sample::work_of(program);
-  const auto is_empty = [](const Buffer& buffer) { return buffer.size() == 0; };
   if (work.all > most_operations || program.statements.size() > most_statements ||
       (work.in_layers == 0 && program.statements.size() < fewest_statements) ||
-      std::ranges::any_of(program.buffers, is_empty) || !has_only(program, scalar) ||
-      !fits_arguments(program)) {
+      !has_only(program, scalar) || !fits_arguments(program)) {
     return std::nullopt;
   }
   const auto has_role = [](Buffer::Role role) {

@@ -3,7 +3,7 @@
 #include "backends/cuda/products/multiplier.hpp"
 #include "backends/cuda/products/products.hpp"
 #include "backends/cuda/products/tiling.hpp"
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cuda {
 namespace {

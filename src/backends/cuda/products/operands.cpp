@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "base/strided.hpp"
 #include "ir/primitives.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cuda {
 namespace {

@@ -1,7 +1,7 @@
 #include "backends/cuda/runtime/driver.hpp"
 
-#include "base/shared_library.hpp"
 #include "base/text.hpp"
+#include "system/shared_library.hpp"
 
 namespace tenon::cuda {
 namespace {

@@ -58,7 +58,7 @@ Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
   name_ = name.data();
   architecture_ =
       Architecture::of(10 * attribute(DeviceAttribute::major) + attribute(DeviceAttribute::minor));
-  spares_.reserve(most_spares + 1);
+  backups_.reserve(most_spares + 1);
 }
 
 int Gpu::attribute(DeviceAttribute which) const {
@@ -81,7 +81,7 @@ std::shared_ptr<void> Gpu::allocate(size_t bytes) {
   int status = attempt();
   if (status == out_of_memory) {
     const std::lock_guard lock(mutex_);
-    spares_.clear();
+    backups_.clear();
     status = attempt();
   }
   if (status == out_of_memory) {
@@ -99,12 +99,12 @@ std::shared_ptr<void> Gpu::allocate_in(StreamHandle stream, size_t bytes) {
   Spare taken{StreamIdentity::of(stream), size_class(bytes)};
   {
     const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find_if(spares_, [&](const Spare& spare) {
+    const auto found = std::ranges::find_if(backups_, [&](const Spare& spare) {
       return spare.stream == taken.stream && spare.bytes == taken.bytes;
     });
-    if (found != spares_.end()) {
+    if (found != backups_.end()) {
       taken = std::move(*found);
-      spares_.erase(found);
+      backups_.erase(found);
     }
   }
   if (!taken.block) taken.block = allocate(taken.bytes);
@@ -116,12 +116,12 @@ std::shared_ptr<void> Gpu::allocate_in(StreamHandle stream, size_t bytes) {
 void Gpu::keep_spare(Spare spare) noexcept {
   const std::lock_guard lock(mutex_);
   size_t older_bytes = 0;
-  for (const Spare& kept : spares_) older_bytes += kept.bytes;
-  while (spares_.size() >= most_spares || older_bytes > most_spare_bytes) {
-    older_bytes -= spares_.front().bytes;
-    spares_.erase(spares_.begin());
+  for (const Spare& kept : backups_) older_bytes += kept.bytes;
+  while (backups_.size() >= most_spares || older_bytes > most_spare_bytes) {
+    older_bytes -= backups_.front().bytes;
+    backups_.erase(backups_.begin());
   }
-  spares_.push_back(std::move(spare));
+  backups_.push_back(std::move(spare));
 }
 
 std::shared_ptr<void> Gpu::allocate_pinned(size_t bytes) const {

@@ -94,7 +94,7 @@ class Gpu {
   Architecture architecture_{};
   std::mutex mutex_;
   std::map<Digest, FunctionHandle> kernels_;
-  std::vector<Spare> spares_;  // Oldest first.
+  std::vector<Spare> backups_;  // Oldest first.
 };
 
 }  // namespace tenon::cuda

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "prepare/kernel_files.hpp"
+#include "prepare/cache/kernel_files.hpp"
 
 namespace tenon {
 

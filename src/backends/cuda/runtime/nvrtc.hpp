@@ -7,7 +7,7 @@
 
 #include "backends/cuda/runtime/architecture.hpp"
 #include "base/embedded_file.hpp"
-#include "base/shared_library.hpp"
+#include "system/shared_library.hpp"
 
 namespace tenon::cuda {
 

@@ -1,8 +1,8 @@
 #include "backends/cuda/runtime/offline.hpp"
 
-#include "base/strided.hpp"
+#include "plan/dry_run.hpp"
 #include "plan/execution.hpp"
-#include "plan/rehearsed.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -42,9 +42,9 @@ class OfflineQueue final : public Recorder {
   TakeLaunches take_;
 };
 
-class Rehearsing final : public plan::Runnable {
+class OfflineRun final : public plan::Runnable {
  public:
-  Rehearsing(const plan::Plan& plan, OfflineQueue& queue) : queue_(queue), execution_(plan) {}
+  OfflineRun(const plan::Plan& plan, OfflineQueue& queue) : queue_(queue), execution_(plan) {}
 
   void run(ir::Symbols symbols, std::span<const TensorView> inputs,
            std::span<const TensorView> outputs, Scratch& arena,
@@ -66,7 +66,7 @@ class Rehearsing final : public plan::Runnable {
 };
 
 std::unique_ptr<plan::Runnable> OfflineQueue::make_runnable(const plan::Plan& plan) {
-  return plan::rehearsed(plan, std::make_unique<Rehearsing>(plan, *this));
+  return plan::dry_run(plan, std::make_unique<OfflineRun>(plan, *this));
 }
 
 }  // namespace

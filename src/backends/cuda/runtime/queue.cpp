@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "backends/cuda/runtime/runnable.hpp"
-#include "base/strided.hpp"
 #include "ir/interpreter.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::cuda {
 

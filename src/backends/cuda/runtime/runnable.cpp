@@ -1,6 +1,6 @@
 #include "backends/cuda/runtime/runnable.hpp"
 
-#include "backends/cuda/runtime/lane.hpp"
+#include "backends/cuda/runtime/host_transfer.hpp"
 #include "backends/cuda/runtime/replayer.hpp"
 #include "base/interruption.hpp"
 
@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t slice_bytes = 8 << 20;
 constexpr int64_t fewest_slice_samples = 32;
 // While one slice is computed, one is on its way in and one on its way out.
-constexpr size_t lane_count = 3;
+constexpr size_t transfer_count = 3;
 
 class Transferring final : public plan::Runnable {
  public:
@@ -22,30 +22,31 @@ class Transferring final : public plan::Runnable {
   void run(ir::Symbols symbols, std::span<const TensorView> inputs,
            std::span<const TensorView> outputs, Scratch& arena,
            plan::Resources& resources) override {
-    const auto submit = [&](Lane& lane, ir::Symbols sizes, auto from, auto to) {
+    const auto submit = [&](HostTransfer& transfer, ir::Symbols sizes, auto from, auto to) {
       check_for_stop();
-      const std::span<const TensorView> tensors = lane.upload(from, to, resources.workers);
+      const std::span<const TensorView> tensors = transfer.upload(from, to, resources.workers);
       replayer_.run(sizes, tensors.first(from.size()), tensors.subspan(from.size()), arena,
                     resources);
-      lane.download();
+      transfer.download();
     };
     direct_.abandon();
-    for (Lane& lane : lanes_) lane.abandon();
+    for (HostTransfer& transfer : transfers_) transfer.abandon();
 
     const int64_t samples = slice_samples(symbols, inputs, outputs);
     if (samples == 0) {
       submit(direct_, symbols, inputs, outputs);
       return direct_.finish(resources.workers);
     }
-    while (lanes_.size() < lane_count) lanes_.emplace_back(queue_, true);
+    while (transfers_.size() < transfer_count) transfers_.emplace_back(queue_, true);
     size_t turn = 0;
     slicer_.for_each(*plan_.slicing, samples, symbols, inputs, outputs,
                      [&](ir::Symbols sizes, auto from, auto to) {
-                       Lane& lane = lanes_[turn++ % lane_count];
-                       lane.finish(resources.workers);
-                       submit(lane, sizes, from, to);
+                       HostTransfer& transfer = transfers_[turn++ % transfer_count];
+                       transfer.finish(resources.workers);
+                       submit(transfer, sizes, from, to);
                      });
-    for (size_t i = 0; i < lane_count; ++i) lanes_[turn++ % lane_count].finish(resources.workers);
+    for (size_t i = 0; i < transfer_count; ++i)
+      transfers_[turn++ % transfer_count].finish(resources.workers);
   }
 
  private:
@@ -70,8 +71,8 @@ class Transferring final : public plan::Runnable {
   const plan::Plan& plan_;
   GpuQueue& queue_;
   Replayer replayer_;
-  Lane direct_;
-  std::deque<Lane> lanes_;
+  HostTransfer direct_;
+  std::deque<HostTransfer> transfers_;
   plan::Slicer slicer_;
 };
 

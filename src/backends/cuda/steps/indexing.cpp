@@ -2,6 +2,7 @@
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/loops.hpp"
 #include "backends/cuda/preamble.hpp"
+#include "ir/strides.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -19,11 +20,10 @@ int widen(Loops<3>& loops, const TensorView& result, const TensorView& x, int64_
 
 class GatherKernel final : public plan::Kernel {
  public:
-  GatherKernel(const Request& request, int axis)
+  GatherKernel(const Request& request, ir::Picking picking)
       : routine_("gather", Preamble().type("Element", bits_of(request.type()))),
         node_(request.node.name),
-        axis_(axis),
-        takes_elements_(request.node.is<ir::GatherElements>()) {}
+        picking_(picking) {}
 
   std::string name() const override { return "gather"; }
 
@@ -31,21 +31,13 @@ class GatherKernel final : public plan::Kernel {
     const TensorView& x = launch.operands[0];
     const TensorView& indices = launch.operands[1];
     const TensorView& result = launch.results[0];
-    Dims from = with_axis(x.strides, axis_, 0);
-    Dims picks = indices.strides;
-    if (!takes_elements_) {
-      // The indices' axes stand in place of the one that they index.
-      from = picks = Dims::filled(result.rank(), 0);
-      std::copy_n(x.strides.begin(), axis_, from.begin());
-      std::copy_backward(x.strides.begin() + axis_ + 1, x.strides.end(), from.end());
-      std::ranges::copy(indices.strides, picks.begin() + axis_);
-    }
+    const auto [from, picks, step] = picking_.strides(x.strides, indices.strides);
     GatherArguments a{result.data,
                       x.data,
                       indices.as<int64_t>(),
                       simplest_loops<3>(result.shape, {result.strides, from, picks}),
-                      x.shape[axis_],
-                      x.strides[axis_],
+                      x.shape[picking_.axis],
+                      step,
                       recorder_of(launch).alarm_for(node_)};
     const int width = widen(a.loops, result, x, a.step);
     routine_.launch(launch, {{"width", width}}, grid_for(a.loops.count), a);
@@ -54,8 +46,7 @@ class GatherKernel final : public plan::Kernel {
  private:
   Routine routine_;
   std::string node_;
-  int axis_;
-  bool takes_elements_;
+  ir::Picking picking_;
 };
 
 class ScatterKernel final : public plan::Kernel {
@@ -132,11 +123,9 @@ class ResampleKernel final : public plan::Kernel {
 }  // namespace
 
 std::optional<Choice> choose_gather(const Request& request) {
-  if (const auto* gather = request.node.as<ir::Gather>())
-    return Choice{std::make_unique<GatherKernel>(request, gather->axis)};
-  if (const auto* gather = request.node.as<ir::GatherElements>())
-    return Choice{std::make_unique<GatherKernel>(request, gather->axis)};
-  return std::nullopt;
+  const auto picking = ir::as_picking(request.node.primitive);
+  if (!picking) return std::nullopt;
+  return Choice{std::make_unique<GatherKernel>(request, *picking)};
 }
 
 std::optional<Choice> choose_scatter(const Request& request) {

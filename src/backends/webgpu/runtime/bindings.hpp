@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "backends/webgpu/runtime/heap.hpp"
-#include "base/memory.hpp"
+#include "system/memory.hpp"
 
 namespace tenon::webgpu {
 

@@ -8,7 +8,7 @@
 
 #include "backends/webgpu/runtime/gpu.hpp"
 #include "base/function_ref.hpp"
-#include "base/memory.hpp"
+#include "system/memory.hpp"
 
 namespace tenon::webgpu {
 

@@ -4,9 +4,9 @@
 
 #include "backends/webgpu/runtime/words.hpp"
 #include "base/address_space.hpp"
-#include "base/strided.hpp"
 #include "ir/interpreter.hpp"
-#include "plan/rehearsed.hpp"
+#include "plan/dry_run.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::webgpu {
 namespace {
@@ -215,15 +215,15 @@ void Queue::take_answer(Views outputs) {
 
 namespace {
 
-class RehearsingQueue final : public Queue {
+class DryRunQueue final : public Queue {
  public:
-  RehearsingQueue(Heap& heap, plan::Launched& launched) : Queue(heap), launched_(launched) {}
+  DryRunQueue(Heap& heap, plan::Launched& launched) : Queue(heap), launched_(launched) {}
 
   std::shared_ptr<void> allocate(size_t bytes) override { return tenon::allocate(bytes); }
   Location location() const override { return Location::host; }
   void note_launch(const char* shader) override { launched_.insert(shader); }
   std::unique_ptr<plan::Runnable> make_runnable(const plan::Plan& plan) override {
-    return plan::rehearsed(plan, Queue::make_runnable(plan));
+    return plan::dry_run(plan, Queue::make_runnable(plan));
   }
 
  private:
@@ -232,8 +232,8 @@ class RehearsingQueue final : public Queue {
 
 }  // namespace
 
-std::unique_ptr<plan::Queue> make_rehearsing_queue(Heap& heap, plan::Launched& launched) {
-  return std::make_unique<RehearsingQueue>(heap, launched);
+std::unique_ptr<plan::Queue> make_dry_run_queue(Heap& heap, plan::Launched& launched) {
+  return std::make_unique<DryRunQueue>(heap, launched);
 }
 
 }  // namespace tenon::webgpu

@@ -70,7 +70,7 @@ class Queue : public plan::Queue {
 
 /// A queue for an imaginary device, which notes its launches. It interprets the outputs that have
 /// storage, since later stages depend on them.
-std::unique_ptr<plan::Queue> make_rehearsing_queue(Heap& heap, plan::Launched& launched);
+std::unique_ptr<plan::Queue> make_dry_run_queue(Heap& heap, plan::Launched& launched);
 
 inline Queue& queue_of(const plan::Launch& launch) { return static_cast<Queue&>(*launch.queue); }
 

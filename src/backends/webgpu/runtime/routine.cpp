@@ -1,6 +1,6 @@
 #include "backends/webgpu/runtime/routine.hpp"
 
-#include "base/strided.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::webgpu {
 namespace {

@@ -1,8 +1,8 @@
 #include "backends/webgpu/runtime/variant.hpp"
 
-#include "base/strided.hpp"
 #include "emit/source.hpp"
 #include "emit/wgsl.hpp"
+#include "tensor/strided.hpp"
 
 namespace tenon::webgpu {
 namespace {

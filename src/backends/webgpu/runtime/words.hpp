@@ -2,8 +2,8 @@
 #pragma once
 
 #include "backends/webgpu/runtime/heap.hpp"
-#include "base/scalar.hpp"
 #include "prepare/store.hpp"
+#include "tensor/scalar.hpp"
 
 namespace tenon::webgpu {
 

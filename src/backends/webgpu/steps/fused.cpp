@@ -2,9 +2,9 @@
 #include "backends/webgpu/kernels.hpp"
 #include "backends/webgpu/runtime/words.hpp"
 #include "emit/workgroup_printer.hpp"
-#include "sample/layers.hpp"
 #include "sample/lowering.hpp"
 #include "sample/storage.hpp"
+#include "sample/vector_layers.hpp"
 
 namespace tenon::webgpu {
 namespace {
@@ -75,7 +75,7 @@ prepare::Object place_parameters(sample::Program& program, const ir::Graph& grap
   std::vector<ir::NodeId> ids;
   int64_t size = 0;
   for (Buffer& buffer : program.buffers) {
-    if (buffer.role != Buffer::Role::parameter || buffer.literal) continue;
+    if (!buffer.is_stored()) continue;
     ids.push_back(buffer.source);
     buffer.offset = size;
     size += buffer.size();
@@ -152,29 +152,22 @@ bool can_bind(const sample::Program& program, const Heap& heap) {
 
 }  // namespace
 
-std::optional<plan::WholeGraph> fuse_samples(Heap& heap, const ir::Graph& graph,
-                                             plan::Optimiser optimise, prepare::Store& store) {
-  if (sample::fused_scalar_type(graph) != ElementType::float32) return std::nullopt;
-  plan::WholeGraph whole{optimise({})};
-  const sample::Independence proof = sample::prove_independence(whole.graph);
-  if (!proof.obstacles.empty() || !sample::list_inexpressible(whole.graph).empty())
-    return std::nullopt;
-  sample::Program program = sample::lower(whole.graph, proof);
+std::unique_ptr<plan::Kernel> fuse_samples(Heap& heap, plan::FusionRequest request) {
+  sample::Program& program = request.program;
   if (program.statements.size() > most_statements ||
       program.inputs.size() + program.outputs.size() > most_ports ||
       sample::work_of(program).all > most_operations || !has_only(program, ElementType::float32) ||
-      std::ranges::count(program.buffers, 0, &Buffer::size) > 0 || !can_bind(program, heap)) {
-    return std::nullopt;
+      !can_bind(program, heap)) {
+    return nullptr;
   }
   const int64_t workspace = sample::plan_storage(program, {.holds_ports = true});
-  if (smallest_tile * workspace * word_bytes > heap.limits().workgroup_bytes) return std::nullopt;
+  if (smallest_tile * workspace * word_bytes > heap.limits().workgroup_bytes) return nullptr;
   if (smallest_tile_of_large_layers * workspace * word_bytes > tile_bytes &&
       sample::work_of(program).in_layers > large_layers)
-    return std::nullopt;
-  prepare::Object parameters = place_parameters(program, whole.graph, heap, store);
-  whole.kernel = std::make_unique<FusedKernel>(std::move(program), workspace, std::move(parameters),
-                                               heap.limits());
-  return whole;
+    return nullptr;
+  prepare::Object parameters = place_parameters(program, request.graph, heap, request.store);
+  return std::make_unique<FusedKernel>(std::move(program), workspace, std::move(parameters),
+                                       heap.limits());
 }
 
 }  // namespace tenon::webgpu

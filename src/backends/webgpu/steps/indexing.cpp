@@ -1,5 +1,6 @@
 // The kernels that read or write through indices, and the sort that makes them.
 #include "backends/webgpu/kernels.hpp"
+#include "ir/strides.hpp"
 
 namespace tenon::webgpu {
 namespace {
@@ -9,15 +10,14 @@ constexpr ElementType index_type = ElementType::int64;
 class GatherKernel final : public plan::Kernel {
  public:
   /// It moves words, whatever they mean.
-  GatherKernel(const Request& request, size_t axis)
+  GatherKernel(const Request& request, ir::Picking picking)
       : routine_("gather",
                  Preamble()
                      .result(ElementType::int32)
                      .operand("x", ElementType::int32)
                      .operand("indices", index_type),
                  request.node.name),
-        axis_(axis),
-        takes_elements_(request.node.is<ir::GatherElements>()) {}
+        picking_(picking) {}
 
   std::string name() const override { return "gather"; }
 
@@ -25,20 +25,10 @@ class GatherKernel final : public plan::Kernel {
     const TensorView& x = launch.operands[0];
     const TensorView& indices = launch.operands[1];
     const TensorView& result = launch.results[0];
-    Operand from(x, with_axis(x.strides, axis_, 0));
-    Operand picks(indices, indices.strides);
-    if (!takes_elements_) {
-      from.strides = picks.strides = {};
-      const size_t after = axis_ + indices.rank();
-      for (size_t axis = 0; axis < result.rank(); ++axis) {
-        const bool is_picked = axis >= axis_ && axis < after;
-        from.strides.push_back(
-            is_picked ? 0 : x.strides[axis < axis_ ? axis : axis + 1 - indices.rank()]);
-        picks.strides.push_back(is_picked ? indices.strides[axis - axis_] : 0);
-      }
-    }
-    const int64_t size = x.shape[axis_];
-    const int64_t step = x.strides[axis_];
+    const auto [data_strides, index_strides, step] = picking_.strides(x.strides, indices.strides);
+    Operand from(x, data_strides);
+    const Operand picks(indices, index_strides);
+    const int64_t size = x.shape[picking_.axis];
     routine_.launch(launch, {result.shape,
                              {{result, result.strides}, from.reaching(size, step), picks},
                              workgroup_threads(launch),
@@ -47,8 +37,7 @@ class GatherKernel final : public plan::Kernel {
 
  private:
   Routine routine_;
-  size_t axis_;
-  bool takes_elements_;
+  ir::Picking picking_;
 };
 
 class ScatterKernel final : public plan::Kernel {
@@ -145,11 +134,9 @@ class SortKernel final : public plan::Kernel {
 }  // namespace
 
 std::optional<Choice> choose_gather(const Request& request) {
-  const auto* slices = request.node.as<ir::Gather>();
-  const auto* elements = request.node.as<ir::GatherElements>();
-  if (slices == nullptr && elements == nullptr) return std::nullopt;
-  return Choice{
-      std::make_unique<GatherKernel>(request, slices != nullptr ? slices->axis : elements->axis)};
+  const auto picking = ir::as_picking(request.node.primitive);
+  if (!picking) return std::nullopt;
+  return Choice{std::make_unique<GatherKernel>(request, *picking)};
 }
 
 std::optional<Choice> choose_scatter(const Request& request) {

@@ -1,0 +1,36 @@
+// How the primitives that rearrange and pick elements walk their operands, for given strides.
+#pragma once
+
+#include "ir/primitives.hpp"
+
+namespace tenon::ir {
+
+/// A View's result, in the memory of its operand.
+struct ViewStrides {
+  int64_t offset = 0;
+  Dims strides;
+};
+ViewStrides strides_of(const View& view, const Dims& operand, Symbols symbols = {});
+
+/// Element i of a gather's result is data[i . data + indices[i . indices] * step].
+struct GatherStrides {
+  Dims data;  ///< Both have the result's rank.
+  Dims indices;
+  int64_t step;
+};
+
+/// The axis that a Gather or a GatherElements picks along, and which of the two it is.
+struct Picking {
+  Picking(const Gather& gather) : axis(gather.axis) {}
+  Picking(const GatherElements& gather) : axis(gather.axis), is_elementwise(true) {}
+
+  GatherStrides strides(const Dims& data, const Dims& indices) const;
+
+  size_t axis;
+  bool is_elementwise = false;
+};
+
+/// Nothing unless it is one of the two gathers.
+std::optional<Picking> as_picking(const Primitive& primitive);
+
+}  // namespace tenon::ir

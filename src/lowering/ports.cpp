@@ -1,0 +1,39 @@
+#include "lowering/ports.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "lowering/string_labels.hpp"
+#include "lowering/support.hpp"
+
+namespace tenon::lowering {
+
+void override_initializers(onnx::Model& model, const std::vector<std::string>& names) {
+  onnx::Graph& graph = model.graph;
+  const auto name_of = [](const onnx::OptionalInput& input) { return input.declared.name; };
+  for (const std::string& name : names) {
+    if (std::ranges::count(names, name) > 1)
+      fail_input("the input {} is overridden twice", in_quotes(name));
+    const auto found = std::ranges::find(graph.optional_inputs, name, name_of);
+    if (found == graph.optional_inputs.end()) {
+      std::vector<std::string> known;
+      for (const auto& input : graph.optional_inputs) known.push_back(in_quotes(name_of(input)));
+      fail_input("{} cannot be overridden; the inputs that have an initializer are [{}]",
+                 in_quotes(name), joined(known));
+    }
+    graph.inputs.push_back(found->declared);
+    graph.optional_inputs.erase(found);
+    std::erase_if(graph.initializers, [&](const auto& stored) { return stored.name == name; });
+  }
+}
+
+std::vector<std::string> adapt_ports(onnx::Model& model,
+                                     const std::vector<std::string>& overrides) {
+  override_initializers(model, overrides);
+  const std::vector<std::string> from_strings = number_strings(model);
+  std::vector<std::string> obstacles = list_unsupported(model);
+  obstacles.insert(obstacles.end(), from_strings.begin(), from_strings.end());
+  return obstacles;
+}
+
+}  // namespace tenon::lowering

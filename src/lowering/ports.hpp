@@ -1,0 +1,16 @@
+// A model's inputs and outputs, made into those that the user asks for and the IR can hold.
+#pragma once
+
+#include "onnx/model.hpp"
+
+namespace tenon::lowering {
+
+/// Makes these optional inputs ordinary ones, after the others, and drops their initializers.
+/// Throws for a name that is not one.
+void override_initializers(onnx::Model& model, const std::vector<std::string>& names);
+
+/// Every model goes through this before it is lowered. Returns a line for each operator, opset,
+/// input, output or use of strings that Tenon cannot take.
+std::vector<std::string> adapt_ports(onnx::Model& model, const std::vector<std::string>& overrides);
+
+}  // namespace tenon::lowering

@@ -1,0 +1,61 @@
+// Which calls a lowered stage serves, and how a call gives its symbols their values.
+#pragma once
+
+#include "base/function_ref.hpp"
+#include "ir/facts.hpp"
+#include "ir/graph.hpp"
+#include "tensor/scalar.hpp"
+
+namespace tenon::lowering {
+
+/// A place in the table of tensors that the stages of a run share. The inputs come first.
+using Slot = int;
+
+/// The tensors of a run, as far as it has come.
+struct Slots {
+  std::span<const TensorView> tensors;
+  /// Replaces a tensor that is on a device with a copy on the host.
+  FunctionRef<void(Slot)> fetch;
+
+  const TensorView& operator[](Slot slot) const { return tensors[slot]; }
+  /// For when its elements are needed too.
+  const TensorView& readable(Slot slot) const {
+    if (tensors[slot].location != Location::host) fetch(slot);
+    return tensors[slot];
+  }
+};
+
+struct Signature {
+  struct Tensor {
+    Slot slot;
+    ir::TensorType type;
+  };
+  /// A symbol is a size of a tensor or, with `is_element`, the integer at a row-major position.
+  struct Source {
+    Slot slot;
+    int64_t position;
+    bool is_element;
+    int symbol;
+  };
+  struct Element {
+    Slot slot;
+    int64_t position;
+    Scalar value;
+  };
+
+  std::vector<Tensor> tensors;  ///< Those that no earlier stage has checked.
+  int symbol_count = 0;         ///< Earlier stages bound those that have no source here.
+  std::vector<Source> sources;
+  std::vector<Element> elements;  ///< That lowering took as fixed.
+  std::vector<ir::Condition> guards;
+
+  /// Whether the call is one that it serves; if so, `symbols` are bound.
+  bool match(const Slots& slots, std::vector<int64_t>& symbols) const;
+};
+
+/// An element that may become a symbol. Others, such as a Slice's "to the end", are taken as fixed.
+inline bool is_plain_size(int64_t value) { return value >= 0 && value < INT32_MAX; }
+
+Scalar element_at(const TensorView& tensor, int64_t position);
+
+}  // namespace tenon::lowering

@@ -1,0 +1,221 @@
+// Walks a model's nodes in order, and has each one's operator add itself to the stage's graph.
+#include "lowering/stage.hpp"
+
+#include <utility>
+
+#include "base/deadline.hpp"
+#include "lowering/limit_checks.hpp"
+#include "lowering/stage_end.hpp"
+
+namespace tenon::lowering {
+namespace {
+
+using namespace ir;
+
+class StageLowering final : public ops::Driver {
+ public:
+  StageLowering(Continuation from, const Call* call, StageInputs::Pins pins)
+      : state_(std::move(from)),
+        builder_(state_.facts),
+        inputs_(builder_, call, std::move(pins)),
+        values_(state_, builder_, inputs_) {
+    if (call != nullptr) state_.facts.set_values(call->symbols);
+  }
+
+  const StageInputs& inputs() const { return inputs_; }
+  const Facts& facts() const { return state_.facts; }
+
+  Stage run() {
+    // Every fresh tensor joins the signature, used or not, in the order of the slots.
+    std::map<Slot, Key> fresh;
+    for (const auto& [key, binding] : state_.bindings) {
+      if (const auto* input = std::get_if<Continuation::Fresh>(&binding)) fresh[input->slot] = key;
+    }
+    for (const auto& [slot, key] : fresh) values_.tensor(key);
+
+    std::optional<Stage> stage = lower_frames(1);
+    if (!stage) stage = end().at_outputs(values_.outputs_of(*state_.frames.back().scope));
+    stage->branches = branches_;
+    return std::move(*stage);
+  }
+
+  Builder& builder() override { return builder_; }
+  const Limits& limits() const override { return state_.model->limits; }
+  std::vector<Size> sizes_of(const Value& integers) override { return inputs_.sizes(integers); }
+  Tensor contents_of(const Value& value) override { return inputs_.contents(value); }
+  bool is_one(const Size& size) override { return state_.facts.decide(equal(size, 1), false); }
+
+  std::optional<Values> lower_in_place(const onnx::Graph& graph, const Values& inputs) override {
+    if (!may_unroll(builder_.graph(), state_.key_count)) return std::nullopt;
+    const std::string name = builder_.name();
+    const size_t depth = state_.frames.size();
+    const auto scope = subgraph_scope(graph, state_.frames.back().scope, state_.key_count);
+    state_.push_frame(scope, {});
+    for (size_t i = 0; i < inputs.size(); ++i)
+      values_.set(scope->key_of(graph.inputs[i].name), inputs[i]);
+    const bool was_in_place = std::exchange(is_in_place_, true);
+    std::optional<Values> outputs;
+    try {
+      lower_frames(depth + 1);
+      outputs = values_.outputs_of(*scope);
+      if (!std::ranges::all_of(*outputs, &Value::operator bool)) outputs.reset();
+    } catch (const Interrupted&) {
+      outputs.reset();
+    }
+    is_in_place_ = was_in_place;
+    state_.frames.resize(depth);
+    builder_.set_name(name);
+    return outputs;
+  }
+
+ private:
+  /// Thrown where a subgraph that is being lowered in place would end the stage.
+  struct Interrupted {};
+
+  StageEnd end() {
+    if (is_in_place_) throw Interrupted{};
+    return {state_, builder_, inputs_, values_};
+  }
+
+  /// Lowers until frame number `depth` has no node left. Returns the stage if it ends sooner.
+  std::optional<Stage> lower_frames(size_t depth) {
+    while (true) {
+      const Continuation::Frame& frame = state_.frames.back();
+      const std::shared_ptr<const Scope> scope = frame.scope;
+      if (frame.next_node == scope->nodes().size()) {
+        if (state_.frames.size() == depth) return std::nullopt;
+        values_.bind(frame.results, values_.outputs_of(*scope));
+        state_.frames.pop_back();
+        continue;
+      }
+      const onnx::Node& node = *scope->nodes()[frame.next_node];
+      try {
+        check_deadline();
+        const NodeId first = builder_.graph().size();
+        if (auto stage = lower(node, *scope)) return stage;
+        check_constants(limits(), builder_.graph(), first);
+      } catch (const MissingFact& missing) {
+        throw MissingFact(missing.at(describe(node)).what());
+      } catch (const Error& error) {
+        throw error.at(describe(node));
+      }
+    }
+  }
+
+  /// Returns the stage if it ends here.
+  std::optional<Stage> lower(const onnx::Node& node, const Scope& scope) {
+    std::vector<Key> outputs;
+    for (const std::string& name : node.outputs)
+      outputs.push_back(name.empty() ? unwanted : scope.key_of(name));
+    if (const onnx::Function* function = find_function(*state_.model, node)) {
+      enter_function(*function, node, scope, outputs);
+      return std::nullopt;
+    }
+
+    const ops::Operator& row = *ops::find_operator(node);
+    std::vector<ops::NodeInput> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const std::string& name : node.inputs)
+      inputs.push_back(name.empty() ? Value() : values_.input_for(row, scope.key_of(name)));
+    builder_.set_name(label_of(node));
+    ops::Node view(node, scope, std::move(inputs), *this);
+    ops::Results results;
+    const onnx::Graph* taken = nullptr;
+    try {
+      results = row.lower(view);
+      if (const auto* branch = std::get_if<ops::Branch>(&results)) taken = &choose(*branch);
+    } catch (const NeedsData&) {
+      return end().before_next_node(formatted("{} needs a computed value", describe(node)));
+    }
+
+    ++state_.frames.back().next_node;
+    std::optional<Stage> stage;
+    match(
+        results, [&](const Values& tensors) { values_.bind(outputs, tensors); },
+        [&](const ops::Sequence& sequence) { values_.bind(outputs, sequence); },
+        [&](const ops::SequenceEdit& edit) {
+          values_.bind(outputs, scope.key_of(node.inputs[0]), edit);
+        },
+        [&](const ops::Branch& /*branch*/) {
+          state_.push_frame(subgraph_scope(*taken, state_.frames.back().scope, state_.key_count),
+                            outputs);
+        },
+        [&](const ops::HostCall& call) { stage = end().at_host_call(call, node, outputs); });
+    return stage;
+  }
+
+  const onnx::Graph& choose(const ops::Branch& branch) {
+    const bool holds = state_.facts.specialise(condition_of(branch, inputs_)) != 0;
+    const onnx::Graph* taken = holds ? branch.if_true : branch.if_false;
+    const onnx::Graph* other = holds ? branch.if_false : branch.if_true;
+    if (!taken->inputs.empty()) fail_invalid("its branch has inputs");
+    // A function or an unrolled loop may meet one If several times, with different constants.
+    branches_.taken.insert(taken);
+    branches_.ruled_out.erase(taken);
+    if (!branch.condition.is_constant()) {
+      branches_.depend_on_call = true;
+    } else if (!branches_.taken.contains(other)) {
+      branches_.ruled_out.insert(other);
+    }
+    return *taken;
+  }
+
+  void enter_function(const onnx::Function& function, const onnx::Node& node, const Scope& caller,
+                      const std::vector<Key>& outputs) {
+    Values inputs;
+    for (const std::string& name : node.inputs)
+      inputs.push_back(name.empty() ? Value() : values_.tensor(caller.key_of(name)));
+    ++state_.frames.back().next_node;
+    check_function_nodes(limits(), state_.function_nodes += std::ssize(function.body.nodes));
+    const auto scope = function_scope(*state_.model, function, node, caller, state_.key_count);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i]) values_.set(scope->key_of(function.body.inputs[i].name), inputs[i]);
+    }
+    state_.push_frame(scope, outputs);
+  }
+
+  Continuation state_;
+  Builder builder_;
+  StageInputs inputs_;
+  ValueTable values_;
+  Branches branches_;
+  bool is_in_place_ = false;
+};
+
+Stage lower_with_pins(const Continuation& from, const Call* call) {
+  StageLowering first(from, call, {});
+  try {
+    Stage stage = first.run();
+    // A symbol that turned out to be fixed is better lowered as a number from the start.
+    const StageInputs::Pins pins = first.inputs().implied_pins();
+    if (pins.empty()) return stage;
+    Branches branches = std::move(stage.branches);
+    stage = StageLowering(from, call, pins).run();
+    stage.branches = std::move(branches);  // A pinned size is no constant of the model.
+    if (first.facts().made_choices()) stage.facts.note_choice();
+    return stage;
+  } catch (const Error& error) {
+    if (call == nullptr && first.facts().made_choices()) throw MissingFact(error.what());
+    throw;
+  }
+}
+
+}  // namespace
+
+void check_output_type(const onnx::ValueInfo& declared, ElementType type) {
+  if (declared.type == ElementType::undefined || declared.type == type) return;
+  fail_invalid("the output {} is declared as {}, but its nodes give {}", in_quotes(declared.name),
+               declared.type, type);
+}
+
+Stage lower_stage(const Continuation& from, const Call* call) {
+  Stage stage = lower_with_pins(from, call);
+  const bool gives_outputs = !stage.rest && from.outer_depth == 0;
+  for (size_t i = 0; gives_outputs && i < stage.graph.outputs.size(); ++i) {
+    check_output_type(from.model->graph.outputs[i],
+                      stage.graph[stage.graph.outputs[i]].type.element);
+  }
+  return stage;
+}
+
+}  // namespace tenon::lowering

@@ -1,0 +1,46 @@
+// The objects that each step of a plan needs, in the order of the steps.
+#pragma once
+
+#include <deque>
+
+#include "prepare/loading/object.hpp"
+#include "prepare/loading/step_weights.hpp"
+
+namespace tenon::prepare {
+
+class Residency;
+
+/// Its objects stay known to the Residency for as long as it lives.
+struct PlanWeights {
+  explicit PlanWeights(std::shared_ptr<Residency> owner) : residency(std::move(owner)) {}
+  PlanWeights(const PlanWeights&) = delete;
+  PlanWeights& operator=(const PlanWeights&) = delete;
+  ~PlanWeights();
+
+  /// Each once, in the order of first use.
+  std::vector<std::shared_ptr<Prepared>> objects() const;
+
+  const std::shared_ptr<Residency> residency;
+  std::deque<StepWeights> steps;
+
+  // These belong to the Residency, under its lock.
+  size_t next_step = 0;       ///< Of the run that is under way; 0 between runs.
+  std::deque<size_t> wanted;  ///< Steps to prefetch for.
+};
+
+/// What a step takes at most: its objects, and the work of making one.
+size_t bytes_needed(const StepWeights& step);
+
+/// The objects that may be evicted, the first to go first. Those of idle plans go least recently
+/// used first. In a running plan, the one whose next use is furthest away goes first: a plan is a
+/// cyclic scan, on which LRU would never hit.
+struct Victim {
+  static constexpr size_t idle = SIZE_MAX;
+
+  Prepared* object;
+  size_t steps_to_next_use;
+};
+std::vector<Victim> rank_victims(const std::set<std::shared_ptr<Prepared>>& objects,
+                                 const PlanWeights* current);
+
+}  // namespace tenon::prepare

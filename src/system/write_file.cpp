@@ -1,0 +1,39 @@
+#include "system/write_file.hpp"
+
+#include <forward_list>
+
+#include "base/text.hpp"
+#include "system/pending_file.hpp"
+
+namespace tenon {
+
+void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
+  PendingFile file(path);
+  std::uint64_t offset = 0;
+  for (const std::string_view part : parts) {
+    file.write(offset, part);
+    offset += part.size();
+  }
+  file.finish();
+  file.publish();
+}
+
+void write_files(const std::string& folder, const Files& files) {
+  // The newest is first, and so goes before the file that made its folder.
+  std::forward_list<PendingFile> drafts;
+  std::string place;
+  try {
+    for (const auto& [name, content] : files) {
+      place = std::filesystem::path(folder) / name;
+      const PendingFile& draft = drafts.emplace_front(place);
+      draft.write(0, content);
+      draft.finish();
+    }
+    place = folder;
+    for (PendingFile& draft : drafts) draft.publish();
+  } catch (const Error& error) {
+    throw error.at(printable(place));
+  }
+}
+
+}  // namespace tenon
