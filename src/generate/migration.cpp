@@ -9,6 +9,7 @@
 #include <set>
 
 #include "generate/released_folding.hpp"
+#include "generate/released_tensors.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/size_folding.hpp"
 #include "passes/rewrite.hpp"
@@ -205,7 +206,7 @@ void carry_weights(const Request& request, Compilation& compilation) {
       const auto older =
           compile_program(request.model, request.options, static_cast<int>(request.workspace_level),
                           released_passes());
-      load(path, graph_hash, *older);
+      take_released_tensors(file, *older);
       unmerge(*older, compilation);
     }
     const auto is_double = [](const auto& entry) { return entry.second.type == "F64"; };

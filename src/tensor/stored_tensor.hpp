@@ -23,6 +23,8 @@ class StoredTensor {
   ElementType type() const { return type_; }
   const Dims& shape() const { return shape_; }
   const std::string& identity() const { return identity_; }
+  /// Whether the model's file has it. The reader numbers those as #0, #1 and so on.
+  bool is_of_model() const { return identity_.starts_with('#'); }
 
   std::size_t byte_size() const;
   /// Where the model has the elements. Null if they were kept in memory while it was parsed.

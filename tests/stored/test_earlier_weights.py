@@ -73,6 +73,17 @@ def test_values_that_were_trained_since_are_carried_over(program, tmp_path, dtyp
     assert (again / "weights.safetensors").read_bytes() == weights.read_bytes()
 
 
+def test_the_padded_kernels_of_transposed_convolutions_are_taken_apart(tmp_path):
+    """The file is of the same model with other values, as after training."""
+    model = onnx.load(DATA / "transposed" / "model.onnx")
+    own = generate(model, tmp_path / "own", "Net") / "weights.safetensors"
+    for tensor in model.graph.initializer:
+        tensor.raw_data = (onnx.numpy_helper.to_array(tensor) + 1).tobytes()
+    old = MERGED.with_name("transposed.safetensors")
+    carried = generate(model, tmp_path / "carried", "Net", "--from-weights", old)
+    assert (carried / "weights.safetensors").read_bytes() == own.read_bytes()
+
+
 def test_the_folder_of_the_old_weights_may_be_the_new_one(command, tmp_path):
     generate(MODEL, tmp_path, "Net")
     old = shutil.copy(MERGED, tmp_path / "Net" / "weights.safetensors")
