@@ -8,14 +8,14 @@
 namespace tenon::cli {
 namespace {
 
-// Of a slice's inputs and outputs. Its system calls cost nothing beside copying this much.
+// The size of a slice's inputs and outputs. Beside copying this much, system calls cost nothing.
 constexpr std::int64_t slice_bytes = 4 << 20;
-// Large samples, such as images, still share their weights' trips through the cache.
+// Even large samples, such as images, run several at a time, to share each read of the weights.
 constexpr std::int64_t fewest_slice_samples = 16;
 // Where the model runs once for each sample, the outputs' size is not known beforehand.
 constexpr std::int64_t most_single_runs = 256;
 
-/// The results of `count` runs lie along axis 0, which is the batch of 1 if they have that.
+/// The shape of `count` results stacked along axis 0. A leading axis of size 1 becomes that axis.
 Dims stacked_shape(const Dims& one, std::int64_t count) {
   Dims shape{count};
   for (std::size_t axis = !one.empty() && one[0] == 1 ? 1 : 0; axis < one.size(); ++axis) {
@@ -60,11 +60,11 @@ Batch::Batch(Engine engine, PortFiles files, const FileOptions& options)
 
 void Batch::slice_batch() {
   const std::optional<SampleAxes> axes = engine_.plan().samples;
-  // The proof is of the plan that has the stored values.
+  // Independence was proved for the plan without optional inputs, so slice only if none is given.
   if (!axes || files_.size() > engine_.inputs().size()) return;
   const auto samples_of = [&](std::size_t i) { return files_[i].reader.shape()[axes->inputs[i]]; };
   for (std::size_t i = 1; i < files_.size(); ++i) {
-    // One sample may be meant for all, and only the whole call can tell.
+    // An input with one sample may be broadcast to all, so inputs of unequal counts run unsliced.
     if (samples_of(i) != samples_of(0)) return;
   }
   axes_ = axes;

@@ -7,8 +7,8 @@ namespace tenon::cli {
 
 class Batch {
  public:
-  /// Opens a file for each input, and for those optional ones that have one or that the bare file
-  /// names. It refuses a file of the wrong shape.
+  /// Opens a file for each required input. An optional input is read too if it was given a file, or
+  /// if the file without a NAME= has an array or columns of its name. Throws for a wrong shape.
   Batch(Engine engine, PortFiles files, const FileOptions& options);
 
   std::int64_t samples() const { return samples_; }
@@ -19,7 +19,7 @@ class Batch {
   /// An output of strings comes as positions in the classes that `whole_output` gives.
   std::vector<Tensor> run(std::int64_t first, std::int64_t count);
 
-  /// An output for the whole batch, given that of a slice.
+  /// An output's type, shape and batch axis for the whole batch, given one slice of it.
   formats::Batched whole_output(std::size_t output, const Tensor& slice) const;
 
   const Engine& engine() const { return engine_; }

@@ -9,7 +9,7 @@ namespace {
 
 using formats::Cells;
 
-// No header is longer, and a model must not make the command list more names.
+// Far more than a real header has. It keeps a huge declared shape from generating as many names.
 constexpr std::int64_t most_columns = 1 << 20;
 
 std::optional<Dims> row_shape(const Port& port) {
@@ -33,7 +33,8 @@ std::vector<Cells> own_columns(const Port& port, bool is_only_port) {
   const std::int64_t length =
       port.info.shape->size() == 1 ? port.info.shape->front().size.value_or(1) : 1;
   if (length > 1 && length <= most_columns) {
-    // A vector is a row or a column. Alone, a header such as "x,y,z" is that of a row.
+    // A vector may be a row ("x[0]", "x[1]") or a column ("x"). If it is the only port, a header
+    // such as "x,y,z" names the elements of a row, so "x" must not select a column.
     std::vector<Cells> ways{formats::column_names(name, {length})};
     if (!is_only_port) ways.push_back({name});
     return ways;

@@ -12,17 +12,18 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-// With fewer, a column's values may be small by chance, and still have the rounding of large ones.
+// A column needs this many nonzero values to get a tolerance of its own. With fewer, its values may
+// be small by chance, and still carry the rounding errors of large ones.
 constexpr std::int64_t fewest_column_values = 4;
-// Fewer will do if no column of an output is this likely to be so small by chance.
+// Fewer values are enough if the chance that any column is so small by accident is below this.
 constexpr double least_chance = 1e-9;
 
 struct Defaults {
   double relative;
   double absolute;
 
-  /// No more than the relative tolerance gives the largest value. Zeros alone say little of the
-  /// size of what was rounded.
+  /// min(absolute, relative * largest), so that small values are still checked. If all the expected
+  /// values are zero their scale is unknown, and the tolerance is absolute / 100.
   double absolute_for(double largest) const {
     return largest > 0 ? std::min(absolute, relative * largest) : absolute / 100;
   }

@@ -30,7 +30,8 @@ struct Comparison {
 /// 1e-8 beside a pressure of 1e5.
 class Magnitudes {
  public:
-  /// A slice of the values, whose samples lie along `axis`. Without that there are no columns.
+  /// Adds a slice of the expected values, whose samples lie along `axis`. With no `axis`, only the
+  /// largest of all values is tracked.
   void add(const Tensor& expected, std::optional<std::size_t> axis);
   /// The largest finite value in the column of a slice's row-major `position`, if that has enough
   /// values to tell, and otherwise the largest of all.

@@ -18,7 +18,8 @@ std::optional<std::size_t> port_named_in(const std::string& argument,
   return best;
 }
 
-/// A file whose own name holds "=" is told from NAME=FILE by existing, or by a "/" before it.
+/// Throws for NAME=FILE with an unknown NAME. An argument with "=" is taken as a plain path if that
+/// file exists, or if a "/" comes before the "=".
 void refuse_unknown_name(const std::string& argument, const std::vector<TensorInfo>& ports,
                          const char* role, const std::string& listed) {
   const std::size_t sign = argument.find('=');

@@ -17,14 +17,15 @@ struct PortFiles {
   Assignments paths;
   /// The file that was given with no name.
   std::optional<std::string> bare;
-  /// The ports for which only their name can tell which part of the file is theirs.
+  /// The ports that share the `bare` file, and so must find their columns or arrays in it by name.
   std::set<std::size_t> named_parts;
   bool has_several_ports = false;
 };
 
-/// Each argument is NAME=FILE, or a bare FILE. That is for the only port or, if it can hold several
-/// tensors, for each that has no other. `role` is "input" or "output", and `flag` is where the
-/// arguments came from. The `optional` ports come after the others, and take only NAME=FILE.
+/// Each argument is NAME=FILE, or a bare FILE. A bare file serves the only port left without a file
+/// or, if its format can hold several tensors, every such port. `role` is "input" or "output", and
+/// `flag` is where the arguments came from. The `optional` ports come after the others, and take
+/// only NAME=FILE.
 PortFiles assign(const std::vector<std::string>& arguments, const std::vector<TensorInfo>& required,
                  const char* role, const char* flag, const std::vector<TensorInfo>& optional = {});
 

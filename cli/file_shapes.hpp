@@ -6,12 +6,13 @@
 
 namespace tenon::cli {
 
-/// A raw file or a table takes the declared shape, and its free sizes from its own. A table's rows
-/// run along `row_axis`, which a single sample in another file may leave out. False if the file
-/// does not fit.
+/// Reshapes the file to fit `info`, and returns false if it cannot. A raw file or a table takes the
+/// declared shape, with the free sizes worked out from the file's size. A table's rows run along
+/// `row_axis`. An array that holds one sample may lack that axis.
 bool fit(formats::TensorReader& file, const TensorInfo& info, std::size_t row_axis);
 
-/// The same, for a file with many samples of an input that takes one. They then lie along axis 0.
+/// The same, for a file with many samples where the input takes only one. The samples then lie
+/// along axis 0.
 bool fit_many(formats::TensorReader& file, const TensorInfo& info);
 
 /// Says why the file does not fit.

@@ -15,7 +15,8 @@ bool is_table(const std::string& path) {
   return formats::holds_several(path) && formats::format_of(path) == Format::csv;
 }
 
-/// Columns that go by name must be all of that name: "x[3]" is no extra column for three features.
+/// Throws if a shared table has no columns with the port's name, or if a table has too many: "x[3]"
+/// beside "x[0]" to "x[2]" is an error for an input of three features, and is not ignored.
 void check_names(const formats::CsvLayout& table, const Port& port, const formats::CsvOptions& csv,
                  bool needs_name) {
   if (!csv.columns.empty()) return;

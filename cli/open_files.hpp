@@ -28,15 +28,15 @@ struct InputFile {
   bool has_many = false;
 };
 
-/// The file of `ports[input]`, with that input's type and shape. It refuses one that does not fit,
-/// and so one that `has_many` unless `allows_many`.
+/// The file of `ports[input]`, with that input's type and shape. Throws if the file does not fit.
+/// Several samples fit an input that takes one only with `allows_many`.
 InputFile open_input(const PortFiles& files, const std::vector<Port>& ports, std::size_t input,
                      const FileOptions& options, bool allows_many);
 
-/// Whether the file goes by names, and has an array or the columns for another input.
+/// Whether the file also has an array or columns with the name of the input `other`.
 bool also_names(const InputFile& file, const Port& other);
 
-/// It takes the shape of `result`, if it can, and keeps its own type.
+/// Opens an expected output. The file takes the shape of `result` if it can, and keeps its type.
 formats::TensorReader open_expected(const PortFiles& files, std::size_t output,
                                     const formats::Batched& result, const FileOptions& options);
 

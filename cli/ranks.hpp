@@ -11,8 +11,9 @@ class Ranks {
 
   virtual ~Ranks() = default;
 
-  /// The first rank gets the Engine, and does all the writing. Any other runs slices for it until
-  /// it has ended, and gets nothing. `files` names the run's files, which all must agree on.
+  /// Rank 0 gets the Engine, and does all the writing. On any other rank this runs slices until
+  /// rank 0 has finished, and returns nothing. `files` names the run's files, which all ranks must
+  /// agree on.
   virtual std::optional<Engine> begin(const std::string& model, const Options& options,
                                       const std::string& /*files*/, const OpenBatch& /*open*/) {
     return Engine(model, options);

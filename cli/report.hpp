@@ -38,7 +38,7 @@ class Report {
 /// From now on reports go to standard error, because results go to standard output.
 void report_to_standard_error();
 
-/// The document of a command that was given --json, and was refused before it had printed one.
+/// Prints an error as the JSON document of --json, unless a document has been printed already.
 void print_refusal(ErrorKind kind, const std::string& message);
 
 /// "1.25 ms"

@@ -11,7 +11,7 @@ class SavedOutputs {
   /// Refuses a format that cannot hold its output's declared type.
   SavedOutputs(const Assignments& paths, const std::vector<TensorInfo>& outputs);
 
-  /// Of each file.
+  /// The path of each file, once.
   Assignments paths() const;
 
   /// Each takes all the model's outputs. Slices come in order.

@@ -22,7 +22,7 @@ std::set<fs::path> data_sets_in(const fs::path& folder) {
   return sets;
 }
 
-/// An ONNX test's files hold strings too, which a user's data files do not.
+/// Reads a whole TensorProto, which may hold strings.
 formats::TensorFile read_proto(const fs::path& path) try {
   const std::string bytes = read_file(path.string());
   const auto [name, stored] = onnx::TensorReader(nullptr, nullptr, {}).read(onnx::Message(bytes));

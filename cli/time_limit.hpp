@@ -9,8 +9,8 @@
 
 namespace tenon::cli {
 
-/// The library ends its own work with an error. If that has not come half a second later, as when
-/// a file system hangs, this reports the error and ends the process.
+/// At the deadline the library throws an error. If the work has not ended half a second later, as
+/// when a file system hangs, a watchdog thread reports the error and ends the process.
 class TimeLimit {
  public:
   /// With no `seconds`, it does nothing.

@@ -15,7 +15,7 @@ struct tenon_context {
 };
 
 struct tenon_engine {
-  /// Working memory that a call takes for its length. Each thread tries its own seat first, so the
+  /// Working memory that one call at a time occupies. Each thread tries its own seat first, so the
   /// threads of a parallel region share no cache line and take no lock.
   struct alignas(64) Seat {
     std::atomic<bool> is_taken = false;
@@ -24,7 +24,7 @@ struct tenon_engine {
   };
   static constexpr unsigned seat_count = 512;
 
-  /// `model_name` starts its errors.
+  /// `model_name` is put in front of error messages.
   tenon_engine(tenon::Engine loaded, std::string model_name)
       : engine(std::move(loaded)), name(std::move(model_name)) {}
 

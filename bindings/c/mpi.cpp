@@ -9,7 +9,8 @@ using namespace tenon::c;
 
 namespace {
 
-/// Fortran's handles mean nothing before MPI_Init, and the Group says so.
+/// MPI_Comm_f2c is valid only while MPI is running. At other times this returns MPI_COMM_NULL, and
+/// Group's constructor reports the error.
 MPI_Comm from_fortran(MPI_Fint comm) {
   int has_begun = 0;
   int has_ended = 0;

@@ -130,7 +130,8 @@ void SampleRunner::protect_input(size_t port, const tenon_tensor& input,
   take(port, to_c(copy), false);
 }
 
-/// Puts column-major axes slowest first, and joins neighbours that are one even run in every array.
+/// Puts column-major axes slowest first, and merges neighbouring axes that have one constant stride
+/// in every array.
 void SampleRunner::merge_sample_axes() {
   const Dims& steps = arrays_.back().sample_strides;
   if (steps.size() > 1 && std::abs(steps[0]) < std::abs(steps.back())) {
@@ -212,7 +213,7 @@ TensorView SampleRunner::staging_for(size_t number, int64_t count) {
   if (array.staging.data() == nullptr || array.staging.size() < element_count(shape))
     array.staging = Tensor(port.type, shape);
   TensorView view(array.staging.data(), port.type, shape);
-  // Samples that lie side by side stay so, which spares a transposition.
+  // Samples that lie side by side stay so, which avoids a transposition.
   if (port.batch_axis && !array.sample_strides.empty() && array.sample_strides.back() == 1) {
     view.strides = row_major_strides(port.shape);
     for (int64_t& stride : view.strides) stride *= count;

@@ -17,7 +17,7 @@ class SampleRunner {
  private:
   /// The caller's array for one port.
   struct Array {
-    /// With the model's axes. Along the batch axis it follows the last sample axis.
+    /// One sample of the array, with the model's axes. `sample_strides` lead to the other samples.
     TensorView view;
     Dims sample_strides;
     Tensor staging;
@@ -25,7 +25,7 @@ class SampleRunner {
   };
 
   void take(size_t port, const tenon_tensor& tensor, bool sets_samples);
-  /// The samples run a part at a time, so one part's outputs must not reach a later one's inputs.
+  /// The samples run a part at a time, so an input that overlaps an output is copied first.
   void protect_input(size_t port, const tenon_tensor& input, std::span<const tenon_tensor> outputs);
   void merge_sample_axes();
   void run_in_place(int64_t samples);

@@ -12,7 +12,7 @@ module tenon
   ! their axes reversed.
   integer, parameter, public :: tenon_features_first = 1, tenon_samples_first = 2, tenon_whole = 3
 
-  ! Any number of threads may run one at once. A copy refers to the same model.
+  ! Any number of threads may run the same model at once. A copy refers to the same model.
   type :: tenon_model
     type(c_ptr) :: engine = c_null_ptr  ! The C interface's tenon_engine.
   contains
@@ -90,7 +90,7 @@ contains
     call report(status, stat, errmsg)
   end subroutine
 
-  ! Of an output of strings, which holds the numbers of its classes, or of a ZipMap's columns.
+  ! The number of classes of an output: of its labels if it holds strings, or of a ZipMap's columns.
   recursive integer function class_count(model, position)
     class(tenon_model), intent(in) :: model
     integer, intent(in) :: position

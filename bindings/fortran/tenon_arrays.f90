@@ -7,7 +7,7 @@ module tenon_arrays
   public :: tenon_array, describe_real32, describe_real64, reverse_axes
 
   integer, parameter :: real32_code = 1, real64_code = 11, int32_code = 6, int64_code = 7
-  ! In place of a rank.
+  ! Error codes, which are stored in place of a tensor's rank.
   integer, parameter, public :: too_many_axes = -1, uneven_strides = -2
 
   type, bind(c) :: tenon_array

@@ -109,7 +109,8 @@ module tenon_c
 
 contains
 
-  ! This is no function, because gfortran keeps the length of such a result in static storage.
+  ! A subroutine, because gfortran keeps the length of a function's string result in static storage,
+  ! which is not thread-safe.
   recursive subroutine copy_text(source, text)
     type(c_ptr), intent(in) :: source
     character(:), allocatable, intent(out) :: text

@@ -17,7 +17,7 @@ bool is_numpy_array(nb::handle object);
 struct HeldArray {
   nb::object array;
   TensorView view;
-  nb::object owner;  ///< Of the elements, if `array` is not.
+  nb::object owner;  ///< Keeps the elements alive, if `array` does not.
 };
 
 /// Anything that NumPy takes for an array. Only unaligned or byte-swapped elements are copied.

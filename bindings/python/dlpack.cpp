@@ -116,8 +116,9 @@ const Exchange* exchange_of(nb::handle object) {
   return exchange->major == 1 ? exchange : nullptr;
 }
 
-/// PyTorch's methods take longer than a small network's kernel. This serves the usual case in their
-/// place, and leaves them the rest: another stream, a flag, and every error.
+/// The fast path, through DLPack's C functions: PyTorch's `__dlpack__` takes longer than a small
+/// network's kernel. Empty for another stream, a flag or a failed export, which `through_methods`
+/// then handles.
 std::optional<HeldArray> through_exchange(nb::handle object, Stream stream) {
   const Exchange* exchange = exchange_of(object);
   if (exchange == nullptr || nb::getattr(object, "requires_grad", nb::none()).is(Py_True))

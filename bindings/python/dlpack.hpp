@@ -9,8 +9,8 @@ namespace tenon::python {
 /// An address, or an object such as torch.cuda.Stream that has one. None gives no stream.
 Stream stream_from(nb::handle object);
 
-/// Empty for a NumPy array, and for an object without DLPack. On a GPU, its owner makes it ready
-/// for work in the stream.
+/// Imports a tensor through DLPack. Empty for a NumPy array, and for an object without DLPack. On a
+/// GPU, the exporting library orders its pending work on the tensor before `stream`.
 std::optional<HeldArray> shared_array(nb::handle object, Stream stream, bool is_written);
 
 /// A result that is on the device, or will be when the stream's work has run.

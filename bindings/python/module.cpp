@@ -12,7 +12,8 @@
 namespace tenon::python {
 namespace {
 
-/// Runs the handlers of signals that have come, such as Ctrl-C's. Only the main thread has any.
+/// Runs the handlers of signals that have come, such as Ctrl-C's. Only the main thread runs
+/// handlers, so this returns false on other threads, to stop their polling.
 bool handle_signals() {
   const nb::gil_scoped_acquire held;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -47,7 +48,8 @@ class Ports {
   }
   bool is_bound(std::size_t index) const { return is_bound_[index]; }
 
-  /// The arrays of a mapping, in the model's order. One that may be left out, and is, has no type.
+  /// The arrays of a mapping, in the model's order. An optional or bound array that is left out
+  /// gets a view with no type.
   std::vector<HeldArray> take(nb::handle mapping, Stream stream, bool are_written = false) const {
     const nb::dict given = as_dict(mapping);
     std::vector<HeldArray> arrays;
@@ -135,8 +137,8 @@ struct Model {
       return to_string_array(positions, classes[position]);
     }
     if (tensor.location() == Location::host) return to_array(std::move(tensor));
-    // Any thread may use the result. To another, cudaStreamPerThread names a different stream, but
-    // the default stream waits for them all.
+    // Any thread may use the result. cudaStreamPerThread (the handle 2) is a different stream in
+    // each thread, so it is replaced by the default stream, which waits for them all.
     if (reinterpret_cast<std::uintptr_t>(stream.handle.value_or(nullptr)) == 2) stream = {};
     return nb::cast(DeviceArray{std::move(tensor), engine, ordinal, stream});
   }

@@ -1,6 +1,6 @@
 // `mpirun -n N tenon run`. Slice k is read and run by rank k mod N, and rank 0 takes the results in
-// order. The others only answer its orders, and it always sends a last one, so none is left
-// waiting.
+// order. The other ranks only answer rank 0's orders, and it always ends with `stop`, so no rank is
+// left waiting.
 #include "ranks.hpp"
 
 #include <cstdlib>

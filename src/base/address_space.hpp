@@ -9,7 +9,7 @@
 
 namespace tenon {
 
-/// A count that would wrap around is memory that cannot be had.
+/// `bytes` as a size_t. Throws "out of memory" if the count does not fit the address space.
 inline std::size_t addressable(std::int64_t bytes) {
   if (!std::in_range<std::ptrdiff_t>(bytes))
     fail_system("out of memory: cannot allocate {} bytes", bytes);

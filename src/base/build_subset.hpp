@@ -1,4 +1,4 @@
-// What a build that is cut down for some models keeps. Any other build keeps everything.
+// The operators and kernels that a build for particular models keeps. An ordinary build keeps all.
 #pragma once
 
 #include <optional>
@@ -20,7 +20,8 @@ inline constexpr std::optional<BuildSubset> build_subset = BuildSubset{
 inline constexpr std::optional<BuildSubset> build_subset;
 #endif
 
-/// Asked while compiling, so that what is left out is referred to by nothing.
+/// Whether `name` is in `list`. Call it at compile time, so that nothing refers to the code that is
+/// left out, and the linker can drop that code.
 constexpr bool is_kept(std::string_view BuildSubset::*list, std::string_view name) {
   if (!build_subset) return true;
   const std::string_view names = (*build_subset).*list;

@@ -19,17 +19,17 @@ struct Deadline {
 
 /// This thread's deadline, or null.
 const Deadline* current_deadline();
-/// Throws if it has passed. Without one, it does not read the clock.
+/// Throws if this thread's deadline has passed. With no deadline, the clock is not read.
 void check_deadline();
 
-/// Gives this thread a deadline for as long as it lives. An earlier one stays in force.
+/// Gives this thread a deadline until the scope ends. An earlier deadline stays in force.
 class DeadlineScope {
  public:
   /// With no `seconds`, it changes nothing.
   DeadlineScope(const std::optional<double>& seconds, const char* activity) {
     if (seconds) begin(*seconds, activity);
   }
-  /// For a thread that does part of another's work. It may be null.
+  /// For a thread that does part of another's work. `shared` is that thread's deadline, or null.
   explicit DeadlineScope(const Deadline* shared) {
     if (shared != nullptr) begin(*shared);
   }

@@ -1,4 +1,4 @@
-// Hands out ranges of one block as values are born and die. Each goes in the lowest gap that fits.
+// A first-fit allocator of offsets within one block: each range goes in the lowest gap that fits.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,8 @@ namespace tenon {
 
 class FreeSpace {
  public:
-  /// With up to `most_ranges` taken at once, it allocates nothing more.
+  /// Reserves enough that `take` and `give_back` never allocate while at most `most_ranges` ranges
+  /// are in use.
   explicit FreeSpace(std::size_t most_ranges) {
     gaps_.reserve(most_ranges + 1);
     clear();
@@ -18,7 +19,7 @@ class FreeSpace {
   /// Returns the range's offset.
   std::int64_t take(std::int64_t size);
   void give_back(std::int64_t offset, std::int64_t size);
-  /// The size of a block that would have held all so far.
+  /// The high-water mark: the size of a block that holds every range taken since `clear`.
   std::int64_t top() const { return top_; }
 
  private:

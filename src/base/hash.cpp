@@ -20,7 +20,7 @@ Digest digest_of(std::string_view bytes) {
 }
 
 std::string to_string(const Digest& digest) {
-  // Every node of every pass comes here, and a formatter takes several times as long.
+  // By hand, because this is called for every node in every pass, and fmt is several times slower.
   std::string text(32, '0');
   for (int digit = 0; digit < 16; ++digit) {
     text[15 - digit] = "0123456789abcdef"[(digest.high >> (4 * digit)) & 15];

@@ -6,7 +6,7 @@
 namespace tenon {
 namespace {
 
-// A poll from Python may wait 5 ms for the interpreter, which is then a fortieth of the run.
+// A poll from Python may wait 5 ms for the interpreter's lock. At this interval that costs 2.5%.
 constexpr std::int64_t milliseconds_between_polls = 200;
 
 thread_local Interruptible* innermost = nullptr;

@@ -7,8 +7,8 @@
 
 namespace tenon {
 
-/// While it lives, this thread's runs call `poll` between steps and tasks, a few times a second.
-/// What that throws ends the run, and reaches its caller.
+/// While this object lives, this thread's runs call `poll` between steps and tasks, a few times a
+/// second. An exception from `poll` ends the run, and reaches the run's caller.
 class Interruptible {
  public:
   /// `poll` returns whether it is to be called again.
@@ -17,7 +17,7 @@ class Interruptible {
   Interruptible& operator=(const Interruptible&) = delete;
   ~Interruptible();
 
-  /// Polls, if this thread has one and it is time.
+  /// Calls `poll`, if this thread has an Interruptible and the next poll is due.
   static void check();
 
  private:

@@ -1,4 +1,4 @@
-// The limits by name, and the error for a model that passes one.
+// The limits by name, and the error for a model that exceeds a limit.
 #pragma once
 
 #include <string>

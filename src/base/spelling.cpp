@@ -18,7 +18,7 @@ std::string folded(std::string_view name) {
   return text;
 }
 
-/// How many letters must be added, dropped, changed or swapped with their neighbours.
+/// The edit distance: how many letters must be added, dropped, changed or swapped with the next.
 std::size_t edits(const std::string& a, const std::string& b) {
   std::vector<std::size_t> older(b.size() + 1);
   std::vector<std::size_t> last(b.size() + 1);

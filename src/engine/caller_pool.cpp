@@ -9,7 +9,7 @@
 namespace tenon::engine {
 namespace {
 
-/// It lives as long as this thread.
+/// A token that identifies this thread. A weak_ptr to it expires when the thread ends.
 const std::shared_ptr<void>& this_thread() {
   thread_local const std::shared_ptr<void> token = std::make_shared<char>();
   return token;
@@ -49,12 +49,12 @@ CallerPool::Seat CallerPool::take() {
 
 CallerPool::Loan::Loan(CallerPool& pool, bool leaves_work) : pool_(pool), seat_(pool.take()) {
   if (seat_.may_be_working && !seat_.is_own()) {
-    // Its thread has ended, and nobody is left to tell.
+    // The thread that left this work has ended, so any error from the work is dropped.
     seat_.finish_work();
     seat_ = {std::move(seat_.caller)};
   }
   seat_.may_be_working = seat_.may_be_working || (pool.has_gpu_ && leaves_work);
-  // Made now, because the destructor must not allocate.
+  // Creates the thread's token now, because the destructor uses it and must not allocate.
   if (pool.has_gpu_) this_thread();
 }
 

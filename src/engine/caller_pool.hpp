@@ -14,14 +14,15 @@ namespace tenon::engine {
 class Caller;
 
 /// A run on a GPU may return before its work is done, and fail later. Its Caller is then reserved
-/// for that thread until it synchronises or ends, so that the error reaches no other.
+/// for the calling thread until that thread synchronises or ends, so that no other thread gets the
+/// error.
 class CallerPool {
  private:
   struct Seat {
     std::unique_ptr<Caller> caller;
     bool may_be_working = false;
-    std::weak_ptr<void> thread;  ///< For which it is reserved, while it may be working.
-    std::exception_ptr error;    ///< That thread's, which another came upon.
+    std::weak_ptr<void> thread;  ///< The thread that reserves it, while `may_be_working`.
+    std::exception_ptr error;    ///< That thread's error, if another thread found it.
 
     bool is_own() const;
     void finish_work();

@@ -37,7 +37,9 @@ ModelCensus take_census(const std::filesystem::path& model, const Options& optio
                      device.census()};
   const bool knows_by_planning = device.census_runs == plan::TrialRun::computes;
   if (has_one_plan(*engine)) {
-    // An Engine may be told its sizes, and other sizes than the batch's can change its choices.
+    // An Engine that is given fixed sizes may choose other kernels. So the census is complete only
+    // if no size is free, or if planning shows the kernels and the plan treats each sample of a
+    // batch alike.
     const Variant& only = *engine->first;
     census.is_complete =
         only.stage.facts.symbol_count() == 0 || (knows_by_planning && only.plan.slicing);
@@ -45,7 +47,7 @@ ModelCensus take_census(const std::filesystem::path& model, const Options& optio
   try {
     if (!census.is_complete || !knows_by_planning) run_trials(*engine, {}, device.census_runs);
   } catch (const Error& error) {
-    // Ones do not suit every model. Planning has shown some of its kernels all the same.
+    // Some models refuse inputs filled with ones. Planning has still shown some of their kernels.
     if (error.kind() == ErrorKind::system || !knows_by_planning) throw;
   }
   std::erase_if(census.kernels,

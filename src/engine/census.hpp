@@ -6,13 +6,13 @@
 
 namespace tenon::engine {
 
-/// It needs no such device to be here.
+/// All the kernels of a device. The machine need not have that device.
 plan::Census census_of(const std::string& device);
 
 struct ModelCensus {
   std::vector<std::string> operators;  ///< Of the graph, its subgraphs and its functions.
   plan::Census kernels;
-  /// If not, `kernels` are those met at a few sizes, and other sizes or data may launch more.
+  /// If false, `kernels` are those launched at a few sizes. Other sizes or data may launch more.
   bool is_complete = false;
 };
 

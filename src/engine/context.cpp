@@ -49,7 +49,7 @@ Caller::Route& Caller::route_for(std::span<const ConstTensorView>& inputs) {
   route->overridden = overridden_;
   route->owner = entry;
   if (overriding_.size() == most_variants) {
-    // An input of this call may be a result of the last, so that route must stay.
+    // An input of this call may be a result that the last call's route owns, so keep that route.
     const bool is_last = overriding_.front().get() == last_route_;
     overriding_.erase(overriding_.begin() + (is_last ? 1 : 0));
   }

@@ -39,7 +39,8 @@ const std::shared_ptr<const onnx::Model>& supported_model(const engine::OpenedMo
   return opened.model;
 }
 
-/// The proof holds for one variant, so that must be the one which every batch gets.
+/// The batch axes, if the samples are independent. The proof of that holds for one variant only, so
+/// the result is empty unless this variant serves every batch size.
 std::optional<SampleAxes> sample_axes(const engine::Variant& variant,
                                       const std::vector<TensorInfo>& inputs) {
   const auto& slicing = variant.plan.slicing;

@@ -1,5 +1,5 @@
-// The ways into a model. Initializers are compiled in as weights, so a call that gives some of the
-// optional inputs enters another program, in which those are ordinary inputs.
+// A model's entry points. Initializers are compiled in as weights, so a call that gives some of the
+// optional inputs runs another program, in which those inputs are ordinary ones.
 #pragma once
 
 #include "engine/interface.hpp"
@@ -13,7 +13,7 @@ struct Entry {
   Entry(Interface declared, std::unique_ptr<Program> compiled)
       : interface(std::move(declared)), program(std::move(compiled)) {}
 
-  /// Its calls also give a change of each input, and get that of each output.
+  /// The entry for forward-mode derivatives. See `Program::differentiated`.
   Entry& differentiated();
 
   Interface interface;

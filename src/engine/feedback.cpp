@@ -43,13 +43,13 @@ std::optional<TensorView> Feedback::place(size_t output, ElementType type, const
   const size_t bytes = byte_count(type, shape);
   Buffer& buffer = binding->next;
   if (bytes > buffer.capacity) {
-    // A key-value cache grows at every run, so one that has grown gets room to go on.
+    // A key-value cache grows at every run, so a buffer that grows again gets 50% extra.
     const size_t capacity = buffer.capacity > 0 ? bytes + bytes / 2 : bytes;
     buffer.memory.reserve(capacity);
     buffer.capacity = capacity;
   }
   buffer.tensor = buffer.memory.tensor(type, shape);
-  // The second run, at the same shape, then allocates nothing.
+  // Allocates the other buffer too, so that a second run at the same shape allocates nothing.
   if (binding->last.tensor.type == ElementType::undefined && binding->last.capacity < bytes) {
     binding->last.memory.reserve(binding->last.capacity = bytes);
   }

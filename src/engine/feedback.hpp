@@ -21,7 +21,8 @@ class Feedback {
   std::span<const ConstTensorView> complete(std::span<const ConstTensorView> inputs);
   /// Where this run is to write an output. Nothing if it is not bound.
   std::optional<TensorView> place(size_t output, ElementType type, const Dims& shape);
-  /// After a run that succeeded. One that fails leaves the state as it was.
+  /// Makes this run's outputs the next run's inputs. Call it only after a run that succeeded, so
+  /// that a failed run leaves the state as it was.
   void advance();
 
  private:

@@ -23,7 +23,7 @@ struct Interface {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> optional_inputs;
   std::vector<TensorInfo> outputs;
-  /// For each output: its classes, for results to share, or null if it holds numbers.
+  /// For each output of strings, the classes that its results share. Null for other outputs.
   std::vector<std::shared_ptr<const std::vector<std::string>>> string_classes;
   Metadata metadata;
   std::map<std::string, std::size_t, std::less<>> input_positions;

@@ -61,7 +61,8 @@ bool are_one_sample(const Tensors& tensors, const ir::Graph& graph,
   return true;
 }
 
-/// Where the call's samples lie, if they are independent. Only the variant that served it can tell.
+/// The call's batch axes, if its samples are independent. `served` is the variant that ran the
+/// call, and `usual` is the variant that was compiled at loading.
 std::optional<plan::Slicing> samples_of(const engine::Variant* served, const engine::Variant* usual,
                                         const std::vector<ConstTensorView>& inputs,
                                         const std::vector<Tensor>& outputs) {

@@ -13,7 +13,8 @@ PreparedKernels prepare_kernels(const std::filesystem::path& model, const Option
     fail_input("only CUDA has kernels to compile, but the device is {}", in_quotes(options.device));
   const DefaultFloatEnvironment environment;
   plan::KernelTally tally;
-  // An Engine may later be given these sizes, or meet them in a call.
+  // Compiles with the sizes fixed and with them free: a later Engine may get them in `dims`, or
+  // only from its inputs.
   std::vector<Options> engines(options.dims.empty() ? 1 : 2, options);
   engines.back().dims.clear();
   for (const Options& chosen : engines) {

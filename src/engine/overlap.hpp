@@ -11,8 +11,9 @@ bool any_overlap(std::span<const ConstTensorView> inputs, std::span<const Tensor
 /// Two outputs that share memory, if there are such.
 std::optional<std::pair<size_t, size_t>> find_shared_buffer(std::span<const TensorView> outputs);
 
-/// The bytes that each tensor of a call spans, around its address. A call that differs only in its
-/// addresses is cleared with these in a few comparisons, which a single sample's run would notice.
+/// The byte range of each tensor of a call, relative to its address. A call that differs only in
+/// its addresses can then be checked for overlap in a few comparisons. The full check would
+/// noticeably slow the run of a single sample.
 class Footprints {
  public:
   void measure(std::span<const TensorView> inputs, std::span<const TensorView> outputs);

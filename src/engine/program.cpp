@@ -7,8 +7,8 @@
 
 namespace tenon::engine {
 
-// Recursion would overflow the stack in a model of very many stages, so the variants of the next
-// stage take the place of the last one here. That allocates nothing.
+// Destroying the stages recursively would overflow the stack in a model of very many stages. So the
+// last variant's next stage hands its variants to this loop, by a swap that allocates nothing.
 Program::~Program() {
   while (!variants_.empty()) {
     const std::shared_ptr<const Variant> last = std::move(variants_.back());

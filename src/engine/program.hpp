@@ -26,9 +26,10 @@ class Program;
 struct Variant {
   lowering::Stage stage;
   plan::Plan plan;
-  std::vector<std::string> host_steps;  ///< From here to the end. Only the first stage has them.
-  std::unique_ptr<Program> rest;        ///< Null in the last stage.
-  std::unique_ptr<Program> body;        ///< Of the stage's host step, if that has one.
+  /// Describes the host steps of this stage and all later ones. Only `compile_ahead` fills it.
+  std::vector<std::string> host_steps;
+  std::unique_ptr<Program> rest;  ///< Null in the last stage.
+  std::unique_ptr<Program> body;  ///< Of the stage's host step, if that has one.
 };
 
 class Program {
@@ -37,7 +38,8 @@ class Program {
       : start_(std::move(start)), compiler_(compiler) {}
   ~Program();
 
-  /// The same model, whose calls also give a change of each input, and get that of each output.
+  /// The same model with forward-mode derivatives: a call also gives a tangent for each input, and
+  /// gets the tangent of each output.
   std::unique_ptr<Program> differentiated() const;
 
   const lowering::Continuation& start() const { return start_; }

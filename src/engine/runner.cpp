@@ -8,7 +8,8 @@ namespace tenon::engine {
 
 namespace {
 
-// A result this small may be a size or a condition that the next stage asks for.
+// A result this small is placed on the host, as it may be a size or a condition that the next stage
+// needs to know.
 constexpr int64_t most_elements_of_a_fact = 64;
 
 template <class View>

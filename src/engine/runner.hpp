@@ -21,9 +21,9 @@ class Runner {
   /// Whether inputs like these have run before.
   bool knows_inputs();
 
-  /// Whether a call differs from the last only in its addresses, which it then takes, and writes
-  /// over no input. Checking that is much quicker than finding a variant, and a small network takes
-  /// little longer.
+  /// Whether a call differs from the last only in its addresses, and its outputs overlap no input
+  /// or other output. If so, the new addresses are stored for `repeat`. This check is much quicker
+  /// than finding a variant, which takes about as long as running a small network.
   bool takes_as_repeat(std::span<const ConstTensorView> inputs,
                        std::span<const TensorView> outputs);
   void repeat();
@@ -33,7 +33,7 @@ class Runner {
 
   /// Returns the outputs as they were placed.
   std::span<const TensorView> run(PlaceOutput place_output);
-  /// With outputs that it owns until its next run.
+  /// The Runner owns these outputs, which are valid until its next run.
   std::span<const TensorView> run(Location location = Location::host);
   TensorView own_output(size_t position, Location location, ElementType type, const Dims& shape) {
     return output_memory_.tensor(position, location, type, shape);

@@ -13,14 +13,14 @@ std::string name_of(const onnx::Model& model, const std::shared_ptr<StoredTensor
   return found != named.end() ? in_quotes(found->name) : "tensor " + tensor->identity();
 }
 
-// Starting a reader costs about what it saves on this much. On 10 MB in cold storage, two readers
-// measured a sixth quicker than four.
+// One more reader thread for each this many bytes: starting a thread costs about what it saves on
+// them. On 10 MB in cold storage, two readers measured a sixth quicker than four.
 constexpr int64_t bytes_for_a_reader = 8 << 20;
-// Likewise one packer against two. A large model wants both, as they share the page faults.
+// The same for packing threads. A large model gains from several, as they share the page faults.
 constexpr int64_t bytes_for_a_packer = 16 << 20;
 
-/// The user's changes, over no more readers of storage, and packers, than the weights can keep
-/// busy.
+/// The default tuning, with no more storage readers and packers than the weights can keep busy, and
+/// then the user's `changes`.
 prepare::Tuning tuning_for(const onnx::Model& model, std::map<std::string, int64_t> changes) {
   int64_t bytes = 0;
   for (const auto& tensor : model.unread_tensors)
@@ -71,7 +71,7 @@ std::vector<prepare::Source> Startup::settle(const Variant* first, const prepare
                                        ? requested
                                        : lowering::reachable_tensors(model, branches.ruled_out);
   const bool is_complete = first != nullptr && !first->rest;
-  // Another signature may pack a weight in another way, but only another branch has new ones.
+  // Another signature may pack a weight in another way, but only another branch reads new weights.
   const bool knows_all = is_complete && !branches.depend_on_call;
   const bool may_compile_again = !is_complete || first->stage.facts.made_choices();
 

@@ -8,8 +8,8 @@
 
 namespace tenon::engine {
 
-/// A model with the inputs and outputs that the options ask for, and the moment before it was
-/// opened.
+/// A model with the inputs and outputs that the options ask for, and the time and the resource
+/// usage just before it was opened.
 struct OpenedModel {
   OpenedModel(const Options& options, FunctionRef<onnx::Model()> read);
 
@@ -18,19 +18,19 @@ struct OpenedModel {
   prepare::Clock::time_point start = prepare::Clock::now();
   Usage usage = usage_so_far();
   std::shared_ptr<const onnx::Model> model;
-  std::vector<std::string> obstacles;  ///< Those that are seen without lowering.
-  lowering::TensorSet used;            ///< By any output, asked for or not.
+  std::vector<std::string> obstacles;  ///< The obstacles that are found without lowering.
+  lowering::TensorSet used;            ///< The tensors that any output reads, requested or not.
 };
 
-/// For an Engine that is only looked at: it reads no large weights, and caches none.
+/// Options for an Engine that is only inspected, so that it neither reads nor caches large weights.
 Options without_reading(Options options);
 
 class Startup {
  public:
   explicit Startup(OpenedModel opened) : opened_(std::move(opened)) {}
 
-  /// Sorts the weights by what `first`, which may be null, has shown. Returns those that a plan
-  /// compiled later may need.
+  /// Records why each weight may stay unread, judging by the variant `first`, which may be null.
+  /// Returns the weights that a plan compiled later may need.
   std::vector<prepare::Source> settle(const Variant* first, const prepare::Store& store);
 
   void note_loaded() { loaded_seconds_ = seconds(); }
@@ -45,7 +45,8 @@ class Startup {
   double seconds() const;
 
   OpenedModel opened_;
-  /// For each of the model's unread tensors: why, as long as no plan has it.
+  /// For each of the model's unread tensors, the reason to report while no plan uses it: "unused",
+  /// "constant_branch" and so on.
   std::vector<const char*> reasons_;
   double loaded_seconds_ = 0;
   std::atomic<double> result_seconds_ = 0;

@@ -35,7 +35,7 @@ class Caller {
   const Variant* only_variant() const { return plain_.runner.only_variant(); }
 
  private:
-  /// What it keeps for calls that give one set of optional inputs.
+  /// The Caller's state for the calls that give one particular set of optional inputs.
   struct Route {
     Route(const Entry& entry, plan::Resources& resources)
         : interface(entry.interface), runner(*entry.program, resources) {}
@@ -50,7 +50,7 @@ class Caller {
   std::span<const TensorView> run_over(std::span<const ConstTensorView> inputs,
                                        std::span<const TensorView> written,
                                        const Runner::PlaceOutput* place_output, Stream stream);
-  /// Drops the optional inputs that are left out from `inputs`.
+  /// The route for a call. It also removes from `inputs` the optional inputs that were left out.
   Route& route_for(std::span<const ConstTensorView>& inputs);
   /// Runs a call that is like the last, and returns false for any other.
   bool repeats(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs);
@@ -83,7 +83,8 @@ void check_options(const Options& options);
 std::shared_ptr<Engine::State> load(const std::string& name, const Options& options,
                                     FunctionRef<onnx::Model()> read_model);
 
-/// Gives the error the model's name, and makes one of a failed allocation. Call it in a handler.
+/// Rethrows the current exception with the model's name in front, and turns a failed allocation
+/// into an Error. Call it in a catch block.
 [[noreturn]] void rethrow_for(const std::string& model_name);
 
 }  // namespace engine
@@ -91,7 +92,7 @@ std::shared_ptr<Engine::State> load(const std::string& name, const Options& opti
 struct Engine::State {
   State(std::string model_name, const engine::OpenedModel& opened, const Options& given,
         std::unique_ptr<plan::Backend> backend);
-  /// The cache is completed while the plans are still there.
+  /// Completes the cache's entries before the plans, which list the objects, are destroyed.
   ~State() { compiler.store.close(); }
 
   std::string name;
@@ -102,7 +103,8 @@ struct Engine::State {
   engine::Compiler compiler;
   engine::Entry entry;  ///< For calls that give no optional input.
   engine::OverridingEntries overriding;
-  /// Compiled from the model's declarations, or null with `pending` saying what that lacked.
+  /// The variant compiled at loading, from the model's declarations. Null if those were not enough,
+  /// and `pending` then says what is missing.
   std::shared_ptr<const engine::Variant> first;
   std::string pending;
 

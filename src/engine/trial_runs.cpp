@@ -78,7 +78,8 @@ std::unique_ptr<Engine::State> load_for_trials(const std::filesystem::path& mode
 }
 
 void run_trials(Engine::State& engine, const std::map<std::string, int64_t>& given, TrialRun kind) {
-  // Large batches take too long where values are computed, as they are for a later stage.
+  // Large batches take too long where values are really computed: in a `computes` trial, and in a
+  // model of several stages, whose later stages depend on the values.
   const bool is_one_stage = engine.first && !engine.first->rest;
   const size_t batch_count = kind == TrialRun::computes ? 2 : is_one_stage ? batches.size() : 1;
   std::optional<Error> first_refusal;

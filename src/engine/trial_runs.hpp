@@ -1,4 +1,4 @@
-// Runs a model on inputs of ones at a few likely sizes, to meet the kernels that it launches.
+// Runs a model on inputs of ones at a few likely sizes, to find the kernels that it launches.
 #pragma once
 
 #include "engine/state.hpp"

@@ -18,7 +18,8 @@ struct ArrayLayout {
 std::unique_ptr<Source> open_array(std::shared_ptr<const ByteSource> file, Contents contents,
                                    const ArrayLayout& layout);
 
-/// Is given a stretch's offset in the whole array, its offset in the rows, and its length.
+/// Takes a contiguous stretch's byte offset in the whole array, its byte offset within the chosen
+/// rows, and its length.
 using VisitStretch = FunctionRef<void(std::uint64_t whole, std::size_t part, std::size_t bytes)>;
 
 /// Visits the contiguous stretches that `rows` take up in a row-major array.

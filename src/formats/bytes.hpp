@@ -1,4 +1,4 @@
-// Bytes that are no whole file: a part of one, a temporary store, and the standard streams.
+// Byte sources other than a whole file: a part of one, a temporary store, and the standard streams.
 #pragma once
 
 #include <memory>
@@ -33,7 +33,7 @@ class Spool final : public ByteSource {
   std::unique_ptr<NamelessFile> file_;
 };
 
-/// All of it. It is read once, however often it is asked for.
+/// The whole of standard input. Only the first call reads it.
 Bytes standard_input();
 void copy_to_standard_output(const ByteSource& source);
 

@@ -5,8 +5,9 @@
 
 namespace tenon::formats {
 
-/// A float is rounded to another float. It throws if that would be infinite, or if any other
-/// value would change. `part` is `rows` of the whole, which is how an error gives the index.
+/// Converts `part` to `type`. Floats may round, but it throws if a finite value would become
+/// infinite, or if any other conversion would change a value. `rows` says where `part` lies in the
+/// whole tensor, for the index in an error.
 Tensor converted(const Tensor& part, ElementType type, const Rows& rows);
 
 }  // namespace tenon::formats

@@ -75,8 +75,9 @@ class Table final : public Source {
   int64_t next_row_ = 0;
 };
 
-/// A spreadsheet shows what follows an apostrophe as text. One that is set up for semicolons may
-/// start a cell after any of them.
+/// Prevents formula injection: a cell such as =A1 gets a leading apostrophe, which makes a
+/// spreadsheet show it as text. So does the text after each semicolon, where a spreadsheet that
+/// separates by semicolons starts a new cell.
 std::string defused(const std::string& text) {
   std::string cell;
   for (const char letter : text) {

@@ -17,16 +17,16 @@ Cells column_names(const std::string& name, const Dims& row_shape);
 /// In quotes, and such that no spreadsheet takes it for a formula.
 std::string label_cell(const std::string& label);
 
-/// The tensors stand side by side, so it throws unless they have as many rows. No spreadsheet takes
-/// a name for a formula, and no reader for a number. With a space as the separator the header is a
-/// comment, as NumPy and gnuplot expect.
+/// The header line for tensors side by side. Throws unless they have the same number of rows. Names
+/// are escaped, so that a spreadsheet takes none for a formula and the CSV reader takes none for a
+/// number. With a space as the separator the header is a comment, as NumPy and gnuplot expect.
 std::string csv_header(std::span<const Batched> tensors, char separator);
 
 /// A line for each row of `parts`, which has the next rows of each tensor.
 std::string csv_lines(std::span<const Batched> tensors, std::span<const Tensor> parts,
                       char separator);
 
-/// In the fewest digits that identify it.
+/// Appends the shortest text that reads back as the same value.
 void append_number(std::string& text, Scalar value, ElementType type);
 
 }  // namespace tenon::formats

@@ -36,7 +36,7 @@ int score(const File& file, char separator, const CsvOptions& options, bool may_
           std::ranges::count_if(record.cells, [](const auto& cell) { return is_number(cell); });
       if (record.cells.size() > 1 && numbers > 0 && (is_data(record.cells) || may_have_text))
         ++tables;
-      // A title such as "Station 7" makes no table of a single column.
+      // A title such as "Station 7" must not make a file of one column look space-separated.
       if (separator == ' ' && record.cells.size() == 1 && numbers == 1) --tables;
     }
   } catch (const LineError&) {

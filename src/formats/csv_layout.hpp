@@ -16,11 +16,12 @@ struct CsvOptions {
   std::optional<std::int64_t> skipped_lines;
   /// The header's names for the columns to read, in this order. Empty means all.
   Cells columns;
-  /// Without `columns`: the first of these lists that a header has is read, and all if it has none.
+  /// Used if `columns` is empty: the first of these lists whose names are all in the header is
+  /// read. If no list matches, all columns are read.
   std::vector<Cells> own_columns;
   /// If set, the table holds labels, of which these are expected.
   Classes classes;
-  /// Is told how many of its bytes have been looked through, while it is opened.
+  /// Called with the number of bytes scanned so far, while the file is being opened.
   std::function<void(std::int64_t done, std::int64_t total)> on_progress;
 };
 
@@ -37,7 +38,7 @@ struct CsvLayout {
   Cells names() const;
 };
 
-/// Each name's place in `cells`, if all are there once.
+/// Each name's position in `cells`. Empty unless every name is there exactly once.
 std::vector<std::size_t> places_of(const Cells& names, const Cells& cells);
 
 /// Reads the whole file once. It checks each row's length, and leaves its cells to the reader.

@@ -10,7 +10,7 @@
 
 namespace tenon::formats {
 
-/// Of the letters of ASCII.
+/// Changes only ASCII letters.
 std::string lower_case(std::string_view cell);
 
 /// Takes a sign, an exponent with E or Fortran's D, nan and inf, true and false, and digits in

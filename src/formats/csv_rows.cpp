@@ -23,7 +23,8 @@ bool is_rule(const std::string& cell) {
   return cell.size() > 3 && cell.find_first_not_of("-=_:+") == std::string::npos;
 }
 
-/// The marks that could be names too, unlike those of `looks_like_data`.
+/// Whether a cell may mark a missing value, as "unknown" or "M" does. Unlike the marks that
+/// `looks_like_data` knows, these could also be column names.
 bool may_mark_missing(const std::string& cell) {
   constexpr std::string_view words =
       " missing miss nodata no_data nil nd n/d n.d. k.a. unknown undefined undef invalid masked "
@@ -34,7 +35,7 @@ bool may_mark_missing(const std::string& cell) {
          (cell.find_first_not_of("-.*?_/#") == std::string::npos && !is_rule(cell));
 }
 
-/// Such a word may be one name in a header, but is never all of them.
+/// A word such as "error". It may name one column, but a row of only such words is not a header.
 bool reports_failure(const std::string& cell) {
   return is_among(" err error fail failed bad fault off offline timeout ", lower_case(cell));
 }
@@ -120,7 +121,7 @@ bool Heading::is_sample(const Record& row) const {
     return words.size() <= 1;
   }
   if (width_ > 1 || may_mark_missing(cells[0]) || holds_number(cells[0])) return true;
-  // In one column, a title and a name look like a name and a mark.
+  // With one column, a title above a name looks like a name above the mark of a missing value.
   return !could_be_title(header_.cells[0]) && (first_sample_ || row.line == header_.line + 1);
 }
 

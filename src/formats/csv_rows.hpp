@@ -5,19 +5,20 @@
 
 namespace tenon::formats {
 
-/// At least half of its filled cells are numbers, or nearly so. A first row with one bad cell must
-/// not pass for a header, and be lost.
+/// Whether at least half of the non-empty cells look like data. Half is enough, so that a first row
+/// with one bad cell is not taken for a header, and lost.
 bool is_data(const Cells& cells);
 
 /// Whether a row between a header and the first numbers is a sample whose values are missing. Any
-/// word can mark those, so it is one unless it has a unit, or is made of different words.
+/// word can mark a missing value, so "gap,gap" is a sample. A row of units ("m,s") or of different
+/// words ("left,right") is not.
 bool is_missing_sample(const Cells& cells);
 
 /// pandas names columns 0, 1, 2, ... when they have no names.
 bool counts_from_zero(const Cells& cells);
 
-/// Is shown the rows above a table's first numbers, in order, and finds its header and first
-/// sample.
+/// Finds a table's header and its first sample. Give `observe` the rows above the first row of
+/// numbers, in order.
 class Heading {
  public:
   explicit Heading(std::size_t width) : width_(width) {}

@@ -42,7 +42,7 @@ std::unique_ptr<Source> Labels::source(const Dims& shape, bool is_column_major) 
 
 std::unique_ptr<Source> open_label_table(const Bytes& text, char separator,
                                          const CsvOptions& options, CsvLayout& layout) {
-  // Each class by the cell that it is read back as, where that is another text.
+  // Maps a cell to its class. Writing may escape a label, so the escaped form is a key too.
   std::map<std::string, std::string> classes;
   for (const std::string& label : *options.classes) {
     Record written;

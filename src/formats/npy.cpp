@@ -46,7 +46,7 @@ class Header {
 };
 
 ElementType parse_type(std::string_view description) {
-  // The byte order may be left out, and a truth has two codes.
+  // The byte order may be left out, and bool is either "?" or "b1".
   const std::string_view given = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
   for (const auto& [type, code] : type_codes) {
     if (code == (given == "?" ? "b1" : given)) return type;

@@ -25,7 +25,7 @@ std::string_view npy_type_code(ElementType type);
 
 /// Everything that comes before the row-major elements.
 std::string npy_header(const Contents& contents);
-/// The bytes of an element, for each class.
+/// For each class, the bytes of an array element that holds its label.
 std::vector<std::string> npy_labels(const std::vector<std::string>& classes);
 
 }  // namespace tenon::formats

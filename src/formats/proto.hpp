@@ -13,7 +13,7 @@ std::unique_ptr<Source> open_proto(const std::shared_ptr<const ByteSource>& file
 
 /// Everything that comes before the bytes of the last field, `raw_data`, or before the labels.
 std::string proto_header(const Contents& contents);
-/// The bytes of an element, for each class.
+/// For each class, the encoded `string_data` field that holds its label.
 std::vector<std::string> proto_labels(const std::vector<std::string>& classes);
 
 }  // namespace tenon::formats

@@ -24,7 +24,7 @@ struct Contents {
   std::string name;  ///< Only a .pb or a .npz file can hold one.
   Classes classes;   ///< If set, the tensor is one of strings, and its elements are positions here.
 
-  /// As users know it.
+  /// The type to show to users: `text` for labels, although their elements are int64.
   ElementType shown_type() const { return classes ? ElementType::text : type; }
 };
 

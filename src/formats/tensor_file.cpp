@@ -15,7 +15,8 @@
 namespace tenon::formats {
 namespace {
 
-/// Four letters are a valid float32, so a text file would otherwise be read as numbers.
+/// Catches a file with the wrong extension. Any four bytes are a valid float32, so a text file
+/// named .f32 would otherwise be read as numbers.
 void refuse_other_formats(const ByteSource& file, Format format) {
   const std::string start = text_at(file, 0, 256);
   if (start.starts_with("version https://git-lfs")) {

@@ -29,7 +29,7 @@ class TensorReader {
   const std::string& name() const { return source_->contents.name; }
   /// Until `reshape`, a raw file has one axis, and a CSV file has rows and columns.
   const Dims& shape() const { return shape_; }
-  /// All that the file has: of a table's columns, or of an archive's arrays.
+  /// The names of all the table's columns, or of all the archive's arrays.
   const Cells& names() const { return names_; }
   /// Where the table of a CSV file was found.
   const CsvLayout& layout() const { return layout_; }

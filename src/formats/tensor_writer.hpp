@@ -20,7 +20,8 @@ class TensorWriter {
 
   /// The next rows of each tensor.
   void append(std::span<const Tensor> parts);
-  /// Once every row is there: waits for the disk, which is the last thing that may well fail.
+  /// Call it after the last row. It completes the file and syncs it to disk, so that a full disk
+  /// shows here and not in `publish`.
   void finish();
   void publish();
 

@@ -167,7 +167,7 @@ Bytes open_member(const Bytes& archive, const ZipEntry& entry) {
 void write_zip(const std::vector<ZipMember>& members, FunctionRef<void(std::string_view)> append) {
   constexpr std::uint64_t version = 45;        // The first with ZIP64.
   constexpr std::uint64_t utf8_names = 0x800;  // A flag.
-  constexpr std::uint64_t first_day = 0x21;    // 1 January 1980, so that the bytes repeat.
+  constexpr std::uint64_t first_day = 0x21;    // 1 January 1980, for reproducible files.
   std::uint64_t offset = 0;
   std::string directory;
   for (const auto& [name, content] : members) {

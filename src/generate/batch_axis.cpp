@@ -19,7 +19,7 @@ struct FreeAxes {
   bool is_ambiguous = false;
 };
 
-/// With a lowered graph, the axes that it found to be fixed do not count.
+/// If `graph` is given, the axes that lowering found to be fixed do not count as free.
 FreeAxes find_free_axes(const Continuation& start, const ir::Graph* graph) {
   FreeAxes free{std::vector<BatchAxis>(start.slot_count)};
   for (const auto& [key, binding] : start.bindings) {
@@ -91,7 +91,8 @@ Batched lower_batched(const Continuation& start) {
   const FreeAxes free = find_free_axes(start, nullptr);
   require_one_batch(free);
   if (free.names.empty()) return {lower_stage(start, nullptr)};
-  // Only a model that is invalid for a larger batch is taken as one sample without a proof.
+  // Tries batches above 1 first, since a batch of 1 cannot show that samples are independent. Only
+  // a model that is invalid for both is compiled as one sample, with no such proof.
   for (const int64_t samples : {fixed_batch, int64_t{2}}) {
     try {
       return {lower_for_batch(start, free.axes, {samples}), free.axes, samples,

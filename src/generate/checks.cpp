@@ -19,10 +19,11 @@ using sample::Port;
 /// One call draws from each range. The positive ones keep Log and Sqrt finite.
 constexpr std::array<std::pair<double, double>, 4> input_ranges{
     {{-1, 1}, {0.1, 0.9}, {-3, 3}, {1.1, 4}}};
-/// A few roundings of a float. What this moves in the graph's results, rounding may move too.
+/// The inputs are also perturbed by this relative amount, a few float32 roundings. An output that
+/// moves much under it is as sensitive to rounding, and gets a wider tolerance.
 constexpr double nudge = 1e-6;
 
-/// The standard fixes an engine's numbers, but not a distribution's.
+/// Uniform in [0, 1). The C++ standard fixes mt19937's output, but not that of its distributions.
 double uniform(std::mt19937& random) { return std::ldexp(static_cast<double>(random()), -32); }
 
 /// Appends one sample of each tensor to `values`.
@@ -122,7 +123,7 @@ Trials make_trials(const Compilation& compilation) {
     try {
       add_call(compilation, low, high, random, trials);
     } catch (const Error& error) {
-      // Random values may be no valid indices or divisors.
+      // Random values may not be valid as indices or divisors.
       if (error.kind() != ErrorKind::invalid_input) throw;
     }
   }

@@ -17,7 +17,8 @@ struct Trials {
 
 Trials make_trials(const Compilation& compilation);
 
-/// Interprets the scheduled program. This and the next throw Mismatch if it differs.
+/// Interprets the scheduled program. This and `verify` throw Mismatch if a result differs from the
+/// trials' expected value.
 Agreement self_check(const Compilation& compilation, const Trials& trials, int64_t level);
 
 /// Builds the header with $CXX, $CXXFLAGS and $LDFLAGS, and runs it. `files` are the folder's, and

@@ -44,7 +44,7 @@ struct Compilation {
   std::vector<Parameter> parameters;
   std::vector<double> values;  ///< Of all the parameters.
   bool is_double = false;
-  /// Of the program's structure. Neither names, learned values nor the level affect it.
+  /// A hash of the program's structure. Neither names, learned values nor the level affect it.
   std::string graph_hash;
 
   int64_t scalar_bytes() const { return is_double ? 8 : 4; }

@@ -88,7 +88,7 @@ Summary build_folder(Compilation& compilation, const Request& request, Files& fi
   const Trials trials = make_trials(compilation);
   summary.self_check = self_check(compilation, trials, request.workspace_level);
   if (request.verifies) build_and_verify(compilation, trials, request, summary);
-  // The checks compare with the model, so they come while the values are still its own.
+  // After the checks, since they compare with the model and so need the model's own weights.
   if (!request.from_weights.empty()) carry_weights(request, compilation);
 
   const embed::Safetensors weights = weights_of(compilation);

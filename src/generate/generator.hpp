@@ -34,7 +34,8 @@ struct LevelCost {
 /// How a run of the compiled program compared with the unoptimised graph.
 struct Agreement {
   std::int64_t samples = 0;
-  std::int64_t values = 0;  ///< That were compared. One that is not finite in the graph is not.
+  /// How many values were compared. Those that are not finite in the graph's result are skipped.
+  std::int64_t values = 0;
   double largest_error = 0;
 };
 
@@ -64,8 +65,8 @@ std::vector<std::string> list_obstacles(const std::string& model, const Options&
 /// after a failure the folder is as it was.
 Summary compile(const Request& request);
 
-/// The checks of a generated class's loader. Those that need the model are made if `header` names
-/// its header. Returns how many tensors the file has.
+/// Checks a weights file as a generated class's loader does. If `header` is not empty, it also
+/// checks that the file fits that header. Returns how many tensors the file has.
 std::int64_t validate_weights(const std::string& weights, const std::string& header);
 
 }  // namespace tenon::generate

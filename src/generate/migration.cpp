@@ -56,7 +56,8 @@ class Recipes {
 
   Numbers evaluate(const Value& value) { return to_doubles(evaluate_now(with_changes(value))); }
 
-  /// Changes what `value` is made of, so that it gives `wanted`. Elements that do already stay.
+  /// Changes the tensors that `value` is computed from, so that it evaluates to `wanted`. Elements
+  /// that are already right are left as they are.
   void assign(const Value& value, const Numbers& wanted) {
     const Numbers present = evaluate(value);
     if (std::ranges::equal(present, wanted, is_same)) return;
@@ -154,7 +155,8 @@ void unmerge(const Compilation& older, Compilation& today) {
     const std::span<const double> values = values_of(older, older.parameters[i]);
     return Numbers(values.begin(), values.end());
   };
-  // A scale that is also a tensor of its own has the file's value, so those come first.
+  // Tensors that both releases have are assigned first: a merged tensor may contain one of them as
+  // its scale, and must be unmerged with the file's value of that scale.
   std::map<NodeId, size_t> unchanged;
   for (size_t i = 0; i < nodes.size(); ++i) {
     if (!recipes.is_todays(nodes[i])) continue;

@@ -15,10 +15,10 @@ using sample::BatchAxis;
 
 // A guard that fails only beyond this is not tried in the interpreter, and counts as a difference.
 constexpr int64_t most_samples_tried = 4096;
-// One that holds up to here is about the end of an integer's range.
+// A guard that holds up to this batch size is taken to be only a check against integer overflow.
 constexpr int64_t most_samples_sought = int64_t{1} << 30;
 
-/// The guards that a call with the graph's own sizes would leave.
+/// The guards that lowering records for a call with the graph's own input sizes.
 std::vector<ir::Condition> guards_of_call(const lowering::Continuation& start,
                                           const ir::Graph& graph) {
   std::vector<TensorView> inputs;
@@ -119,7 +119,7 @@ std::optional<int64_t> find_differing_batch(const lowering::Continuation& start,
         return batch;
       }
     } catch (const Error& error) {
-      // The model does not take this batch, or random values are no valid indices.
+      // The model does not take this batch, or random values are not valid as indices.
       if (error.kind() != ErrorKind::invalid_model && error.kind() != ErrorKind::invalid_input)
         throw;
     }

@@ -1,5 +1,5 @@
 // A header treats every sample alike, whatever the batch. The model was lowered for some batch
-// sizes only, so this tries those that its guards leave out.
+// sizes only, so this tries the sizes that the lowering's guards exclude.
 #pragma once
 
 #include "generate/batch_axis.hpp"

@@ -45,7 +45,8 @@ bool was_generated(const fs::path& path) {
           report.contains(nlohmann::json::json_pointer("/nodes/0/primitive")));
 }
 
-/// The class that the folder's weights and reports are for, if that is not `name`.
+/// The generated class that the folder's weights and reports belong to. Nothing if that class is
+/// `name`, or is unknown.
 std::optional<std::string> other_owner(const fs::path& folder, const std::string& name) {
   for (const char* file : {"weights.json", "optimization_report.json"}) {
     const nlohmann::json report = report_at(folder / file);

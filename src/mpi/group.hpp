@@ -5,10 +5,10 @@
 
 namespace tenon::mpi {
 
-/// Throws unless an MPI call has succeeded. With MPI's default handler it has.
+/// Throws if an MPI call failed. MPI's default error handler aborts before it gets here.
 void check(int result);
 
-/// A code of 0 means that there was none.
+/// A rank's error. A code of 0 means success.
 struct Failure {
   int code = 0;
   std::string message;
@@ -38,7 +38,7 @@ class Group {
   void broadcast(std::string& text, int root = 0) const;
   std::uint64_t broadcast(std::uint64_t number, int root = 0) const;
 
-  /// That of the lowest rank that has one, with the rank in its message.
+  /// The failure of the lowest rank that failed, with that rank's number in the message.
   Failure first_failure(Failure own) const;
   void together(const std::function<void()>& work) const;
 

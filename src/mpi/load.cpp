@@ -50,7 +50,8 @@ std::string distribute(const Group& all, bool is_leader, const fs::path& model,
   return files[0];
 }
 
-/// Fully prepared. Its errors name the model as the user did.
+/// Loads the node's copy of the model, and waits until it is prepared. Errors name `model`, the
+/// path that the user gave, in place of `copy`.
 Engine load_copy(const fs::path& copy, const fs::path& model, const Options& options) {
   try {
     Engine engine(copy, options);

@@ -33,7 +33,7 @@ NodeFolder::~NodeFolder() {
 
 fs::path passing_name(const fs::path& folder) {
   static std::mutex mutex;
-  static int kept = -1;  // Never closed, so that its number never names anything of the host's.
+  static int kept = -1;  // Never closed, so that the host cannot reuse the number.
   const std::lock_guard lock(mutex);
   const int opened = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (opened < 0) {

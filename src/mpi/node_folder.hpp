@@ -1,4 +1,4 @@
-// A private folder in a node's shared memory, which lasts only while a model is loaded.
+// A private folder in a node's shared memory, which exists only during the loading of a model.
 #pragma once
 
 #include <filesystem>
@@ -11,7 +11,7 @@ class NodeFolder {
   NodeFolder();
   NodeFolder(const NodeFolder&) = delete;
   NodeFolder& operator=(const NodeFolder&) = delete;
-  /// Removes it. What is mapped from it stays.
+  /// Removes the folder. Files that are already mapped stay readable.
   ~NodeFolder();
 
   const std::filesystem::path& path() const { return path_; }
@@ -20,8 +20,9 @@ class NodeFolder {
   std::filesystem::path path_;
 };
 
-/// A name for `folder` through which nothing can be made once the folder is removed, so that an
-/// Engine that caches more weights later leaves nothing behind. The next call points it elsewhere.
+/// A path /proc/self/fd/N for `folder`. Once the folder is removed, nothing can be created through
+/// this path, so an Engine that caches more weights later leaves nothing behind. The next call
+/// reuses N for its own folder.
 std::filesystem::path passing_name(const std::filesystem::path& folder);
 
 }  // namespace tenon::mpi

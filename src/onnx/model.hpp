@@ -27,7 +27,7 @@ struct ValueInfo {
   std::string kind;
   ElementType type = ElementType::undefined;
   std::optional<std::vector<Dimension>> shape;
-  /// Of an output, once `lowering::number_strings` has been through the model. See TensorInfo.
+  /// An output's class labels, which `lowering::number_strings` fills in. See TensorInfo.
   std::vector<std::string> classes;
   ElementType key_type = ElementType::undefined;
 };
@@ -101,7 +101,7 @@ struct Model {
   std::vector<Function> functions;  ///< In the order of their keys.
   /// Every tensor above whose elements are still in a file.
   std::vector<std::shared_ptr<StoredTensor>> unread_tensors;
-  /// It was read under these, and is lowered under them.
+  /// The limits that applied while the model was read. Lowering applies them too.
   Limits limits;
 };
 

@@ -15,7 +15,8 @@ using Key = int;
 std::vector<std::string_view> names_read_by(const Node& node);
 std::vector<std::string_view> names_captured_by(const Graph& graph);
 
-/// One use of a graph. It refers into the model, and does not change once it is made.
+/// One instance of a graph: the main graph, a subgraph, or a function's body at one call. It points
+/// into the model, and does not change after construction.
 class Scope {
  public:
   /// Gives each name that `graph` defines a key, from `next_key` on. A function's body has no

@@ -174,7 +174,7 @@ std::shared_ptr<StoredTensor> TensorReader::store(const Fields& fields) {
   const size_t bytes = byte_count(fields.type, fields.shape);
   if (fields.type == ElementType::text)
     return std::make_shared<StoredTensor>(fields.string_values(), "strings");
-  // The node that uses such a tensor refuses it, by name. No one reads it.
+  // A placeholder that is never read: the node that uses this tensor reports the unsupported type.
   if (!is_supported(fields.type)) {
     return std::make_shared<StoredTensor>(fields.type, fields.shape, nullptr, 0, "unsupported");
   }

@@ -1,4 +1,4 @@
-// Declaring a plan's objects. store_progress.cpp sees them through.
+// Declaring a plan's objects. store_progress.cpp starts their loads, and waits for them.
 #include "prepare/store.hpp"
 
 #include <bit>
@@ -22,7 +22,7 @@ Packing as_it_is(const ir::Node& node) {
 struct Store::Planning {
   std::shared_ptr<PlanWeights> plan_weights;
   std::shared_ptr<Manifest> manifest = std::make_shared<Manifest>();
-  /// Of every object that was declared. Null for one that was made at once.
+  /// The Prepared behind each declared object. Null for an object that was made immediately.
   std::map<Object, std::shared_ptr<Prepared>> publishers;
   std::vector<Object> declared;
 };
@@ -32,7 +32,8 @@ void Table::check(size_t start, size_t length) const {
 }
 
 std::shared_ptr<PlanWeights> Store::plan(FunctionRef<void()> build) {
-  // Only when their number has doubled, so that a model of many stages takes linear time.
+  // Expired plans are removed only when the number of plans is a power of two, so that a model of
+  // many stages takes linear time.
   const auto forget_old_plans = [this] {
     const std::lock_guard lock(plans_mutex_);
     if (!std::has_single_bit(plans_.size())) return false;

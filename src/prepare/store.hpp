@@ -22,7 +22,7 @@ class Table {
   Table(Residency& residency, std::shared_ptr<Prepared> prepared)
       : residency_(residency), prepared_(std::move(prepared)) {}
 
-  /// Both are for use under a Hold. No byte may be read before `check` has covered it.
+  /// Use these only during a Hold. While `needs_checks`, call `check` on bytes before reading them.
   const Tensor& tensor() const { return prepared_->tensor; }
   bool needs_checks() const { return prepared_->has_unchecked_blocks; }
   void check(size_t start, size_t length) const;
@@ -32,8 +32,8 @@ class Table {
   std::shared_ptr<Prepared> prepared_;
 };
 
-/// Plans share an object by its key: the digest of its recipe, and its packing. It lives as long as
-/// some plan holds it.
+/// Plans share an object by its key: the digest of its recipe, and its packing. An object lives as
+/// long as some plan holds it.
 class Store {
  public:
   explicit Store(Settings settings = {});
@@ -51,34 +51,35 @@ class Store {
   Object declare(const ir::Graph& graph, ir::NodeId id);
   /// The values of constant nodes, packed.
   Object declare(const ir::Graph& graph, std::span<const ir::NodeId> ids, Packing packing);
-  /// Nothing if the constant is better had whole.
+  /// Nothing if the constant is small, computed or not in a byte source. Use `declare` then.
   std::optional<Table> declare_table(const ir::Graph& graph, ir::NodeId id);
   /// An object that the back end has made itself, outside the budget.
   Object adopt(Tensor tensor);
-  /// The objects that were declared since it was last called.
+  /// The objects that were declared since the last call of `take_declared`.
   std::vector<Object> take_declared();
   /// Steps are added in the order in which they run. Null if there is nothing to wait for.
   const StepWeights* add_step(const std::string& name, std::span<const Object> objects);
 
-  /// The eager path, for a back end that cannot wait: `pack` of a constant's value, made now.
-  /// It is never cached or evicted.
+  /// Packs a constant's value now, for a back end that needs the result while it plans. The object
+  /// is never cached or evicted.
   Object packed(const ir::Graph& graph, ir::NodeId id, const std::string& packing,
                 FunctionRef<Tensor(const Tensor&)> pack);
 
-  /// Whether an object may be somewhere else at each Hold.
+  /// Whether objects may be evicted and reloaded, and so have a new address at each Hold.
   bool may_evict() const;
 
-  /// Makes sure that later plans can read these, whatever happens to the model's files.
+  /// Makes backup copies of the tensors, so that later plans can read them even if the model's
+  /// files change.
   void keep(const std::vector<Source>& tensors);
-  /// Makes and checks every object that the budget has room for, or the cache. Returns when all
-  /// entries are written and all threads have ended.
+  /// Makes and checks every object, unless they exceed the budget and there is no cache to hold
+  /// them. Returns when all cache entries are written and all threads have ended.
   void wait_until_prepared();
   /// Completes the cache's entries, and drops all other background work.
   void close() noexcept;
 
   Fate fate_of(const StoredTensor& tensor) const;
   void report(Stats& stats) const;
-  /// Throws unless the settings asked for one.
+  /// The trace as JSON. Throws unless tracing is on.
   std::string trace() const;
 
  private:

@@ -1,4 +1,4 @@
-// Seeing a Store's objects through, from a frozen plan to the end of preparation.
+// Loading a Store's objects, from a frozen plan to the end of preparation.
 #include "prepare/loading/residency.hpp"
 #include "prepare/store.hpp"
 #include "system/process_watch.hpp"
@@ -14,7 +14,8 @@ bool lacks_entry(const Prepared& object) {
   return object.is_cacheable() && !object.was_made && !object.has_entry;
 }
 
-/// None if evicted objects come back from their entries.
+/// The stored tensors that reloading evicted objects will need. Empty if nothing is evicted, or if
+/// the objects can be reloaded from the cache.
 std::vector<Source> sources_for_reloads(const PlanWeights& plan_weights) {
   const LoadContext& context = plan_weights.residency->context();
   std::vector<Source> sources;
@@ -42,7 +43,7 @@ void Store::begin(PlanWeights& plan_weights) {
   for (const auto& object : plan_weights.objects())
     missing_bytes += object->was_made ? 0 : object->bytes;
   const bool is_little = residency_->backups().is_little(missing_bytes);
-  // What is packed now and then evicted, with no entry to come back from, is packed in vain.
+  // With no cache, an object that is packed now and then evicted would have to be packed again.
   const bool is_in_vain = residency_->must_evict() && !context.cache;
   if (is_little || (!context.settings.background && !is_in_vain)) {
     visit(plan_weights, is_unfinished, true);
@@ -86,7 +87,7 @@ void Store::wait_until_prepared() {
     for (const auto& plan_weights : plans()) visit(*plan_weights, is_unfinished, false);
   }
   context.scheduler.drain();
-  // The work of packing may have evicted objects even though all of them fit.
+  // The temporary memory for packing may have forced evictions even though all the objects fit.
   for (const auto& plan_weights : plans()) keep(sources_for_reloads(*plan_weights));
   context.scheduler.drain();
   double unset = 0;
@@ -101,7 +102,7 @@ void Store::close() noexcept {
       for (const auto& plan_weights : plans()) visit(*plan_weights, lacks_entry, false);
     }
   } catch (const std::exception&) {
-    // The next load has a miss, and reports the error if it is still there.
+    // The entry stays missing. The next load of the model reports the error, if it recurs.
   }
   if (context.cache) context.scheduler.drain(Scheduler::Lazy::skipped);
   context.scheduler.end_threads();

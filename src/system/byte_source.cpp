@@ -33,8 +33,9 @@ Nanoseconds mtime_of(const struct stat& status) { return duration_of(status.st_m
 Nanoseconds ctime_of(const struct stat& status) { return duration_of(status.st_ctim); }
 #endif
 
-/// Whether a write from now on would get a later time than `changed`. File times advance in ticks:
-/// of 10 ms at most, or of two seconds where they have no fraction.
+/// Waits until any new write would get a later file time than `changed`. Returns false at once if
+/// that would take more than 11 ms. File times advance in ticks of at most 10 ms, or of two seconds
+/// on file systems that keep no fractions of a second.
 bool wait_for_next_tick(Nanoseconds changed) {
   using namespace std::chrono_literals;
   constexpr Nanoseconds tick = 11ms;
@@ -45,8 +46,8 @@ bool wait_for_next_tick(Nanoseconds changed) {
   return true;
 }
 
-/// Digests of blocks from all over a file. Only those in the page cache are taken, so that opening
-/// a file never waits for storage.
+/// Digests of up to 32 blocks spread over a file, to tell later whether its contents have changed.
+/// Only blocks in the page cache are hashed, so that opening a file never waits for storage.
 class SpotCheck {
  public:
   SpotCheck(const Descriptor& file, std::uint64_t size) : file_(file), size_(size) {
@@ -129,7 +130,8 @@ class File final : public ByteSource {
     const struct stat now = descriptor_.status();
     if (now.st_size != opened_.st_size || mtime_of(now) != mtime_of(opened_)) return true;
     if (ctime_of(now) == checked_ctime_.load()) return false;
-    // A new mode, owner, name or link changes the ctime alone. But so does a copy that keeps times.
+    // Only the ctime has changed. That is harmless after a chmod, chown, rename or link, but `cp
+    // -p` over the file can look the same, so check the contents.
     if (!spot_check_->passes()) return true;
     checked_ctime_ = ctime_of(now);
     return false;

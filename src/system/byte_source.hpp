@@ -22,7 +22,7 @@ class ByteSource {
 
   /// Whether reading the range would not wait for storage.
   virtual bool is_in_memory(std::uint64_t /*offset*/, std::size_t /*length*/) const { return true; }
-  /// Absolute. Empty if it is no file.
+  /// The file's absolute path. Empty if the source is not a file.
   virtual std::string path() const { return ""; }
   /// A file's device, inode, size, mtime and ctime: any later write gives it another stamp. Empty
   /// where that cannot be promised. For a file that was just written, this waits for a clock tick.

@@ -11,7 +11,7 @@
 namespace tenon {
 namespace {
 
-/// The system's own files do not say their size. Empty if there is no such file.
+/// Reads to the end, since files in /proc and /sys report no true size. Empty if there is no file.
 std::string text_of(const std::string& path) {
   const auto close = [](std::FILE* file) { std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "re"));
@@ -20,7 +20,7 @@ std::string text_of(const std::string& path) {
   return text;
 }
 
-/// Of one cgroup. With no quota, version 1 has -1 in its place and version 2 has "max".
+/// One cgroup's quota, in cores. For "no quota", version 1 has -1 and version 2 has "max".
 std::optional<int> quota_in(const std::string& folder, bool is_version_2) {
   const std::vector<std::string> words = is_version_2
                                              ? split(text_of(folder + "/cpu.max"), ' ')

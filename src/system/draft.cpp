@@ -15,14 +15,14 @@
 namespace tenon {
 namespace {
 
-/// The time tells apart processes with one number, in containers or on hosts that share a folder.
+/// The name includes the time, since containers or hosts that share a folder may repeat a pid.
 std::string new_path_in(const std::string& folder) {
   static std::atomic<int> count = 0;
   return formatted("{}/tenon-{}-{}-{:x}{}", folder, getpid(), ++count,
                    std::chrono::system_clock::now().time_since_epoch().count(), Draft::extension);
 }
 
-/// Null if there are no such files here.
+/// Null if the system or the file system does not support O_TMPFILE.
 std::unique_ptr<Descriptor> open_unnamed([[maybe_unused]] const std::string& folder) try {
 #ifdef O_TMPFILE
   if (access("/proc/self/fd", X_OK) == 0)
@@ -60,7 +60,7 @@ void Draft::sync() const {
 }
 
 void Draft::publish(const std::string& path) {
-  // A link cannot replace a file, so an unnamed one takes the draft's name on its way.
+  // linkat cannot replace a file, so an unnamed file is first linked to the draft's own path.
   if (!is_at_path_) {
     const std::string self = formatted("/proc/self/fd/{}", file_->number());
     if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) != 0)

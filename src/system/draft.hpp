@@ -8,14 +8,14 @@ namespace tenon {
 
 class Descriptor;
 
-/// A file that nobody sees until it is whole. Unless it is synced, its reader must be able to tell
-/// that a power cut has damaged it.
+/// A temporary file that gets its final path only when it is complete. Without `sync`, a power cut
+/// can damage the published file, so its reader must be able to detect damage.
 class Draft {
  public:
   static constexpr std::string_view extension = ".draft";
 
-  /// Where the system allows it, a draft that is named late leaves nothing behind however its
-  /// process ends.
+  /// With `late`, the file has no name until it is published (O_TMPFILE, where the system has it),
+  /// so even a killed process leaves nothing behind.
   enum class Naming { at_once, late };
 
   /// Makes the folder if it is missing.
@@ -29,7 +29,7 @@ class Draft {
   void set_permissions(unsigned mode) const;
   /// Waits until the bytes are on the disk. A full disk may not show before this.
   void sync() const;
-  /// Gives it a path in the same folder, in place of any file there.
+  /// Renames the draft to `path`, which is in the same folder, replacing any file there.
   void publish(const std::string& path);
 
   /// Whether the writer of the draft at `path` has gone.
@@ -41,7 +41,8 @@ class Draft {
   std::unique_ptr<Descriptor> file_;
 };
 
-/// A file with no name, in TMPDIR or else /var/tmp, which goes with its last user.
+/// A file with no name, in TMPDIR or else /var/tmp, which the system deletes once it is closed and
+/// unmapped.
 class NamelessFile final : public ByteSource {
  public:
   NamelessFile();

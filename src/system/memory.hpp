@@ -32,7 +32,7 @@ class Memory {
 class Scratch {
  public:
   Scratch() = default;
-  /// Null stands for the heap.
+  /// A null `memory` stands for the heap.
   explicit Scratch(Memory* memory) : memory_(memory) {}
 
   /// The contents are lost when it grows.

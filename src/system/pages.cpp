@@ -13,7 +13,7 @@
 namespace tenon {
 namespace {
 
-// The heap serves smaller blocks with no system call, and what it keeps of them is little.
+// Smaller blocks come from the heap, which needs no system call and retains little of them.
 constexpr size_t fewest_mapped_bytes = size_t{128} << 10U;
 
 #ifdef __wasm__
@@ -40,7 +40,7 @@ void prefer_huge_pages([[maybe_unused]] const void* start, [[maybe_unused]] size
 
 std::shared_ptr<void> allocate_pages(size_t bytes) {
   if (!has_virtual_memory || bytes < fewest_mapped_bytes) return allocate(bytes);
-  // The spare room costs nothing while it is untouched, and lets the block start on a huge page.
+  // The extra huge page lets the block start on a huge page, and costs nothing while untouched.
   const size_t length = bytes + huge_page;
   void* block = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) fail_system("out of memory: cannot allocate {} bytes", bytes);

@@ -29,7 +29,7 @@ class MappedFile {
   bool load(std::size_t start, std::size_t length) const;
   /// Takes the pages out of the process's resident memory, and forgets all patches.
   void unload() const;
-  /// Changes what this process sees, and not the file.
+  /// Overwrites bytes in this process's private mapping. The file does not change.
   void patch(std::size_t start, std::string_view replacement) const;
 
  private:

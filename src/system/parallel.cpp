@@ -120,7 +120,7 @@ class Workers::Pool {
 
   bool is_inherited() const { return generation_ != process_generation(); }
 
-  /// The caller never waits for a worker to wake: only for those that joined the job.
+  /// The caller waits only for the workers that have joined the job, never for a sleeper to wake.
   void run(Job& job) {
     if (busy_.exchange(true)) return job.work(0);
     job_ = &job;

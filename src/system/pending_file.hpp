@@ -9,8 +9,8 @@
 
 namespace tenon {
 
-/// Errors give the cause, and leave the path to the caller. Unless the file is published, it goes,
-/// and so do the folders that were made for it.
+/// Errors give the cause, and leave the path to the caller. Unless the file is published, the
+/// destructor removes it and the folders that were made for it.
 class PendingFile {
  public:
   /// Makes missing folders. If `path` is a link, the file that it leads to will be replaced.

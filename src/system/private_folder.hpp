@@ -1,4 +1,5 @@
-// Folders for caches. Whoever can write to one chooses the weights and the code that run.
+// Folders for caches. They are private, because whoever can write to a cache chooses the weights
+// and the code that run.
 #pragma once
 
 #include <string>

@@ -7,8 +7,9 @@
 
 namespace tenon {
 
-/// A new, private folder, which goes with all its contents. Until then Ctrl-C stops the programs
-/// that this thread runs, and waits to be delivered to the thread itself.
+/// A new, private folder, which the destructor removes with all its contents. Until then SIGINT is
+/// blocked in this thread, so Ctrl-C stops the child programs at once, and reaches this thread only
+/// after the clean-up.
 class ScratchFolder {
  public:
   ScratchFolder();

@@ -29,7 +29,7 @@ void after_fork() {
   for (const auto* handlers : watches().handlers) handlers->after_fork(is_child);
   watches().mutex.unlock();
   if (is_child) {
-    // This thread has a new number, so the lock does not know it as its owner.
+    // In the child this thread has a new id, so it no longer owns the lock and cannot unlock it.
     std::construct_at(&watches().delays);
   } else {
     watches().delays.unlock();

@@ -7,7 +7,7 @@ namespace tenon {
 
 class ProcessWatch {
  public:
-  /// None of them may throw, or make or destroy a watch.
+  /// No handler may throw, or create or destroy a ProcessWatch.
   struct Handlers {
     std::function<void()> before_fork;
     std::function<void(bool is_child)> after_fork;
@@ -23,8 +23,8 @@ class ProcessWatch {
   Handlers handlers_;
 };
 
-/// Another thread's `fork` waits until this has ended, so that its child inherits neither a lock
-/// that is taken meanwhile nor work that is half done. A thread has at most one at a time.
+/// While a ForkDelay lives, `fork` in another thread waits, so that the child inherits neither a
+/// held lock nor half-done work. A thread may hold only one ForkDelay at a time.
 class ForkDelay {
  public:
   ForkDelay();

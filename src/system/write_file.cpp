@@ -19,7 +19,8 @@ void write_file(const std::string& path, std::initializer_list<std::string_view>
 }
 
 void write_files(const std::string& folder, const Files& files) {
-  // The newest is first, and so goes before the file that made its folder.
+  // Newest first, so that after a failure each file is removed before an older PendingFile tries to
+  // remove the folder that it made.
   std::forward_list<PendingFile> drafts;
   std::string place;
   try {

@@ -15,7 +15,7 @@ void write_file(const std::string& path, std::initializer_list<std::string_view>
 /// Contents by their paths within a folder.
 using Files = std::map<std::string, std::string>;
 
-/// Replaces no file until all are complete, and takes back the folders that it made if it fails.
+/// Replaces no file until all are complete, and removes the folders that it made if it fails.
 /// Errors name the file.
 void write_files(const std::string& folder, const Files& files);
 

@@ -110,8 +110,8 @@ int64_t truncated(double value, ElementType to) {
   return static_cast<int64_t>(std::max(value, -0x1p63));
 }
 
-/// An integer as a double, from which a narrower float rounds as from the integer itself: the bits
-/// that do not fit leave a mark, so that they still break a tie.
+/// An integer as a double, such that rounding it to `to` gives the same as rounding the integer.
+/// Above 2^53 the low bits are folded into a sticky bit, which avoids double rounding at a tie.
 template <class Integer>
 double as_real(Integer value, ElementType to) {
   const auto real = static_cast<double>(value);

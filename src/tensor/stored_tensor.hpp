@@ -13,8 +13,8 @@ namespace tenon {
 
 class StoredTensor {
  public:
-  /// `identity` tells it from the model's other tensors. It does not depend on the elements, so
-  /// that two weights which happen to be equal stay two.
+  /// `identity` distinguishes this tensor from the model's others. It does not depend on the
+  /// elements, so two weights that happen to be equal are never merged.
   StoredTensor(ElementType type, const Dims& shape, std::shared_ptr<const ByteSource> source,
                std::uint64_t offset, std::string identity);
   /// Elements that are already in memory. Without an identity, their digest serves as one.
@@ -29,8 +29,8 @@ class StoredTensor {
   const std::shared_ptr<const ByteSource>& source() const { return source_; }
   std::uint64_t offset() const { return offset_; }
 
-  /// The eager path: the elements now, which the caller must not change. Readers that overlap in
-  /// time share them.
+  /// Reads all the elements now. Callers that hold the result at the same time share one copy, so
+  /// they must not change it.
   Tensor read() const;
   bool was_read_eagerly() const { return was_read_eagerly_; }
 

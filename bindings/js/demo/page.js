@@ -15,7 +15,7 @@ let detector;
 let image;
 /** @type {{marks: import("./draw.js").Mark[], fit: import("./letterbox.js").Fit} | undefined} */
 let found;
-/** Counts the changes, so that work which one has overtaken is dropped. */
+/** Counts the changes, so that a detection that began before the latest change is dropped. */
 let turn = 0;
 
 /** @param {number} bytes */

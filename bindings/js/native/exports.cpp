@@ -41,7 +41,7 @@ const void* reply(const Json& value) {
 
 template <class Work>
 const void* guarded(Work work) {
-  // Saying that memory has run out must take none.
+  // Reserved in advance, so that reporting "out of memory" needs no allocation.
   constexpr size_t room_for_an_error = 4096;
   const auto fail = [](ErrorKind kind, const char* message) {
     session.reply.assign(1, static_cast<char>('0' + static_cast<int>(kind))).append(message);

@@ -1,4 +1,4 @@
-// Files whose bytes stay in JavaScript's memory, so that only packed weights take the module's.
+// Files that stay in JavaScript's memory, so that only packed weights take WebAssembly memory.
 #pragma once
 
 #include "system/byte_source.hpp"

@@ -24,7 +24,7 @@ export type DType = keyof ArrayOf;
 /** Elements in row-major order. Testing `dtype` narrows `data`. */
 export type Tensor = { [T in DType]: { dtype: T; shape: number[]; data: ArrayOf[T] } }[DType];
 
-/** Without a `dtype`, the array and the model settle it. Nothing is cast. */
+/** A missing `dtype` follows from the array's type and the model's. Nothing is cast. */
 export interface GivenTensor {
   data: ArrayBufferView & { length: number };
   shape: readonly number[];
@@ -142,9 +142,9 @@ export interface StepProfile {
 
 /** A compiled model. Calls may overlap: they take turns, in the order in which they were made. */
 export interface Engine {
-  /** Those that a call must give. */
+  /** The inputs that a call must give. */
   readonly inputs: readonly TensorInfo[];
-  /** Those that have an initializer, which a call may replace. */
+  /** The inputs that have an initializer, which a call may replace. */
   readonly optionalInputs: readonly TensorInfo[];
   readonly outputs: readonly TensorInfo[];
   readonly metadata: Metadata;

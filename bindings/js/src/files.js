@@ -26,7 +26,7 @@ export function isSource(value) {
 }
 
 /**
- * What errors call it. A URL's query is left out, as it may hold a key.
+ * The source's name in errors. A URL's query is left out, as it may hold a secret.
  * @param {Source} source
  * @param {string} fallback
  */
@@ -73,7 +73,7 @@ async function download(url, name, { onProgress, signal }) {
 }
 
 /**
- * Bytes that no one else holds, so the caller may go on to change or transfer its own.
+ * Returns a private copy of the bytes, so the caller may then change or transfer its buffer.
  * @param {Source} source
  * @param {string} name
  * @param {Watch} watch
@@ -100,7 +100,8 @@ export async function readSource(source, name, watch = {}) {
 }
 
 /**
- * A link may lead only to where the model itself does, as in a model hub's cache.
+ * Whether `file` resolves to a path outside the model's folder. If the model is a symbolic link, as
+ * in a model hub's cache, the folder of its target is allowed too.
  * @param {URL} file
  * @param {URL} model
  */

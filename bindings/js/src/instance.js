@@ -65,7 +65,7 @@ export class Instance {
   async start(module) {
     /** @type {WebAssembly.Imports} */
     const all = { ...this.#imports(), webgpu: this.#gpu?.imports(this) ?? {} };
-    // The C library names more of the system than a run ever reaches.
+    // The C library imports system calls that no run makes. Each gets a stub that throws.
     for (const { module: group, name } of WebAssembly.Module.imports(module)) {
       (all[group] ??= {})[name] ??= () => {
         throw new Error(`it called ${name}`);
@@ -112,7 +112,7 @@ export class Instance {
     return this.#gpu?.complete(() => this.call(name, ...numbers)) ?? this.call(name, ...numbers);
   }
 
-  /** Frees what the garbage collector would be slow to. */
+  /** Frees the GPU's buffers now, without waiting for the garbage collector. */
   close() {
     this.#gpu?.close();
   }

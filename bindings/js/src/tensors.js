@@ -31,7 +31,7 @@ const types = [
 const codes = new Map(types.map(([dtype, code]) => [dtype, code]));
 const typesByCode = new Map(types.map(([dtype, code, array]) => [code, { dtype, array }]));
 
-/** The types that an array can hold, by its name, which serves for one from another frame too. */
+/** The dtypes that each typed array can hold. By name, as `instanceof` fails across frames. */
 const typesHeld = new Map(
   types.map(([, , { name }]) => [
     name,
@@ -151,7 +151,7 @@ export class Ports {
 }
 
 /**
- * For a call that must wait its turn, while the caller may fill its arrays again.
+ * Copies an input of a queued call, since the caller may refill its array before the call runs.
  * @param {string} model
  * @param {Tensor | null} tensor
  */

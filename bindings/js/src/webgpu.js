@@ -16,13 +16,13 @@ const emptySegment = () => ({ orders: [], reads: [] });
 export class WebGpu {
   #device;
   #segment = emptySegment();
-  /** @type {number | null} The segment's, once it is submitted. */
+  /** @type {number | null} The segment's subject, once it is submitted. */
   #subject = null;
   /** @type {Map<number, {answers: Int32Array[], opened: number}>} Of this call, by subject. */
   #answered = new Map();
-  /** What the module has yet to take of the answer that is open. */
+  /** The words of the open answer that the module has not read yet. */
   #rest = new Int32Array();
-  /** Why the next segment has none. */
+  /** The device's error, if the last segment failed and so has no answer. */
   #failure = "";
 
   /** @param {Device} device */

@@ -95,7 +95,7 @@ export class Device {
   }
 
   /**
-   * It replaces any earlier write at that spot which the device has not had.
+   * Queues a write. It replaces a write to the same offset that the device has not been sent yet.
    * @param {Spot} target
    * @param {Int32Array} words
    */
@@ -157,7 +157,7 @@ export class Device {
   }
 
   /**
-   * Does the work now, and settles when it has and when WebGPU has found no fault in it.
+   * Starts `work` inside error scopes and waits for it. Rejects if WebGPU reports an error.
    * @param {() => Promise<unknown>[]} work
    * @param {number} bytes  What it allocates.
    */
@@ -327,7 +327,7 @@ function totalBytes(items) {
 }
 
 /**
- * As few runs of the reads as there can be, each of which fits a buffer.
+ * Splits the reads, in order, into the fewest groups of at most `mostBytes` each.
  * @param {Read[]} reads
  * @param {number} mostBytes
  */

@@ -16,7 +16,8 @@ struct BlockDigests {
   explicit BlockDigests(size_t bytes = 0)
       : blocks((bytes + digest_block_bytes - 1) / digest_block_bytes) {}
 
-  /// `part` starts on a block, and ends on one or at the end.
+  /// Hashes `part`, which lies at offset `start`. It must start at a block boundary, and end at a
+  /// block boundary or at the end of the data.
   void take(size_t start, std::string_view part) {
     for (size_t at = 0; at < part.size(); at += digest_block_bytes) {
       blocks[(start + at) / digest_block_bytes] = digest_of(part.substr(at, digest_block_bytes));

@@ -27,7 +27,8 @@ Label label_of(const SourceRecord& record) {
           .name = printable(record.path)};
 }
 
-/// The parts of a name, from the one that says most. Each is short, since the label decides.
+/// The parts of an entry's file name, most significant first. Short digests are enough, because a
+/// hit is confirmed against the whole label inside the file.
 std::array<std::string, 5> name_parts(const Label& label) {
   const auto part = [](const std::string& text, size_t digits) {
     return to_string(digest_of(text)).substr(0, digits) + "-";
@@ -75,7 +76,7 @@ Miss Cache::explain_absence(const Label& label) {
       names_.insert(file->path().filename());
     }
   });
-  // The first part that no name shares is what is wrong with the nearest entry.
+  // The first part of the name at which no file matches says how the nearest entry differs.
   constexpr std::array reasons{Miss::absent, Miss::stale, Miss::wrong_version, Miss::wrong_isa,
                                Miss::wrong_layout};
   std::string start;

@@ -16,7 +16,7 @@ struct SourceRecord {
   std::string path;
   std::map<std::pair<std::uint64_t, std::uint64_t>, Digest> digests;
 
-  /// Nothing if the entry holds something else, or is damaged. Its label has been read.
+  /// Nothing if the entry is not a source record, or is damaged. Call `Entry::read_label` first.
   static std::optional<SourceRecord> from(const Entry& entry);
 };
 
@@ -29,13 +29,13 @@ class Cache {
   const std::string& folder() const { return folder_; }
   std::string path_of(const Label& label) const;
 
-  /// Unchecked. Null if there is none.
+  /// The entry for `label`, mapped but not yet checked. Null if there is none.
   std::shared_ptr<Entry> find(const Label& label) const { return Entry::open(path_of(label)); }
-  /// Why there is none, going by the entries that the folder had when this was first asked.
+  /// Why `label` has no entry, judging by the file names that the folder had at the first call.
   Miss explain_absence(const Label& label);
   void write(const Label& label, std::string_view payload) const;
 
-  /// Adds what the cache knows of the file with the record's stamp.
+  /// Adds to `record` the digests that the cache holds for the file with the same stamp.
   void load(SourceRecord& record) const;
   void save(SourceRecord record) const;
   void forget(const SourceRecord& record) const;

@@ -18,7 +18,8 @@ bool is_current(const SourceRecord& record) {
   }
 }
 
-/// Adds to `current` the digests of the ranges that files still have.
+/// Fills in the file's label and fault. If it is the record of a source file that has not changed,
+/// its digests are added to `current`.
 void examine(CacheFile& file, const Cache& cache, bool checks_payload,
              std::set<std::string>& current) {
   const std::shared_ptr<Entry> entry = Entry::open(file.path);

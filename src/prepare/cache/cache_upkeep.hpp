@@ -15,7 +15,8 @@ struct CacheFile {
   std::uint64_t bytes = 0;
   std::filesystem::file_time_type written;  ///< For a kernel, about when it was last used.
   Label label;
-  /// What keeps it from ever being used: the name of a Miss, or "abandoned". Empty if nothing.
+  /// Why the file can never be used: the name of a Miss, "unreadable" or "abandoned". Empty if the
+  /// file is sound.
   std::string fault;
   /// Its model has been changed or removed. A copy of that model would still hit.
   bool is_orphan = false;

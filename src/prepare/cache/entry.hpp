@@ -21,20 +21,20 @@ inline const char* name_of(Miss miss) { return miss_names[static_cast<int>(miss)
 
 /// What an entry says that it holds. No field has a line break.
 struct Label {
-  std::string recipe;   ///< Its digest.
+  std::string recipe;   ///< The recipe's digest.
   std::string sources;  ///< The digest of each source range, with spaces between.
   std::string layout;   ///< With the type and the shape.
   std::string isa = "any";
   std::string processor = own_processor();
   std::string release = own_release();
-  /// The rest decide nothing about a hit.
+  /// The fields from here on are not compared when looking for a hit.
   std::string name;
   std::string file_sources;  ///< Those of `sources` that were ranges of a file.
 
   static const char* own_processor();
   static const char* own_release();
 
-  /// How it falls short of `wanted`, if it does.
+  /// The reason why this label does not match `wanted`. Nothing if it matches.
   std::optional<Miss> compare(const Label& wanted) const;
 };
 
@@ -46,7 +46,7 @@ class Entry {
 
   const MappedFile& file() const { return file_; }
 
-  /// Checks everything but the payload. The members below are for after it has found no fault.
+  /// Checks everything but the payload. Use the members below only after this has found no fault.
   std::optional<Miss> read_label();
   const Label& label() const { return label_; }
   std::string_view payload() const;
@@ -57,7 +57,7 @@ class Entry {
   bool check_all() const { return check(0, payload_bytes_); }
   /// Whether a copy of some whole blocks matches their digests.
   bool matches(size_t start, std::string_view copy) const;
-  /// Mends a block in this process's memory.
+  /// Replaces a damaged block in this process's mapping. The file does not change.
   void mend(size_t start, std::string_view block) const;
 
  private:
@@ -75,7 +75,7 @@ class EntryWriter {
 
   /// Every part but the last is whole blocks.
   void append(std::string_view part);
-  /// Of what was appended, as a source range would have it.
+  /// The payload's digest, which equals the digest of a source range with the same bytes.
   Digest payload_digest() const { return digests_.whole(); }
   void publish(const Label& label, const std::string& path);
 

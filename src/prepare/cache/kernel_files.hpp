@@ -1,4 +1,4 @@
-// Compiled GPU kernels on disk: where they are, their format, and the bound on them.
+// Compiled GPU kernels on disk: where they are, their format, and the limit on their total size.
 #pragma once
 
 #include <filesystem>
@@ -19,7 +19,7 @@ std::filesystem::path kernel_path(const std::filesystem::path& folder, const std
 
 /// The machine code. Empty if the file is missing or damaged, or has another format.
 std::string read_kernel(const std::filesystem::path& path);
-/// Keeps the kernel from being the next to go.
+/// Updates the file's time, since the least recently used kernels are removed first.
 void mark_used(const std::filesystem::path& path);
 /// If the folder then holds too much, the kernels that were used longest ago are removed.
 void write_kernel(const std::filesystem::path& path, std::string_view code);

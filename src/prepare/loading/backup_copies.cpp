@@ -43,7 +43,8 @@ class BackedByEntry final : public ByteSource {
   Label label_;
 };
 
-/// The same as that of the tensor as a prepared object, so that one entry serves as both.
+/// The label that the tensor has as an unpacked prepared object, so that one cache entry serves
+/// both as that object and as the backup copy.
 Label form_of(const StoredTensor& tensor) {
   return Packing{.type = tensor.type(), .shape = tensor.shape()}.form();
 }
@@ -117,7 +118,7 @@ bool BackupCopies::use_entry(const Source& tensor) {
   const auto label = context_.sources.label_for(Recipe(tensor), form_of(*tensor));
   std::shared_ptr<Entry> entry = label ? context_.cache->find(*label) : nullptr;
   if (!entry || entry->file().bytes().size() < tensor->byte_size()) return false;
-  // It will probably never be read, so it is checked only then.
+  // The entry will probably never be read, so it is checked at the read and not here.
   tensor->redirect(std::make_shared<BackedByEntry>(*tensor, std::move(entry), *label), 0);
   context_.sources.mark(*tensor, Fate::cached);
   return true;

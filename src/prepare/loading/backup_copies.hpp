@@ -11,8 +11,9 @@ class BackupCopies {
  public:
   explicit BackupCopies(LoadContext& context) : context_(context) {}
 
-  /// The copies are made when all other work has ended. If there is little to copy, that is left
-  /// to the caller, as the lazy tasks that are returned.
+  /// Schedules a copy of each tensor, for when all other work has ended. If there is little to
+  /// copy, it returns the copies as lazy tasks for the caller to wait for, and otherwise returns no
+  /// tasks.
   std::vector<Task> keep(const std::vector<Source>& tensors);
   bool is_little(size_t bytes) const {
     return bytes <= static_cast<size_t>(context_.settings.tuning.inline_bytes);

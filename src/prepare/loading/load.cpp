@@ -21,7 +21,7 @@ Variant choose_variant(const LoadContext& context, const Prepared& object) {
   if (!placement || !placement->pack || object.failed_variant == Variant::device)
     return Variant::host;
   if (object.failed_variant == Variant::host) return Variant::device;
-  // Only the host's result can become an entry, which the next start need not pack at all.
+  // With a cache, pack on the host: only that result can be saved for the next start.
   const bool is_large =
       static_cast<int64_t>(object.bytes) >= context.settings.tuning.device_pack_bytes;
   return is_large && !context.cache ? Variant::device : Variant::host;
@@ -41,7 +41,7 @@ Load::Load(LoadContext& context, std::shared_ptr<Prepared> prepared)
   if (label && !entry_fault) entry = context.cache->find(*label);
   if (entry) {
     const std::string_view bytes = entry->file().bytes();
-    // A device's entry passes through the host, so it is paced as a read is.
+    // A device's entry takes host memory on its way, so it counts against the read-ahead limit.
     const bool is_at_hand = is_in_page_cache(bytes.data(), bytes.size());
     if (!is_at_hand || object->packing.placement) reads_ = Resource::page_in;
     return;
@@ -70,7 +70,7 @@ Task Load::start(Priority priority, bool is_lazy, Staging& staging,
   if (!entry) {
     const std::vector<Source>& sources = object->recipe.sources();
     for (const Source& tensor : sources) {
-      // What is not packed may itself become the object.
+      // With no packing, the buffer may become the object itself, so it cannot be a staging buffer.
       elements_.push_back(!tensor->source() ? tensor->read()
                           : object->packing.pack
                               ? staging.lend(tensor->type(), tensor->shape(), loans)

@@ -9,12 +9,12 @@ namespace tenon::prepare {
 
 class Load : public std::enable_shared_from_this<Load> {
  public:
-  /// Chooses the way, and reads nothing.
+  /// Chooses between the cache entry and the sources, and reads nothing.
   Load(LoadContext& context, std::shared_ptr<Prepared> prepared);
 
-  /// Nothing if the entry is in the page cache, and so needs no reader.
+  /// The resource class of its reads. Nothing if a host object's entry is in the page cache.
   std::optional<Resource> reads() const { return reads_; }
-  /// What it takes beside the object itself.
+  /// The temporary memory that the load needs, in addition to the object's own bytes.
   size_t work_bytes() const {
     return !entry ? object->work_bytes : object->packing.placement ? object->bytes : 0;
   }
@@ -24,14 +24,15 @@ class Load : public std::enable_shared_from_this<Load> {
              std::function<void(const Failure&)> finish);
 
   const std::shared_ptr<Prepared> object;
-  std::shared_ptr<Entry> entry;  ///< Null if it is made from its sources.
-  std::optional<Label> label;    ///< Once that is known, if it belongs in a cache.
+  std::shared_ptr<Entry> entry;  ///< Null if the object is made from its sources.
+  std::optional<Label> label;    ///< Set once the digests are known, if the object is cached.
   std::optional<Miss> entry_fault;
   std::optional<Variant> failed_variant;
   std::optional<Tensor> on_host;
-  Staging::Loans loans;  ///< It has done with them when it calls `finish`.
-  /// Without one, and without a failure, another attempt is called for: the entry had a fault, the
-  /// sources' digests have shown that there is an entry, or one of two variants failed.
+  Staging::Loans loans;  ///< Read buffers, no longer in use when `finish` is called.
+  /// The finished object. If this is empty and the load did not fail, another attempt is needed:
+  /// the entry was faulty, the sources' new digests revealed an entry, or one of the two ways onto
+  /// the device failed.
   std::optional<Tensor> result;
 
  private:
@@ -52,8 +53,8 @@ class Load : public std::enable_shared_from_this<Load> {
 /// Computes the recipe from its sources' `elements`, and packs it.
 Tensor make_object(const Prepared& object, std::span<const Tensor> elements);
 
-/// Reads the blocks of a table's entry that fail their check again, from its source. Returns
-/// whether there were any.
+/// Repairs the blocks of a table's entry that fail their check, by reading them from the source
+/// again. Returns whether any block was damaged.
 bool mend_table(LoadContext& context, const Prepared& table);
 
 }  // namespace tenon::prepare

@@ -28,16 +28,17 @@ class LoadContext {
  public:
   explicit LoadContext(Settings given);
 
-  /// Tells the user, once, of a slower path.
+  /// Adds a note about a slower path to the Engine's statistics. Repeats are dropped.
   void note(const std::string& sentence);
-  /// Calls `write`, unless the cache has failed before. A failure costs a note.
+  /// Calls `write`, unless an earlier write to the cache failed, and returns whether it succeeded.
+  /// An exception becomes a note.
   bool try_writing(const std::function<void()>& write);
   void report(Stats& stats) const;
 
   const Settings settings;
   Counters counters;
-  const std::unique_ptr<Trace> trace;  ///< Null unless it was asked for.
-  const std::unique_ptr<Cache> cache;  ///< Likewise.
+  const std::unique_ptr<Trace> trace;  ///< Null unless tracing is on.
+  const std::unique_ptr<Cache> cache;  ///< Null without a cache folder.
   Sources sources;
 
  private:

@@ -1,4 +1,5 @@
-// The byte ranges that one plan needs. It is frozen before the first read, and allows no other.
+// The byte ranges that one plan needs. The list is frozen before the first read, and a read outside
+// it is an error.
 #pragma once
 
 #include <set>
@@ -15,7 +16,7 @@ inline Range range_of(const StoredTensor& tensor) {
   return {tensor.source().get(), tensor.offset(), tensor.byte_size()};
 }
 
-/// What has become of a stored tensor. It only ever moves on in this list.
+/// What has become of a stored tensor. The state only advances, in the order listed.
 enum class Fate { unplanned, pending, cached, read };
 
 class Manifest {

@@ -1,4 +1,4 @@
-// A prepared object: a constant as it is, or weights as a kernel wants them.
+// A prepared object: an unpacked constant, or weights packed in the layout that a kernel reads.
 #pragma once
 
 #include "prepare/cache/entry.hpp"
@@ -10,8 +10,9 @@ namespace tenon::prepare {
 /// Where an object that lives on a device is packed.
 enum class Variant { host, device };
 
-/// The two ways onto a device, which give the same bytes. Each returns a tensor there once it is
-/// whole, or throws; either way, the device is done with the arguments by then.
+/// The two ways to put an object on a device, which give the same bytes: pack on the host and
+/// `copy`, or `pack` on the device. Each returns the finished device tensor, or throws. In both
+/// cases the device has finished with the arguments by then.
 struct Placement {
   std::string device;  ///< "cuda:0"
   std::function<Tensor(const Tensor& packed)> copy;
@@ -25,16 +26,16 @@ struct Packing {
   /// must own what it captures.
   using Pack = std::function<void(std::span<const TensorView> values, const TensorView& packed)>;
 
-  /// With every setting that affects the bytes: the cache goes by this name. Empty for a constant
-  /// as it is, which needs no `pack`.
+  /// The layout's name. It is part of the cache key, so it must include every setting that affects
+  /// the bytes. Empty for an unpacked constant, which needs no `pack`.
   std::string layout;
   ElementType type = ElementType::undefined;
   Dims shape;
   Pack pack;
   std::string isa = "any";
-  /// Otherwise the values are row-major, which costs a copy if they were transposed.
+  /// Whether `pack` accepts any strides. If not, transposed values are first copied to row-major.
   bool takes_strides = false;
-  std::optional<Placement> placement;  ///< Without one, the object stays on the host.
+  std::optional<Placement> placement;  ///< If empty, the object stays on the host.
 
   /// The part of an entry's label that comes from here.
   Label form() const {
@@ -43,7 +44,7 @@ struct Packing {
   }
 };
 
-/// What a kernel keeps. The tensor is there only while a Hold on the kernel's step lasts.
+/// A kernel's handle to an object. The tensor is valid only during a Hold on the kernel's step.
 using Object = std::shared_ptr<const Tensor>;
 
 struct StepWeights;
@@ -51,19 +52,19 @@ struct StepWeights;
 /// A smaller entry is copied and not mapped: it would waste much of its pages.
 inline constexpr size_t fewest_mapped_bytes = size_t{256} << 10U;
 
-/// An object's identity, which outlasts its elements.
+/// An object's description and loading state, which remain when its elements are evicted.
 struct Prepared {
   Prepared(Recipe made_by, Packing packed_as, bool is_gathered);
 
-  /// Whether it is worth an entry.
+  /// Whether a cache entry would save work: the object is packed, or has a source to read.
   bool is_cacheable() const;
 
   const Recipe recipe;
   const Packing packing;
-  /// Its entry's blocks are checked as rows are gathered, and not before it is published.
+  /// For a Table, the cache entry's blocks are checked as rows are gathered, and not at loading.
   const bool is_table;
   const size_t bytes;
-  /// What making it from its sources takes beside `bytes`.
+  /// The temporary memory for making the object from its sources, in addition to `bytes`.
   const size_t work_bytes;
   std::shared_ptr<const Manifest> manifest;
 

@@ -10,14 +10,14 @@ namespace tenon::prepare {
 
 class Residency;
 
-/// Its objects stay known to the Residency for as long as it lives.
+/// The Residency tracks these objects for as long as the PlanWeights lives.
 struct PlanWeights {
   explicit PlanWeights(std::shared_ptr<Residency> owner) : residency(std::move(owner)) {}
   PlanWeights(const PlanWeights&) = delete;
   PlanWeights& operator=(const PlanWeights&) = delete;
   ~PlanWeights();
 
-  /// Each once, in the order of first use.
+  /// Each object once, in the order of first use.
   std::vector<std::shared_ptr<Prepared>> objects() const;
 
   const std::shared_ptr<Residency> residency;
@@ -28,12 +28,12 @@ struct PlanWeights {
   std::deque<size_t> wanted;  ///< Steps to prefetch for.
 };
 
-/// What a step takes at most: its objects, and the work of making one.
+/// A step's peak memory: all its objects, and the most temporary memory that making one needs.
 size_t bytes_needed(const StepWeights& step);
 
-/// The objects that may be evicted, the first to go first. Those of idle plans go least recently
-/// used first. In a running plan, the one whose next use is furthest away goes first: a plan is a
-/// cyclic scan, on which LRU would never hit.
+/// A candidate for eviction. `rank_victims` lists the objects of idle plans first, least recently
+/// used first. Those of running plans follow, furthest next use first: a plan reads its objects in
+/// a cycle, on which LRU would never hit.
 struct Victim {
   static constexpr size_t idle = SIZE_MAX;
 

@@ -30,8 +30,8 @@ TensorView viewed(const TensorView& tensor, const View& view, const Dims& shape)
   return result.size() > 0 ? advanced(result, offset) : result;
 }
 
-/// Folding a batch norm multiplies or divides every weight. In float32 that has the bits that the
-/// interpreter gets by rounding from double, and is several times as quick.
+/// Folding a batch norm multiplies or divides every weight. Doing so in float32 gives the same bits
+/// as the interpreter, which rounds from double, and is several times as quick.
 bool try_scaling(const Node& node, std::span<const TensorView> operands, const TensorView& result) {
   const auto* map = node.as<Map>();
   if (map == nullptr || map->expression.instructions.size() != 3 || operands.size() != 2 ||

@@ -1,4 +1,4 @@
-// How to compute some constants of a graph from the model's stored tensors, apart from that graph.
+// How to compute some constants of a graph from stored tensors, without keeping the graph.
 #pragma once
 
 #include "ir/graph.hpp"
@@ -19,18 +19,18 @@ class Recipe {
   /// A stored tensor as it is.
   explicit Recipe(const Source& tensor);
 
-  /// Of its structure, and never of the stored values.
+  /// A digest of the recipe's structure. The stored values do not affect it.
   const Digest& digest() const { return digest_; }
   /// In an order that depends on nothing but the digest.
   const std::vector<Source>& sources() const { return sources_; }
-  /// That of its largest stored tensor.
+  /// The name of the recipe's largest stored tensor, or of its first root if it has none.
   const std::string& name() const { return name_; }
   /// Whether its one value is a stored tensor as it is.
   bool is_plain() const { return graph_.size() == 1 && !sources_.empty(); }
   /// Whether its first value gets row-major memory of its own.
   bool owns_value() const;
 
-  /// The most that its sources and `evaluate` take together.
+  /// An upper bound on the memory that the sources and `evaluate` take together.
   size_t work_bytes() const;
   /// What row-major copies of the values that are views would take.
   size_t viewed_bytes() const;
@@ -45,7 +45,7 @@ class Recipe {
   std::string name_;
 };
 
-/// Uninitialised, in memory that goes back to the system with it.
+/// An uninitialised tensor. If it is large, freeing it returns its pages to the system at once.
 Tensor new_tensor(ElementType type, const Dims& shape);
 
 inline std::string_view bytes_of(const Tensor& tensor) {

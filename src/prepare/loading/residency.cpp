@@ -1,4 +1,4 @@
-// Steps and their demands. residency_loads.cpp has the loads and the evictions that serve them.
+// Pinning the objects of running steps. residency_loads.cpp has the loads and the evictions.
 #include "prepare/loading/residency.hpp"
 
 namespace tenon::prepare {
@@ -100,7 +100,8 @@ void Residency::await_objects(Lock& lock, const StepWeights& step, Demand demand
   while (true) {
     Task own;
     Task obstacle;
-    // A load that is under way may have met a fault that has since passed, so it is tried again.
+    // A load that began before this wait may fail for a reason that has since passed, so its
+    // failure leads to another attempt and not to an error.
     bool is_inherited = false;
     for (const auto& object : step.objects) {
       if (object->is_resident) continue;

@@ -28,7 +28,7 @@ class Residency {
   /// Refuses a plan that has a step too large for the budget.
   void enroll(PlanWeights& plan);
   void withdraw(PlanWeights& plan);
-  /// Takes the bytes of an object that cannot be evicted out of the budget, or gives them back.
+  /// Reserves part of the budget for an object that cannot be evicted. A negative count frees it.
   void set_aside(int64_t bytes) { fixed_bytes_ += bytes; }
   void prefetch(PlanWeights& plan);
   /// Whether the budget is too small for all the objects at once.
@@ -39,10 +39,10 @@ class Residency {
   /// Returns once the step's objects are resident. If one cannot be made, it throws and pins none.
   void pin(const StepWeights& step, Demand demand);
   void unpin(const StepWeights& step);
-  /// Checks the rest of a pinned table, and mends what is damaged.
+  /// Checks all the unchecked blocks of a pinned table, and repairs the damaged ones.
   void check_table(const std::shared_ptr<Prepared>& table);
 
-  /// When the last object came, if none is on its way.
+  /// When the last object first became resident. Nothing while some object has never been loaded.
   std::optional<Clock::time_point> last_arrival() const;
   void report(Stats& stats) const;
 
@@ -58,12 +58,12 @@ class Residency {
   void look_ahead(PlanWeights& plan);
   void pump();
   bool try_prefetch(const std::shared_ptr<Prepared>& object, const StepWeights& use);
-  /// Evicts objects that are not needed for `steps` steps. If that cannot make room, it evicts
-  /// nothing, and `obstacle` is a task whose end may help.
+  /// Makes room for `bytes` by evicting objects that the next `steps` steps do not use. If that
+  /// fails it evicts nothing, and `obstacle` may be set to a load or a write to wait for.
   bool make_room(size_t bytes, size_t steps, Task& obstacle);
   void start(const std::shared_ptr<Load>& load, Priority priority, bool is_lazy);
   void finish(Load& load, bool has_failed) noexcept;
-  /// Starts what a load leaves to do: its entry and the digests, or another attempt.
+  /// After a load, schedules the writing of its cache entry and the digests, or another attempt.
   void follow_up(Load& load, bool has_failed);
   void start_write(const std::shared_ptr<Prepared>& object, const Label& label,
                    const Tensor& packed);
@@ -76,18 +76,19 @@ class Residency {
   BackupCopies backups_;
   mutable std::mutex mutex_;
   std::condition_variable unpinned_;
-  // A budget does not count idle buffers, so under one there are none.
+  // Idle read buffers are not counted in the budget, so with a budget none are kept.
   Staging staging_{context_.settings.budget ? 0U : 32U << 20U};
   std::set<std::shared_ptr<Prepared>> objects_;
   std::vector<PlanWeights*> plans_;
   const PlanWeights* current_ = nullptr;  // The plan that was enrolled or run last.
-  std::uint64_t clock_ = 0;               // Counts demands.
+  std::uint64_t clock_ = 0;               // Counts calls of `pin`, for `last_use`.
   std::atomic<size_t> fixed_bytes_ = 0;
-  size_t total_bytes_ = 0;         // Of all objects, resident or not.
-  size_t used_bytes_ = 0;          // Resident, or set aside for loads.
-  size_t claimed_bytes_ = 0;       // Pinned, and the work of steps that wait.
-  size_t bytes_in_flight_ = 0;     // Of the loads that read.
-  size_t ahead_bytes_ = SIZE_MAX;  // The bound on that, for the kind of read that was last.
+  size_t total_bytes_ = 0;      // Of all objects, resident or not.
+  size_t used_bytes_ = 0;       // Resident, or set aside for loads.
+  size_t claimed_bytes_ = 0;    // Pinned, or temporary memory for waiting steps.
+  size_t bytes_in_flight_ = 0;  // Of the loads that read.
+  // The limit on `bytes_in_flight_`, from the tuning of the last kind of read.
+  size_t ahead_bytes_ = SIZE_MAX;
   size_t peak_used_bytes_ = 0;
   size_t peak_bytes_in_flight_ = 0;
   int starved_steps_ = 0;

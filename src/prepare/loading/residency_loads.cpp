@@ -7,7 +7,7 @@
 namespace tenon::prepare {
 namespace {
 
-// Under a budget, a prefetch may evict only for a step this near.
+// Under a budget, a prefetch may evict other objects only if its step is nearer than this.
 constexpr size_t most_steps_ahead = 8;
 
 size_t bytes_read_by(const Load& load) { return load.reads() ? load.object->bytes : 0; }
@@ -24,8 +24,8 @@ void Residency::prefetch(PlanWeights& plan) {
   pump();
 }
 
-/// Each object that a prefetch evicts must be loaded again in the next run, so it looks no further
-/// than keeps the readers busy.
+/// Chooses the next steps to prefetch for. Each object that a prefetch evicts must be loaded again
+/// in the next run, so this looks only far enough ahead to keep the readers busy.
 void Residency::look_ahead(PlanWeights& plan) {
   if (!context_.settings.prefetches()) return;
   if (evictions_ == 0 && !plan.wanted.empty()) return;
@@ -48,7 +48,8 @@ void Residency::pump() {
       const auto is_under_way = [&](const auto& object) { return try_prefetch(object, step); };
       if (!std::ranges::all_of(step.objects, is_under_way)) break;
     }
-    // No room is about to come free. Its steps will ask again as they run.
+    // With no load under way, no memory is about to be freed. The plan's steps will ask for their
+    // objects again as they run.
     if (loads_ == 0) plan->wanted.clear();
   }
 }
@@ -81,7 +82,7 @@ bool Residency::make_room(size_t bytes, size_t steps, Task& obstacle) {
     if (staying + bytes <= budget || steps_to_next_use < steps) break;
     chosen.push_back(object);
     staying -= object->bytes;
-    // It goes only when its entry is there to bring it back.
+    // An object whose cache entry is still being written stays until it can be reloaded from there.
     if (!obstacle) obstacle = object->write;
   }
   if (staying + bytes > budget) {

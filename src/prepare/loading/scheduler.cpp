@@ -17,7 +17,7 @@ struct TaskState {
   int blockers = 0;
   std::list<Task> dependents;
   std::list<Task>::iterator place;
-  std::set<Task>::node_type ticket;  ///< Its place among the ready tasks, made in advance.
+  std::set<Task>::node_type ticket;  ///< Its node for the ready set, allocated by `submit`.
   Failure failure;
 };
 using Phase = TaskState::Phase;
@@ -59,7 +59,7 @@ Scheduler::Scheduler(const Bounds& bounds, Trace* trace) : bounds_(bounds), trac
 
 Scheduler::~Scheduler() {
   end_threads();
-  // Tasks refer to each other both ways.
+  // Tasks and their dependents hold each other by shared_ptr, so break the cycles.
   for (const Task& task : unfinished_) *task = {};
 }
 
@@ -120,7 +120,8 @@ Task Scheduler::next_admitted() const {
   return best && best->job.priority >= when_idle && urgent_ > 0 ? nullptr : best;
 }
 
-/// Sees that the next task has a thread. The thread that takes it does the same for the one after.
+/// Starts a thread for the next task, unless its class has an idle thread. The thread that takes
+/// the task calls this again, for the task after it.
 void Scheduler::dispatch() {
   changed_.notify_all();
   const Task task = next_admitted();
@@ -191,7 +192,7 @@ void Scheduler::execute(Lock& lock, const Task& task) {
   unfinished_.erase(task->place);
 }
 
-/// Something that a thread which waits for `task` may do about it now.
+/// A task that a thread waiting for `task` may run itself now: `task` or a dependency. Or null.
 Task Scheduler::find_own_work(const Task& task) const {
   if (task->phase == Phase::ready) {
     const Job& job = task->job;
@@ -242,7 +243,7 @@ void Scheduler::end_threads() {
   join_threads(lock);
 }
 
-/// Gives up if another caller brings the threads more work.
+/// Waits for the threads to end, but returns early if another caller gives them more work.
 void Scheduler::join_threads(Lock& lock) {
   changed_.notify_all();
   const auto have_ended = [&] { return std::ranges::all_of(workers_, &Worker::has_ended); };

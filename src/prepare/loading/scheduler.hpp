@@ -15,7 +15,7 @@
 
 namespace tenon::prepare {
 
-/// What a task mostly waits for. Each class has its own threads, and its own bound.
+/// What a task mostly waits for. Each class has its own threads and limit on running tasks.
 enum class Resource {
   read_cached,   ///< Copying a file out of the page cache.
   read_storage,  ///< Reading a file from storage.
@@ -33,7 +33,7 @@ inline constexpr Priority demanded = -1;
 /// Starts only when every more urgent task has ended.
 inline constexpr Priority when_idle = 1'000'000'000;
 
-/// What a task threw. Each thread that hears of it throws an Error of its own.
+/// What a task threw. Each thread that waits for the task throws an Error of its own.
 struct Fault {
   ErrorKind kind = ErrorKind::system;
   std::shared_ptr<const std::string> message;  ///< Null if the memory ran out.
@@ -51,7 +51,8 @@ struct Job {
   Priority priority = 0;
   /// A lazy task starts no thread. It runs when someone waits for it, on their thread.
   bool is_lazy = false;
-  /// Their priority rises to this one's. If one fails, so does this, without running.
+  /// The tasks that must end first. They inherit this task's priority if it is more urgent. If any
+  /// of them fails, this task fails without running.
   std::vector<Task> after;
   std::function<void()> run;
   /// If set, it is called last, with the failure if there was one. It must not throw.
@@ -59,7 +60,7 @@ struct Job {
 };
 
 /// Threads start when a task needs one, and end when there are no tasks left for them. Once a task
-/// is submitted, seeing it through needs no memory.
+/// is submitted, the scheduler allocates nothing that it needs to complete it.
 class Scheduler {
  public:
   struct Bounds {
@@ -75,9 +76,9 @@ class Scheduler {
   ~Scheduler();
 
   Task submit(Job job);
-  /// Makes the task, and all that it waits for, `demanded`. The caller does their computing itself
-  /// if no thread has begun it, but never their reading or writing, unless that is lazy. Returns
-  /// the task's failure, or one of its own if the deadline comes first.
+  /// Waits for `task`, and raises it and its dependencies to the priority `demanded`. The calling
+  /// thread runs those of them that are ready and are `compute` tasks or lazy. Returns the task's
+  /// failure, or a timeout failure if the deadline comes first.
   Failure wait(const Task& task, const Deadline* deadline = nullptr);
   enum class Lazy { run, skipped };
   /// Waits for every task, and then for the threads to end.

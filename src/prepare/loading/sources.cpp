@@ -47,7 +47,7 @@ void Sources::add_digest(const StoredTensor& tensor, const Digest& digest) {
       file.record.digests.try_emplace({tensor.offset(), tensor.byte_size()}, digest);
   file.is_unsaved = file.is_unsaved || (is_new && !file.record.stamp.empty());
   if (known->second == digest) return;
-  // Its bytes changed and its times did not, so its stamp means nothing.
+  // The file's bytes changed but its times did not, so its stamp cannot be trusted.
   cache_->forget(file.record);
   file.record.stamp.clear();
   file.is_unsaved = false;

@@ -13,7 +13,7 @@ class Sources {
   /// The label of an entry made by `recipe`, if the digests of all its sources are known without
   /// reading them. `form` gives the layout and the instruction set.
   std::optional<Label> label_for(const Recipe& recipe, Label form);
-  /// Of a range that was just read. Throws if the range had another digest before.
+  /// Records the digest of a tensor just read. Throws if the range had another digest before.
   void add_digest(const StoredTensor& tensor, const Digest& digest);
 
   bool has_unsaved_digests() const;

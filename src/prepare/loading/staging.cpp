@@ -8,7 +8,7 @@
 namespace tenon::prepare {
 namespace {
 
-// The heap itself uses smaller blocks again.
+// Smaller buffers are not kept, because the heap already reuses blocks of that size.
 constexpr size_t fewest_kept_bytes = 128 << 10;
 
 }  // namespace

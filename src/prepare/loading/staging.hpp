@@ -21,7 +21,7 @@ class Staging {
 
   /// An uninitialised tensor. If its buffer is worth keeping, it is added to `loans`.
   Tensor lend(ElementType type, const Dims& shape, Loans& loans);
-  /// No tensor that was lent with them may be used again.
+  /// Takes the buffers back for reuse. The tensors lent with them must not be used again.
   void take_back(Loans& loans) noexcept;
   void clear() noexcept { idle_.clear(); }
 

@@ -29,8 +29,8 @@ struct StepWeights {
   mutable std::atomic<bool> is_resident = false;
 };
 
-/// Waits for a step's objects, and pins them. Once they are resident, it costs one atomic read.
-/// A thread has at most one at a time.
+/// Waits for a step's objects, and pins them. Once they are resident, it costs one atomic read. A
+/// thread may have only one Hold at a time.
 class Hold {
  public:
   /// Null stands for a step that needs nothing.

@@ -6,7 +6,7 @@ namespace tenon::prepare {
 namespace {
 
 constexpr int format_version = 1;
-// A program that runs for days keeps its start, and no more than about 100 MB.
+// Later events are dropped, so a program that runs for days keeps only its start: about 100 MB.
 constexpr std::size_t most_events = 1'000'000;
 
 std::string json_string(std::string_view name) {
