@@ -38,7 +38,7 @@ Dims shape_for(const TensorInfo& info, std::int64_t batch) {
   for (const auto& [size, name] : *info.shape) {
     if (!size && std::exchange(has_batch, true)) {
       fail_input("axis {} of {} has no size; give --dim {}=N", shape.size(), info,
-                 printable(name.empty() ? formatted("{}[{}]", info.name, shape.size()) : name));
+                 printable(dimension_name(name, info.name, shape.size())));
     }
     shape.push_back(size.value_or(batch));
   }

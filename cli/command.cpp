@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "base/limits.hpp"
+#include "base/numbers.hpp"
 #include "base/text.hpp"
 #include "help.hpp"
 #include "parser.hpp"
@@ -17,13 +18,12 @@ using Text = const std::string&;
 
 template <class Number>
 Number parse_number(const std::string& flag, std::string_view text) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !(value >= 0)) {
+  const std::optional<Number> value = number_in<Number>(text);
+  if (!value || !(*value >= 0)) {
     fail_input("{}: expected a {}number, 0 or more, but got {}", flag,
                std::is_integral_v<Number> ? "whole " : "", in_quotes(text));
   }
-  return value;
+  return *value;
 }
 
 /// A whole number, and perhaps a unit: kB is 1000 bytes, and KiB 1024.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "system/environment.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -18,12 +19,7 @@ constexpr int bar_cells = 30;
 
 bool has_bar = false;
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-bool is_terminal() { return isatty(STDERR_FILENO) == 1 && variable("TERM") != "dumb"; }
+bool is_terminal() { return isatty(STDERR_FILENO) == 1 && environment_text("TERM") != "dumb"; }
 
 std::size_t terminal_columns() {
   winsize size{};
@@ -34,7 +30,7 @@ std::size_t terminal_columns() {
 
 void print_error(const std::string& message) {
   Progress::erase();
-  const bool has_colour = is_terminal() && variable("NO_COLOR").empty();
+  const bool has_colour = is_terminal() && environment_text("NO_COLOR").empty();
   std::fprintf(stderr, "%s %s\n",
                has_colour ? "\x1b[1;31merror:\x1b[0m" : "error:", message.c_str());
 }

@@ -97,22 +97,6 @@ NamedTensors read_outputs(const fs::path& set, const Engine& engine) {
   return by_name(files, ports).value_or(by_number(files, ports));
 }
 
-Comparison compare_output(const Tensor& result, const Tensor& expected,
-                          const Tolerance& tolerance) {
-  if (result.type() != ElementType::text || expected.type() != ElementType::text ||
-      result.shape() != expected.shape()) {
-    return compare(result, expected, tolerance);
-  }
-  const Names given = result.strings();
-  const Names wanted = expected.strings();
-  const auto [at, other] = std::ranges::mismatch(given, wanted);
-  if (at == given.end()) return {};
-  return {
-      std::numeric_limits<double>::infinity(),
-      formatted("at {} it is {}, but {} is expected", index_at(result.shape(), at - given.begin()),
-                in_quotes(*at), in_quotes(*other))};
-}
-
 class Test {
  public:
   void declare(Arguments& arguments) {
@@ -176,8 +160,7 @@ class Test {
         throw error.at(printable(set.string()));
       }
       for (const std::string& name : names_of(engine.outputs())) {
-        const Comparison comparison =
-            compare_output(results.at(name), expected.at(name), tolerance_);
+        const Comparison comparison = compare(results.at(name), expected.at(name), tolerance_);
         outcome.largest_error = std::max(outcome.largest_error, comparison.largest_error);
         if (comparison.matches() || !outcome.matches()) continue;
         outcome.difference = formatted("{}: output {}: {}", printable(set.filename().string()),

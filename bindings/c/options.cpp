@@ -1,7 +1,6 @@
 // tenon_options: an Engine's options, set by name so that new ones keep the binary interface.
-#include <charconv>
-
 #include "base/limits.hpp"
+#include "base/numbers.hpp"
 #include "handles.hpp"
 
 using namespace tenon;
@@ -11,11 +10,10 @@ namespace {
 
 template <class Number>
 Number parse(std::string_view name, std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size())
+  const std::optional<Number> number = number_in<Number>(text);
+  if (!number)
     fail_input("{} is {}, which is not a number that it can take", name, in_quotes(text));
-  return number;
+  return *number;
 }
 
 void set(Options& options, std::string_view name, std::string_view value) {

@@ -178,11 +178,11 @@ contains
   contains
     recursive subroutine set(setting, prefix)
       character(*), intent(in) :: setting, prefix
-      integer :: cut
+      integer :: equals_at
       if (status /= tenon_ok) return
-      cut = index(setting//"=", "=")
-      status = c_options_set(handle, prefix//trim(setting(:cut - 1))//c_null_char, &
-                             trim(adjustl(setting(cut + 1:)))//c_null_char)
+      equals_at = index(setting//"=", "=")
+      status = c_options_set(handle, prefix//trim(setting(:equals_at - 1))//c_null_char, &
+                             trim(adjustl(setting(equals_at + 1:)))//c_null_char)
     end subroutine
   end function
 

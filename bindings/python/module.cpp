@@ -125,7 +125,7 @@ std::vector<View> views_of(const std::vector<HeldArray>& arrays) {
 struct Model {
   Model(Engine compiled, const Options& options)
       : engine(std::move(compiled)),
-        ordinal(plan::device_number(options.device)),
+        ordinal(plan::device_number(options.device).value_or(0)),
         inputs("input", engine.inputs(), engine.optional_inputs()),
         outputs("output", engine.outputs()) {
     for (const TensorInfo& output : engine.outputs()) classes.push_back(to_python(output.classes));

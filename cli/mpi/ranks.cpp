@@ -52,11 +52,13 @@ T receive(int rank) {
 struct Answer {
   std::string error;
   std::vector<Tensor> outputs;
+  ErrorKind kind = ErrorKind::system;
 };
 
 void send_answer(const Answer& answer) {
   send(answer.error.size(), 0);
   send_bytes(answer.error.data(), answer.error.size(), 0);
+  send(answer.kind, 0);
   send(answer.outputs.size(), 0);
   for (const Tensor& output : answer.outputs) {
     send(output.type(), 0);
@@ -68,6 +70,7 @@ void send_answer(const Answer& answer) {
 Answer receive_answer(int rank) try {
   Answer answer{std::string(receive<size_t>(rank), ' ')};
   receive_bytes(answer.error.data(), answer.error.size(), rank);
+  answer.kind = receive<ErrorKind>(rank);
   answer.outputs.resize(receive<size_t>(rank));
   for (Tensor& output : answer.outputs) {
     const auto type = receive<ElementType>(rank);
@@ -131,7 +134,8 @@ class MpiRanks final : public Ranks {
     if (owner == 0) return batch.run(first, count);
     send(Order{Order::deliver}, owner);
     Answer answer = receive_answer(owner);
-    if (!answer.error.empty()) fail_input("rank {}: {}", owner, answer.error);
+    if (!answer.error.empty())
+      throw Error(answer.kind, formatted("rank {}: {}", owner, answer.error));
     assign(owner, first + size_ * slice);
     return std::move(answer.outputs);
   }
@@ -152,6 +156,8 @@ class MpiRanks final : public Ranks {
                      order.all_samples);
         }
         answer = {.outputs = batch->run(order.first, order.count)};
+      } catch (const Error& error) {
+        answer = {.error = error.what(), .kind = error.kind()};
       } catch (const std::exception& error) {
         answer = {.error = error.what()};
       }

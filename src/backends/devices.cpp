@@ -55,7 +55,10 @@ const plan::DeviceKind& find_device(const std::string& name) {
   std::vector<std::string> names;
   for (const plan::DeviceKind& kind : devices) {
     if (kind.name == (kind.is_numbered ? name.substr(0, name.find(':')) : name)) {
-      plan::device_number(name);
+      if (!plan::device_number(name)) {
+        fail_input("{0} is not a {1} device; they are {2}:0, {2}:1 and so on", in_quotes(name),
+                   kind.title, kind.name);
+      }
       if (kind.make_backend == nullptr)
         fail_system("this build of Tenon has no {} back end", kind.title);
       return kind;

@@ -51,6 +51,11 @@ std::string joined(const Range& items, std::string_view separator = ", ") {
 std::string printable(std::string_view name);
 inline std::string in_quotes(std::string_view name) { return formatted("\"{}\"", printable(name)); }
 
+/// What the option `dims` calls a free axis of an input: its own name, or else as "x[0]".
+inline std::string dimension_name(const std::string& name, const std::string& input, size_t axis) {
+  return name.empty() ? formatted("{}[{}]", input, axis) : name;
+}
+
 [[noreturn]] void fail_list(ErrorKind kind, std::string_view pattern,
                             std::initializer_list<FormatArgument> arguments);
 

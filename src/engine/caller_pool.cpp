@@ -17,9 +17,11 @@ const std::shared_ptr<void>& this_thread() {
 
 }  // namespace
 
-bool CallerPool::Seat::is_own() const { return may_be_working && thread.lock() == this_thread(); }
+bool CallerPool::CallerSlot::is_own() const {
+  return may_be_working && thread.lock() == this_thread();
+}
 
-void CallerPool::Seat::finish_work() {
+void CallerPool::CallerSlot::finish_work() {
   try {
     caller->synchronize();
   } catch (const Error&) {
@@ -30,50 +32,50 @@ void CallerPool::Seat::finish_work() {
 CallerPool::CallerPool(Engine::State& engine, bool has_gpu) : engine_(engine), has_gpu_(has_gpu) {}
 CallerPool::~CallerPool() = default;
 
-CallerPool::Seat CallerPool::take() {
+CallerPool::CallerSlot CallerPool::take() {
   const std::lock_guard lock(mutex_);
-  auto found = std::find_if(idle_.rbegin(), idle_.rend(), std::mem_fn(&Seat::is_own));
+  auto found = std::find_if(idle_.rbegin(), idle_.rend(), std::mem_fn(&CallerSlot::is_own));
   if (found == idle_.rend()) {
     found = std::find_if(idle_.rbegin(), idle_.rend(),
-                         [](const Seat& seat) { return seat.thread.expired(); });
+                         [](const CallerSlot& slot) { return slot.thread.expired(); });
   }
   if (found == idle_.rend()) {
-    idle_.reserve(++seat_count_);
+    idle_.reserve(++slot_count_);
     return {std::make_unique<Caller>(engine_)};
   }
   if (found->is_own() && found->error) std::rethrow_exception(std::exchange(found->error, nullptr));
-  Seat seat = std::move(*found);
+  CallerSlot slot = std::move(*found);
   idle_.erase(std::next(found).base());
-  return seat;
+  return slot;
 }
 
-CallerPool::Loan::Loan(CallerPool& pool, bool leaves_work) : pool_(pool), seat_(pool.take()) {
-  if (seat_.may_be_working && !seat_.is_own()) {
+CallerPool::Loan::Loan(CallerPool& pool, bool leaves_work) : pool_(pool), slot_(pool.take()) {
+  if (slot_.may_be_working && !slot_.is_own()) {
     // The thread that left this work has ended, so any error from the work is dropped.
-    seat_.finish_work();
-    seat_ = {std::move(seat_.caller)};
+    slot_.finish_work();
+    slot_ = {std::move(slot_.caller)};
   }
-  seat_.may_be_working = seat_.may_be_working || (pool.has_gpu_ && leaves_work);
+  slot_.may_be_working = slot_.may_be_working || (pool.has_gpu_ && leaves_work);
   // Creates the thread's token now, because the destructor uses it and must not allocate.
   if (pool.has_gpu_) this_thread();
 }
 
 CallerPool::Loan::~Loan() {
   // A call that failed may have left work behind, too.
-  if (pool_.has_gpu_ && std::uncaught_exceptions() > exceptions_) seat_.may_be_working = true;
-  if (seat_.may_be_working) seat_.thread = this_thread();
+  if (pool_.has_gpu_ && std::uncaught_exceptions() > exceptions_) slot_.may_be_working = true;
+  if (slot_.may_be_working) slot_.thread = this_thread();
   const std::lock_guard lock(pool_.mutex_);
-  pool_.idle_.push_back(std::move(seat_));
+  pool_.idle_.push_back(std::move(slot_));
 }
 
 void CallerPool::synchronize() {
   const std::lock_guard lock(mutex_);
   std::exception_ptr own_error;
-  for (Seat& seat : idle_) {
-    if (!seat.may_be_working) continue;
-    seat.finish_work();
-    if (seat.is_own() && seat.error) own_error = std::exchange(seat.error, nullptr);
-    if (!seat.error) seat = {std::move(seat.caller)};
+  for (CallerSlot& slot : idle_) {
+    if (!slot.may_be_working) continue;
+    slot.finish_work();
+    if (slot.is_own() && slot.error) own_error = std::exchange(slot.error, nullptr);
+    if (!slot.error) slot = {std::move(slot.caller)};
   }
   if (own_error) std::rethrow_exception(own_error);
 }

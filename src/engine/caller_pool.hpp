@@ -18,7 +18,7 @@ class Caller;
 /// error.
 class CallerPool {
  private:
-  struct Seat {
+  struct CallerSlot {
     std::unique_ptr<Caller> caller;
     bool may_be_working = false;
     std::weak_ptr<void> thread;  ///< The thread that reserves it, while `may_be_working`.
@@ -38,11 +38,11 @@ class CallerPool {
     Loan& operator=(const Loan&) = delete;
     ~Loan();
 
-    Caller* operator->() const { return seat_.caller.get(); }
+    Caller* operator->() const { return slot_.caller.get(); }
 
    private:
     CallerPool& pool_;
-    Seat seat_;
+    CallerSlot slot_;
     int exceptions_ = std::uncaught_exceptions();
   };
 
@@ -55,13 +55,13 @@ class CallerPool {
   void synchronize();
 
  private:
-  Seat take();
+  CallerSlot take();
 
   Engine::State& engine_;
   bool has_gpu_;
   std::mutex mutex_;
-  std::size_t seat_count_ = 0;  ///< `idle_` has room for all, so returning one cannot fail.
-  std::vector<Seat> idle_;
+  std::size_t slot_count_ = 0;  ///< `idle_` has room for all, so returning one cannot fail.
+  std::vector<CallerSlot> idle_;
   ProcessWatch watch_{
       {[this] { mutex_.lock(); }, [this](bool /*is_child*/) { mutex_.unlock(); }, [] {}}};
 };

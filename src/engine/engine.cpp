@@ -111,7 +111,8 @@ Engine::State::State(std::string model_name, const engine::OpenedModel& opened,
     ElementType& type = entry.interface.outputs[i].type;
     if (type == ElementType::undefined) type = graph[graph.outputs[i]].type.element;
   }
-  const std::vector<prepare::Source> needed_later = startup.settle(first.get(), compiler.store);
+  const std::vector<prepare::Source> needed_later =
+      startup.classify_weights(first.get(), compiler.store);
   if (!device.prepares_weights) {
     for (const auto& tensor : opened.model->unread_tensors) tensor->detach();
   } else {

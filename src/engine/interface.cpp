@@ -27,8 +27,7 @@ TensorInfo info_of(const onnx::ValueInfo& value, const Options& options) {
   if (!value.shape) return info;
   info.shape.emplace();
   for (auto [size, name] : *value.shape) {
-    const auto fixed = options.dims.find(
-        name.empty() ? formatted("{}[{}]", value.name, info.shape->size()) : name);
+    const auto fixed = options.dims.find(dimension_name(name, value.name, info.shape->size()));
     if (!size && fixed != options.dims.end()) size = fixed->second;
     info.shape->push_back({size, name});
   }

@@ -61,7 +61,8 @@ Options without_reading(Options options) {
   return options;
 }
 
-std::vector<prepare::Source> Startup::settle(const Variant* first, const prepare::Store& store) {
+std::vector<prepare::Source> Startup::classify_weights(const Variant* first,
+                                                       const prepare::Store& store) {
   const onnx::Model& model = *opened_.model;
   if (model.unread_tensors.empty()) return {};
   const lowering::Branches branches =
@@ -79,7 +80,7 @@ std::vector<prepare::Source> Startup::settle(const Variant* first, const prepare
   for (const auto& tensor : model.unread_tensors) {
     const bool is_live = live.contains(tensor.get());
     const bool is_planned =
-        store.fate_of(*tensor) != prepare::Fate::unplanned || tensor->was_read_eagerly();
+        store.read_state_of(*tensor) != prepare::ReadState::unplanned || tensor->was_read_eagerly();
     if (may_compile_again && (is_planned || (is_live && !knows_all))) needed.push_back(tensor);
     reasons_.push_back(!opened_.used.contains(tensor.get()) ? "unused"
                        : !requested.contains(tensor.get())  ? "unrequested_output"
@@ -107,14 +108,14 @@ Stats Startup::stats(const prepare::Store& store) const {
   for (size_t i = 0; i < reasons_.size(); ++i) {
     const std::shared_ptr<StoredTensor>& tensor = model.unread_tensors[i];
     const auto bytes = static_cast<int64_t>(tensor->byte_size());
-    const prepare::Fate fate = store.fate_of(*tensor);
+    const prepare::ReadState fate = store.read_state_of(*tensor);
     if (tensor->was_read_eagerly()) {
       eager_bytes += bytes;
       if (eager_names.size() < most_names_in_a_note) eager_names.push_back(name_of(model, tensor));
-    } else if (fate != prepare::Fate::read) {
-      stats.unread_bytes[fate == prepare::Fate::cached    ? "cached"
-                         : fate == prepare::Fate::pending ? "pending"
-                                                          : reasons_[i]] += bytes;
+    } else if (fate != prepare::ReadState::read) {
+      stats.unread_bytes[fate == prepare::ReadState::cached    ? "cached"
+                         : fate == prepare::ReadState::pending ? "pending"
+                                                               : reasons_[i]] += bytes;
     }
   }
   if (eager_bytes > 0) {

@@ -31,7 +31,7 @@ class Startup {
 
   /// Records why each weight may stay unread, judging by the variant `first`, which may be null.
   /// Returns the weights that a plan compiled later may need.
-  std::vector<prepare::Source> settle(const Variant* first, const prepare::Store& store);
+  std::vector<prepare::Source> classify_weights(const Variant* first, const prepare::Store& store);
 
   void note_loaded() { loaded_seconds_ = seconds(); }
   void note_result() {

@@ -21,8 +21,7 @@ Dims shape_for(const TensorInfo& info, const std::map<std::string, int64_t>& giv
   if (!info.shape) fail_input("input {} has no shape to prepare for", in_quotes(info.name));
   Dims shape;
   for (const auto& [size, name] : *info.shape) {
-    const auto found =
-        given.find(name.empty() ? formatted("{}[{}]", info.name, shape.size()) : name);
+    const auto found = given.find(dimension_name(name, info.name, shape.size()));
     shape.push_back(size ? *size : found != given.end() ? found->second : batch);
     if (!size) batch = other;
   }

@@ -78,7 +78,7 @@ class Table final : public Source {
 /// Prevents formula injection: a cell such as =A1 gets a leading apostrophe, which makes a
 /// spreadsheet show it as text. So does the text after each semicolon, where a spreadsheet that
 /// separates by semicolons starts a new cell.
-std::string defused(const std::string& text) {
+std::string escape_formula(const std::string& text) {
   std::string cell;
   for (const char letter : text) {
     const bool is_control = static_cast<unsigned char>(letter) < ' ';
@@ -91,7 +91,7 @@ std::string defused(const std::string& text) {
 }
 
 std::string name_cell(const std::string& name) {
-  const std::string cell = defused(looks_like_data(name) ? "'" + name : name);
+  const std::string cell = escape_formula(looks_like_data(name) ? "'" + name : name);
   return cell.find_first_of(",;|\" ") == std::string::npos ? cell : '"' + cell + '"';
 }
 
@@ -115,7 +115,7 @@ std::string label_cell(const std::string& label) {
   // A signed number is no formula.
   const bool is_plain =
       label.find_first_not_of("-0123456789.") == std::string::npos && is_number(label);
-  return '"' + (is_plain ? label : defused(label)) + '"';
+  return '"' + (is_plain ? label : escape_formula(label)) + '"';
 }
 
 std::string csv_header(std::span<const Batched> tensors, char separator) {

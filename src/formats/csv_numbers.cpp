@@ -1,23 +1,16 @@
 #include "formats/csv_numbers.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <string>
+
+#include "base/numbers.hpp"
 
 namespace tenon::formats {
 namespace {
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool is_letter(char letter) { return (letter | 0x20) >= 'a' && (letter | 0x20) <= 'z'; }
-
-template <class Number>
-std::optional<Number> read_all(std::string_view text) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
-}
 
 /// "1,234,567.5" becomes "1234567.5". Anything that is not in groups of three stays as it is.
 void remove_groups(std::string& text, char separator) {
@@ -57,9 +50,9 @@ std::string plain_spelling(std::string_view cell, char mark) {
 std::optional<Scalar> read_real(std::string_view text, ElementType type) {
   // Through a double, a float32 would be rounded twice.
   if (type == ElementType::float32) {
-    if (const auto single = read_all<float>(text)) return Scalar::from_real(*single);
+    if (const auto single = number_in<float>(text)) return Scalar::from_real(*single);
   }
-  const std::optional<double> value = read_all<double>(text);
+  const std::optional<double> value = number_in<double>(text);
   if (!value) return std::nullopt;
   const Scalar rounded = to_scalar(*value, type);
   if (std::isfinite(*value) && !std::isfinite(rounded.real())) return std::nullopt;
@@ -68,14 +61,14 @@ std::optional<Scalar> read_real(std::string_view text, ElementType type) {
 
 std::optional<Scalar> read_integer(std::string_view text, ElementType type) {
   if (type == ElementType::uint64) {
-    if (const auto large = read_all<std::uint64_t>(text)) {
+    if (const auto large = number_in<std::uint64_t>(text)) {
       return Scalar::from_integer(static_cast<std::int64_t>(*large));
     }
   }
-  std::optional<std::int64_t> value = read_all<std::int64_t>(text);
+  std::optional<std::int64_t> value = number_in<std::int64_t>(text);
   if (!value) {
     // "3.0" and "3e2" are whole too, as far as a double is exact.
-    const std::optional<double> real = read_all<double>(text);
+    const std::optional<double> real = number_in<double>(text);
     if (!real || std::trunc(*real) != *real || std::abs(*real) >= 0x1p53) return std::nullopt;
     value = static_cast<std::int64_t>(*real);
   }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/arithmetic.hpp"
+#include "base/numbers.hpp"
 #include "formats/array.hpp"
 #include "formats/encoding.hpp"
 #include "formats/labels.hpp"
@@ -75,9 +76,8 @@ Dims parse_shape(std::string_view text) {
 std::optional<std::int64_t> string_bytes(std::string_view description) {
   const bool is_wide = description.starts_with("<U");
   if (!is_wide && !description.starts_with("|S")) return std::nullopt;
-  int length = 0;
-  const auto [end, error] = std::from_chars(description.begin() + 2, description.end(), length);
-  if (error != std::errc() || end != description.end() || length < 1) return std::nullopt;
+  const int length = number_in<int>(description.substr(2)).value_or(0);
+  if (length < 1) return std::nullopt;
   return std::int64_t{length} * (is_wide ? 4 : 1);
 }
 

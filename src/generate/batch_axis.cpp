@@ -32,8 +32,7 @@ FreeAxes find_free_axes(const Continuation& start, const ir::Graph* graph) {
         continue;
       free.is_ambiguous |= free.axes[input->slot].axis != BatchAxis::none;
       free.axes[input->slot].axis = axis;
-      free.names.insert(
-          in_quotes(name.empty() ? formatted("{}[{}]", input->declared.name, axis) : name));
+      free.names.insert(in_quotes(dimension_name(name, input->declared.name, axis)));
     }
   }
   return free;

@@ -1,6 +1,6 @@
-// A tensor of a weights file is named after the model's tensor that it comes from: "W", "W_2" and so
-// on. Such a family is taken as it is if its members have today's shapes. A ConvTranspose's is taken
-// apart. Any other must still have the model's values, which then stay.
+// A tensor of a weights file is named after the model's tensor that it comes from: "W", "W_2" and
+// so on. Such a family is taken as it is if its members have today's shapes. A ConvTranspose's is
+// taken apart. Any other must still have the model's values, which then stay.
 #include "generate/released_tensors.hpp"
 
 #include <cmath>
@@ -39,9 +39,10 @@ int64_t attribute_at(const onnx::Node& node, const char* name, size_t position) 
   return list != nullptr && position < list->size() ? (*list)[position] : 1;
 }
 
-/// For each element of the tensor that 0.1.0 made of a ConvTranspose's weights or bias, its position
-/// in the model's tensor, or -1 for a zero of padding. The weights were [groups, taps...,
-/// channels / groups, phases..., filters / groups], and the bias [groups, phases..., filters / groups].
+/// For each element of the tensor that 0.1.0 made of a ConvTranspose's weights or bias, its
+/// position in the model's tensor, or -1 for a zero of padding. The weights were [groups, taps...,
+/// channels / groups, phases..., filters / groups], and the bias [groups, phases..., filters /
+/// groups].
 std::vector<int64_t> released_positions(const onnx::Node& node, const Dims& kernel, bool is_bias) {
   const size_t rank = kernel.size() - 2;
   const int64_t groups = attribute_at(node, "group", 0);
@@ -63,7 +64,8 @@ std::vector<int64_t> released_positions(const onnx::Node& node, const Dims& kern
   for (std::vector<int64_t> at(shape.size()); at[0] < groups;) {
     int64_t position = (is_bias ? at[0] : at[0] * channels + at[1 + rank]) * kernel[1] + at.back();
     for (size_t axis = 0; axis < rank && !is_bias && position >= 0; ++axis) {
-      const int64_t place = (shape[1 + axis] - 1 - at[1 + axis]) * stride(axis) + at[2 + rank + axis];
+      const int64_t place =
+          (shape[1 + axis] - 1 - at[1 + axis]) * stride(axis) + at[2 + rank + axis];
       const int64_t tap = place / spacing(axis);
       const bool is_tap = place % spacing(axis) == 0 && tap < kernel[2 + axis];
       position = is_tap ? position * kernel[2 + axis] + tap : -1;
@@ -90,7 +92,8 @@ class Taking {
              embed::list_text(found->second->shape) == wanted->shape;
     };
     if (family.today.size() == family.in_file.size() && std::ranges::all_of(family.today, fits)) {
-      for (const Parameter* each : family.today) set(*each, numbers_in(*family.in_file.at(each->name)));
+      for (const Parameter* each : family.today)
+        set(*each, numbers_in(*family.in_file.at(each->name)));
     } else if (!take_transposed_convolution(family)) {
       check_unchanged(family);
     }
@@ -131,7 +134,8 @@ class Taking {
       return each.op_type == "ConvTranspose" && std::ranges::count(each.inputs, name) > 0;
     });
     if (node == graph.nodes.end() || family.in_file.size() != 1) return false;
-    const auto kernel = std::ranges::find(graph.initializers, node->inputs[1], &onnx::Initializer::name);
+    const auto kernel =
+        std::ranges::find(graph.initializers, node->inputs[1], &onnx::Initializer::name);
     if (kernel == graph.initializers.end()) return false;
     const std::vector<int64_t> positions =
         released_positions(*node, kernel->tensor->shape(), name != kernel->name);
@@ -199,7 +203,9 @@ void take_released_tensors(const embed::Safetensors& file, Compilation& compilat
     const size_t last = name.find_last_not_of("0123456789");
     const bool is_numbered = last != std::string::npos && name[last] == '_';
     const std::string start = is_numbered ? name.substr(0, last) : name;
-    const std::string stem = stems.contains(name) ? stems[name] : families.contains(start) ? start : name;
+    const std::string stem = stems.contains(name)       ? stems[name]
+                             : families.contains(start) ? start
+                                                        : name;
     families[stem].in_file[name] = &tensor;
   }
   // What the model needs comes first, since lacking that says more than having something else.

@@ -46,8 +46,7 @@ Continuation begin_lowering(std::shared_ptr<const onnx::Model> model,
     for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
       onnx::Dimension& dimension = (*input.shape)[axis];
       if (dimension.size) continue;
-      const std::string name =
-          dimension.name.empty() ? formatted("{}[{}]", input.name, axis) : dimension.name;
+      const std::string name = dimension_name(dimension.name, input.name, axis);
       names.insert(printable(name));
       if (const auto given = dims.find(name); given != dims.end()) dimension.size = given->second;
     }

@@ -102,8 +102,7 @@ class DryLowering final : public ops::Driver {
       throw MissingFact(formatted("the input {} declares no shape", in_quotes(input.name)));
     Shape shape;
     for (const auto& [size, label] : *input.shape) {
-      const std::string name =
-          label.empty() ? formatted("{}[{}]", input.name, shape.size()) : label;
+      const std::string name = dimension_name(label, input.name, shape.size());
       const auto fixed = size ? size : dims.contains(name) ? dims.at(name) : free_size_;
       shape.push_back(fixed ? Size(*fixed) : facts_.add_symbol(name, std::nullopt));
     }
@@ -287,12 +286,11 @@ class DryLowering final : public ops::Driver {
   /// Unless the condition is a constant, the results have only what both branches agree on.
   Values results_of(const ops::Branch& branch, const onnx::Node& node) {
     if (branch.condition.is_constant())
-      return results_of(condition_of(branch, inputs_) != 0 ? *branch.if_true : *branch.if_false,
-                        {});
+      return results_of(branch.taken_if(condition_of(branch, inputs_) != 0), {});
     // A branch may be invalid for the sizes that never take it.
     if (branch.condition.node().origin != Origin::data) has_guesses_ = true;
-    const Values yes = results_of(*branch.if_true, {});
-    const Values no = results_of(*branch.if_false, {});
+    const Values yes = results_of(branch.taken_if(true), {});
+    const Values no = results_of(branch.taken_if(false), {});
     Values results(std::min(yes.size(), no.size()));
     for (size_t i = 0; i < results.size(); ++i) {
       if (!yes[i] || !no[i]) continue;

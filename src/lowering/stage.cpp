@@ -146,13 +146,13 @@ class StageLowering final : public ops::Driver {
 
   const onnx::Graph& choose(const ops::Branch& branch) {
     const bool holds = state_.facts.specialise(condition_of(branch, inputs_)) != 0;
-    const onnx::Graph* taken = holds ? branch.if_true : branch.if_false;
+    const onnx::Graph* taken = &branch.taken_if(holds);
     const onnx::Graph* other = holds ? branch.if_false : branch.if_true;
     if (!taken->inputs.empty()) fail_invalid("its branch has inputs");
     // A function or an unrolled loop may meet one If several times, with different constants.
     branches_.taken.insert(taken);
     branches_.ruled_out.erase(taken);
-    if (!branch.condition.is_constant()) {
+    if (!branch.condition.is_constant() || other == nullptr) {
       branches_.depend_on_call = true;
     } else if (!branches_.taken.contains(other)) {
       branches_.ruled_out.insert(other);

@@ -39,8 +39,7 @@ Size StageInputs::dimension(const Continuation::Fresh& input, int axis,
       return other.symbol;
     }
   }
-  const std::string name =
-      declared.name.empty() ? formatted("{}[{}]", input.declared.name, axis) : declared.name;
+  const std::string name = dimension_name(declared.name, input.declared.name, axis);
   dimensions_.push_back(
       {declared.name, axis == 0, value, add_symbol(name, value, {input.slot, axis, false})});
   return dimensions_.back().symbol;

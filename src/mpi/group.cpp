@@ -69,7 +69,7 @@ Failure Group::first_failure(Failure own) const {
   return own;
 }
 
-void Group::together(const std::function<void()>& work) const {
+void Group::run_and_share_errors(const std::function<void()>& work) const {
   const auto failure_of = [](ErrorKind kind, const char* message) {
     return Failure{static_cast<int>(kind) + 1, message};
   };
@@ -89,6 +89,8 @@ void Group::together(const std::function<void()>& work) const {
   if (first.code != 0) throw Error(static_cast<ErrorKind>(first.code - 1), first.message);
 }
 
-void together(MPI_Comm comm, const std::function<void()>& work) { Group(comm).together(work); }
+void run_and_share_errors(MPI_Comm comm, const std::function<void()>& work) {
+  Group(comm).run_and_share_errors(work);
+}
 
 }  // namespace tenon::mpi

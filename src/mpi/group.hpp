@@ -40,7 +40,7 @@ class Group {
 
   /// The failure of the lowest rank that failed, with that rank's number in the message.
   Failure first_failure(Failure own) const;
-  void together(const std::function<void()>& work) const;
+  void run_and_share_errors(const std::function<void()>& work) const;
 
  private:
   Group(MPI_Comm comm, bool owns);

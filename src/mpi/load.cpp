@@ -28,20 +28,20 @@ std::string distribute(const Group& all, bool is_leader, const fs::path& model,
                        const Limits& limits, const fs::path& folder) {
   const Group leaders = all.part(is_leader);
   std::vector<std::string> files;
-  all.together([&] {
+  all.run_and_share_errors([&] {
     if (all.rank() == 0) files = list_model_files(model, limits);
   });
   files.resize(all.broadcast(files.size()));
   for (std::string& file : files) {
     all.broadcast(file);
     std::string bytes;
-    all.together([&] {
+    all.run_and_share_errors([&] {
       if (all.rank() != 0) return;
       on_file(model.parent_path() / file, [&](const auto& path) { bytes = read_file(path); });
     });
     const std::uint64_t size = all.broadcast(bytes.size());
-    all.together([&] { bytes.resize(is_leader ? size : 0); });
-    all.together([&] {
+    all.run_and_share_errors([&] { bytes.resize(is_leader ? size : 0); });
+    all.run_and_share_errors([&] {
       if (!is_leader) return;
       leaders.broadcast_in_place(bytes);
       on_file(folder / file, [&](const auto& path) { write_file(path, {bytes}); });
@@ -73,7 +73,7 @@ Engine load(MPI_Comm comm, const fs::path& model, const Options& options) {
   const bool is_leader = node.rank() == 0;
 
   std::optional<NodeFolder> owned;
-  all.together([&] {
+  all.run_and_share_errors([&] {
     if (is_leader) owned.emplace();
   });
   std::string folder = owned ? owned->path().string() : "";
@@ -82,17 +82,17 @@ Engine load(MPI_Comm comm, const fs::path& model, const Options& options) {
   const fs::path copy = files / distribute(all, is_leader, model, options.limits, files);
 
   Options own = options;
-  all.together([&] {
+  all.run_and_share_errors([&] {
     const plan::DeviceKind& device = backends::find_device(own.device);
     if (device.is_numbered && own.device == device.name)
       own.device = formatted("{}:{}", device.name, node.rank() % std::max(device.count(), 1));
     if (!device.has_own_memory && device.prepares_weights && !own.cache_dir && node.size() > 1)
-      own.cache_dir = passing_name(folder);
+      own.cache_dir = descriptor_path(folder);
     // This Engine only fills the cache. Its own packed weights would be a second copy.
     if (is_leader && node.size() > 1) load_copy(copy, model, own);
   });
   std::optional<Engine> engine;
-  all.together([&] { engine = load_copy(copy, model, own); });
+  all.run_and_share_errors([&] { engine = load_copy(copy, model, own); });
   return *engine;
 }
 

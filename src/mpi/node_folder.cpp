@@ -7,16 +7,15 @@
 #include <mutex>
 
 #include "base/text.hpp"
+#include "system/environment.hpp"
 
 namespace tenon::mpi {
 
 namespace fs = std::filesystem;
 
 NodeFolder::NodeFolder() {
-  const char* chosen = std::getenv("TENON_NODE_FOLDER");
-  const fs::path parent = chosen != nullptr && *chosen != '\0' ? fs::path(chosen)
-                          : access("/dev/shm", W_OK) == 0      ? fs::path("/dev/shm")
-                                                               : fs::temp_directory_path();
+  const fs::path usual = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : fs::temp_directory_path();
+  const fs::path parent = environment_text("TENON_NODE_FOLDER", usual.string());
   std::string name = fs::absolute(parent / "tenon-XXXXXX").string();
   if (mkdtemp(name.data()) == nullptr) {
     const std::string cause = std::generic_category().message(errno);
@@ -31,7 +30,7 @@ NodeFolder::~NodeFolder() {
   fs::remove_all(path_, ignored);
 }
 
-fs::path passing_name(const fs::path& folder) {
+fs::path descriptor_path(const fs::path& folder) {
   static std::mutex mutex;
   static int kept = -1;  // Never closed, so that the host cannot reuse the number.
   const std::lock_guard lock(mutex);

@@ -23,6 +23,6 @@ class NodeFolder {
 /// A path /proc/self/fd/N for `folder`. Once the folder is removed, nothing can be created through
 /// this path, so an Engine that caches more weights later leaves nothing behind. The next call
 /// reuses N for its own folder.
-std::filesystem::path passing_name(const std::filesystem::path& folder);
+std::filesystem::path descriptor_path(const std::filesystem::path& folder);
 
 }  // namespace tenon::mpi

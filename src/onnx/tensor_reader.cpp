@@ -1,12 +1,12 @@
 #include "onnx/tensor_reader.hpp"
 
-#include <charconv>
 #include <cstring>
 #include <filesystem>
 #include <numeric>
 #include <optional>
 
 #include "base/limits.hpp"
+#include "base/numbers.hpp"
 #include "system/memory.hpp"
 #include "tensor/scalar.hpp"
 #include "tensor/strided.hpp"
@@ -25,12 +25,10 @@ std::uint64_t parse_count(const std::map<std::string, std::string>& entries, con
   const auto entry = entries.find(key);
   if (entry == entries.end()) return fallback;
   const std::string& text = entry->second;
-  std::uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) {
+  const auto value = number_in<std::uint64_t>(text);
+  if (!value)
     fail_invalid("its external {} is {}, which is not a byte count", key, in_quotes(text));
-  }
-  return value;
+  return *value;
 }
 
 bool is_inside(const fs::path& file, const fs::path& folder) {

@@ -8,7 +8,7 @@ namespace tenon::ops {
 namespace {
 
 template <Function function>
-Results plain(Node& node) {
+Results activation(Node& node) {
   return call(function, {node.input(0)});
 }
 
@@ -117,22 +117,22 @@ Operators activation_operators() {
       {"GeGLU", 29, gated<gelu>},
       {"Gelu", 20, gelu},
       {"HardSigmoid", 1, hard_sigmoid},
-      {"HardSwish", 14, plain<Function::hard_swish>},
+      {"HardSwish", 14, activation<Function::hard_swish>},
       {"Hardmax", 1, over_axis<hardmax>},
       {"LeakyRelu", 1, leaky_relu},
       {"LogSoftmax", 1, over_axis<log_softmax>},
-      {"Mish", 18, plain<Function::mish>},
+      {"Mish", 18, activation<Function::mish>},
       {"PRelu", 1, prelu},
-      {"Relu", 1, plain<Function::relu>},
+      {"Relu", 1, activation<Function::relu>},
       {"Selu", 1, selu},
       {"Shrink", 9, shrink},
-      {"Sigmoid", 1, plain<Function::sigmoid>},
+      {"Sigmoid", 1, activation<Function::sigmoid>},
       {"Softmax", 1, over_axis<softmax>},
-      {"Softplus", 1, plain<Function::softplus>},
-      {"Softsign", 1, plain<Function::softsign>},
+      {"Softplus", 1, activation<Function::softplus>},
+      {"Softsign", 1, activation<Function::softsign>},
       {"SwiGLU", 28, gated<swish>},
       {"Swish", 24, swish},
-      {"Tanh", 1, plain<Function::tanh>},
+      {"Tanh", 1, activation<Function::tanh>},
       {"ThresholdedRelu", 10, thresholded_relu},
   };
 }

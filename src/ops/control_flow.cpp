@@ -12,7 +12,10 @@ using Tensors = std::vector<Tensor>;
 constexpr int64_t most_unrolled_trips = 16;
 
 Results if_operator(Node& node) {
-  return Branch{node.input(0), &node.graph("then_branch"), &node.graph("else_branch")};
+  const auto branch = [&](const char* name) {
+    return node.has_attribute(name) ? &node.graph(name) : nullptr;
+  };
+  return Branch{node.input(0), branch("then_branch"), branch("else_branch")};
 }
 
 /// An output that takes one slice from each trip.

@@ -141,7 +141,7 @@ Results logical_xor(Node& node) { return logical_not(equal(node.input(0), node.i
 Results negation(Node& node) { return logical_not(node.input(0)); }
 Results is_nan(Node& node) { return logical_not(equal(node.input(0), node.input(0))); }
 Results reciprocal(Node& node) { return 1 / node.input(0); }
-Results average(Node& node) { return fold_inputs<Function::add>(node) / node.input_count(); }
+Results mean_of_inputs(Node& node) { return fold_inputs<Function::add>(node) / node.input_count(); }
 Results where(Node& node) { return select(node.input(0), node.input(1), node.input(2)); }
 Results cast_like(Node& node) { return cast(node.input(0), node.input(1).type()); }
 
@@ -184,7 +184,7 @@ Operators elementwise_operators() {
       {"Log", 1, unary<Function::log>},
       {"Log1p", 29, log1p},
       {"Max", 1, variadic<Function::maximum>},
-      {"Mean", 1, average},
+      {"Mean", 1, mean_of_inputs},
       {"Min", 1, variadic<Function::minimum>},
       {"Mod", 10, mod},
       {"Mul", 1, binary<Function::multiply>},

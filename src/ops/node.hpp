@@ -27,8 +27,15 @@ struct HostCall {
 /// Lowers one of two subgraphs, which have no inputs, in the node's place.
 struct Branch {
   Value condition;
-  const onnx::Graph* if_true;
+  const onnx::Graph* if_true;  ///< Either may be null, as long as it is not taken.
   const onnx::Graph* if_false;
+
+  const onnx::Graph& taken_if(bool holds) const {
+    const onnx::Graph* graph = holds ? if_true : if_false;
+    if (graph == nullptr)
+      fail_invalid("it lacks its branch for a condition that is {}", holds ? "true" : "false");
+    return *graph;
+  }
 };
 
 /// One output that is a sequence of tensors.

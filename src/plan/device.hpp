@@ -47,7 +47,7 @@ struct DeviceKind {
   void (*order_streams)(int number, void* first, void* second) = nullptr;
 };
 
-/// The N of a device such as "cuda:N", or 0 if it has none. Throws if N is no such number.
-int device_number(const std::string& device);
+/// The N of a device such as "cuda:N", or 0 if it has none. Nothing if N is no such number.
+std::optional<int> device_number(const std::string& device);
 
 }  // namespace tenon::plan

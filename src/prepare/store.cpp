@@ -53,7 +53,7 @@ std::shared_ptr<PlanWeights> Store::plan(FunctionRef<void()> build) {
       if (!object->manifest) object->manifest = planning.manifest;
       for (const Source& tensor : object->recipe.sources()) {
         planning.manifest->add(*tensor);
-        residency_->context().sources.mark(*tensor, Fate::pending);
+        residency_->context().sources.mark(*tensor, ReadState::pending);
       }
     }
     planning.manifest->freeze();
@@ -73,7 +73,8 @@ Object Store::declare(const ir::Graph& graph, ir::NodeId id) {
 
 Object Store::declare(const ir::Graph& graph, std::span<const ir::NodeId> ids, Packing packing) {
   if (packing.layout.empty() != (packing.pack == nullptr)) {
-    fail_system("the object {} has no publisher", in_quotes(graph[ids[0]].name));
+    fail_system("the packing of {} needs both a layout and a function, or neither",
+                in_quotes(graph[ids[0]].name));
   }
   return declare(Recipe(graph, ids), std::move(packing), false);
 }

@@ -77,7 +77,7 @@ class Store {
   /// Completes the cache's entries, and drops all other background work.
   void close() noexcept;
 
-  Fate fate_of(const StoredTensor& tensor) const;
+  ReadState read_state_of(const StoredTensor& tensor) const;
   void report(Stats& stats) const;
   /// The trace as JSON. Throws unless tracing is on.
   std::string trace() const;

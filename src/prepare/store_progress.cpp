@@ -108,8 +108,8 @@ void Store::close() noexcept {
   context.scheduler.end_threads();
 }
 
-Fate Store::fate_of(const StoredTensor& tensor) const {
-  return residency_->context().sources.fate_of(tensor);
+ReadState Store::read_state_of(const StoredTensor& tensor) const {
+  return residency_->context().sources.read_state_of(tensor);
 }
 
 void Store::report(Stats& stats) const {

@@ -11,6 +11,7 @@
 
 #include "base/text.hpp"
 #include "system/descriptor.hpp"
+#include "system/environment.hpp"
 
 namespace tenon {
 namespace {
@@ -81,9 +82,8 @@ bool Draft::is_abandoned(const std::string& path) {
 
 NamelessFile::NamelessFile() {
   // /tmp is often memory, which is what this file is meant to save.
-  const char* chosen = std::getenv("TMPDIR");
   const char* usual = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
-  const std::string path = new_path_in(chosen != nullptr && *chosen != '\0' ? chosen : usual);
+  const std::string path = new_path_in(environment_text("TMPDIR", usual));
   file_ = std::make_unique<Descriptor>(path, O_RDWR | O_CREAT | O_EXCL, 0600);
   unlink(path.c_str());
 }

@@ -12,7 +12,7 @@ namespace {
 
 /// Asks for huge pages inside a large block: first touching it in 4 KiB pages takes longer than
 /// running a small network over it.
-void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
+void prefer_huge_pages_inside([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE
   if (bytes >= 2 * huge_page && std::align(huge_page, huge_page, block, bytes) != nullptr) {
     madvise(block, bytes - bytes % huge_page, MADV_HUGEPAGE);
@@ -29,7 +29,7 @@ std::shared_ptr<void> allocate(size_t bytes) {
   if (block == nullptr) fail_system("out of memory: cannot allocate {} bytes", bytes);
   void* aligned = block;
   std::align(memory_alignment, bytes, aligned, space);
-  prefer_huge_pages(aligned, bytes);
+  prefer_huge_pages_inside(aligned, bytes);
   return {aligned, [block](void*) { ::operator delete(block); }};
 }
 

@@ -8,9 +8,10 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
-#include <sstream>
 
+#include "base/split.hpp"
 #include "base/text.hpp"
+#include "system/environment.hpp"
 
 extern "C" char** environ;
 
@@ -36,11 +37,7 @@ ScratchFolder::~ScratchFolder() {
 }
 
 std::vector<std::string> environment_words(const char* name) {
-  const char* value = std::getenv(name);
-  std::istringstream text(value == nullptr ? "" : value);
-  std::vector<std::string> words;
-  for (std::string word; text >> word;) words.push_back(word);
-  return words;
+  return split(environment_text(name), ' ');
 }
 
 bool run_process(const std::vector<std::string>& arguments, const std::string& log) {

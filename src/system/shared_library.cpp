@@ -24,9 +24,4 @@ std::filesystem::path own_binary() {
   return std::filesystem::canonical(is_path ? info.dli_fname : "/proc/self/exe", ignored);
 }
 
-std::string environment_text(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 }  // namespace tenon

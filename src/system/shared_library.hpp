@@ -25,7 +25,4 @@ class SharedLibrary {
 /// The program or the module that holds Tenon's code. Empty if that is unknown.
 std::filesystem::path own_binary();
 
-/// Empty if the variable is unset.
-std::string environment_text(const char* name);
-
 }  // namespace tenon

@@ -97,7 +97,7 @@ def test_a_branch_that_was_not_taken_gives_its_operators_and_leaves_the_list_ope
 
 
 @pytest.mark.parametrize(
-    ("line", "text"), [("--device tpu", "those that do: cpu, cuda"), ("lost.onnx", "lost.onnx")]
+    ("line", "text"), [("--device tpu", "there is no device"), ("lost.onnx", "lost.onnx")]
 )
 def test_refusals(command, line, text):
     assert text in command("kernels", *line.split(), status=2).stderr

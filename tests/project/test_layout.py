@@ -76,3 +76,14 @@ def test_the_lowering_driver_tests_no_operators_name(root):
     assert files
     for file in files:
         assert not re.search(r"op_type\s*(==|!=|\.)", file.read_text()), file
+
+
+def test_the_files_of_a_folder_give_their_own_functions_different_names(root):
+    """A folder is compiled as one file, where two of one name would be overloads."""
+    seen = {}
+    for file in [*(root / "src").rglob("*.cpp"), *(root / "cli").glob("*.cpp")]:
+        blocks = re.findall(r"^namespace \{$(.*?)^\}  // namespace$", file.read_text(), re.M | re.S)
+        for name in re.findall(r"^(?![ /}#])[^(=\n]*?\b([a-z_0-9]+)\(", "".join(blocks), re.M):
+            if file.parent.name != "simd":
+                assert seen.setdefault((file.parent, name), file) == file, f"{file}: {name}"
+    assert len(seen) > 500

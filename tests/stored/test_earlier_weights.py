@@ -14,7 +14,7 @@ from harness import Program, RunError, assert_close, generate, packed
 from writers import DATA
 
 MODEL = DATA / "scaled" / "model.onnx"
-MERGED = Path(__file__).with_name("version-1") / "scaled.safetensors"
+MERGED = Path(__file__).with_name("version-1") / "earlier" / "scaled.safetensors"
 X = np.random.default_rng(0).normal(size=(20, 2, 5))
 
 

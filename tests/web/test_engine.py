@@ -95,6 +95,23 @@ def test_external_data_stays_in_the_models_folder(host, tmp_path):
             host.run(model)
 
 
+def test_node_loads_through_the_shared_blobs_of_a_hubs_cache(node, tmp_path):
+    snapshot, blobs = (tmp_path / "models--a--b" / name for name in ("snapshots/abc", "blobs"))
+    files = {"model.onnx": with_external_data("w.bin"), "w.bin": WEIGHTS.tobytes()}
+    for digit, (name, content) in enumerate(files.items()):
+        shared = tmp_path / "blobs" / f"{digit}{digit}" / (str(digit) * 64)
+        for folder in (snapshot, blobs, shared.parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        shared.write_bytes(content)
+        (blobs / name).symlink_to(shared)
+        (snapshot / name).symlink_to(f"../../blobs/{name}")
+    assert node.run(snapshot / "model.onnx") == []
+    (snapshot / "w.bin").unlink()
+    (snapshot / "w.bin").symlink_to(shared)
+    with pytest.raises(ScriptError, match="outside the model's folder"):
+        node.run(snapshot / "model.onnx")
+
+
 def test_node_follows_no_link_out_of_the_models_folder(node, tmp_path):
     (tmp_path / "secret.bin").write_bytes(WEIGHTS.tobytes())
     (tmp_path / "inner").mkdir()

@@ -100,16 +100,45 @@ export async function readSource(source, name, watch = {}) {
 }
 
 /**
- * Whether `file` resolves to a path outside the model's folder. If the model is a symbolic link, as
- * in a model hub's cache, the folder of its target is allowed too.
+ * The real folder of `file`, and then that of each link's target on the way to its contents.
+ * @param {URL} file
+ * @returns {Promise<string[]>}
+ */
+async function foldersAlong(file) {
+  const [disk, { dirname, resolve }, { fileURLToPath }] = await Promise.all(
+    ["fs/promises", "path", "url"].map(nodeModule),
+  );
+  const folders = [];
+  for (let path = fileURLToPath(file); path;) {
+    const folder = await disk.realpath(dirname(path));
+    const target = await disk.readlink(path).catch(() => null);
+    folders.push(folder);
+    path = target && resolve(folder, target);
+  }
+  return folders;
+}
+
+/**
+ * Whether `file` resolves to a path outside the model's folder, or that of its link's target. In the
+ * Hugging Face cache both are links into CACHE/REPOSITORY/blobs. An entry there is the file, or a link
+ * to CACHE/blobs/XX/HASH, which all repositories share.
  * @param {URL} file
  * @param {URL} model
  */
 async function leavesFolder(file, model) {
-  const [disk, { dirname, join }] = await Promise.all(["fs/promises", "path"].map(nodeModule));
+  const [disk, { basename, dirname, join }] = await Promise.all(
+    ["fs/promises", "path"].map(nodeModule),
+  );
   const real = await disk.realpath(file).catch(() => null);
-  const folders = [await disk.realpath(new URL(".", model)), dirname(await disk.realpath(model))];
-  return real !== null && !folders.some((folder) => real.startsWith(join(folder, "/")));
+  if (real === null) return false;
+  const ofModel = await foldersAlong(model);
+  if (real.startsWith(join(ofModel[0], "/"))) return false;
+  for (const blobs of ofModel.filter((folder) => basename(folder) === "blobs")) {
+    if (dirname(dirname(real)) === join(blobs, "..", "..", "blobs"))
+      return !(await foldersAlong(file)).includes(blobs);
+    if (dirname(real) === blobs) return false;
+  }
+  return !real.startsWith(join(ofModel[ofModel.length - 1], "/"));
 }
 
 /**

@@ -6,7 +6,7 @@
 #include "backends/cuda/runtime/offline.hpp"
 #include "backends/cuda/runtime/queue.hpp"
 #include "ir/printer.hpp"
-#include "system/shared_library.hpp"
+#include "system/environment.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -112,7 +112,7 @@ Architecture architecture_for(const Gpu& gpu) {
 }
 
 Device open_device(const Options& options) {
-  Gpu& gpu = Gpu::get(plan::device_number(options.device));
+  Gpu& gpu = Gpu::get(plan::device_number(options.device).value_or(0));
   int version = 0;
   driver().version(&version);
   const Architecture architecture = architecture_for(gpu);

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "system/byte_source.hpp"
+#include "system/environment.hpp"
 #include "system/private_folder.hpp"
 #include "system/write_file.hpp"
 
@@ -17,11 +18,6 @@ namespace fs = std::filesystem;
 constexpr int kernel_format_version = 1;
 // Room for some thousands of kernels, where a model has some tens.
 constexpr std::uintmax_t most_bytes = 256U << 20U;
-
-fs::path path_in_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 /// The file NAME-KEY.kernel is this line and then the code.
 std::string first_line(const fs::path& path, std::string_view code) {
@@ -57,9 +53,9 @@ void remove_least_used(const fs::path& folder) {
 }  // namespace
 
 fs::path default_cache_dir() {
-  const fs::path chosen = path_in_variable("XDG_CACHE_HOME");
+  const fs::path chosen = fs::path(environment_text("XDG_CACHE_HOME"));
   if (chosen.is_absolute()) return chosen / "tenon";
-  const fs::path home = path_in_variable("HOME");
+  const fs::path home = fs::path(environment_text("HOME"));
   return home.is_absolute() ? home / ".cache/tenon" : fs::path();
 }
 

@@ -101,7 +101,7 @@ void BackupCopies::make_copy(Batch& batch, const Source& tensor, std::uint64_t o
         return tensor->redirect(batch.file, offset);
       } catch (const Error& error) {
         if (context_.settings.budget) throw;
-        context_.note(formatted("spare weights stay in memory: {}", error.what()));
+        context_.note(formatted("backup copies of the weights stay in memory: {}", error.what()));
       }
     }
     std::string bytes;
@@ -120,7 +120,7 @@ bool BackupCopies::use_entry(const Source& tensor) {
   if (!entry || entry->file().bytes().size() < tensor->byte_size()) return false;
   // The entry will probably never be read, so it is checked at the read and not here.
   tensor->redirect(std::make_shared<BackedByEntry>(*tensor, std::move(entry), *label), 0);
-  context_.sources.mark(*tensor, Fate::cached);
+  context_.sources.mark(*tensor, ReadState::cached);
   return true;
 }
 
@@ -142,7 +142,7 @@ void BackupCopies::stream(const Batch& batch, const StoredTensor& tensor,
                           const std::function<void(size_t start, std::string_view piece)>& take) {
   const size_t bytes = tensor.byte_size();
   const std::shared_ptr<void> buffer = allocate_pages(std::min(bytes, piece_bytes));
-  context_.sources.mark(tensor, Fate::read);
+  context_.sources.mark(tensor, ReadState::read);
   for (size_t start = 0; start < bytes; start += piece_bytes) {
     const size_t length = std::min(piece_bytes, bytes - start);
     batch.manifest.read(tensor, start, length, buffer.get());

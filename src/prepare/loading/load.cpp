@@ -16,15 +16,15 @@ Tensor row_major_copy(const TensorView& value) {
   return copy;
 }
 
-Variant choose_variant(const LoadContext& context, const Prepared& object) {
+PackingSite choose_variant(const LoadContext& context, const Prepared& object) {
   const std::optional<Placement>& placement = object.packing.placement;
-  if (!placement || !placement->pack || object.failed_variant == Variant::device)
-    return Variant::host;
-  if (object.failed_variant == Variant::host) return Variant::device;
+  if (!placement || !placement->pack || object.failed_variant == PackingSite::device)
+    return PackingSite::host;
+  if (object.failed_variant == PackingSite::host) return PackingSite::device;
   // With a cache, pack on the host: only that result can be saved for the next start.
   const bool is_large =
       static_cast<int64_t>(object.bytes) >= context.settings.tuning.device_pack_bytes;
-  return is_large && !context.cache ? Variant::device : Variant::host;
+  return is_large && !context.cache ? PackingSite::device : PackingSite::host;
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ Load::Load(LoadContext& context, std::shared_ptr<Prepared> prepared)
       failed_variant(object->failed_variant),
       context_(context),
       variant_(choose_variant(context, *object)) {
-  if (context.cache && object->is_cacheable() && variant_ == Variant::host) {
+  if (context.cache && object->is_cacheable() && variant_ == PackingSite::host) {
     label = context.sources.label_for(object->recipe, object->packing.form());
   }
   if (label && !entry_fault) entry = context.cache->find(*label);
@@ -84,7 +84,7 @@ Task Load::start(Priority priority, bool is_lazy, Staging& staging,
     }
   }
   if (is_for_device) {
-    if (variant_ == Variant::host) {
+    if (variant_ == PackingSite::host) {
       last.after = {context_.scheduler.submit(last)};
       last.name = "copy " + name;
     }
@@ -115,7 +115,7 @@ void Load::add_reads(Job& last, const std::string& name, size_t bytes,
 void Load::read_source(size_t position, size_t start, size_t length) {
   const StoredTensor& tensor = *object->recipe.sources()[position];
   char* elements = elements_[position].view().as<char>();
-  context_.sources.mark(tensor, Fate::read);
+  context_.sources.mark(tensor, ReadState::read);
   const size_t piece =
       context_.cache && reads_ == Resource::read_cached ? hashed_piece_bytes : length;
   for (size_t at = start; at < start + length; at += piece) {
@@ -154,7 +154,7 @@ void Load::check_entry() {
   ++context_.counters.hits;
   context_.counters.mapped_bytes += std::ssize(payload);
   for (const Source& tensor : object->recipe.sources())
-    context_.sources.mark(*tensor, Fate::cached);
+    context_.sources.mark(*tensor, ReadState::cached);
 }
 
 void Load::make_from_sources() {
@@ -180,7 +180,7 @@ void Load::make_from_sources() {
 
 void Load::place() {
   const Placement& placement = *object->packing.placement;
-  const bool is_packed = variant_ == Variant::host;
+  const bool is_packed = variant_ == PackingSite::host;
   if (is_packed && !on_host) return;
   try {
     result = is_packed ? placement.copy(*on_host)
@@ -227,7 +227,7 @@ bool mend_table(LoadContext& context, const Prepared& table) {
     was_damaged = true;
   }
   if (!was_damaged) return false;
-  context.sources.mark(tensor, Fate::read);
+  context.sources.mark(tensor, ReadState::read);
   --context.counters.hits;
   ++context.counters.misses[static_cast<int>(Miss::overwritten)];
   return true;

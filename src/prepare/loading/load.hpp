@@ -27,7 +27,7 @@ class Load : public std::enable_shared_from_this<Load> {
   std::shared_ptr<Entry> entry;  ///< Null if the object is made from its sources.
   std::optional<Label> label;    ///< Set once the digests are known, if the object is cached.
   std::optional<Miss> entry_fault;
-  std::optional<Variant> failed_variant;
+  std::optional<PackingSite> failed_variant;
   std::optional<Tensor> on_host;
   Staging::Loans loans;  ///< Read buffers, no longer in use when `finish` is called.
   /// The finished object. If this is empty and the load did not fail, another attempt is needed:
@@ -44,7 +44,7 @@ class Load : public std::enable_shared_from_this<Load> {
   void place();
 
   LoadContext& context_;
-  Variant variant_ = Variant::host;
+  PackingSite variant_ = PackingSite::host;
   std::optional<Resource> reads_;
   std::vector<Tensor> elements_;
   std::vector<BlockDigests> digests_;

@@ -17,7 +17,7 @@ inline Range range_of(const StoredTensor& tensor) {
 }
 
 /// What has become of a stored tensor. The state only advances, in the order listed.
-enum class Fate { unplanned, pending, cached, read };
+enum class ReadState { unplanned, pending, cached, read };
 
 class Manifest {
  public:

@@ -8,7 +8,7 @@
 namespace tenon::prepare {
 
 /// Where an object that lives on a device is packed.
-enum class Variant { host, device };
+enum class PackingSite { host, device };
 
 /// The two ways to put an object on a device, which give the same bytes: pack on the host and
 /// `copy`, or `pack` on the device. Each returns the finished device tensor, or throws. In both
@@ -81,7 +81,7 @@ struct Prepared {
   bool has_entry = false;
   bool has_failed = false;
   std::optional<Miss> entry_fault;
-  std::optional<Variant> failed_variant;
+  std::optional<PackingSite> failed_variant;
   int pins = 0;
   std::uint64_t last_use = 0;
   Task load;

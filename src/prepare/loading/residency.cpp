@@ -70,7 +70,7 @@ void Residency::pin(const StepWeights& step, Demand demand) {
   }
   claimed_bytes_ -= work;
   if (work > 0) unpinned_.notify_all();
-  pump();
+  start_prefetches();
   if (!context_.settings.budget && !context_.trace) step.is_resident = true;
 }
 
@@ -120,7 +120,7 @@ void Residency::await_objects(Lock& lock, const StepWeights& step, Demand demand
 
     // No prefetch may take the room that this step is waiting for.
     starved_steps_ += obstacle ? 1 : 0;
-    pump();
+    start_prefetches();
     lock.unlock();
     const Failure failure = context_.scheduler.wait(own ? own : obstacle, current_deadline());
     lock.lock();
@@ -133,7 +133,7 @@ void Residency::await_objects(Lock& lock, const StepWeights& step, Demand demand
 void Residency::unpin(const StepWeights& step) {
   const Lock lock(mutex_);
   release(step);
-  pump();
+  start_prefetches();
 }
 
 void Residency::release(const StepWeights& step) {

@@ -56,7 +56,7 @@ class Residency {
   void await_objects(Lock& lock, const StepWeights& step, Demand demand);
   void release(const StepWeights& step);
   void look_ahead(PlanWeights& plan);
-  void pump();
+  void start_prefetches();
   bool try_prefetch(const std::shared_ptr<Prepared>& object, const StepWeights& use);
   /// Makes room for `bytes` by evicting objects that the next `steps` steps do not use. If that
   /// fails it evicts nothing, and `obstacle` may be set to a load or a write to wait for.

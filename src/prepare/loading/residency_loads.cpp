@@ -21,7 +21,7 @@ void Residency::prefetch(PlanWeights& plan) {
   if (context_.settings.tuning.priorities == 0) {
     std::ranges::sort(plan.wanted, {}, [](size_t step) { return digest_of(std::to_string(step)); });
   }
-  pump();
+  start_prefetches();
 }
 
 /// Chooses the next steps to prefetch for. Each object that a prefetch evicts must be loaded again
@@ -40,7 +40,7 @@ void Residency::look_ahead(PlanWeights& plan) {
   }
 }
 
-void Residency::pump() {
+void Residency::start_prefetches() {
   if (starved_steps_ > 0) return;
   for (PlanWeights* plan : plans_) {
     for (; !plan->wanted.empty(); plan->wanted.pop_front()) {
@@ -143,7 +143,7 @@ void Residency::finish(Load& load, bool has_failed) noexcept {
   load.on_host.reset();
   staging_.take_back(load.loans);
   drop_if_unused(load.object);
-  pump();
+  start_prefetches();
   if (loads_ == 0) staging_.clear();
 }
 

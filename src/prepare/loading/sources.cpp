@@ -71,17 +71,17 @@ void Sources::save_digests() {
   for (SourceRecord& record : records) cache_->save(std::move(record));
 }
 
-void Sources::mark(const StoredTensor& tensor, Fate fate) {
+void Sources::mark(const StoredTensor& tensor, ReadState fate) {
   if (!tensor.source()) return;
   const std::lock_guard lock(mutex_);
-  Fate& known = fates_[range_of(tensor)];
+  ReadState& known = fates_[range_of(tensor)];
   known = std::max(known, fate);
 }
 
-Fate Sources::fate_of(const StoredTensor& tensor) const {
+ReadState Sources::read_state_of(const StoredTensor& tensor) const {
   const std::lock_guard lock(mutex_);
   const auto found = fates_.find(range_of(tensor));
-  return found == fates_.end() ? Fate::unplanned : found->second;
+  return found == fates_.end() ? ReadState::unplanned : found->second;
 }
 
 }  // namespace tenon::prepare

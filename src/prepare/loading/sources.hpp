@@ -19,8 +19,8 @@ class Sources {
   bool has_unsaved_digests() const;
   void save_digests();
 
-  void mark(const StoredTensor& tensor, Fate fate);
-  Fate fate_of(const StoredTensor& tensor) const;
+  void mark(const StoredTensor& tensor, ReadState fate);
+  ReadState read_state_of(const StoredTensor& tensor) const;
 
  private:
   struct File {
@@ -34,7 +34,7 @@ class Sources {
   const Cache* cache_;
   mutable std::mutex mutex_;
   std::map<std::shared_ptr<const ByteSource>, File> files_;
-  std::map<Range, Fate> fates_;
+  std::map<Range, ReadState> fates_;
 };
 
 }  // namespace tenon::prepare

@@ -1,5 +1,7 @@
 #include "prepare/loading/trace.hpp"
 
+#include <rapidjson/writer.h>
+
 #include "base/text.hpp"
 
 namespace tenon::prepare {
@@ -10,12 +12,10 @@ constexpr int format_version = 1;
 constexpr std::size_t most_events = 1'000'000;
 
 std::string json_string(std::string_view name) {
-  std::string text = "\"";
-  for (const char letter : printable(name)) {
-    if (letter == '"' || letter == '\\') text += '\\';
-    text += letter;
-  }
-  return text + '"';
+  const std::string text = printable(name);
+  rapidjson::StringBuffer quoted;
+  rapidjson::Writer<rapidjson::StringBuffer>(quoted).String(text.c_str());
+  return quoted.GetString();
 }
 
 double microseconds(Clock::duration time) {

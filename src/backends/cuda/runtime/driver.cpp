@@ -1,6 +1,7 @@
 #include "backends/cuda/runtime/driver.hpp"
 
 #include "base/text.hpp"
+#include "system/environment.hpp"
 #include "system/shared_library.hpp"
 
 namespace tenon::cuda {

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/text.hpp"
+#include "system/environment.hpp"
 
 namespace tenon::cuda {
 namespace {
