@@ -1,7 +1,7 @@
 // Tenon under PONNI's names, for programs that were written for it. See docs/ponni.md.
 #pragma once
 
-// Those programs rely on these.
+// Programs written for PONNI rely on these includes.
 #include <Kokkos_Core.hpp>
 #include <algorithm>
 #include <fstream>

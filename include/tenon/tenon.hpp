@@ -51,7 +51,8 @@ struct Options {
   std::vector<std::string> disabled_passes;
   /// Replaces Tenon's thread pool, with an OpenMP team for instance.
   Executor executor;
-  /// The outputs to compute, in this order. Empty means all. What only others need is never read.
+  /// The outputs to compute, in this order. Empty means all. Weights that only other outputs need
+  /// are never read.
   std::vector<std::string> outputs;
   /// Whether weights may be read and packed on other threads, while the first run goes on.
   bool background = true;
@@ -59,7 +60,7 @@ struct Options {
   bool trace = false;
   /// Changes the thresholds of preparation, by their names in `Stats::tuning`.
   std::map<std::string, std::int64_t> tuning;
-  /// A model that passes one of these is refused.
+  /// A model that exceeds one of these limits is refused.
   Limits limits;
   /// Optional inputs that every call will give. They join `inputs()`, after the others and in this
   /// order, and their stored values are never read.
@@ -158,10 +159,11 @@ class Engine {
   /// From a serialised model, which is copied. It cannot have external data.
   static Engine from_bytes(std::span<const std::byte> model, const Options& options = {});
 
-  /// Those that a call must give.
+  /// The inputs that a call must give.
   const std::vector<TensorInfo>& inputs() const;
-  /// Those that have an initializer. It is compiled in as a weight, and a call that gives another
-  /// value gets a plan of its own. `plan()` does not describe that one; see `Options::overrides`.
+  /// The inputs that have an initializer, which is compiled in as a weight. A call that gives
+  /// another value gets a plan of its own, which `plan()` does not describe; see
+  /// `Options::overrides`.
   const std::vector<TensorInfo>& optional_inputs() const;
   const std::vector<TensorInfo>& outputs() const;
   const Metadata& metadata() const;

@@ -104,7 +104,7 @@ struct BasicTensorView {
     location = other.location;
   }
 
-  /// The same view, of a pointer that points there.
+  /// The same view, with `data` marked as pointing to memory at `place`. Nothing is copied.
   BasicTensorView at(Location place) const {
     BasicTensorView view = *this;
     view.location = place;

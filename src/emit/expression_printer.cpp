@@ -93,7 +93,7 @@ ExpressionPrinter::Term ExpressionPrinter::cast(const Term& value, ElementType f
 
 ExpressionPrinter::Term ExpressionPrinter::apply(Function function, ElementType type,
                                                  const std::vector<Term>& arguments) {
-  // On truth values these are logic.
+  // Only truth values get here with a bitwise function: and is min, or is max, and xor is a != b.
   if (function == Function::bit_and) function = Function::minimum;
   if (function == Function::bit_or) function = Function::maximum;
   if (function == Function::bit_xor) function = Function::subtract;

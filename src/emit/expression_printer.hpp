@@ -7,15 +7,16 @@
 
 namespace tenon::emit {
 
-/// The integers that every program holds exactly are those below this.
+/// float32 holds every integer below this exactly.
 inline constexpr double largest_integer = 0x1p24;
-/// The least number type, a pair of float16, holds the integers below this.
+/// The narrowest number type, a pair of float16, holds every integer below this exactly.
 inline constexpr double always_exact = 2048;
 
 /// The shortest literal that reads back as the same float or double.
 std::string literal_text(double value, ElementType type, const Dialect& dialect);
 
-/// What a floating-point type cannot do of this expression; empty if it can do all.
+/// Names the first part of the expression that cannot be computed in floats, such as "bit_and of
+/// integers". Empty if there is none.
 std::string find_unprintable(const ir::Expression& expression);
 
 class ExpressionPrinter {

@@ -97,7 +97,7 @@ class ProgramPrinter {
   void print_dense(const Statement& statement, const Contract& contract, const DenseLayer& layer) {
     if (contract.continues) return call_dense("continue_dense", layer);
     if (statement.reduced <= 1) return call_dense("dense", layer);
-    // The sum of each tap of a convolution joins the total by itself.
+    // In a convolution, each tap's channels are summed apart and then added to the total.
     const auto set_each = [&](const std::string& result) {
       loops(statement.extents, 0, statement.extents.size() - statement.reduced,
             [&] { out_.line("{} = {};", element(statement.target), result); });

@@ -6,7 +6,7 @@
 
 namespace tenon::emit {
 
-/// Each node that needs more of its integers than a floating-point type can give, and why.
+/// Each node whose integer arithmetic cannot be done in floats, and why.
 std::vector<std::string> list_unprintable(const ir::Graph& graph);
 
 struct PrintedProgram {

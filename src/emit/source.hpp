@@ -17,7 +17,7 @@ class Source {
   void line(std::string_view pattern, const Arguments&... arguments) {
     add(formatted(pattern, arguments...));
   }
-  /// After a blank line, unless it starts a block.
+  /// The comment follows a blank line, unless it starts a block.
   void comment(const std::string& text);
   void open(const std::string& head);
   /// `tail` follows the brace.

@@ -174,7 +174,7 @@ class TilePrinter {
     return formatted("embed::spread<{}>(warp, {})", sizes, start);
   }
 
-  /// Declares a buffer as a plain array, and brings all that it holds so far into it.
+  /// Declares a buffer as each lane's own array, and gathers into it the pieces that are in tiles.
   void make_own(int index) {
     const Buffer& buffer = program_.buffers[index];
     const std::string& name = names_[index];

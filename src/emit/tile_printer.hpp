@@ -13,11 +13,11 @@ struct PrintedTiles {
   std::vector<embed::Layer> layers;
   embed::TileFootprint footprint;
 
-  /// As an initialiser.
+  /// `footprint` as a C++ initialiser.
   std::string footprint_text() const;
 };
 
-/// For an unscheduled program whose ports and parameters have their offsets. There is none if it
+/// For an unscheduled program whose ports and parameters have their offsets. Nothing if the program
 /// would not gain from tensor cores, or if it computes with integers.
 std::optional<PrintedTiles> print_tiles(const sample::Program& program,
                                         const std::vector<std::string>& names);

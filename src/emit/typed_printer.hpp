@@ -14,7 +14,7 @@ struct TypedDialect {
   std::array<const char*, 2> to_integer;
   std::array<const char*, 2> to_float;
   const char* integer_function;  ///< {name}, {arguments}, {their type}
-  const char* failing_function;  ///< The same, for one that reports a division by zero.
+  const char* failing_function;  ///< The same, for a function that reports a division by zero.
   const char* integer;           ///< {bits}, {the low 32 of them, signed}
   const char* select;            ///< {condition}, {yes}, {no}
 };

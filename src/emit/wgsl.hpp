@@ -17,7 +17,7 @@ inline constexpr Dialect wgsl_dialect{
     .variable = "var {} = {};",
 };
 
-/// It has neither overloads nor templates, so a type is part of a name, or a constant argument.
+/// WGSL has neither overloads nor templates, so a type is part of a name, or a constant argument.
 inline constexpr TypedDialect typed_wgsl_dialect{
     .plain = wgsl_dialect,
     .type = "{}",

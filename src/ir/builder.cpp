@@ -10,13 +10,15 @@
 namespace tenon::ir {
 namespace {
 
-// A constant that is generated or broadcast to more elements than this is made when it runs.
+// An Iota or a broadcast of more elements than this is computed at run time, not as a constant.
 constexpr int64_t largest_generated_constant = int64_t{1} << 20;
 
-// No memory holds this many, and it leaves the operators room to double a size or to add a few.
+// More elements than any memory holds, yet far enough below INT64_MAX for an operator to double a
+// size without overflow.
 constexpr double most_elements = 0x1p56;
 
-/// Free and empty axes do not excuse the others, from which strides and windows are computed.
+/// Symbolic and empty axes count as 1, because strides and windows are still computed from the
+/// other axes and must not overflow.
 void check_size(const TensorType& type) {
   double count = 1;
   for (const Size& size : type.shape) {
@@ -147,7 +149,7 @@ Value Builder::add_again(const Graph& source, const Node& node, const Values& op
   const auto is_same = [&](NodeId old, const Value& value) {
     return source[old].digest == value.node().digest;
   };
-  // A pass replaces a Loop's body, and leaves its digest.
+  // A pass may replace a Loop's body without updating the Loop's digest, so a Loop is hashed again.
   if (node.is<Loop>() || !std::ranges::equal(node.operands, operands, is_same))
     return add(node.primitive, operands, node.type);
   check_deadline();

@@ -48,7 +48,7 @@ class Builder {
 
   Facts& facts() const { return facts_; }
   const Graph& graph() const { return graph_; }
-  /// The small results of `evaluate_now`, so that a chain of them takes linear time.
+  /// A cache of the small results of `evaluate_now`, so that a chain of calls takes linear time.
   KnownValues& evaluated() { return evaluated_; }
 
   /// Makes room for about this many nodes.
@@ -62,7 +62,8 @@ class Builder {
   /// arithmetic on sizes folds. It trusts its arguments; ir/operations.hpp checks them.
   Value add(Primitive primitive, const Values& operands, TensorType type);
 
-  /// `add` for a node of `source`. It is quick where the operands are the same computations here.
+  /// `add` for a node of `source`. If the operands have the same digests here as in `source`, the
+  /// node is reused without being simplified or hashed again.
   Value add_again(const Graph& source, const Node& node, const Values& operands);
 
   Value input(TensorType type);
@@ -70,7 +71,7 @@ class Builder {
   Value constant(Tensor tensor);
   /// A number that is part of the program, as a rank-0 tensor. Never use it for a learned value.
   Value literal(Scalar value, ElementType type);
-  /// For a 16-bit float it keeps float32's precision, in which it will be used.
+  /// A 16-bit float literal keeps float32's precision, because arithmetic on it is in float32.
   Value literal(double value, ElementType type) {
     const bool is_half = is_float(type) && bit_width(type) < 32;
     return literal(to_scalar(value, is_half ? ElementType::float32 : type), type);
@@ -81,7 +82,7 @@ class Builder {
   /// 0, 1, ... `length` - 1.
   Value iota(const Size& length, ElementType type = ElementType::int64);
 
-  /// Copies a node that depends on no input, and all under it, from another graph.
+  /// Copies a node that depends on no input, with all its ancestors, from another graph.
   Value copy(const Graph& source, NodeId id);
 
   /// The graph that computes `outputs`, without dead nodes.

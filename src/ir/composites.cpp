@@ -112,7 +112,7 @@ Value layer_norm(const Value& x, const Value& scale, const Value& bias, Operand 
 }
 
 Value attention(const Value& q, const Value& k, const Value& v, Operand scale, const Value& mask) {
-  // The two products check and fit the shapes; they are then left dead.
+  // The two products are built only to check and broadcast the shapes; they become dead nodes.
   const int rank = std::max({q.rank(), k.rank(), v.rank()});
   const Value scores = matmul(with_rank(q, rank), k);
   const Value result = matmul(scores, v);

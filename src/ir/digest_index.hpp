@@ -24,7 +24,7 @@ class DigestIndex {
   void grow();
   size_t wrapped(size_t position) const { return position & (slots_.size() - 1); }
 
-  /// Their number is a power of two, and at most half are taken.
+  /// The number of slots is a power of two, and at most half are taken.
   std::vector<Slot> slots_;
 };
 

@@ -24,8 +24,8 @@ ElementType result_type(Function function, const Values& operands) {
   return family == Family::comparison ? ElementType::boolean : type;
 }
 
-/// Folding a number at once keeps expressions on literals from growing. As in any other arithmetic,
-/// only a cast rounds to 16 bits.
+/// Evaluates an expression of literals at once, so that such expressions do not grow. Arithmetic on
+/// 16-bit floats is done in float32, as everywhere: only a cast rounds to 16 bits.
 Scalar value_of(Expression expression) {
   for (Instruction& instruction : expression.instructions) {
     if (is_float(instruction.type) && bit_width(instruction.type) < 32 &&

@@ -53,7 +53,7 @@ std::optional<ElementType> lane_type(const Expression& expression) {
         return std::nullopt;
     } else if (function != Function::operand) {
       const auto argument_fits = [&](int argument) { return fits(all[argument].type); };
-      // A sum of truth values, say, would leave 0 and 1.
+      // Only these keep truth values at 0 or 1. A sum of two, for example, could give 2.
       const bool is_logic = function == Function::minimum || function == Function::maximum ||
                             function == Function::select || function == Function::literal ||
                             info(function).family == Family::comparison;

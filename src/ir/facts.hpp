@@ -36,7 +36,7 @@ class Facts {
  public:
   /// `value` is the symbol's value in the current call, if there is a call.
   Size add_symbol(std::string name, std::optional<int64_t> value);
-  /// Frees the other symbols' numbers for new ones, and drops the guards that mention them.
+  /// Frees the numbers of the symbols that are not live, and drops the guards that mention them.
   void keep_symbols(const std::vector<bool>& is_live);
   int symbol_count() const { return static_cast<int>(names_.size()); }
   /// Makes a new call the current one.

@@ -23,7 +23,7 @@ struct TensorType {
 
 /// The earliest time at which a node's value can be known.
 enum class Origin {
-  constant,  ///< When the model is prepared. The node and those under it are a recipe.
+  constant,  ///< When the model is prepared. The node and its ancestors are a recipe.
   sizes,     ///< When the symbols are bound.
   data,      ///< Only by running.
 };
@@ -48,7 +48,7 @@ struct Node {
     return std::holds_alternative<Kind>(primitive);
   }
   bool is_constant() const { return origin == Origin::constant; }
-  /// That of a MatMul or a Conv, if it has one.
+  /// The epilogue of a MatMul or a Conv. Null if it is empty, and for any other node.
   const Expression* epilogue() const;
   /// A Map's expression, or an epilogue, which may be empty. Null for any other node.
   const Expression* expression() const;
@@ -71,7 +71,8 @@ std::vector<int> count_uses(const Graph& graph);
 
 using KnownValues = std::unordered_map<NodeId, Tensor>;
 
-/// `roots` and every node under them, in ascending order. It does not look under a `known` node.
+/// `roots` and every node that they depend on, in ascending order. The search does not follow the
+/// operands of a `known` node.
 std::vector<NodeId> ancestors(const Graph& graph, std::span<const NodeId> roots,
                               const KnownValues& known = {});
 

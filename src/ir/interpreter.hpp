@@ -14,7 +14,7 @@ void evaluate(const Node& node, Symbols symbols, std::span<const TensorView> ope
 std::vector<Tensor> interpret(const Graph& graph, Symbols symbols,
                               std::span<const TensorView> inputs);
 
-/// Computes a node that depends on no input, reading the stored tensors under it.
+/// Computes a node that depends on no input, reading the stored tensors that it depends on.
 Tensor evaluate_constant(const Graph& graph, NodeId id, Symbols symbols = {},
                          const KnownValues& known = {});
 

@@ -6,8 +6,9 @@
 
 namespace tenon::ir {
 
-/// These bring large tables from the C library, and each comes from one operator alone. A build
-/// that is cut down keeps one if it keeps its operator, or one whose derivative needs it.
+/// The functions below link large tables from the C library, and each comes from one operator
+/// alone. So a build for a subset of operators keeps a function only with that operator, or with an
+/// operator whose derivative uses the function: Sinh's uses cosh.
 constexpr bool is_kept(Function function) {
   const auto has = [](std::string_view name) {
     return tenon::is_kept(&BuildSubset::operators, name);

@@ -67,7 +67,8 @@ Value select(const Value& condition, Operand yes, Operand no);
 
 // Rearranging.
 
-/// `x`, whose shape must equal `shape` on this call, with exactly those expressions as its shape.
+/// `x`, with its sizes restated as those of `shape`, such as [s0, 4] for [s1, 4]. The two shapes
+/// must be equal on this call.
 Value with_shape(const Value& x, const Shape& shape);
 Value reshape(const Value& x, const Shape& shape);
 /// Merges the axes [first, last) into one.

@@ -171,7 +171,7 @@ struct Forest {
 
 template <class T>
 concept AnySource = AnyOf<T, Input, Stored, Sizes, Iota>;
-/// For the rules that a composite's decomposition makes right, whatever the composite is.
+/// For a rule that holds for any composite, because it relies only on the decomposition.
 template <class T>
 concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Resample, Forest>;
 /// The primitives that compute, and so need a kernel of each back end.

@@ -131,7 +131,8 @@ Value broadcast_to(const Value& x, const Shape& shape) {
 Value slice(const Value& x, int axis, const Size& start, const Size& length, int64_t step) {
   axis = normalise_axis(axis, x.rank());
   Facts& facts = x.facts();
-  // Stated on the ends rather than the elements, so that they also hold for an empty slice.
+  // The bounds are on the half-open range [low, high), not on the first and last elements, so that
+  // they also hold for an empty slice.
   const Size past = start + (length - 1) * step + (step > 0 ? 1 : 0);
   const Size low = step > 0 ? start : past;
   const Size high = step > 0 ? past : start + 1;

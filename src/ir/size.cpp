@@ -28,7 +28,7 @@ struct Size::Factor {
   Size left;
   Size right;
   Bounds bounds{};
-  std::string text;  // Also its identity, and its place in the order of factors.
+  std::string text;  // Factors are compared and sorted by this text.
 };
 
 struct Size::Term {

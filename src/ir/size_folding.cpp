@@ -42,8 +42,9 @@ std::optional<Size> held_in(ElementType type, const Size& size, Facts& facts) {
   return fits ? std::optional(size) : std::nullopt;
 }
 
-/// Sizes have no upper limit, where an int64 wraps. So large numbers are left to the interpreter,
-/// but for the largest, which means "all the way" and is only chosen or compared.
+/// Arithmetic on sizes cannot wrap as an int64 tensor's does, so large numbers are left to the
+/// interpreter. They may still be selected or compared, as with a Slice's INT64_MAX for "to the
+/// end".
 bool may_overflow(Function function, const Size& size) {
   const bool only_chooses = function == Function::select || function == Function::minimum ||
                             function == Function::maximum ||
@@ -93,7 +94,7 @@ std::optional<Size> fold_expression(const Expression& expression, const SizeList
     const auto& [function, type, positions, literal] = instruction;
     SizeList arguments;
     for (const int position : instruction.used_arguments()) arguments.push_back(results[position]);
-    // Some exporters carry sizes in floats. They may be moved and cast there, and no more.
+    // Some exporters carry sizes in floats. Moves and casts of those fold, but not arithmetic.
     const bool carries =
         is_size_type(type) || type == ElementType::float32 || type == ElementType::float64;
     std::optional<Size> result;
@@ -130,7 +131,8 @@ std::optional<SizeList> fold_map(const Map& map, const Values& operands,
   return results;
 }
 
-/// Runs a primitive that only moves elements on their positions in one pool of all operands.
+/// Folds a primitive that only moves elements. The operands' sizes go into one list, and the
+/// interpreter runs the primitive on their positions in that list.
 std::optional<SizeList> fold_movement(const Primitive& primitive, const Values& operands,
                                       const std::vector<SizeList>& contents, const Dims& shape) {
   const Node node{.primitive = primitive};

@@ -18,12 +18,14 @@ std::optional<std::vector<Size>> fold_sizes(const Primitive& primitive, const Va
 /// Whether a guard only says that a size fits the type in which the model carries it.
 bool is_range_guard(const Condition& guard);
 
-/// Marks the symbols that a node which depends on no input needs, down to the `known` nodes.
+/// Marks the symbols used by a node that depends on no input, and by its ancestors as far as the
+/// `known` nodes.
 void mark_symbols(const Graph& graph, NodeId id, std::vector<bool>& marks,
                   const KnownValues& known = {});
 void mark_symbols(const std::vector<Size>& sizes, std::vector<bool>& marks);
 
-/// The value of a node that depends on no input. Sizes that it needs are specialised.
+/// The value of a node that depends on no input. Each symbol that the value depends on is fixed at
+/// the current call's value, with a guard.
 Tensor evaluate_now(const Value& value);
 
 }  // namespace tenon::ir

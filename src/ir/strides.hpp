@@ -12,7 +12,7 @@ struct ViewStrides {
 };
 ViewStrides strides_of(const View& view, const Dims& operand, Symbols symbols = {});
 
-/// Element i of a gather's result is data[i . data + indices[i . indices] * step].
+/// The gather's result at index i is x[dot(i, data) + positions[dot(i, indices)] * step].
 struct GatherStrides {
   Dims data;  ///< Both have the result's rank.
   Dims indices;

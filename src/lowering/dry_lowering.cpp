@@ -18,7 +18,7 @@ using Kind = Outcome::Kind;
 // Stand-ins for the operands of a host operator are not made beyond this many elements.
 constexpr int64_t most_stand_in_elements = int64_t{1} << 22;
 
-/// A type that the node names itself, and that Tenon lacks.
+/// Throws if an attribute, such as Cast's `to`, names an element type that Tenon lacks.
 void check_named_types(const onnx::Node& node, const Scope& scope) {
   for (const auto& [name, given] : node.attributes) {
     const auto* code = std::get_if<int64_t>(scope.resolve(given));
@@ -29,7 +29,7 @@ void check_named_types(const onnx::Node& node, const Scope& scope) {
   }
 }
 
-/// An unknown value is an empty one.
+/// An empty Value stands for a value that is unknown.
 class DryLowering final : public ops::Driver {
  public:
   DryLowering(const onnx::Model& model, std::optional<int64_t> free_size)
@@ -57,7 +57,7 @@ class DryLowering final : public ops::Driver {
   const Limits& limits() const override { return model_.limits; }
   std::vector<Size> sizes_of(const Value& integers) override { return inputs_.sizes(integers); }
   Tensor contents_of(const Value& value) override { return inputs_.contents(value); }
-  /// A rank is not a thing to guess.
+  /// The answer decides a rank, so it is never guessed: a symbolic size throws MissingFact.
   bool is_one(const Size& size) override { return facts_.specialise(size) == 1; }
 
   std::optional<Values> lower_in_place(const onnx::Graph& graph, const Values& inputs) override {
@@ -112,7 +112,7 @@ class DryLowering final : public ops::Driver {
 
   void check_output(const onnx::ValueInfo& output, const Scope& scope) {
     const Key key = scope.key_of(output.name);
-    // `list_unsupported` has an output that is declared as a sequence.
+    // `list_unsupported` already reports an output that is declared as a sequence.
     if (output.kind == "sequence") return;
     if (const Value value = value_of(key)) check_output_type(output, value.type());
   }
@@ -198,7 +198,7 @@ class DryLowering final : public ops::Driver {
     if (const onnx::Function* function = find_function(model_, node))
       return bind(node, call(*function, node, scope));
     const ops::Operator* row = ops::find_operator(node);
-    // `list_unsupported` has these.
+    // `list_unsupported` already reports an unknown operator or domain.
     if (row == nullptr || row->lower == nullptr || !scope.opsets().contains(node.domain))
       throw Skipped{};
 
@@ -215,7 +215,7 @@ class DryLowering final : public ops::Driver {
     bind_results(node, apply(*row, view, node));
   }
 
-  /// A node that fails gets a second try, without what earlier ones assumed about the sizes.
+  /// A node that fails gets a second try, without the guards that earlier nodes added.
   ops::Results apply(const ops::Operator& row, ops::Node& view, const onnx::Node& node) {
     builder_.set_name(label_of(node));
     const NodeId first = builder_.graph().size();
@@ -307,7 +307,7 @@ class DryLowering final : public ops::Driver {
     return results;
   }
 
-  /// One trip of a host operator's subgraph. It gives zeros, which also end a Loop.
+  /// Lowers one trip of a host operator's subgraph. Returns zeros, so a Loop's condition is false.
   std::vector<Tensor> try_body(const onnx::Graph& body, std::span<const TensorView> given) {
     for (const std::string_view name : names_captured_by(body))
       value_of(scopes_.back()->key_of(name));
@@ -333,7 +333,8 @@ class DryLowering final : public ops::Driver {
     return results;
   }
 
-  /// Values of the symbols at which the operands fit together, as a host operator trusts them to.
+  /// Small values of the symbols that pass the operands' guards, since a host operator assumes that
+  /// its operands' shapes agree.
   std::vector<int64_t> small_sizes(const Values& operands) const {
     std::vector<bool> is_used(facts_.symbol_count());
     for (const Value& operand : operands) {
@@ -373,7 +374,7 @@ class DryLowering final : public ops::Driver {
       for (const Size& size : operand.shape())
         shape.push_back(host.body == nullptr || size.is_constant() ? size.evaluate(symbols) : 1);
       if (element_count(shape) > most_stand_in_elements) throw NeedsData{};
-      // Ones give a Loop a trip, and zeros are valid indices.
+      // Ones make a Loop run one trip. Other operators get zeros, which are valid indices.
       const std::array number{host.body != nullptr ? 1.0 : 0.0};
       elements.push_back(tensor_of_reals(operand.type(), {}, number));
       view = {elements.back().data(), operand.type(), shape, Dims::filled(shape.size(), 0)};
@@ -404,7 +405,7 @@ class DryLowering final : public ops::Driver {
   const onnx::Model& model_;
   std::optional<int64_t> free_size_;
   Facts facts_;
-  bool has_guesses_ = false;  // That `facts_` has no record of.
+  bool has_guesses_ = false;  // Whether there were guesses that `facts_` has no record of.
   Builder builder_;
   StageInputs inputs_;
   Key key_count_ = 0;

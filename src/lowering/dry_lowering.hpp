@@ -1,5 +1,5 @@
-// One pass over a whole model that lowers each node only to see whether that works. What depends on
-// data gets a stand-in, and what reads a value that is unknown is skipped.
+// One pass over a whole model that lowers each node only to see whether that works. A value that
+// depends on data gets a stand-in, and a node that reads an unknown value is skipped.
 #pragma once
 
 #include <optional>
@@ -9,14 +9,14 @@
 
 namespace tenon::lowering {
 
-/// What became of a node. One that is met several times keeps its worst outcome.
+/// What became of a node. A node that is met several times keeps its worst outcome.
 struct Outcome {
   enum class Kind { skipped, lowered, waits, failed };
 
   Kind kind = Kind::skipped;
   std::string place;   ///< `node "head" (Gemm)`
   std::string reason;  ///< Why it failed, or what it waits for.
-  /// That it failed cannot be the fault of a size that was guessed.
+  /// Whether the failure is real, and cannot have been caused by a guessed size.
   bool is_certain = false;
 };
 

@@ -27,7 +27,7 @@ class Walk {
  private:
   using Names = std::vector<std::string_view>;
 
-  /// Returns the names that it takes from outside.
+  /// Returns the names that the graph captures from enclosing scopes.
   Names visit(const onnx::Graph& graph) {
     std::unordered_map<std::string_view, const onnx::Node*> producers;
     std::unordered_map<std::string_view, const StoredTensor*> stored;

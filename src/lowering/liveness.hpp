@@ -9,7 +9,7 @@ namespace tenon::lowering {
 
 using TensorSet = std::set<const StoredTensor*>;
 
-/// Without those that only the `skipped` branches use.
+/// Leaves out the tensors that only the `skipped` branches use.
 TensorSet reachable_tensors(const onnx::Model& model,
                             const std::set<const onnx::Graph*>& skipped = {});
 

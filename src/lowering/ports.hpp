@@ -1,12 +1,12 @@
-// A model's inputs and outputs, made into those that the user asks for and the IR can hold.
+// Adapts a model's inputs and outputs to what the user asks for and what the IR can hold.
 #pragma once
 
 #include "onnx/model.hpp"
 
 namespace tenon::lowering {
 
-/// Makes these optional inputs ordinary ones, after the others, and drops their initializers.
-/// Throws for a name that is not one.
+/// Turns the named optional inputs into required ones, after the other inputs, and drops their
+/// initializers. Throws for a name that is not an optional input.
 void override_initializers(onnx::Model& model, const std::vector<std::string>& names);
 
 /// Every model goes through this before it is lowered. Returns a line for each operator, opset,

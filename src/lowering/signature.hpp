@@ -11,14 +11,14 @@ namespace tenon::lowering {
 /// A place in the table of tensors that the stages of a run share. The inputs come first.
 using Slot = int;
 
-/// The tensors of a run, as far as it has come.
+/// The tensors that a run has produced so far, after its inputs.
 struct Slots {
   std::span<const TensorView> tensors;
   /// Replaces a tensor that is on a device with a copy on the host.
   FunctionRef<void(Slot)> fetch;
 
   const TensorView& operator[](Slot slot) const { return tensors[slot]; }
-  /// For when its elements are needed too.
+  /// The tensor on the host, for a caller that reads its elements and not just its shape.
   const TensorView& readable(Slot slot) const {
     if (tensors[slot].location != Location::host) fetch(slot);
     return tensors[slot];
@@ -43,17 +43,18 @@ struct Signature {
     Scalar value;
   };
 
-  std::vector<Tensor> tensors;  ///< Those that no earlier stage has checked.
-  int symbol_count = 0;         ///< Earlier stages bound those that have no source here.
+  std::vector<Tensor> tensors;  ///< The tensors that no earlier stage has checked.
+  int symbol_count = 0;         ///< A symbol with no source here was bound by an earlier stage.
   std::vector<Source> sources;
-  std::vector<Element> elements;  ///< That lowering took as fixed.
+  std::vector<Element> elements;  ///< The input values that lowering took as fixed.
   std::vector<ir::Condition> guards;
 
-  /// Whether the call is one that it serves; if so, `symbols` are bound.
+  /// Whether the stage serves this call. If so, `symbols` hold the call's values.
   bool match(const Slots& slots, std::vector<int64_t>& symbols) const;
 };
 
-/// An element that may become a symbol. Others, such as a Slice's "to the end", are taken as fixed.
+/// Whether an element may become a symbol. Any other value, such as a Slice's INT64_MAX for "to the
+/// end", is taken as fixed.
 inline bool is_plain_size(int64_t value) { return value >= 0 && value < INT32_MAX; }
 
 Scalar element_at(const TensorView& tensor, int64_t position);

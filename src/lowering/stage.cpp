@@ -186,12 +186,13 @@ Stage lower_with_pins(const Continuation& from, const Call* call) {
   StageLowering first(from, call, {});
   try {
     Stage stage = first.run();
-    // A symbol that turned out to be fixed is better lowered as a number from the start.
+    // If guards tie a symbol to one number, the stage is lowered again with that number.
     const StageInputs::Pins pins = first.inputs().implied_pins();
     if (pins.empty()) return stage;
     Branches branches = std::move(stage.branches);
     stage = StageLowering(from, call, pins).run();
-    stage.branches = std::move(branches);  // A pinned size is no constant of the model.
+    // The second run mistakes a pinned size for a constant of the model.
+    stage.branches = std::move(branches);
     if (first.facts().made_choices()) stage.facts.note_choice();
     return stage;
   } catch (const Error& error) {

@@ -25,7 +25,7 @@ struct Continuation {
     size_t next_node = 0;
     std::vector<Key> results;
   };
-  /// Depends on no input, so it is copied from the stage that made it.
+  /// A value that depends on no input. A later stage copies its nodes from the graph that made it.
   struct Fixed {
     std::shared_ptr<const ir::Graph> graph;
     ir::NodeId id;
@@ -49,8 +49,8 @@ struct Continuation {
   ir::Facts facts;
   Key key_count = 0;
   Slot slot_count = 0;
-  int64_t function_nodes = 0;  ///< That calls of functions have expanded to so far.
-  int64_t outer_depth = 0;     ///< Of a host operator's subgraph: the frames around it.
+  int64_t function_nodes = 0;  ///< How many nodes function calls have expanded to so far.
+  int64_t outer_depth = 0;     ///< In a host operator's subgraph, the number of frames around it.
 
   /// Starts on `scope`, whose inputs the caller binds.
   void push_frame(std::shared_ptr<const Scope> scope, std::vector<Key> results);
@@ -86,7 +86,7 @@ struct Stage {
   ir::Facts facts;
   ir::Graph graph;
   std::vector<Slot> input_slots;
-  /// The rest are empty in the last stage, whose graph gives the model's outputs.
+  /// This and the next three are empty in the last stage, whose graph gives the model's outputs.
   std::vector<Slot> output_slots;
   std::optional<HostStep> host;  ///< Runs after the graph.
   std::optional<Continuation> rest;
@@ -94,18 +94,18 @@ struct Stage {
   Branches branches;
 };
 
-/// The tensors and symbols of a run, as far as it has come.
+/// The tensors and symbols that a run has produced so far.
 struct Call {
   Slots slots;
   ir::Symbols symbols;
 };
 
-/// The whole of a model. `dims` fixes dimensions by name.
+/// The continuation of a model of which nothing is lowered yet. `dims` fixes dimensions by name.
 Continuation begin_lowering(std::shared_ptr<const onnx::Model> model,
                             const std::map<std::string, int64_t>& dims = {});
 
-/// With no call, this throws ir::MissingFact if the stage needs one, or fails only under sizes
-/// that it had to guess.
+/// With no call, this throws ir::MissingFact if the stage needs a call, or if it fails only under
+/// sizes that it had to guess.
 Stage lower_stage(const Continuation& from, const Call* call);
 
 /// Throws unless a result has the type that the model declares for it, if it declares one.

@@ -8,7 +8,7 @@ using namespace ir;
 
 namespace {
 
-/// Each stage keeps its own facts, which would otherwise grow with all the stages before it.
+/// Each stage keeps a copy of the facts, which would otherwise hold every earlier stage's symbols.
 void free_unused_symbols(Continuation& state) {
   std::vector<bool> is_live(state.facts.symbol_count());
   for (const auto& [key, binding] : state.bindings) {

@@ -5,7 +5,7 @@
 
 namespace tenon::lowering {
 
-/// Each of the public functions makes the stage, so only one of them is called.
+/// Each public function finishes the stage, so call exactly one of them.
 class StageEnd {
  public:
   StageEnd(Continuation& state, ir::Builder& builder, const StageInputs& inputs, ValueTable& values)
@@ -13,7 +13,7 @@ class StageEnd {
 
   /// The last stage, which gives `outputs`.
   Stage at_outputs(const ir::Values& outputs);
-  /// `reason` is for people.
+  /// `reason` tells the user why the stage ends here.
   Stage before_next_node(std::string reason);
   /// The node has been lowered to `call`, whose results become the values of `outputs`.
   Stage at_host_call(const ops::HostCall& call, const onnx::Node& node,

@@ -19,15 +19,17 @@ class StageInputs {
   ir::Value add(const Continuation::Fresh& input);
   ir::Value add(const Continuation::Computed& input);
   const std::vector<Slot>& slots() const { return slots_; }
-  /// For a survey, which has no data: `sizes` then gives new symbols where it would need some.
+  /// For dry lowering, which has no data: `sizes` then gives new symbols for a value that depends
+  /// on data.
   void invent_sizes() { invents_sizes_ = true; }
 
   /// A value's elements, which become part of the signature if it is an input.
   Tensor contents(const ir::Value& value);
-  /// An integer value's elements. Those of an input become symbols, so one plan serves them all.
+  /// An integer value's elements. An input's elements become symbols, so that one plan serves
+  /// whatever values they have.
   std::vector<ir::Size> sizes(const ir::Value& value);
 
-  /// With the guards that were added since this was made.
+  /// The signature so far, with the guards that were added since this object was constructed.
   Signature signature() const;
   /// The symbols that the guards have tied to one number.
   Pins implied_pins() const;

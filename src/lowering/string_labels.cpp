@@ -14,14 +14,14 @@ using ops::Classes;
 using ops::ClassLists;
 using ops::Strings;
 
-/// The values of a graph, and of those around it, that hold strings or maps.
+/// The values of a graph, and of its enclosing graphs, that hold strings or maps.
 using LabelledValues = std::map<std::string, Classes*>;
 
 bool holds_strings(const std::shared_ptr<StoredTensor>& tensor) {
   return tensor->type() == ElementType::text;
 }
 
-/// Most models have none, and are not walked.
+/// A quick test, so that most models, which have no strings, skip the full walk.
 bool may_have_strings(const onnx::Graph& graph) {
   const auto in_attribute = [](const auto& attribute) {
     const auto* tensor = std::get_if<std::shared_ptr<StoredTensor>>(&attribute.second);
@@ -131,7 +131,7 @@ class Numbering {
     Numbering& numbering_;
     onnx::Node& node_;
     const LabelledValues& values_;
-    ClassLists untaken_;  // Of the inputs.
+    ClassLists untaken_;  // Each input's list, until the node's rule takes it.
   };
 
   /// Returns the lists of the graph's outputs.

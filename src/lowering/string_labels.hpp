@@ -6,8 +6,8 @@
 
 namespace tenon::lowering {
 
-/// An output of strings is left as int64 with its `classes`. One of a ZipMap gets them too. Returns
-/// a line for each use of a string that a position cannot stand in for.
+/// An output of strings becomes int64, and its `classes` name the positions. A ZipMap's output gets
+/// `classes` too. Returns a line for each use of a string that a position cannot stand in for.
 std::vector<std::string> number_strings(onnx::Model& model);
 
 }  // namespace tenon::lowering

@@ -39,7 +39,7 @@ class SupportCheck {
     return lines;
   }
 
-  /// Of the nodes that have been checked.
+  /// The operators of the nodes that have been checked.
   std::vector<std::string> operators() const { return {operators_.begin(), operators_.end()}; }
 
  private:

@@ -11,7 +11,8 @@ namespace {
 
 using Kind = Outcome::Kind;
 
-// Where symbols leave a doubt, free sizes are tried at these: batches, channels and images' sides.
+// If symbolic sizes leave a node's outcome in doubt, the model is lowered again with all free sizes
+// at each of these: typical batches, channel counts and image sides.
 constexpr std::array<int64_t, 5> trial_sizes{1, 2, 3, 32, 224};
 
 /// A line for each reason, at the first place that has it.
@@ -53,8 +54,9 @@ bool has_free_sizes(const onnx::Model& model) {
   });
 }
 
-/// What the trials at fixed sizes add to the outcome with symbols. A failure that might come from a
-/// guess counts only if no size gets past it, and the sizes cannot be its cause.
+/// Combines a node's outcome under symbolic sizes with its outcomes at the trial sizes. A failure
+/// that might come from a guess is dropped if any trial succeeds. A failure that only the trials
+/// show counts if all of them give the same reason.
 Outcome weigh(const Outcome& symbolic, const std::vector<Outcome>& trials) {
   if (symbolic.kind == Kind::lowered || symbolic.is_certain) return symbolic;
   if (std::ranges::count(trials, Kind::lowered, &Outcome::kind) > 0) return {Kind::lowered};

@@ -7,7 +7,7 @@
 namespace tenon::lowering {
 
 struct Findings {
-  std::vector<std::string> obstacles;  ///< Without those of `list_unsupported`.
+  std::vector<std::string> obstacles;  ///< Leaves out what `list_unsupported` reports.
   std::vector<std::string> unchecked;
 };
 

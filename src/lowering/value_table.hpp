@@ -15,7 +15,7 @@ class ValueTable {
 
   /// Empty for an input that a function's caller left out. Throws for a sequence.
   ir::Value tensor(Key key);
-  /// Throws unless the operator takes values of this one's kind.
+  /// Throws if the value is a sequence and the operator takes none.
   ops::NodeInput input_for(const ops::Operator& row, Key key);
   ir::Values outputs_of(const Scope& scope);
 
@@ -40,7 +40,7 @@ class ValueTable {
   std::unordered_map<Key, ir::Value> tensors_;
 };
 
-/// For a sequence that is read where only a tensor can be.
+/// Throws the error for a sequence that is read where only a tensor is allowed.
 [[noreturn]] void fail_sequence();
 
 }  // namespace tenon::lowering

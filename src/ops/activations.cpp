@@ -74,7 +74,7 @@ Results shrink(Node& node) {
   const Value real = is_float(x.type()) ? x : cast(x, ElementType::float64);
   const float bias = node.attribute("bias", 0.0F);
   const float limit = node.attribute("lambd", 0.5F);
-  // A whole bias leaves an integer all its digits.
+  // With a whole bias an integer stays in its own type, since float64 would round a large int64.
   const Value base = bias == std::trunc(bias) ? x : real;
   return cast(select(real < -limit, base + bias, select(real > limit, base - bias, 0)), x.type());
 }
@@ -86,7 +86,7 @@ Results clip_operator(Node& node) {
     if (node.has_attribute(name))
       return node.builder().literal(node.attribute<float>(name), x.type());
     if (node.opset() >= 11 || !is_float(x.type())) return node.builder().literal(none, x.type());
-    // The attributes' defaults are finite.
+    // Before opset 11 the limits default to the largest finite float32, not to infinity.
     constexpr double largest = std::numeric_limits<float>::max();
     return node.builder().literal(std::copysign(largest, none.real()), x.type());
   };

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
-/// An input as [batch, heads, sequence, width]. With three axes, it has its heads side by side.
+/// An input as [batch, heads, sequence, width]. With three axes, its last axis is heads * width.
 Value with_heads(const Node& node, int position, const char* count_name) {
   const Value x = node.input(position);
   if (x.rank() == 4) return x;

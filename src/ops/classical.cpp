@@ -34,7 +34,7 @@ Results linear_regressor(Node& node) {
 
 Results linear_classifier(Node& node) {
   const std::vector<int64_t> labels = class_labels(node, "classlabels_ints");
-  // Two classes may share one score, which is then the second's.
+  // A binary classifier may store one score s, the second class's. The first class then gets -s.
   if (labels.size() != 2 || numbers_of(node, "intercepts").size() != 1)
     return classify(node, linear_scores(node, std::ssize(labels)), labels);
   const Value score = linear_scores(node, 1);
@@ -101,7 +101,7 @@ Results one_hot_encoder(Node& node) {
   const Value matches = matches_category(unsqueeze(node.input(0), -1), categories);
   const Value y = cast(matches, ElementType::float32);
   if (node.flag("zeros", true)) return y;
-  // An unknown category must be an error, and here it becomes an index out of range.
+  // An unknown category must be an error, so it is made an index out of range for a Gather.
   const Value unknown =
       cast(logical_not(reduce(Reduction::maximum, matches, {-1})), ElementType::int64);
   return y * gather(reshape(node.builder().literal(1, ElementType::float32), {1}), unknown, 0);

@@ -29,7 +29,7 @@ struct Collected {
   }
 
   Tensor stack(const Tensors& slices) const {
-    // With no trip to tell, the body's declaration gives the type and the shape.
+    // After zero trips there is no slice, so the body's declaration gives the type and the shape.
     ElementType type = is_supported(declared->type) ? declared->type : ElementType::float32;
     Dims inner;
     for (const auto& [size, name] : declared->shape.value_or(std::vector<onnx::Dimension>()))
@@ -55,7 +55,8 @@ struct Collected {
   }
 };
 
-/// What the trips hand on and hand out, as Values when unrolling and as Tensors when running.
+/// The states that pass from trip to trip, and the output slices collected so far. They are Values
+/// when unrolling and Tensors when running.
 template <class Item>
 class Trips {
  public:
@@ -135,7 +136,7 @@ std::optional<Values> unroll_loop(const Node& node, const onnx::Graph& body, Tri
   return std::nullopt;
 }
 
-/// Whether the body hands on the condition that it was given, so that only the count can end it.
+/// Whether the body returns its condition unchanged, so that only the trip count can end the loop.
 bool keeps_condition(const onnx::Graph& body) {
   const std::string& given = body.inputs[1].name;
   const std::string& next = body.outputs[0].name;

@@ -23,8 +23,8 @@ Results col2im(Node& node) {
   shape.insert(shape.end(), block.begin(), block.end());
   shape.insert(shape.end(), sliding.outputs.begin(), sliding.outputs.end());
 
-  // One axis at a time, from [n, channels, done..., taps..., outputs...]. Padding goes to a spare
-  // last position.
+  // One axis at a time, from [n, channels, done..., taps..., outputs...]. Taps in the padding are
+  // added to an extra last position, which is then sliced off.
   Builder& builder = node.builder();
   Value y = reshape(columns, shape);
   for (int i = 0; i < count; ++i) {

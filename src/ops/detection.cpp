@@ -92,7 +92,7 @@ Results non_max_suppression(Node& node) {
 struct RegionSettings {
   std::array<int64_t, 2> bins;
   float scale;
-  int64_t samples;  ///< For each bin and axis, or 0 for about one a pixel.
+  int64_t samples;  ///< For each bin and axis, or 0 for about one sample per pixel.
   bool is_maximum;
   bool has_half_pixels;
 };

@@ -38,13 +38,14 @@ Results variadic(Node& node) {
   return fold_inputs<function>(node);
 }
 
-/// Where it differs from a square root: -0 gives 0, and minus infinity gives infinity.
+/// x^0.5. Unlike a square root, it gives 0 for -0, and infinity for minus infinity.
 Value half_power(const Value& x) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   return select(equal(x, -infinity), infinity, absolute(square_root(x)));
 }
 
-/// A float32 holds neither all digits of a wide integer nor its parity, but it holds the two parts.
+/// x^n for an integer n. A cast of a large n to float32 would lose digits, and with them the parity
+/// that gives the sign. So this is x^low * x^(n - low), where low = n % 2^23.
 Value whole_power(const Value& x, const Value& exponent) {
   const auto power = [&](const Value& n) { return call(Function::power, {x, cast(n, x.type())}); };
   if (bit_width(exponent.type()) < bit_width(x.type())) return power(exponent);

@@ -92,7 +92,8 @@ void ForestTables::add_score(int64_t node, int64_t target, double score) {
                                            : std::min(total, score);
 }
 
-/// The longest path. A node is visited once all that lead to it have been, so a cycle never is.
+/// The longest path, by a topological sort. A node is visited after all its parents, so the nodes
+/// of a cycle are never visited.
 int ForestTables::depth() const {
   std::vector<int64_t> waiting(rows_.size());
   for (const Row& row : rows_) {

@@ -30,7 +30,7 @@ Results slice_operator(Node& node) {
     fail_invalid("its starts, ends, axes and steps differ in length");
   }
   for (int i = 0; i < count; ++i) {
-    // A larger step would take one element too, and could overflow.
+    // A step beyond 2^40 also takes only one element, and could overflow.
     const int64_t step = std::clamp<int64_t>(steps[i], -(int64_t{1} << 40), int64_t{1} << 40);
     if (step == 0) fail_invalid("a step is 0");
     const Size size = x.size(axes[i]);

@@ -53,7 +53,7 @@ class LabelledNode {
   virtual void refuse(const std::string& obstacle) = 0;
 };
 
-/// Returns the lists of the node's first outputs.
+/// Returns a list for each of the node's outputs, in order. Outputs past the end hold numbers.
 using LabelRule = ClassLists (*)(LabelledNode&);
 
 namespace labels {

@@ -27,7 +27,7 @@ Value scaled_product(const Node& node) {
   if (alpha == 1 && (beta == 1 || is_float(a.type())))
     return matmul(a, b, bias ? scaled(bias, beta) : bias);
 
-  // Whole factors leave integers all their digits.
+  // With whole factors integers stay in their own type, since float64 would round a large int64.
   const bool are_whole = alpha == std::trunc(alpha) && beta == std::trunc(beta);
   const ElementType real = is_float(a.type()) || are_whole ? a.type() : ElementType::float64;
   const Value result = scaled(cast(matmul(a, b), real), alpha);

@@ -20,7 +20,7 @@ using HostFunction =
 struct HostCall {
   Values operands;
   HostFunction function;
-  /// A subgraph for the function to run. What it captures is passed for it.
+  /// A subgraph for the function to run. The values that it captures are passed automatically.
   const onnx::Graph* body = nullptr;
 };
 
@@ -36,7 +36,8 @@ struct Sequence {
   Values items;
 };
 
-/// One output that is input 0 with an item inserted, or with one erased if `item` is empty.
+/// One output: the sequence in input 0 with `item` inserted at `position`, or with the item there
+/// erased if `item` is empty.
 struct SequenceEdit {
   int64_t position;
   Value item;
@@ -119,7 +120,7 @@ class Node {
   std::vector<double> reals(int position) const;
   double real(int position) const;
 
-  /// For what was an attribute before opset `since` and is an input from then on.
+  /// For a setting that is the attribute `name` before opset `since`, and an input from then on.
   std::optional<std::vector<Size>> sizes(int position, int since, std::string_view name) const;
   std::optional<std::vector<int64_t>> integers(int position, int since,
                                                std::string_view name) const;

@@ -36,7 +36,8 @@ Results batch_normalization(Node& node) {
   };
   const auto normalised = [&](const Value& centre, const Value& variance) {
     const Value spread = square_root(variance + epsilon_of(node));
-    // Without an epsilon the quotient can be exact, which a reciprocal would spoil.
+    // With an epsilon of 0, (x - centre) / spread can be exact, and multiplying by scale / spread
+    // would round it.
     const Value scaled = epsilon_of(node) == 0 ? (x - centre) / spread * parameter(1)
                                                : (x - centre) * (parameter(1) / spread);
     return cast(scaled + parameter(2), node.input(0).type());

@@ -52,7 +52,7 @@ Value steps_of(const Node& node) {
   if (!is_float(type)) {
     const Value wide = cast(x, ElementType::int64);
     const Value steps = rounded_quotient(wide, parameter(node, 1, x, wide.type()));
-    // Any more steps than these saturate, whatever the zero point.
+    // A quotient beyond 2^20 saturates, whatever the zero point. Up to that, float32 is exact.
     return cast(clip(steps, -0x1p20, 0x1p20), ElementType::float32);
   }
   const Value quotient = widened(cast(x, type)) / widened(parameter(node, 1, x, type));
@@ -84,7 +84,7 @@ Results dynamic_quantize_linear(Node& node) {
                 zero};
 }
 
-/// A vector lies along `axis`. Anything else broadcasts as it is.
+/// Turns a vector to lie along `axis` of x. A tensor of any other rank broadcasts as it is.
 Value lined_up(const Value& values, int axis, const Value& x) {
   return values.rank() == 1 ? per_position(values, axis, x) : values;
 }
@@ -99,7 +99,7 @@ Value wrapped(const Value& sums) {
   return cast(cast(sums, ElementType::int64), ElementType::int32);
 }
 
-/// Scales the sums from the inputs' steps to the output's.
+/// Rescales the sums from the product of the inputs' scales to the output's scale and zero point.
 Value requantised(const Node& node, const Value& sums, int first_axis, int second_axis) {
   const auto scale = [&](int position, int axis) {
     return lined_up(cast(node.input(position), ElementType::float32), axis, sums);

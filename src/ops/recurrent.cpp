@@ -11,7 +11,7 @@ namespace {
 
 using Activation = std::function<Value(const Value&)>;
 
-/// Reads the activations in order. Each takes from the alphas and the betas only what it needs.
+/// Reads the activations in order. An activation consumes an alpha or a beta only if it uses one.
 class ActivationReader {
  public:
   explicit ActivationReader(const Node& node)
@@ -62,10 +62,11 @@ struct Step {
   Value state;
   Value projected;   ///< x W + the biases
   Value recurrence;  ///< R[hidden, gates * hidden]
-  Value bias;        ///< R's, where it could not be added to `projected`.
+  /// The part of R's bias that a GRU with linear_before_reset adds before its reset gate.
+  Value bias;
   Value peepholes;
 
-  /// The blocks of the hidden size from `first` on.
+  /// `count` blocks of x's last axis, from block `first`. Each block is as long as the hidden size.
   Value part(const Value& x, int first, int count = 1) const {
     return slice(x, -1, recurrence.size(0) * first, recurrence.size(0) * count);
   }
@@ -201,7 +202,7 @@ class Layer {
     return gather_elements(x, broadcast_to(sources, x.shape()), 0);
   }
 
-  /// The state after each step. It stands still once a sample has ended.
+  /// The state after each step. A sample's state stops changing at the end of its sequence.
   Value run(int direction, const Value& x, const Value& initial) const {
     Value bias;
     Value late_bias;

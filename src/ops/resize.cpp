@@ -32,7 +32,7 @@ struct Stretch {
 
 constexpr int64_t denominator = 256;
 
-/// Whether a scale is whole, or so many halves, quarters and so on, which a float holds exactly.
+/// Whether a scale is a multiple of 1/256, such as 2 or 0.75, which a float holds exactly.
 bool is_dyadic(double scale) { return scale * denominator == std::floor(scale * denominator); }
 
 /// floor(size * scale). It stays symbolic for a dyadic scale.
@@ -162,8 +162,9 @@ Value nearest(const Node& node, const Value& x, const Stretch& stretch, const Va
   return gather(x, clamped_positions(positions, stretch.from), stretch.axis);
 }
 
-/// Zero times NaN or infinity would reach outputs that do not depend on it. So a tap of weight zero
-/// reads the nearest input instead, with a weight too small to change a finite sum.
+/// 0 * NaN and 0 * infinity are NaN, which would spread to outputs that do not depend on that
+/// input. So a tap of weight zero reads the nearest input instead, with a weight far below that
+/// input's rounding error.
 Value weighted_sum(const Value& x, const Stretch& stretch, const Value& centre,
                    const Value& positions, const Value& weights) {
   const double negligible = x.type() == ElementType::float64 ? 0x1p-80 : 0x1p-40;

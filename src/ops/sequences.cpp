@@ -1,4 +1,4 @@
-// Sequences of tensors. One is only a list that lowering keeps, so its length is fixed in a plan.
+// Sequences of tensors. A sequence is only a list kept by lowering, so a plan fixes its length.
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -6,7 +6,7 @@ namespace {
 
 constexpr int64_t longest_sequence = 4096;
 
-/// An input as a position from the front. One that is for an insertion may be the end.
+/// An input as a position from the front. For an insertion, the position may be the end.
 int64_t position_in(const Node& node, int input, bool may_be_end = false) {
   const int64_t count = node.sequence(0).length;
   const int64_t last = may_be_end ? count : count - 1;

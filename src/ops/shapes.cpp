@@ -22,8 +22,8 @@ Results shape(Node& node) {
 
 Results size(Node& node) { return node.builder().size(product(node.input(0).shape())); }
 
-/// The size that -1 stands for. Cancelling the sizes that both shapes have keeps it simple, and
-/// gives an answer for an empty batch.
+/// The size that -1 stands for. Cancelling the sizes that both shapes have keeps the expression
+/// simple, and avoids 0 / 0 for an empty batch.
 Size remaining_size(Shape available, const Shape& wanted) {
   Size divisor = 1;
   for (const Size& size : wanted) {
@@ -45,7 +45,8 @@ Shape with_copied_sizes(const Shape& given, const Value& x) {
     if (given[axis] != x.size(axis) && facts.decide(equal(given[axis], 0), false))
       target[axis] = x.size(axis);
   }
-  // Where copying cannot work, the 0 may be an empty batch that moves to another axis.
+  // If copying gives the wrong element count and x is empty, the 0 is taken literally, as in [0, 4]
+  // -> [4, 0].
   const bool fails = target != given && std::ranges::count(target, Size(-1)) == 0 &&
                      !facts.require(equal(product(target), product(x.shape())));
   return fails && facts.require(equal(product(x.shape()), 0)) ? given : target;

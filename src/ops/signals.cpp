@@ -38,7 +38,8 @@ Complex roots_of_unity(const Value& like, int64_t rows, int64_t columns, int64_t
       call(Function::modulo,
            {unsqueeze(builder.iota(rows), 1) * builder.iota(columns), builder.size(period)});
   const auto table = [&](Function function) {
-    // Quarter turns give exact zeros. Any other angle is at least 2 pi / 2^33 from one.
+    // The sine or cosine of a multiple of a quarter turn is made exactly zero. Any other angle is
+    // at least 2 pi / 2^33 from such a multiple, so its value is far above 1e-12.
     const Value part = call(function, {angles});
     return gather(cast(select(absolute(part) < 1e-12, 0, part), like.type()), steps, 0);
   };
@@ -97,8 +98,8 @@ Value paired(const Complex& x) {
   return concat({unsqueeze(x.real, -1), unsqueeze(x.imaginary, -1)}, -1);
 }
 
-/// The terms of a one-sided spectrum, weighted to stand for their conjugates too. Those double the
-/// real part of the sum, but the terms at 0 and at half the length have none, and are real.
+/// The terms of a one-sided spectrum, doubled to stand for their conjugates too. The terms at 0 and
+/// at half the length have no conjugate, so they are not doubled, and are taken as real.
 Complex with_conjugates(const Complex& spectrum, int64_t length) {
   Builder& builder = spectrum.real.builder();
   const Size count = minimum(spectrum.real.size(-1), length / 2 + 1);

@@ -15,7 +15,7 @@ inline constexpr int newest_opset = 29;
 enum class Kind { tensor, sequence, strings, map };
 
 struct Operator {
-  /// A build that is cut down for models without this operator gets a null `lower`.
+  /// In a build for a subset of operators that leaves this one out, `lower` is null.
   consteval Operator(const char* name, int since, Results (*lower)(Node&),
                      const char* restriction = "", const char* domain = "")
       : name(name),
@@ -50,7 +50,8 @@ constexpr Operator with_labels(LabelRule rule, Operator row) {
   return taking(Kind::strings, row);
 }
 
-/// Only a row that has been through this may give a HostCall, so `tenon inspect` misses none.
+/// Marks a row as working on the host. Only such a row may give a HostCall, so that `tenon inspect`
+/// can list every host step.
 constexpr Operator on_host(Operator row, const char* work = "runs on the host") {
   row.host_work = work;
   return row;

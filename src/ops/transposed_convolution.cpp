@@ -42,11 +42,11 @@ std::vector<Crop> crops_of(const Node& node, const Shape& image,
 }
 
 /// Neighbouring phases that read the same inputs, and so can be the filters of one convolution.
-/// Giving a phase taps of zero to fit it into another band would carry NaN too far.
+/// Padding a phase with zero taps to fit another band would spread NaN, since 0 * NaN is NaN.
 struct Band {
   int64_t first_phase;
   int64_t phases;
-  int64_t taps = 0;      ///< With none, these outputs are the bias.
+  int64_t taps = 0;      ///< With no taps, these outputs are just the bias.
   int64_t last_tap = 0;  ///< Of the first phase.
 };
 
@@ -58,7 +58,7 @@ struct Layout {
   int64_t first_block;
   Size blocks;
 
-  /// How many inputs before block q is the first that the band reads.
+  /// For block q, the first input that the band reads is q - reach.
   int64_t reach(const Band& band) const { return band.last_tap * given.dilation / given.stride; }
 
   Window window(const Band& band) const {
@@ -68,7 +68,7 @@ struct Layout {
   }
 };
 
-/// They cover all phases, in order. The taps of a phase are `tap_step` apart.
+/// The bands cover all phases, in order. The taps of a phase are `tap_step` apart.
 std::vector<Band> bands_of(const Window& given, int64_t tap_step) {
   std::vector<Band> with_taps;
   const int64_t end = std::min(given.taps, tap_step);

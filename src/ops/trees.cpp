@@ -145,7 +145,7 @@ Results tree_ensemble_classifier(Node& node) {
   return classify(node, concat({total - second, second}, 1), labels);
 }
 
-/// Its leaves are numbered by themselves, and here they follow the nodes.
+/// TreeEnsemble numbers its leaves apart from its nodes. In the tables the leaves follow the nodes.
 Results tree_ensemble(Node& node) {
   const Columns nodes = columns_of(node, "nodes_", "featureids");
   const Columns leaves = columns_of(node, "leaf_", "targetids");

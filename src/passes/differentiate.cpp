@@ -18,7 +18,7 @@ Value or_zeros(const Value& change, const Value& like) {
   return change ? change : zeros(like, like.type());
 }
 
-/// A direction that does not move an argument does not move the result, even at an infinite slope.
+/// change * slope, except that a zero change gives zero even where the slope is infinite or NaN.
 Value scaled(const Value& change, Operand slope) {
   return change ? select(equal(change, 0), change, change * slope) : change;
 }
@@ -37,7 +37,7 @@ Value gated_slope(const Value& x, const Value& u, Operand du) {
   return sigmoid(u) + scaled(bell(u), x * du);
 }
 
-/// Of y = function(x). Empty if it is zero.
+/// The slope of y = function(x). Empty if it is zero.
 Value slope_of(Function function, const Value& x, const Value& y) {
   using enum Function;
   constexpr double gelu_scale = 1.5957691216057308;
@@ -153,7 +153,7 @@ Value change_of_product(const Axes& axes, const Value& x, const Value& change) {
                 axes);
 }
 
-/// The change of a float node of which some operand changes.
+/// The change of a float node, at least one of whose operands changes.
 Value change_of(const Node& node, const Values& x, const Values& d, const Value& y) {
   const auto on_changes = [&](std::initializer_list<size_t> linear) {
     Values operands = x;
@@ -225,7 +225,7 @@ Graph differentiate(const Graph& original, Facts& facts, ElementType type) {
   Values outputs;
   for (const NodeId id : graph.outputs) {
     const Value change = changes[id] ? cast(changes[id], type) : zeros(values[id], type);
-    // A result that is no number has no slope.
+    // Where a result is NaN, its change is NaN too.
     outputs.push_back(changes[id]
                           ? select(equal(values[id], values[id]), change, cast(values[id], type))
                           : change);

@@ -6,8 +6,8 @@
 
 namespace tenon::passes {
 
-/// The graph takes its inputs and then a change of each, and gives the change of each output. The
-/// changes are of the given type, and that of an integer is zero.
+/// The new graph takes the inputs and then a change (a tangent) of each, and gives the change of
+/// each output. The changes have the given type, and an integer's change is zero.
 ir::Graph differentiate(const ir::Graph& graph, ir::Facts& facts, ElementType type);
 
 }  // namespace tenon::passes

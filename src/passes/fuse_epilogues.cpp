@@ -7,7 +7,8 @@
 namespace tenon::passes {
 namespace {
 
-/// Kernels see a result as rows of channels, so an operand must be like it, or one such row.
+/// Kernels see a result as rows of channels, so an operand must have the result's shape, or be one
+/// such row.
 bool fits_rows(const Value& operand, const TensorType& result) {
   return operand.type() == result.element &&
          (operand.shape() == result.shape || product(operand.shape()) == operand.size(-1));

@@ -1,4 +1,4 @@
-// A Map takes in the Maps that only it reads, so that their results never reach memory.
+// Inlines a Map into the one Map that reads it, so that its result never reaches memory.
 #include <algorithm>
 
 #include "passes/rewrite.hpp"
@@ -30,7 +30,7 @@ bool runs_in_lanes(const Value& map) {
   return lane_type(map.node().as<Map>()->expression).has_value();
 }
 
-/// `map` with one operand taken in, if one can be.
+/// `map` with one of its operands inlined. Empty if none can be.
 Value fuse_one(const Site& site, const Value& map) {
   for (size_t i = 0; i < map.node().operands.size(); ++i) {
     const Value operand = map.operand(i);

@@ -26,8 +26,9 @@ ir::Graph run_on_bodies_too(const Pass& pass, ir::Graph graph, ir::Facts& facts,
   return pass.run(graph, facts, target);
 }
 
-/// Each constant that a step reads is made from the stored tensors anew. Where many steps read
-/// links of one long chain, that takes quadratic time, so its deep links become steps themselves.
+/// Each constant that a step reads is computed afresh from the stored tensors. If many steps read
+/// nodes of one long chain of constants, that takes quadratic time, so the chain's deep nodes
+/// become steps themselves.
 void unfold_long_chains(ir::Graph& graph) {
   constexpr int64_t deepest = 64;
   std::vector<int64_t> depths(graph.nodes.size());

@@ -5,8 +5,8 @@
 
 namespace tenon::passes {
 
-/// A back end that cannot fuse a graph into one kernel asks for it again, for its steps. The passes
-/// before the first that the target bears on then run only once.
+/// A back end may ask for the graph twice: to try one fused kernel, and then for separate steps.
+/// The leading passes that do not depend on the target run only once.
 class Pipeline {
  public:
   Pipeline(ir::Graph graph, ir::Facts& facts, std::vector<std::string> disabled,
@@ -18,7 +18,7 @@ class Pipeline {
   ir::Graph run(const Pass& pass, ir::Graph graph, const Target& target) const;
 
   ir::Graph shared_;
-  std::span<const Pass> remaining_;  ///< Those that `shared_` has not been through.
+  std::span<const Pass> remaining_;  ///< The passes that `shared_` has not been through.
   ir::Facts& facts_;
   std::vector<std::string> disabled_;
   Observer observer_;

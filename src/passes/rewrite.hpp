@@ -17,7 +17,7 @@ struct Site {
   Values operands;
   const std::vector<int>& uses;
 
-  /// Whether no other node of the old graph, and no output, wanted this value.
+  /// Whether the value had at most one reader in the old graph, counting outputs as readers.
   bool is_private(const Value& value) const {
     return value.id() >= std::ssize(uses) || uses[value.id()] <= 1;
   }
@@ -39,9 +39,8 @@ std::vector<std::pair<Value, Value>> either_order(const Value& value, Function f
 
 Values operands_of(const Value& value);
 
-/// function(layer, vector): a constant scale or shift of each channel, which alone reads the result
-/// of a product, a convolution or a norm. The layer's operands 1 and 2 are its weights and its
-/// bias.
+/// function(layer, vector): a constant scale or shift of each channel, which is the only reader of
+/// a product, a convolution or a norm. The layer's operands 1 and 2 are its weights and its bias.
 struct ChannelStep {
   Value layer;
   Function function;  ///< add, subtract, multiply or divide.

@@ -8,7 +8,7 @@
 namespace tenon::passes {
 namespace {
 
-/// For a view that reorders the axes of a computed tensor, the operand's axis behind each of its.
+/// For a view that reorders the axes of a computed tensor: result axis i is operand axis order[i].
 std::optional<Axes> reordering(const Value& value) {
   const auto* view = value.node().as<View>();
   if (view == nullptr || value.is_constant() || std::ssize(view->start) != value.rank())
@@ -49,7 +49,7 @@ std::optional<Primitive> moved(const Site& site, const Axes& order) {
 Value sink(const Site& site) {
   if (site.operands.empty() || site.node.is_constant()) return {};
   const Shape& shape = site.node.type.shape;
-  // The other primitives' further operands are indices and weights, which have no layout.
+  // In other primitives only operand 0 is permuted: the rest are indices and weights.
   const bool moves_all = site.node.is<Map>() || site.node.is<Concat>();
   const size_t count = moves_all ? site.operands.size() : 1;
   std::optional<Axes> order;

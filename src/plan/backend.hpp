@@ -29,7 +29,7 @@ struct WholeGraph {
 
 struct FusionRequest {
   sample::Program program;
-  const ir::Graph& graph;  ///< Which has the nodes of the program's parameters.
+  const ir::Graph& graph;  ///< Holds the nodes of the program's parameters.
   ElementType scalar;      ///< Of all the inputs and outputs: float32 or float64.
   prepare::Store& store;
 };
@@ -41,8 +41,8 @@ class Backend {
   /// For people: "avx2".
   virtual std::string description() const = 0;
 
-  /// Tried first, on the graph as it was lowered. Unless it is overridden, it proves that the
-  /// samples are independent, and offers their program to `fuse`.
+  /// Tries to make one kernel of the whole graph, as it was lowered. By default it proves that the
+  /// samples are independent, and offers the per-sample program to `fuse`.
   virtual std::optional<WholeGraph> compile_whole(const ir::Graph& graph, Optimiser optimise,
                                                   prepare::Store& store) const;
   /// One kernel for a per-sample program, or null if separate steps do better.

@@ -7,7 +7,7 @@
 namespace tenon::plan {
 namespace {
 
-/// As one line, with a space at its end.
+/// The comment that opens a source file, as one line that ends in a space.
 std::string opening_comment(std::string_view source) {
   std::string comment;
   while (source.starts_with("//")) {

@@ -1,5 +1,5 @@
-// The census: the kernels that a back end can launch. Each back end makes it from the table that
-// it launches from, and launches nothing that is not in it.
+// The census: the list of kernels that a back end can launch. Each back end makes its census from
+// the table that it launches from, so no launch is missing from it.
 #pragma once
 
 #include <set>

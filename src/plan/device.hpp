@@ -16,14 +16,15 @@ struct KernelTally {
   std::set<Digest> counted;
 };
 
-/// A function that is null is a thing that this kind of device cannot do.
+/// A null function means that this kind of device lacks the feature.
 struct DeviceKind {
   std::string_view name;   ///< In the option `device`.
   std::string_view title;  ///< In messages.
-  /// There may be several, as "cuda:0" and "cuda:1". A run on one may end after its call returns.
+  /// Whether a machine may have several, such as "cuda:0" and "cuda:1". A run on such a device may
+  /// end after its call returns.
   bool is_numbered = false;
   bool has_own_memory = false;
-  /// Otherwise it reads the model's stored tensors at every run.
+  /// If false, the back end reads the model's stored tensors at every run.
   bool prepares_weights = true;
 
   /// Null in a build that leaves this back end out.

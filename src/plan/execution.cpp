@@ -13,7 +13,7 @@ using Clock = std::chrono::steady_clock;
 // enough samples to be worth reading the weights for.
 constexpr int64_t slice_bytes = 384 * 1024;
 constexpr int64_t fewest_slice_samples = 96;
-// A device wants long kernels, so there slices only bound the arena.
+// A device is fastest with large launches, so there a batch is sliced only to bound the arena.
 constexpr int64_t device_slice_bytes = int64_t{1} << 30;
 
 double seconds_for(const Kernel& kernel, const Launch& launch) {

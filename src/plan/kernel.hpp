@@ -23,7 +23,7 @@ struct Launch {
   Queue* queue = nullptr;
 };
 
-/// It is immutable, and any number of threads may run it at once.
+/// A kernel is immutable, and any number of threads may run it at once.
 class Kernel {
  public:
   virtual ~Kernel() = default;

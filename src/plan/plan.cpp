@@ -12,8 +12,8 @@ using Objects = std::vector<prepare::Object>;
 template <class T>
 concept RunsAsKernel = AnyComputation<T> || AnyComposite<T> || AnyOf<T, Sizes, Iota>;
 
-/// Views and reshapes only describe their operand's storage anew. A value that ends up in a
-/// concatenation or an output is written there in the first place, if its kernel can.
+/// A view or a reshape is only a new place in its operand's storage. A value that ends up in a
+/// concatenation or an output is written there directly, if its kernel can.
 class Planner {
  public:
   Planner(Graph graph, const Backend& backend, prepare::Store& store)
@@ -23,7 +23,7 @@ class Planner {
         store_(store),
         values_(graph_.nodes.size()) {}
 
-  /// The objects of each step of the plan that was built.
+  /// The prepared weights that each step of the built plan reads.
   const std::vector<Objects>& objects() const { return objects_; }
 
   Plan build() {
@@ -49,7 +49,7 @@ class Planner {
   struct Planned {
     bool is_needed = false;
     Choice choice;
-    Objects objects;  ///< Those that its kernel declared.
+    Objects objects;  ///< The prepared weights that its kernel declared.
     std::optional<Place> destination;
     Place place;
     std::optional<Place> contiguous_copy;

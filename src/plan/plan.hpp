@@ -27,7 +27,7 @@ struct Step {
   /// A loop has a child plan in place of a kernel.
   std::unique_ptr<Plan> body;
   int sequence_count = 0;
-  /// Null if it has nothing to wait for. A loop waits for all that its body needs.
+  /// The weights that the step waits for, or null for none. A loop waits for all its body's.
   const prepare::StepWeights* weights = nullptr;
 };
 
@@ -49,7 +49,8 @@ struct Plan {
   std::unique_ptr<Kernel> copy;
   const prepare::StepWeights* whole_weights = nullptr;
   std::shared_ptr<prepare::PlanWeights> plan_weights;
-  /// Under a budget, a step's weights may be gone once it ends, and elsewhere at the next run.
+  /// Under a memory budget, a step's weights may be evicted once it ends, and be at another address
+  /// in the next run.
   bool weights_move = false;
 };
 

@@ -1,4 +1,4 @@
-// One caller's way to a device that has memory of its own.
+// One caller's queue of work for a device that has memory of its own.
 #pragma once
 
 #include <optional>
@@ -26,11 +26,11 @@ class Runnable {
                    std::span<const TensorView> outputs, Scratch& arena, Resources& resources) = 0;
 };
 
-/// Work runs in the order in which it is given. Only a result on the host is waited for. The
-/// memory that it allocates is for its own work, and must be released before it ends.
+/// Work runs in the order in which it is given. Only a result on the host is waited for. Memory
+/// from a queue is only for that queue's work, and must be released before the queue is destroyed.
 class Queue : public Memory {
  public:
-  /// Every other call stands between these two. Without a stream the queue uses one of its own.
+  /// Every other call must come between `begin` and `end`. Without a stream the queue uses its own.
   virtual void begin(std::optional<void*> stream) = 0;
   virtual void end() noexcept = 0;
 
@@ -39,7 +39,7 @@ class Queue : public Memory {
 
   /// Device memory that may outlive the queue.
   virtual Tensor make_result(ElementType type, const Dims& shape) = 0;
-  /// Either may be on the device, and the target is contiguous.
+  /// Either tensor may be on the device. The target is contiguous.
   virtual void copy(const ConstTensorView& source, const TensorView& target, Workers& workers) = 0;
 
   /// How long the device takes over the kernels that `work` runs.

@@ -20,7 +20,7 @@ struct DenseLayer {
   Statement outer;
   TakenLoop depth;    ///< k
   TakenLoop neurons;  ///< n
-  size_t features;    ///< The positions of the three among the sources.
+  size_t features;    ///< This and the next two are positions among the sources.
   size_t weights;
   static constexpr size_t bias = 2;
 };

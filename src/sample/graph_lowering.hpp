@@ -32,7 +32,7 @@ class GraphLowering {
   Access result_of(NodeId id);
   /// A node's value, over its own axes and broadcast along those of size 1.
   Access read(NodeId id);
-  /// The same, but never from a parameter.
+  /// Like `read`, but a parameter is first copied into a local buffer.
   Access read_local(NodeId id);
   Access add_parameter(NodeId id);
 
@@ -69,7 +69,7 @@ class GraphLowering {
   std::map<NodeId, Access> destinations_;
 };
 
-/// The same start, walked with other strides.
+/// The same buffer, walked with other strides, from `shift` elements further on.
 inline Access with_strides(Access access, const Dims& strides, int64_t shift = 0) {
   access.strides = strides;
   access.offset += shift;

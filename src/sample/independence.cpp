@@ -119,7 +119,7 @@ class AxisTracker {
     return state;
   }
 
-  /// One that is no constant depends on the number of samples.
+  /// Constants never get here, so this source depends on the number of samples.
   Result operator()(const AnyOf<Stored, Sizes, Iota> auto& /*source*/) const { return {}; }
 
  private:
@@ -189,7 +189,7 @@ Independence track(const Graph& graph, const Size& samples,
   std::vector<bool> is_spoiled(graph.nodes.size());
   for (NodeId id = 0; id < graph.size() && samples != 1; ++id) {
     const Node& node = graph[id];
-    // Only the node where a fault starts is reported.
+    // Only the first node to mix samples is reported, and not the nodes that depend on it.
     is_spoiled[id] =
         std::ranges::any_of(node.operands, [&](NodeId operand) { return is_spoiled[operand]; });
     if (node.is_constant() || is_spoiled[id]) continue;

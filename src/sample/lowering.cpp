@@ -15,8 +15,8 @@ using namespace ir;
 
 namespace {
 
-/// These sources are constants in a graph whose samples are independent, and these composites have
-/// been decomposed.
+/// A per-sample program has no statement for these. Where samples are independent the sources among
+/// them are constants, and the composites have been decomposed.
 template <class T>
 concept Inexpressible =
     AnyOf<T, Stored, Sizes, Iota, Pool, Softmax, LayerNorm, Attention, Resample>;
@@ -71,7 +71,8 @@ Access viewed(const View& view, const Access& operand) {
   return with_strides(operand, strides, offset);
 }
 
-/// The loops so far are the result's axes, where each reduced axis has one trip.
+/// Appends a loop for each reduced axis. On entry the loops are the result's axes, where each
+/// reduced axis has one trip.
 void make_fold(Statement& statement, const Reduce& reduce, const Dims& operand_shape) {
   statement.operation = Fold{reduce.kind};
   Dims& strides = statement.sources[0].strides;
@@ -130,7 +131,7 @@ Access GraphLowering::add_local(NodeId id, const Dims& shape) {
 Access GraphLowering::add_parameter(NodeId id) {
   const Access access = add_buffer(Buffer::Role::parameter, id, id);
   buffers_.back().graph = &graph_;
-  // It takes the name of the largest stored tensor that it is made from.
+  // The buffer is named after the largest stored tensor that it is made from.
   int64_t largest = -1;
   for (const NodeId under : ancestors(graph_, {&id, 1})) {
     if (!graph_[under].is<Stored>() || element_count(shape(under)) <= largest) continue;

@@ -13,8 +13,8 @@ enum class Vocabulary {
   full,
 };
 
-/// The float type of all the graph's inputs and outputs, if they have one and nothing in it has a
-/// kernel of its own that is much better.
+/// The float type that all the graph's inputs and outputs share. Nothing if they differ, or if a
+/// node such as a Conv has a kernel of its own that is much faster than a sample's loops.
 std::optional<ElementType> fused_scalar_type(const ir::Graph& graph);
 
 /// Whether every value of a program without Repeats has this type, or is a truth value.
@@ -28,7 +28,7 @@ std::vector<std::string> list_inexpressible(const ir::Graph& graph,
 /// Nothing if the samples are not independent, or if a node needs more than that.
 std::optional<Program> lower_if_independent(const ir::Graph& graph);
 
-/// The proof holds, and every node is expressible. Parameters refer to nodes of `graph`.
+/// The proof must hold, and every node be expressible. Parameters refer to nodes of `graph`.
 Program lower(const ir::Graph& graph, const Independence& proof,
               Vocabulary vocabulary = Vocabulary::arithmetic);
 

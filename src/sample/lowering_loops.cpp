@@ -165,7 +165,7 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const Conv& conv
   add(std::move(statement));
 }
 
-/// The earlier states are kept only if something reads them.
+/// The states before the last are stored only if a node or an output reads them.
 Access GraphLowering::lower_loop(NodeId id, const Loop& loop) {
   const auto each_trip = [&](const Access& sequence) {
     Access slice = with_strides(sequence, without_axis(sequence.strides, 0));

@@ -44,16 +44,17 @@ struct Assign {
 /// target = the sum of sources[0] * sources[1], plus sources[2], as tenon/embed/summation.hpp
 /// orders it.
 struct Contract {
-  /// Instead, sources[2] is the target, which takes in each term in turn.
+  /// If set, sources[2] is the target itself, and each term is added to it in turn.
   bool continues = false;
 };
 
-/// target = the reduction of sources[0], in loop order. A sum goes by blocks, as above.
+/// target = the reduction of sources[0], in loop order. A sum goes by blocks, as in Contract.
 struct Fold {
   ir::Reduction kind;
 };
 
-/// One axis that a statement addresses itself, apart from its loops.
+/// An axis that an operation indexes by itself, outside the statement's loops, such as the axis
+/// that a gather picks along.
 struct Line {
   int64_t size;
   int64_t step;
@@ -64,7 +65,8 @@ struct Pick {
   Line line;
 };
 
-/// The target's element at position sources[1] along the line becomes sources[0], or takes it in.
+/// The target's element at position sources[1] along the line is replaced by sources[0], or
+/// combined with it.
 struct Put {
   Line line;
   std::optional<ir::Reduction> combine;

@@ -11,7 +11,7 @@
 namespace tenon::sample {
 namespace {
 
-/// How many times the operations of level 1 the levels 4 and 5 may spend.
+/// The most operations that levels 4 and 5 may spend, as multiples of level 1's.
 constexpr std::array<double, 2> operation_budgets{1.25, 3};
 /// These bound the search for what to recompute, so that a large model still compiles quickly.
 constexpr size_t longest_branch = 8;
@@ -82,7 +82,8 @@ Schedule with_streams(const Program& program, const std::vector<DensePair>& pair
   return result;
 }
 
-/// Of two pairs that share a layer, the one that gains more, or else that keeps less alive.
+/// The pairs that save memory when streamed. Of two that share a layer, it takes the one that saves
+/// more, or at a tie the one with the smaller input.
 std::vector<DensePair> gaining_pairs(const Program& program) {
   std::vector<DensePair> pairs = find_dense_pairs(program);
   std::ranges::stable_sort(pairs, {},
@@ -100,7 +101,7 @@ std::vector<DensePair> gaining_pairs(const Program& program) {
   return chosen;
 }
 
-/// Streaming costs a little time, so a pair that does not lower the peak is left as it is.
+/// Streaming costs a little time, so a pair that does not lower the peak is not streamed.
 Schedule stream_what_gains(const Program& program) {
   std::vector<DensePair> pairs = gaining_pairs(program);
   Schedule best = with_streams(program, pairs);
@@ -115,7 +116,7 @@ Schedule stream_what_gains(const Program& program) {
   return best;
 }
 
-/// The statements that make `buffer` again, from values that are still there at `reader`.
+/// The statements that recompute `buffer` from values that are still live at statement `reader`.
 std::set<int> branch_of(const Program& program, const std::vector<Uses>& uses, int buffer,
                         int reader) {
   std::set<int> branch;
@@ -153,7 +154,8 @@ Program with_copy(Program program, const std::set<int>& branch, int reader) {
   return program;
 }
 
-/// The workspace, and then how long the peak lasts: of two equal peaks, one must go first.
+/// The workspace, and then how long the peak lasts. The second number lets removing one of two
+/// equal peaks count as progress.
 std::pair<int64_t, int64_t> pressure_of(const Program& program) {
   const Schedule streamed = with_streams(program, gaining_pairs(program));
   const std::vector<int64_t> sizes = live_sizes(streamed.program);
@@ -212,7 +214,7 @@ std::vector<Schedule> schedule(const Program& program, int last) {
                        operation_budgets[level - 4] * static_cast<double>(levels[0].operations));
     }
     next.is_depth_first = is_depth_first;
-    // At a tie, levels 2 and 3 do as they say, and the others save the operations.
+    // If the workspace is the same, levels 2 and 3 still stream, but 4 and 5 do not recompute.
     const bool is_better =
         level == 1 || next.workspace < levels.back().workspace + (level <= 3 ? 1 : 0);
     levels.push_back(is_better ? std::move(next) : levels.back());

@@ -15,7 +15,7 @@ struct Schedule {
     int64_t block;
   };
 
-  /// With its local buffers placed. Its results have the same bits at every level.
+  /// With offsets for its local buffers. Its results have the same bits at every level.
   Program program;
   int64_t workspace = 0;  ///< In elements.
   int64_t operations = 0;
@@ -24,8 +24,9 @@ struct Schedule {
   std::vector<std::string> recomputed;
 };
 
-/// Levels 1 to `last`, none with a larger workspace than the one before. 1 stores every layer, 2
-/// streams the last pair of dense layers, 3 every pair that gains, and 4 and 5 also recompute.
+/// Levels 1 to `last`, none with a larger workspace than the one before. Level 1 stores every
+/// layer, 2 streams the last pair of dense layers, 3 streams every pair that saves memory, and 4
+/// and 5 also recompute values.
 std::vector<Schedule> schedule(const Program& program, int last = workspace_levels);
 
 }  // namespace tenon::sample

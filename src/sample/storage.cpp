@@ -8,7 +8,7 @@
 namespace tenon::sample {
 namespace {
 
-// Placing slots in any order but that of their births takes quadratic time.
+// Placing slots in order of size takes quadratic time, so more than these go only by first use.
 constexpr size_t most_sorted_slots = 1000;
 
 struct Lifetime {
@@ -23,7 +23,8 @@ class Timeline {
     for (const Port& input : program.inputs) touch(input.buffer, -1);
     add(program.statements);
     for (const Port& output : program.outputs) touch(output.buffer, now());
-    // What enters a Repeat is needed by every trip, and what leaves it was built by every trip.
+    // A buffer that is live on entering or on leaving a Repeat is live throughout it, since every
+    // trip may read or write the buffer.
     for (const auto [start, end] : repeats_) {
       for (auto& [first, last] : lifetimes) {
         if (first < start && last > start) last = std::max(last, end);
@@ -80,7 +81,7 @@ struct Slot {
   int64_t offset = 0;
 };
 
-/// In the order of their births.
+/// The slots, in order of first use.
 std::vector<Slot> slots_of(const Program& program, const StorageRules& rules) {
   const std::vector<Buffer>& buffers = program.buffers;
   const Timeline timeline(program);
@@ -135,7 +136,7 @@ int64_t place(std::vector<Slot>& slots) {
   return top;
 }
 
-/// The same, for slots that are in the order of their births.
+/// Like `place`, but faster, for slots that are in order of first use.
 int64_t place_as_born(std::vector<Slot>& slots) {
   FreeSpace space(slots.size());
   std::multimap<int, const Slot*> living;
@@ -167,7 +168,7 @@ int64_t plan_storage(Program& program, const StorageRules& rules) {
   std::vector<Slot> by_birth = slots_of(program, rules);
   std::vector<Slot> by_size = by_birth;
   std::ranges::stable_sort(by_size, std::greater(), &Slot::size);
-  // Neither order always leaves the fewer gaps.
+  // Either order may leave fewer gaps, so both are tried.
   const int64_t first = place_as_born(by_birth);
   const int64_t second = by_size.size() <= most_sorted_slots ? place(by_size) : INT64_MAX;
   for (const Slot& slot : first <= second ? by_birth : by_size) {

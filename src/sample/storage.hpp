@@ -6,14 +6,15 @@
 namespace tenon::sample {
 
 struct StorageRules {
-  /// Whether inputs and outputs are in the workspace too: from the start, and until the end.
+  /// Whether inputs and outputs are in the workspace too. Inputs are then live from the start, and
+  /// outputs until the end.
   bool holds_ports = false;
   /// Every buffer starts at a multiple of this, and owns the padding up to the next.
   int64_t alignment = 1;
 };
 
 /// Sets the buffers' offsets, and returns the workspace's size in elements. An elementwise
-/// statement overwrites a source that dies there.
+/// statement may overwrite a source that it is the last to read.
 int64_t plan_storage(Program& program, const StorageRules& rules);
 
 /// How many elements of local buffers are needed at each moment.

@@ -95,7 +95,8 @@ class PairStreamer {
   }
 
  private:
-  /// For more terms than one block has. Each block is summed in a buffer of its own.
+  /// For more terms than `embed::block_terms`. Each block of terms is summed in a separate buffer
+  /// and then added to the total, in the order of tenon/embed/summation.hpp.
   void sum_blocks(std::vector<Statement>& out) {
     const Buffer& target = program_.buffers[last_.target.buffer];
     Access sums{static_cast<int>(result_.buffers.size()), 0, row_major_strides(results_of(last_))};

@@ -8,12 +8,12 @@
 namespace tenon::sample {
 
 struct DensePair {
-  /// A contraction, the elementwise work after it, and the contraction that alone reads the result.
+  /// A contraction, the elementwise work after it, and the contraction that is its only reader.
   std::vector<int> statements;
   int64_t hidden;     ///< The neurons between the two.
   int64_t block;      ///< How many of them exist at a time.
   int64_t gain;       ///< How many fewer values are live around the pair; it may be negative.
-  int64_t input = 0;  ///< The values that the first layer was the last to read.
+  int64_t input = 0;  ///< How many local values of the first layer's input die within the pair.
 };
 
 /// In the order of their first statements. Neighbours may share a layer.

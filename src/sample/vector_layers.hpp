@@ -15,7 +15,8 @@ struct VectorLayer {
   std::optional<Access> addend;
 };
 
-/// If it multiplies one vector by stored weights. The parameters have their offsets.
+/// Nothing unless the statement multiplies one vector by stored weights. The parameters' offsets
+/// must be set.
 std::optional<VectorLayer> as_vector_layer(const Program& program, const Statement& statement);
 
 /// One sample's operations, with a multiply-add counted as one.

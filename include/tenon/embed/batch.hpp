@@ -46,7 +46,7 @@ struct Batch {
       std::is_same_v<Stored, float>&& features >= 4 &&
       std::is_same_v<Value, math::Pack<float, lanes>>&& lanes % 4 == 0;
 
-  /// Spare lanes repeat the last sample, so that they raise no exception that it does not.
+  /// Unused lanes repeat the last sample, so they raise no floating-point exception of their own.
   TENON_INLINE void load(Value* x, const Input* from, [[maybe_unused]] int count) const {
     [[maybe_unused]] const auto [feature, sample] = input_strides;
     if constexpr (std::is_same_v<Value, math::Pack<Input, lanes>>) {
@@ -138,7 +138,7 @@ struct BatchMemory {
   std::int64_t strides[2];
 };
 
-/// If so, the batch must read a copy of its inputs.
+/// Whether the outputs may overlap the inputs. If so, the batch must read a copy of its inputs.
 template <class Program, class Input, class Output>
 bool overwrites_inputs(const Input* inputs, Strides input_strides, const Output* outputs,
                        Strides output_strides, std::ptrdiff_t samples) {

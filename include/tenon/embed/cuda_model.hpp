@@ -38,7 +38,7 @@ class CudaModel {
     if (!overwrites_inputs<Program>(inputs, input_strides, outputs, output_strides, samples))
       return launch_batch(view(), inputs, input_strides, outputs, output_strides, samples, stream);
 
-    // The copy has all that the inputs span, so their strides serve for it too.
+    // The copy covers the inputs' whole address range, so the same strides apply to it.
     const ByteRange span =
         range_of(BatchMemory(inputs, input_strides, Program::num_inputs, samples).memory());
     const auto before = (reinterpret_cast<std::uintptr_t>(inputs) - span.first) / sizeof(Scalar);

@@ -38,7 +38,7 @@ inline constexpr int neurons_at_once =
     sizeof(Value) <= 8 || sizeof(Value) == TENON_VECTOR_BYTES ? 8 : 4;
 #endif
 
-/// When a sum takes in the value that it is given besides its terms.
+/// Whether the bias starts the sum, or is added after all the terms.
 enum class Addend { first, last };
 
 /// Neurons [0, count) of `dense_terms`, each in an accumulator of its own.
@@ -115,14 +115,14 @@ TENON_CALLABLE void dense_terms(Value* y, const Value* x, const Weight* weights,
 template <class Step, int y_step = Step::y>
 using OntoItself = Steps<Step::weight_k, Step::weight_n, Step::x, y_step, y_step>;
 
-/// y[n] takes in each x[k] weights[k][n] in turn, as the accumulator of a block that has begun.
+/// y[n] += x[k] weights[k][n] for each k in turn, which continues a block of terms that has begun.
 template <int neurons, int depth, class Step = Steps<neurons>, class Value, class Weight>
 TENON_INLINE void continue_dense(Value* y, const Value* x, const Weight* weights) {
   dense_terms<Addend::first, neurons, depth, OntoItself<Step>>(y, x, weights, y);
 }
 
-/// y[n] takes in the sum of each block of the terms x[k] weights[k][n], or of each span if there
-/// are several.
+/// y[n] += the sum of each block of the terms x[k] weights[k][n], or of each span if there are
+/// several. summation.hpp defines blocks and spans.
 template <int neurons, int depth, class Step = Steps<neurons>, class Value, class Weight>
 TENON_CALLABLE void add_dense(Value* y, const Value* x, const Weight* weights) {
   constexpr int most_span_neurons = 64;

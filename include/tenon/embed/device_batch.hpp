@@ -41,8 +41,8 @@ TENON_DEVICE void run_thread(const Scalar* parameters, const Inputs& inputs,
   outputs.template store<Program::num_outputs, 0>(y);
 }
 
-/// For a tiny program, whose time would otherwise go in waiting. Each weight that is loaded serves
-/// several samples, and their inputs are loaded a turn ahead.
+/// For a tiny program, which would otherwise spend its time waiting for memory. Each weight that is
+/// loaded serves several samples, and their inputs are loaded a turn ahead.
 template <class Program, Precision precision, class Scalar, class Inputs, class Outputs>
 TENON_DEVICE void run_tiny(const DeviceBatch<Scalar, Inputs, Outputs>& batch, std::int64_t sample,
                            std::int64_t stride) {

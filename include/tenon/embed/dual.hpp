@@ -16,8 +16,8 @@ struct Dual {
   Dual() = default;
   TENON_INLINE explicit Dual(T x) : value(x), derivatives{} {}
 
-  /// The result of a function that has this slope here. A direction that does not move the
-  /// argument does not move the result, even where the slope is infinite.
+  /// The chain rule, for a function with this result and this slope here. A zero derivative stays
+  /// zero, even where the slope is infinite.
   TENON_INLINE Dual chain(T result, T slope) const {
     Dual y(result);
     for (int i = 0; i < directions; ++i) {
@@ -127,7 +127,8 @@ TENON_SLOPE(cosh, sinh(x))
 TENON_SLOPE(asinh, 1 / square_root(x * x + 1))
 TENON_SLOPE(acosh, 1 / square_root(x * x - 1))
 TENON_SLOPE(atanh, 1 / (1 - x * x))
-// The formulas of these pass through an infinity or a corner, though the functions have none.
+// These functions are smooth, but their formulas pass through an infinity or a corner, so they need
+// slopes of their own.
 TENON_SLOPE(sigmoid, y * sigmoid(-x))
 TENON_SLOPE(softplus, sigmoid(x))
 TENON_SLOPE(silu, gated_slope(x, x, T(1)))

@@ -11,7 +11,7 @@ namespace tenon::embed {
 using math::absolute, math::number_in, math::round_down, math::where;
 
 /// A kernel cannot throw. So a sample with an integer that its number type cannot hold exactly, or
-/// with an index out of range, goes on safely and gets NaN in all its outputs.
+/// with an index out of range, runs on with safe values and gets NaN in all its outputs.
 template <class Value>
 class Guard {
  public:

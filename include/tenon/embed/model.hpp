@@ -37,7 +37,7 @@ class Model : public ModelBase<Model<Program, Scalar>, Program, Scalar> {
     }
   }
 
-  /// Once there are weights, it stays valid for as long as the model lives, and sees new ones.
+  /// Once there are weights, the view is valid while the model lives, and sees new weights.
   View view() const { return View(parameters_.empty() ? nullptr : parameters_.data()); }
 
   bool weights_loaded() const { return view().weights_loaded(); }
@@ -94,7 +94,7 @@ class Model : public ModelBase<Model<Program, Scalar>, Program, Scalar> {
     require_weights(view(), function);
     check_batch<Program>(function, batch.inputs, batch.outputs, batch.samples);
     std::vector<Scalar> copy;
-    // One tile is read whole before any of it is written.
+    // A single tile needs no copy, since all its inputs are read before any output is written.
     if (batch.tile_count() > 1 &&
         overwrites_inputs<Program>(batch.inputs, batch.input_strides, batch.outputs,
                                    batch.output_strides, batch.samples)) {

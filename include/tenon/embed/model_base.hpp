@@ -27,8 +27,8 @@ class ModelBase : public Program {
 
   bool parameters_are_finite() const { return all_finite(model().get_parameters()); }
 
-  /// Output number `output` of the model has classes if it holds strings, which are here their
-  /// numbers from 0, or if it is a ZipMap's scores, with a class for each.
+  /// How many classes an output has. An output of strings holds class numbers from 0 in their
+  /// place, and a ZipMap's scores have a class for each column. Any other output has none.
   static constexpr int class_count(int output) {
     const auto i = static_cast<std::size_t>(output);
     if (i >= Program::first_classes.size() - 1) return 0;

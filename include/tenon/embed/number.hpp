@@ -1,5 +1,6 @@
-// What a program needs of its number type besides the formulas: the way to one sample's value.
-// This file has it for float and double; pack.hpp, dual.hpp and half.hpp add their own types.
+// What a program needs of its number type besides the formulas, such as reading one sample's value
+// from a lane. This file has those for float and double; pack.hpp, dual.hpp and half.hpp add their
+// own types.
 #pragma once
 
 #include "math.hpp"
@@ -50,7 +51,7 @@ TENON_INLINE void copy_lane(T& target, const T& source, int /*lane*/) {
   target = source;
 }
 
-/// x, which is about to be used several times.
+/// x, with a hint that it should stay in registers, since it is about to be used several times.
 template <class T>
 TENON_INLINE T in_registers(const T& x) {
   return x;

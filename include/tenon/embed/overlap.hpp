@@ -41,8 +41,8 @@ inline ByteRange range_of(const StridedMemory& array, std::uint64_t period = 0) 
   return range;
 }
 
-/// False only if they share no byte. That is seen for arrays that lie apart, and for those that
-/// take turns, as two fields of an array of records do.
+/// False only if they share no byte. It recognises arrays that lie apart, and arrays that
+/// interleave, such as two fields of an array of records.
 inline bool may_overlap(const StridedMemory& a, const StridedMemory& b) {
   const ByteRange all_a = range_of(a);
   const ByteRange all_b = range_of(b);

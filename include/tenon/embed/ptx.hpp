@@ -38,7 +38,8 @@ TENON_MULTIPLY(multiply_bf16, "m16n8k16.row.col.f32.bf16.bf16.f32")
 /// profilers.
 TENON_DEVICE void keep_order() { asm volatile("pmevent 0;" ::: "memory"); }
 
-/// total += x, here and not where the total is next needed, which would keep x in a register.
+/// total += x, at once. The compiler would put the addition off until the total is next needed, and
+/// keep x in a register until then.
 TENON_DEVICE void add_now(float& total, float x) {
   asm volatile("add.rn.f32 %0, %0, %1;" : "+f"(total) : "f"(x));
 }

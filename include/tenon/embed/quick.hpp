@@ -95,7 +95,7 @@ TENON_BY_INNER_STEPS(mish)
 TENON_BY_INNER_STEPS(gelu_tanh)
 #undef TENON_BY_INNER_STEPS
 
-/// The fraction of elementary.inc, which is odd, so the sign need not be set aside.
+/// The rational function of elementary.inc. It is odd, so the sign needs no separate handling.
 template <Care care>
 TENON_DEVICE Quick<care> tanh(Quick<care> x) {
   if constexpr (care == Care::rough) {

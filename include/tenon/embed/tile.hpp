@@ -77,7 +77,7 @@ TENON_DEVICE Computed<size, Function> computed(Function group) {
   return {group};
 }
 
-/// What one source keeps of another: a copy, unless that would copy values.
+/// How one source refers to another: a computed source is copied, and a Tile is held by reference.
 template <class Source>
 TENON_DEVICE Source handle_to(const Source& source) {
   return source;

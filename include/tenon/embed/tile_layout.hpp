@@ -39,7 +39,7 @@ TENON_INLINE constexpr bool holds_feature(int features, int group, int member, i
 }
 
 // Packed weights are counted in vectors of 16 bytes, and lie in the order of their use. A layer is
-// cut into panels of neurons, whose totals fit in registers. A panel is a strip for each group of
+// split into panels of neurons, whose totals fit in registers. A panel is a strip for each group of
 // inputs, and its biases. A strip is a square of weights for each group of neurons.
 
 /// A sum that starts from its bias saves an addition, but rounds every term at the bias's size.
@@ -89,10 +89,10 @@ struct TileFootprint {
 struct BlockShape {
   int rows;  ///< Samples in a quad.
   int warps;
-  /// Whether the whole program may be straight code. A longer one compiles sooner with loops.
+  /// Whether the whole program may be unrolled. A longer one compiles sooner with loops.
   bool is_short;
-  /// The weights pass through shared memory in overlapping windows, two at a time, which one more
-  /// vector follows. A single window stays there.
+  /// The weights pass through shared memory in overlapping windows, two at a time, followed by one
+  /// vector for the signal that a copy has ended. If there is only one window, it stays there.
   int windows;
   int window_step;
   int window_vectors;
@@ -124,7 +124,7 @@ TENON_INLINE constexpr BlockShape block_shape(TileFootprint footprint, Precision
   if (vectors * 16 <= shared_bytes) return {rows, warps, is_short, 1, vectors, vectors};
   // Windows overlap by a strip, so that each strip is whole in one of them.
   const int strip = footprint.widest_panel * square_vectors(precision);
-  // What they leave of the memory is a cache for the inputs.
+  // The windows take at most 160 KiB, since the rest of that memory caches the inputs.
   const int bytes = shared_bytes < 160 << 10 ? shared_bytes : 160 << 10;
   const int step = (bytes - 256) / 32 - strip;
   return {rows, warps, is_short, (vectors - strip + step - 1) / step, step, step + strip};
@@ -134,7 +134,7 @@ TENON_INLINE constexpr BlockShape block_shape(TileFootprint footprint, Precision
 
 inline constexpr int plain_block_threads = 256;
 
-/// However many of them fit on a processor, they fill it a whole number of times.
+/// At most 12 blocks for each processor, which makes whole waves if 1, 2, 3, 4 or 6 fit at once.
 TENON_INLINE constexpr int plain_blocks_for(std::int64_t samples, int processors) {
   const std::int64_t all = (samples - 1) / plain_block_threads + 1;
   return static_cast<int>(all < 12 * processors ? all : 12 * processors);

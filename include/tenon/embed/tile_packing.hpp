@@ -38,9 +38,9 @@ class LayerPacker {
     return std::isfinite(tf32(x)) ? tf32(x) : std::copysign(1.0F, x);
   }
 
-  /// A tensor core rounds towards zero, which shrinks a layer's results by 4.6e-8 on average, as
-  /// measured on an H200. Over many layers that would outgrow the other errors. A whole number
-  /// or a short fraction is left alone, as its products may be exact.
+  /// What to add to a weight to offset a tensor core's rounding towards zero, which shrinks a
+  /// layer's results by 4.6e-8 on average on an H200. Over many layers that would outgrow the other
+  /// errors. A whole number or a short fraction is left alone, as its products may be exact.
   static float lift(float x) {
     const bool is_exact = std::floor(x) == x || (bits_of(x) & 0xFF) == 0;
     return std::isfinite(x) && !is_exact ? x * 4.6e-8F : 0;

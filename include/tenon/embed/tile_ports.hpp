@@ -68,7 +68,7 @@ struct Contiguous {
   TENON_DEVICE bool has_runs(int width) const { return size % width == 0; }
 };
 
-/// The present samples of such a batch.
+/// Reads and writes the current samples of a Strided or a Contiguous batch.
 template <class Array>
 class Port {
   using Element = typename Array::Element;
@@ -83,7 +83,8 @@ class Port {
                                    : (size | first) % 2 == 0                       ? 2
                                                                                    : 1;
 
-  // In features. With a lead of 128, float16 layers of 784 inputs took a quarter longer.
+  // A cache line, and how far ahead to prefetch, in features. With a lead of 128, float16 layers of
+  // 784 inputs took a quarter longer.
   static constexpr int line = 32;
   static constexpr int lead = 64;
 
@@ -165,7 +166,7 @@ class Port {
     return reinterpret_cast<Run<width>*>(start + (width > 1 ? feature : array_.offset_of(feature)));
   }
 
-  /// Calls `move` with a run of this width if the array has such, and else with one of 1.
+  /// Calls `move` with a run of `width` elements if the array's layout allows it, and else of 1.
   template <int width, class Move>
   TENON_DEVICE void with_runs(Move move) const {
     if (width > 1 && array_.has_runs(width)) {
@@ -196,7 +197,7 @@ class Port {
     }
   }
 
-  /// Asks the cache for the line of features that is due after the lead, maybe in the next turn.
+  /// Prefetches the cache line `lead` features ahead, which may be in the next turn's sample.
   template <int size>
   TENON_DEVICE void look_ahead(int first, int feature, int lane) const {
     constexpr int padded = (size + line - 1) / line * line;

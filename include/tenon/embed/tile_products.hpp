@@ -79,12 +79,12 @@ class Panel {
   static constexpr bool is_split = Warp::precision == Precision::float32;
 
  public:
-  /// Registers cannot be indexed, so a loop that stays has its inputs in memory.
+  /// Registers cannot be indexed, so a loop that is not unrolled has its inputs in memory.
   static constexpr bool is_unrolled =
       depth * Warp::rows <= 576 &&
       (!is_split || Warp::is_short || group_count(depth) * groups * Warp::rows <= 64);
-  /// Left alone, the assembler puts off the sums, runs out of registers, and then issues products
-  /// that wait for one another. Layers of 128 took 1.6 times as long.
+  /// Without `ptx::keep_order`, the assembler delays the sums, runs out of registers, and then
+  /// issues products that wait for one another. Layers of 128 then take 1.6 times as long.
   static constexpr bool keeps_order = is_split && groups * Warp::rows >= 16;
 
   TENON_DEVICE explicit Panel(const Warp& warp) : warp_(warp) {
@@ -92,8 +92,8 @@ class Panel {
       take_biases([](float& total, float bias) { total = bias; });
   }
 
-  /// Takes in the next group of inputs, which is laid out like group `k`. Where the compiler
-  /// can tell that it `is_first`, its sums are the totals.
+  /// Adds the terms of the next group of inputs, which is laid out like group `k`. If the compiler
+  /// can tell that the group `is_first`, its sums go straight into the totals.
   TENON_DEVICE void add(const Group& inputs, int k, bool is_first) {
     const bool makes_parts = is_split && !is_first;
     const ptx::Words* strip = warp_.weights.take(groups * square) + warp_.lane;

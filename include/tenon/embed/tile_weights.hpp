@@ -6,7 +6,7 @@
 
 namespace tenon::embed {
 
-/// Reads them where they are, so a warp needs nothing of the rest of its block.
+/// Reads the weights where they are, so a warp needs nothing from the rest of its block.
 struct WeightsInPlace {
   const ptx::Words* next;
 
@@ -23,7 +23,7 @@ TENON_DEVICE void start_copies(ptx::Words* shared, const ptx::Words* global, int
     ptx::start_copy(shared + i, global + i);
 }
 
-/// All of them in shared memory, for a whole block.
+/// Keeps all the weights in shared memory, for a whole block.
 template <int total>
 class ResidentWeights {
  public:
@@ -42,7 +42,8 @@ class ResidentWeights {
   WeightsInPlace weights_{};
 };
 
-/// Through two windows of shared memory, one of which is copied while the block reads the other.
+/// Streams the weights through two windows of shared memory: one is filled while the block reads
+/// the other.
 template <int total, int windows, int step, int window_vectors>
 class StreamedWeights {
 #if __CUDA_ARCH__ >= 900
@@ -65,7 +66,7 @@ class StreamedWeights {
 
   TENON_DEVICE void rewind() { left_ = 0, coming_ = 0; }
 
-  /// For a warp with no samples, which the others still wait for.
+  /// For a warp with no samples, which must still reach every barrier that the other warps wait at.
   TENON_DEVICE void skip() {
     TENON_UNROLL_BY(1)
     for (int window = 0; window < windows; ++window) take(step);

@@ -80,7 +80,7 @@ struct Vector {
 };
 
 #if defined(__AVX__) && !defined(__clang__)
-/// g++ would load it again for each use, which leaves a dense layer waiting for its loads.
+/// Otherwise g++ loads x again for each use, which leaves a dense layer waiting for its loads.
 template <class T>
 TENON_INLINE Vector<T> in_registers(const Vector<T>& x) {
   auto raw = x.raw;
@@ -142,7 +142,8 @@ TENON_INLINE Vector<T> round_even(Vector<T> x) {
 #elif defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__INTEL_LLVM_COMPILER)
   return each_lane([](T lane) { return round_even(lane); }, x);
 #else
-  // The sum has no room for a fraction. A compiler that may reassociate would cancel it.
+  // Adding 2^23, or 2^52 for a double, rounds the fraction away. A compiler that may reassociate
+  // would cancel the shift, so such compilers take the branch above.
   const Vector<T> shift(FloatLayout<T>::integer_shift);
   return where(absolute(x) < shift, with_sign_of(absolute(x) + shift - shift, x), x);
 #endif

@@ -39,7 +39,7 @@ class Hash {
   std::uint64_t state_;
 };
 
-/// Either precision may stand where a model has floats.
+/// "real" for both F32 and F64, since a file may hold a model's floats in either precision.
 inline std::string kind_of(const std::string& type) {
   return type == "F32" || type == "F64" ? "real" : type;
 }
@@ -66,7 +66,7 @@ inline void seal(Safetensors& file, const std::string& graph_hash) {
   file.metadata["tenon.data_hash"] = data_hash(file);
 }
 
-/// Checks what needs no model, and returns the hash of the graph that the file is for.
+/// Checks the version and the hashes, and returns the hash of the graph that the file is for.
 inline std::string check_seal(const Safetensors& file) {
   const auto entry = [&](const std::string& key) {
     const auto found = file.metadata.find(key);

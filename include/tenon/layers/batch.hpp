@@ -82,7 +82,7 @@ struct EachPack {
     }
   }
 
-  /// Spare lanes repeat the last sample, so that they raise no exception that it does not.
+  /// Unused lanes repeat the last sample, so they raise no floating-point exception of their own.
   void load(Pack* x, std::ptrdiff_t first, int count) const {
     const int size = input.extent_int(0);
     if constexpr (std::is_same_v<typename Input::non_const_value_type, Lane>) {
@@ -128,7 +128,8 @@ void launch(const ExecutionSpace& space, const Input& input, const Output& outpu
   using List = decltype(params.layers);
   using Range = Kokkos::RangePolicy<ExecutionSpace, Kokkos::IndexType<int>>;
   const auto start = [](const auto& policy, const auto& kernel) {
-    // Otherwise a GPU gets the kernel through constant memory, for which all streams take turns.
+    // Passes the kernel as a launch argument. Otherwise Kokkos may send it through constant memory,
+    // for which all streams take turns.
     const auto as_argument = Kokkos::Experimental::WorkItemProperty::HintLightWeight;
     Kokkos::parallel_for("tenon::forward_batch_parallel",
                          Kokkos::Experimental::require(policy, as_argument), kernel);

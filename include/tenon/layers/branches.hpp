@@ -8,7 +8,8 @@
 namespace tenon::layers {
 namespace internal {
 
-/// Such a layer has `saved_count`, and its `evaluate` takes the saved features after its input.
+/// A layer that merges saved features with the current ones. It has `saved_count`, and its
+/// `evaluate` takes the saved features after its input.
 template <class Self, int slot, class real, class Space>
 struct Merge : Layer<Self, real, Space> {
   static constexpr bool binop = true;

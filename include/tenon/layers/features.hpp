@@ -39,7 +39,7 @@ TENON_INLINE auto checked_column_of(const Matrix& matrix, int sample, int size) 
   return column_of<Value>(matrix, sample, size);
 }
 
-/// An SArray's, whose size is known at compile time, so that it can stay in registers.
+/// The features of an SArray, whose size is known at compile time, so they can stay in registers.
 template <class Stored, int fixed_size>
 struct FixedFeatures : Features<Number<Stored>, Stored> {};
 

@@ -6,7 +6,7 @@
 namespace tenon::layers {
 namespace internal {
 
-/// By its bits, which -ffast-math cannot assume away.
+/// Throws unless the setting is finite. It tests the bits, since -ffast-math removes std::isfinite.
 template <class real>
 double finite(const char* role, real setting) {
   const auto value = convert<double>(setting);

@@ -163,7 +163,7 @@ struct Layer {
     if (!holds) refuse(Self::label, " needs ", need);
   }
 
-  /// New parameters.
+  /// A new View of parameters, filled by the initializer.
   template <class Array, class Initializer, class... Extents>
   static Array filled(const Initializer& initializer, Extents... extents) {
     require(((extents >= 0) && ...), "sizes that are not negative");
@@ -200,7 +200,7 @@ struct SameSize : Layer<Kind<real, N, Space>, real, Space> {
   auto arguments() const { return std::tuple(this->self().params.num_inputs); }
 };
 
-/// In place of `evaluate`, such a layer has `formula(x, feature, params)` for any number type.
+/// In place of `evaluate`, a pointwise layer has `formula(x, feature, params)` for any number type.
 template <template <class, int, class> class Kind, class real, int N, class Space>
 struct Pointwise : SameSize<Kind, real, N, Space> {
   using Self = Kind<real, N, Space>;

@@ -1,4 +1,4 @@
-// Cuts a list of layers into steps at compile time, and says where each reads and writes.
+// Splits a list of layers into steps at compile time, and says where each reads and writes.
 #pragma once
 
 #include <algorithm>
@@ -34,7 +34,7 @@ struct Plan<LayerList<Layers...>> {
   static constexpr int slot_count = std::max({slot_of<Layers>()...}) + 1;
   static constexpr int place_count = first_slot + slot_count;
 
-  /// Any other custom layer is given Views and the index of its sample, and a tile has neither.
+  /// A custom layer that is not pointwise takes Views and its sample's index, which a tile lacks.
   static constexpr bool runs_on_tiles =
       ((is_built_in<Layers> || is_pointwise_layer_v<Layers>)&&...);
 
@@ -71,7 +71,7 @@ struct Plan<LayerList<Layers...>> {
 
   static constexpr Step last_step = step_of(layer_count - 1);
 
-  /// Otherwise the last step would overwrite inputs that it has yet to read.
+  /// False if the last step would overwrite inputs that it has yet to read.
   static constexpr bool output_may_be_input =
       last_step.from != input_place || std::array{works_in_place<Layers>...}[last_step.first];
 
@@ -87,7 +87,7 @@ struct Plan<LayerList<Layers...>> {
   }
 };
 
-/// For a kernel, which can only tell that something is wrong.
+/// The check of sizes for a kernel, which cannot throw or say which layer is wrong.
 template <int position = 1, class List>
 TENON_INLINE bool sizes_fit([[maybe_unused]] const List& layers) {
   if constexpr (position == Plan<List>::layer_count) {

@@ -41,7 +41,7 @@ inline void seal_profile(embed::Safetensors& file, const std::string& model_fing
   file.metadata["ponni.target"] = target;
 }
 
-/// Checks what needs no model, and returns the fingerprint of the model that the file is for.
+/// Checks the version and the hashes, and returns the fingerprint of the file's model.
 inline std::string check_profile(const embed::Safetensors& file) {
   const auto entry = [&](const std::string& key) {
     const auto found = file.metadata.find(key);

@@ -7,8 +7,8 @@
 namespace tenon::cpu {
 namespace {
 
-// With fewer channels than this, the taps along a row are read as one piece. The pixels at a row's
-// ends are then copied, which a wide image repays up to more channels.
+// With fewer channels than this, the taps along a row are read as one contiguous piece. The pixels
+// at a row's ends must then be copied. That costs less in a wide row, so there the limit is higher.
 constexpr int64_t fewest_channels_a_piece = 32;
 constexpr int64_t fewest_channels_in_wide_rows = 96;
 constexpr int64_t wide_row = 32;

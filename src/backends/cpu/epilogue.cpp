@@ -58,7 +58,7 @@ Epilogue<T>::Epilogue(const Request& request, const DenseRoutines<T>& routines) 
 template <class T>
 int Epilogue<T>::take_into_registers(const Request& request, const ir::Expression& expression) {
   const std::vector<Instruction>& all = expression.instructions;
-  // It has one number, or one for each channel, or any shape.
+  // The shape that an operand may have: one number, one for each channel, or any.
   enum class Extent { number, row, any };
   const auto source_of = [&](int position, Extent extent) -> std::optional<Source> {
     const auto& [function, type, arguments, literal] = all[position];
@@ -135,7 +135,7 @@ void Epilogue<T>::Bound::complete(int64_t row, int64_t column, int64_t rows,
     block[i] = operands_[i];
     block[i].data = static_cast<T*>(block[i].data) + row * block[i].row_stride +
                     column * block[i].column_stride;
-    // One channel is better seen as one row.
+    // A block of one column runs as one row, which fills the SIMD lanes.
     if (columns == 1) block[i].column_stride = block[i].row_stride;
   }
   program_->run(columns == 1 ? 1 : rows, columns == 1 ? rows : columns,

@@ -28,7 +28,7 @@ class Epilogue {
     Finish<T> finish(int64_t row, int64_t column) const {
       return {finish_.adjustments, row, column, finish_.clamp, finish_.low, finish_.high};
     }
-    /// Does the rest, once that block is stored.
+    /// Runs the rest of the epilogue, once the block is stored.
     void complete(int64_t row, int64_t column, int64_t rows, int64_t columns) const;
 
    private:
@@ -46,7 +46,7 @@ class Epilogue {
     T literal = 0;
   };
 
-  /// Moves the first instructions into registers, and returns the last of those.
+  /// Picks the leading instructions that can run in registers. Returns the last one's position.
   int take_into_registers(const Request& request, const ir::Expression& expression);
 
   std::string text_;

@@ -48,7 +48,7 @@ class ForestKernel final : public plan::Kernel {
   }
 
  private:
-  /// Each sample meets the trees in order, whichever way the walks are grouped.
+  /// Each sample's leaves are combined in the order of the trees, however the walks are grouped.
   void score(const Launch& launch, int64_t first, int64_t last) const {
     const Rows<const float> x = rows_of<float>(launch.operands[0]);
     const auto* roots = launch.operands[1].as<int64_t>();

@@ -8,7 +8,7 @@
 namespace tenon::cpu {
 namespace {
 
-/// One trip of the innermost loop is a row of each of these.
+/// The result's and the data's elements along the innermost loop, one row for each trip.
 template <class T>
 struct Line {
   Rows<T> to;

@@ -1,4 +1,4 @@
-// Elementwise work that no product has taken in.
+// Elementwise work that is not part of a product's epilogue.
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/map_program.hpp"
 #include "backends/cpu/work.hpp"

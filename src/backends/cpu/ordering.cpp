@@ -26,7 +26,7 @@ void for_each_line(const Launch& launch, int axis, double element_cost, Visit vi
       });
 }
 
-/// Unsigned numbers in the order of the floats, where both zeros are equal. Flipping every bit
+/// A key that orders as the floats do, with both zeros equal and NaN largest. Flipping every bit
 /// reverses the order.
 std::uint32_t rank_of(float value) {
   if (std::isnan(value)) return UINT32_MAX;

@@ -89,7 +89,7 @@ Blocking::Blocking(const Problem& problem, const Workers& workers) : problem_(pr
 
 template <class T>
 void multiply(const DenseRoutines<T>& routines, const ProductCall<T>& call) {
-  // Between passes the total waits in c, where the bias may be.
+  // Between passes the running total is kept in c, which rules passes out if c holds the bias.
   const bool can_pause = call.depth <= embed::span_terms && call.bias.data != call.c.data;
   if (call.depth <= deepest_pass || call.pieces.data != nullptr || call.rows <= product_rows ||
       !can_pause) {

@@ -1,5 +1,4 @@
-// The right-hand side of a product, packed into panels, and products cut into blocks for the
-// caches.
+// Packs the right-hand side of a product into panels, and splits a product into cache-sized blocks.
 #pragma once
 
 #include "backends/cpu/simd/routines.hpp"
@@ -38,7 +37,7 @@ Rows<const T> panels_of(const Tensor& packed, int64_t matrix = 0) {
   return {view.as<T>() + matrix * view.strides[0], view.strides[1]};
 }
 
-/// How the result of `stack` products is cut into blocks, each of which is one task.
+/// How the result of `stack` products is split into blocks, each of which is one task.
 class Blocking {
  public:
   struct Block {

@@ -7,7 +7,8 @@
 namespace tenon::cpu {
 namespace {
 
-// No weights stand behind a pool's taps, so a few bytes of model can ask for any number.
+// A pool has no weights, so a tiny model can ask for a huge window. If it is wider than the image
+// by more than this, each output visits only the taps that fall on the image.
 constexpr int64_t most_idle_taps = 1024;
 // The routines sum a window in one accumulator, which would drift over more taps than this.
 constexpr int64_t most_summed_taps = 1024;
@@ -18,7 +19,7 @@ bool is_long(const std::vector<ir::Window>& windows) {
   return taps > most_summed_taps;
 }
 
-/// Leaves a call for one output only the taps that fall on the image.
+/// Narrows a call for one output to the taps that fall on the image.
 void skip_padding(SlideCall& call) {
   const auto taps_before = [&](int64_t position) {
     const int64_t distance = std::max<int64_t>(position + call.padding, 0);
@@ -29,7 +30,7 @@ void skip_padding(SlideCall& call) {
   call.padding -= skipped * call.dilation;
 }
 
-/// Sums one output's window: each of its rows into `row_sums`, and then those.
+/// Sums one output's window: each of its rows into `row_sums`, and then the row sums.
 void sum_by_rows(const DenseRoutines<float>& routines, const SlideCall& call, float* row_sums) {
   const int64_t rows = call.taps > 0 ? std::max<int64_t>(call.image_rows, 0) : 0;
   for (int64_t row = 0; row < rows; ++row) {
@@ -92,7 +93,7 @@ class SlideKernel final : public plan::Kernel {
     const double pixel_cost = static_cast<double>(common.channels) *
                               static_cast<double>(down_.taps) * static_cast<double>(along_.taps) /
                               8;
-    // Only a row that would outlast a task is cut into pieces.
+    // A row is split into pieces if it would take longer than `longest_task`.
     const bool takes_one_output =
         sums_by_rows_ || (!weights_ && along_.taps - common.width > most_idle_taps);
     const int64_t piece = std::min(

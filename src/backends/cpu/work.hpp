@@ -1,4 +1,4 @@
-// Cutting work into tasks.
+// Splits work into tasks.
 #pragma once
 
 #include <algorithm>
@@ -47,8 +47,8 @@ void for_each_item(Workers& workers, int64_t count, double item_cost, Body body)
   });
 }
 
-/// The size of the equal blocks, each a multiple of `unit` and near `most` at most, that cover
-/// `count`.
+/// A block size that splits `count` about evenly into blocks of roughly `most` or less. It is a
+/// multiple of `unit`.
 inline int64_t block_size(int64_t count, int64_t most, int64_t unit) {
   if (count <= most) return round_up(std::max<int64_t>(count, 1), unit);
   return round_up(ceil_divide(count, ceil_divide(count, std::max(most - most % unit, unit))), unit);

@@ -11,7 +11,8 @@ int count_gpus();
 std::unique_ptr<plan::Backend> make_backend(const Options& options);
 
 /// A back end whose runs only compile their kernels into the cache, and count them in `tally`.
-/// It interprets the outputs that have storage. With no `architecture` it takes the GPU's.
+/// Outputs that have storage are computed by the interpreter, since a later stage may need them.
+/// With no `architecture` it takes the GPU's.
 std::unique_ptr<plan::Backend> make_offline_backend(const Options& options,
                                                     const std::string& architecture,
                                                     plan::KernelTally& tally);

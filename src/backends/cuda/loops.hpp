@@ -24,7 +24,7 @@ Loops<tensors> loops_over(const Dims& shape, std::span<const Dims> strides) {
   return loops;
 }
 
-/// The same, as few and as long as they can be, and in the first tensor's order.
+/// Like `loops_over`, but with loops merged where possible, and in the first tensor's order.
 template <int tensors>
 Loops<tensors> simplest_loops(Dims shape, std::array<Dims, size_t{tensors}> strides) {
   simplify_loops(shape, strides, 1);

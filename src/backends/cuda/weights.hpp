@@ -6,14 +6,14 @@
 
 namespace tenon::cuda {
 
-// Where kernels are only compiled, each of these objects has an address and nothing else.
+// Where kernels are only compiled, each object below is a placeholder: an address with no memory.
 
 /// A constant node's value, on the device.
 prepare::Object device_constant(const Device& device, prepare::Store& store, const ir::Graph& graph,
                                 ir::NodeId id);
 
-/// For a packing that only moves elements: a view of the value, whose strides may be any, that has
-/// them in the packed order.
+/// For a packing that only moves elements: gives a strided view of the value whose row-major order
+/// is the packed order.
 using Rearrangement = std::function<TensorView(const TensorView& value)>;
 
 /// Constant nodes' values, packed, on the device. With a `rearrangement`, the device can do the

@@ -11,7 +11,7 @@ namespace tenon::webgpu {
 std::unique_ptr<plan::Backend> make_backend(const Options& options,
                                             std::unique_ptr<Gpu> gpu = connect());
 
-/// One that needs no device, and whose runs only add the shaders that they launch to `launched`.
+/// A back end that needs no device. Its runs only add the shaders that they launch to `launched`.
 std::unique_ptr<plan::Backend> make_census_backend(const Options& options,
                                                    const std::string& architecture,
                                                    plan::Launched& launched);

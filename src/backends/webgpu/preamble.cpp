@@ -43,7 +43,7 @@ Preamble& Preamble::binary(const char* name, std::optional<ir::Function> functio
 }
 
 Preamble& Preamble::reduction(ir::Reduction kind, ElementType type) {
-  // The extremes of 64-bit integers are those that a word can hold.
+  // A 64-bit integer is held in a 32-bit word, so it gets the identity of an int32.
   const bool is_narrowed = bit_width(type) == 64;
   Scalar identity = identity_of(kind, is_narrowed ? ElementType::int32 : type);
   if (type == ElementType::uint64 && identity.integer() < 0) identity = Scalar::from_integer(0);

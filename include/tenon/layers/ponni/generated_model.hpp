@@ -75,7 +75,7 @@ class GeneratedModel {
 
   bool parameters_are_finite() const { return current().parameters_are_finite(); }
 
-  /// The float16 weights follow the others by themselves.
+  /// The float16 weights are refreshed automatically, so calling this is optional.
   template <class Space = execution_space>
   void refresh_half_parameters(const Space& /*space*/ = Space()) {
     current();
@@ -111,7 +111,7 @@ class GeneratedModel {
     updates_seen_ = 0;
   }
 
-  /// A Model's own copies of the weights never change, so it is renewed after an update.
+  /// A Model holds a snapshot of the weights, so it is reloaded if a copy has changed them.
   const Model& current() const {
     if (updates_.data() != nullptr && updates_seen_ != updates_()) {
       model_.set_parameters(parameters_);

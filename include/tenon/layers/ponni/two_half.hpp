@@ -54,7 +54,7 @@ struct TwoHalf {
   TENON_STATIC TwoMask greater_or_equal(TwoHalf a, TwoHalf b) { return less_or_equal(b, a); }
   TENON_STATIC TwoHalf select(TwoMask mask, TwoHalf yes, TwoHalf no) { return {where({mask.low(), mask.high()}, yes.pair, no.pair)}; }
 
-  /// By the bits, which -ffast-math cannot assume away.
+  /// Tests the bits, since -ffast-math assumes that there is no NaN.
   TENON_STATIC TwoMask is_nan(TwoHalf x) { return TwoMask::from_bools((x.pair.bits & 0x7fff) > 0x7c00, (x.pair.bits >> 16 & 0x7fff) > 0x7c00); }
   TENON_STATIC TwoMask is_inf(TwoHalf x, bool negative, bool positive) {
     const auto test = [=](std::uint32_t bits) { return (negative && bits == 0xfc00) || (positive && bits == 0x7c00); };

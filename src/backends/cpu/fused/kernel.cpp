@@ -20,11 +20,12 @@ constexpr int64_t most_lane_weight_bytes = 448 * 1024;
 // Tiles of rows are taller when the weights have to come from beyond the second-level cache.
 constexpr int64_t row_tile = 8 * product_rows;
 constexpr int64_t tall_row_tile = 24 * product_rows;
-// A larger sample is an image or a sequence, whose own axes give the whole-graph kernels their
-// work.
+// A larger sample is an image or a sequence, whose own axes give the kernels for single nodes
+// enough work.
 constexpr int64_t largest_workspace = 32 * 1024;
 
-/// How much of a sample's workspace is not padding, which samples in the lanes never touch.
+/// How many elements of a sample's workspace are not padding. With a sample in each lane, the
+/// padding is never touched.
 int64_t elements_in_use(const sample::Program& program, int64_t workspace) {
   std::vector<bool> is_used(workspace);
   for (const Buffer& buffer : program.buffers) {
@@ -154,9 +155,9 @@ class FusedKernel final : public plan::Kernel {
                                       : program_.outputs[i - program_.inputs.size()];
   }
 
-  /// A simulation may call once for each cell, and tiles cost more than a small network does.
-  /// Returns false, having done nothing, unless each tensor is one contiguous sample and the work
-  /// is not worth sharing.
+  /// The fast path for one sample: a simulation may call once for each cell, and setting up a tile
+  /// costs more than a small network does. Returns false, having done nothing, unless each tensor
+  /// is one contiguous sample and the work is not worth sharing.
   bool run_one(const Launch& launch) const {
     const Range* range = port_ranges_.data();
     const auto is_one_sample = [&](const TensorView& tensor) {
@@ -212,7 +213,7 @@ class FusedKernel final : public plan::Kernel {
         continue;
       }
       ports[i].move(Port<T>::Direction::in, routines_, tile.lanes, buffers[buffer], first, count);
-      // Spare lanes repeat a real sample, so that they meet no value that the model would not.
+      // Unused lanes repeat a real sample, so that they meet no value that the model would not.
       for (int64_t element = 0; count < tile.samples && element < program_.buffers[buffer].size();
            ++element) {
         std::fill(buffers[buffer][element] + count, buffers[buffer][element] + tile.samples,

@@ -7,7 +7,7 @@
 
 namespace tenon::cpu {
 
-/// Nothing if the samples are not independent, or the graph would run better step by step.
+/// Null if the program has a statement that the kernel lacks, or would run better step by step.
 std::unique_ptr<plan::Kernel> fuse_samples(const Isa& isa, plan::FusionRequest request);
 
 }  // namespace tenon::cpu

@@ -11,7 +11,7 @@ using sample::Buffer;
 using sample::DenseLayer;
 using sample::Statement;
 
-// Each trip of a statement's outer loops is a call. With more, the whole-graph kernels do better.
+// Each trip of a statement's outer loops is a call. With more trips, separate steps do better.
 constexpr int64_t most_trips = 256;
 
 bool is_parameter(const sample::Program& program, const Access& access) {
@@ -245,7 +245,7 @@ class FoldOperation final : public Operation<T> {
   std::vector<std::vector<int64_t>> trips_;
   int source_;
   int target_;
-  std::array<int64_t, 2> places_;  // Of the two, in one sample's workspace.
+  std::array<int64_t, 2> places_;  // Of the source and the target, in one sample's workspace.
   int64_t length_;
   int64_t stride_;
 };
@@ -353,7 +353,7 @@ class DenseOperation final : public Operation<T> {
   std::vector<std::vector<int64_t>> trips_;
   int source_;
   int target_;
-  std::array<int64_t, 2> places_;  // Of the two, in one sample's workspace.
+  std::array<int64_t, 2> places_;  // Of the source and the target, in one sample's workspace.
   int64_t columns_;
   Finish<T> finish_;
   prepare::Object bias_;

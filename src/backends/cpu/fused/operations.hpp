@@ -34,7 +34,7 @@ class Operation {
   /// For one sample, whose buffers are at their offsets in `workspace`, on this thread.
   virtual void run_one(T* workspace) const = 0;
 
-  /// Each waits for its own weights, so that a network need not fit in the budget whole.
+  /// Each operation waits for its own weights, so the memory budget need not hold them all.
   const prepare::StepWeights* weights = nullptr;
 };
 

@@ -131,7 +131,8 @@ TENON_INLINE void tile_steps(V (&sums)[rows * vectors], const T* (&a)[rows], int
   constexpr bool prefetches = vectors <= panel_vectors;
   constexpr int period = prefetch_period(vectors);
   // AVX-512 broadcasts within a multiply-add, but that is one micro-operation only if the address
-  // has no index. So each pointer advances, behind an asm that keeps them from sharing one.
+  // has no index. So each row's pointer advances by itself, and an empty asm keeps the compiler
+  // from turning them back into one shared index.
   constexpr bool advances = HWY_TARGET == HWY_AVX3 && vectors == 1 && rows > 1;
   constexpr int unrolled = advances ? 4 : prefetches ? std::max(2, period) : 2;
   int64_t k = 0;
@@ -151,7 +152,8 @@ TENON_INLINE void tile_steps(V (&sums)[rows * vectors], const T* (&a)[rows], int
   _Pragma("GCC unroll 1") for (; k < count; ++k) tile_step<vectors>(sums, a, k - passed, b);
 }
 
-/// The totals of a tile's whole blocks of terms, which wait in memory.
+/// A tile's running totals, kept in memory between blocks of terms: that of the current span, and
+/// that of the finished spans. tenon/embed/summation.hpp defines blocks and spans.
 template <class T, int size>
 struct Carried {
   alignas(64) T span[size];
@@ -291,7 +293,7 @@ class StripOperand {
     is_ragged_ = is_ragged_ && source_.stride != 0;
   }
 
-  /// Whether it gives no more than a tile's rows at once.
+  /// Whether rows are copied, so that `rows_from` can give only one tile's rows at a time.
   bool is_copied() const { return is_ragged_; }
 
   TENON_INLINE Rows<const T> rows_from(int64_t row, int64_t count) {
@@ -323,8 +325,9 @@ void multiply_strip(const ProductCall<T>& call, int64_t column, int64_t width) {
   const T* ahead = tiles.panel + call.panels.stride + call.first_term * panel_width<T>;
   tiles.ahead_step = std::min<int64_t>(
       64, ceil_divide(period * sizeof(T) * panel_width<T>, ceil_divide(call.rows, product_rows)));
-  // No panel follows one that is part empty. If it is also the first, it does so little with each
-  // row of `a` that those are what it would wait for.
+  // A partly empty panel is the last, so there is no next one to prefetch. If it is also the first,
+  // a tile does so little with each row of `a` that it would wait for those rows, so they are
+  // prefetched instead.
   const bool is_last = vectors < panel_vectors;
   const bool fetches_rows = is_last && column == 0 && call.pieces.data == nullptr;
   if (is_last) {
@@ -350,7 +353,8 @@ void multiply_strip(const ProductCall<T>& call, int64_t column, int64_t width) {
   }
 
   while (tiles.row < call.rows) {
-    // The last two tiles share their rows, as a very short one cannot hide the latency.
+    // The last two tiles divide their rows evenly, as a very short tile cannot hide the latency of
+    // a multiply-add.
     const int64_t left = call.rows - tiles.row;
     const int64_t rows = left >= 2 * product_rows ? product_rows
                          : left > product_rows    ? (left + 1) / 2
@@ -383,7 +387,7 @@ HWY_NOINLINE void multiply_strips(const ProductCall<T>& call) {
 
 template <class T>
 void product(const ProductCall<T>& call) {
-  // For one sample of a small layer, cutting up the work would take longer than doing it.
+  // For one sample of a small layer, dividing the work would take longer than doing it.
   const bool is_one_tile = call.rows == 1 && call.columns % lanes<T> == 0 && call.columns > 0 &&
                            call.columns <= most_vectors * lanes<T> &&
                            call.finish.adjustments.empty();
@@ -417,7 +421,7 @@ TENON_INLINE void layer_tile(const LayerCall<T>& call, const T* packed, int64_t 
   const T* weights = packed + neuron_block;
   const T* features = call.x.data + sample;
   const int64_t stride = call.x.stride;
-  // It holds the total of the earlier blocks of terms, until it gets the result.
+  // y holds the total of the earlier blocks of terms, until the result replaces it.
   const Rows<T> y{call.y[neuron] + sample, call.y.stride};
   auto [first, first_step] = call.ahead[0];
   auto [second, second_step] = call.ahead[1];

@@ -143,8 +143,9 @@ void scale_into(float weight, const float* x, float* y, int64_t count, bool accu
   });
 }
 
-/// exp(x) for x <= 0. The quick form lacks the subnormal results, which few vectors have. The
-/// masked scores of attention do not take the slow form, whose underflow stalls some processors.
+/// exp(x) for x <= 0. `exp_flushed` is quicker but gives 0 for a subnormal result, so `exp` runs
+/// only for the few vectors that have one. Attention's masked scores thus avoid `exp`, whose
+/// underflow stalls some processors.
 template <class D, int count>
 TENON_INLINE Vector<D, count> exp_nonpositive(Arg<D, count> x) {
   using V = Vector<D, count>;
@@ -155,7 +156,7 @@ TENON_INLINE Vector<D, count> exp_nonpositive(Arg<D, count> x) {
                                             : where(is_subnormal, exp(x), exp_flushed(x));
 }
 
-/// Short rows go through the lanes side by side, turned on their end.
+/// Rows up to this length are transposed, so that each lane works on one row.
 constexpr int64_t longest_short_row = 24;
 
 void softmax_short(Rows<const float> x, Rows<float> y, int64_t rows, int64_t columns) {
@@ -180,7 +181,8 @@ void softmax_short(Rows<const float> x, Rows<float> y, int64_t rows, int64_t col
   }
 }
 
-/// Of at least a vector's worth. It may miss a NaN, which then reaches the result through exp.
+/// `count` is at least the vector length. A NaN may be missed here, but still reaches the softmax
+/// through exp.
 float largest_of(const float* x, int64_t count) {
   Floats largest = Floats::load(x + count - Floats::size);
   for (int64_t i = 0; i + Floats::size < count; i += Floats::size)

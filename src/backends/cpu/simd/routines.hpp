@@ -1,4 +1,4 @@
-// The SIMD routines of one instruction set, as a table of plain functions. Kernels cut their work
+// The SIMD routines of one instruction set, as a table of plain functions. Kernels split their work
 // into calls of these, and are themselves compiled only once. Strides count elements.
 #pragma once
 
@@ -51,7 +51,7 @@ inline int64_t next_block(int64_t position, int64_t block, int64_t count) {
 template <class T>
 struct Adjustment {
   ir::Function function;
-  Rows<const T> operand;  ///< Its stride is 0 if all rows share it. Only `add` takes another.
+  Rows<const T> operand;  ///< Its stride is 0 if all rows share it, as they must except for `add`.
   bool is_uniform;        ///< One number for all columns too.
 };
 
@@ -104,15 +104,16 @@ struct ProductCall {
   /// cache.
   Rows<const T> panels{};
   int64_t first_term = 0;  ///< The row of b that the first column of a meets.
-  /// If set, the total of the whole blocks of terms before these, which are in the same span.
+  /// If set, the total of the earlier blocks of terms, to which this call adds. They must be in the
+  /// same span as this call's terms.
   Rows<const T> earlier{};
   Rows<const T> bias{};  ///< Null for none.
   Rows<T> c{};
   Finish<T> finish;
 };
 
-/// Memory that is wanted soon. A layer fetches it a little at a time, advancing by `step` bytes
-/// for each two inputs of each block of neurons: a burst would stall until most of it had come.
+/// Memory to prefetch. A layer advances by `step` bytes for each two inputs of each block of
+/// neurons, because a burst of prefetches would stall until most had arrived.
 struct Lookahead {
   std::uintptr_t next = 0;
   std::uintptr_t step = 0;
@@ -225,7 +226,7 @@ struct Isa {
   }
 };
 
-/// Those that this processor can run, best first.
+/// The instruction sets that this processor can run, best first.
 const std::vector<Isa>& usable_isas();
 
 }  // namespace tenon::cpu

@@ -76,8 +76,7 @@ using Arg = const Vector<D, count>&;
   TENON_LANEWISE(Result, name, (Arg<D, count> a, Arg<D, count> b), \
                  operation(a.parts[i], b.parts[i]))
 
-// An x86 maximum or minimum gives its second operand if either is NaN, which is just what is
-// needed.
+// An x86 maximum or minimum gives its second operand if either is NaN, so a NaN in x is kept.
 template <class V>
 TENON_INLINE V raised(V x, V limit) {
   if constexpr (HWY_ARCH_X86 && HWY_TARGET < HWY_EMU128) return hn::Max(limit, x);

@@ -82,7 +82,8 @@ TENON_INLINE void add_shared_taps(V (&totals)[pixels], const SlideCall& call, in
   }
 }
 
-/// Returns whether the window is one of those that networks mostly have.
+/// Adds the taps of a common window: 3, 5 or 7 wide, or 3 wide with stride 2. Returns false, having
+/// done nothing, for any other.
 template <bool is_inside, class V, int pixels>
 TENON_INLINE bool add_usual_taps(V (&totals)[pixels], const SlideCall& call, int64_t left,
                                  int64_t channel) {
@@ -145,8 +146,7 @@ TENON_INLINE void slide_block(const SlideCall& call, int64_t x) {
 /// the row.
 template <Slide kind, class V, int pixels>
 HWY_NOINLINE void slide_range(const SlideCall& given, int64_t first, int64_t last) {
-  const SlideCall call =
-      given;  // A store could alias the caller's, which would then be read again.
+  const SlideCall call = given;  // A copy, since the compiler must reread `given` after each store.
   const int64_t reach = (pixels - 1) * call.stride + (call.taps - 1) * call.dilation;
   for (; first < last; first += pixels) {
     const int64_t x = std::min(first, call.outputs - pixels);

@@ -10,7 +10,7 @@ namespace tenon::cuda {
 using std::int64_t;
 using std::uint64_t;
 
-/// A size, with what makes dividing by it a multiplication.
+/// A size and its reciprocal, so that dividing by it takes only a multiplication.
 struct Extent {
   int64_t size;
   uint64_t reciprocal;  ///< (2^64 - 1) / size

@@ -41,7 +41,8 @@ using Value = decltype(value_of(T()));
 template <class T>
 constexpr bool is_real = std::is_floating_point_v<Value<T>>;
 
-/// An inexact result is made odd, so that rounding it again to fewer bits is still right.
+/// Rounds to odd: an inexact result gets its last bit set, so that rounding it again to 16 bits
+/// equals rounding the original once.
 template <class From>
 __device__ float to_odd_float(From x) {
   if constexpr (std::is_same_v<From, float>) {

@@ -1,5 +1,5 @@
-// The little of the standard library that kernels use. NVRTC has none, so this stands for each of
-// its headers there. The mathematical functions themselves are built in.
+// The few parts of the standard library that kernels use. NVRTC has no standard headers, so this
+// file stands in for each of them. The mathematical functions themselves are built in.
 #pragma once
 
 #define INFINITY __int_as_float(0x7F800000)

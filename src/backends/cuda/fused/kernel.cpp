@@ -61,7 +61,8 @@ class FusedKernel final : public plan::Kernel {
     if (source.tiles)
       shape_ = block_shape(source.tiles->footprint, precision_, architecture_.shared_bytes);
 
-    // The store knows an object by one node, so the layout names all the others.
+    // The store identifies these weights by one node, so a digest of all the others goes into the
+    // layout's name.
     const auto first = std::ranges::find_if(program_.buffers, &Buffer::is_stored);
     if (first == program_.buffers.end()) return;
     std::string recipes = to_string(program_);

@@ -6,7 +6,7 @@
 
 namespace tenon::cuda {
 
-/// Nothing if samples mix, or if the kernels for single nodes would be quicker.
+/// Null if the program does not suit one kernel, so that separate steps would be quicker.
 std::unique_ptr<plan::Kernel> fuse_samples(const Device& device, plan::FusionRequest request);
 
 }  // namespace tenon::cuda

@@ -18,12 +18,13 @@ using sample::Statement;
 // one gains little over separate products.
 constexpr double most_operations = 300'000;
 constexpr size_t most_statements = 256;
-// A lane's values beyond its registers are in slow memory, which only long layers make up for.
+// Limits on a sample's live values. What does not fit in a lane's registers spills to slow memory,
+// which pays only if dense layers are most of the work.
 constexpr int64_t most_values_in_layers = 1536;
 constexpr int64_t most_values_elsewhere = 128;
 // As in a generated header.
 constexpr int streaming_level = 3;
-// With fewer, the kernels for single nodes make no more passes over memory.
+// With fewer statements and no dense layer, fusing saves no passes over memory.
 constexpr size_t fewest_statements = 4;
 
 /// Sets the offsets of the buffers that it accepts, and returns their size.

@@ -7,7 +7,7 @@ namespace tenon::cuda {
 
 struct FusedSource {
   std::string text;
-  /// Without them, each thread runs a sample alone.
+  /// The program for tensor cores. Without it, each thread runs one sample.
   std::optional<emit::PrintedTiles> tiles;
 };
 
@@ -20,7 +20,7 @@ struct PortLoops {
 PortLoops loops_of(const sample::Program& program, const sample::Port& port, const Dims& strides,
                    int64_t samples);
 
-/// It gives the ports and parameters their offsets. Nothing if the program suits one kernel badly.
+/// Also sets the ports' and parameters' offsets. Nothing if the program does not suit one kernel.
 std::optional<FusedSource> print_fused(sample::Program& program, ElementType scalar,
                                        bool has_tensor_cores);
 

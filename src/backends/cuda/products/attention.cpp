@@ -32,7 +32,8 @@ struct Blocking {
 
 Blocking choose_blocking(const AttentionArguments& in, const Architecture& card) {
   Blocking blocking{ceil_divide(in.depth, 16), ceil_divide(in.shape.columns, 32)};
-  // Warps share the keys where they would otherwise have no queries, or multiprocessors no blocks.
+  // Warps divide the keys among them if there are too few queries to occupy every warp, or too few
+  // blocks to occupy every multiprocessor.
   while (blocking.slices < warps &&
          (blocking.rows() / 2 >= in.shape.rows ||
           in.matrices * ceil_divide(in.shape.rows, blocking.rows() / 2) <= card.processors))
@@ -78,7 +79,8 @@ class AttentionKernel final : public plan::Kernel {
     const int64_t blocks = stack.count() * row_tiles;
     arguments.row_tiles = divisor(row_tiles);
 
-    // Blocks share the keys if that fills the card, and leaves each at least two stages.
+    // Blocks divide the keys among them if that helps to fill the card, and leaves each block at
+    // least two stages.
     const int64_t steps = ceil_divide(std::max(arguments.keys, 1), blocking.stage_keys());
     const int64_t wanted = std::min(architecture_.processors / blocks, steps / 2);
     const int64_t part_steps = ceil_divide(steps, std::max<int64_t>(wanted, 1));

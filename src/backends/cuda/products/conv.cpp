@@ -8,10 +8,11 @@
 namespace tenon::cuda {
 namespace {
 
-// An image with fewer channels is read where it lies, even if they come first.
+// An image with fewer channels than this is read in place, even if it has its channels first.
 constexpr int64_t fewest_adjacent_channels = 4;
 
-// Filters of one channel are a product if there are at least this many, with as many taps.
+// Filters that each read one channel run as a product, not as the depthwise kernel, if a group has
+// at least this many filters and this many taps.
 constexpr int64_t least_product_side = 16;
 
 // A depthwise thread takes a run of pixels if their windows' span fits its registers, and each
@@ -48,7 +49,8 @@ Dims result_by_groups(const Launch& launch, int64_t groups) {
   return {groups, element_count(axes_of(shape, 0, shape.size() - 1)), shape.back() / groups};
 }
 
-/// All but the weights. With no windows, the image has `Layout::rows` and is a plain matrix.
+/// A product's arguments, except for the weights. With no windows, the image has `Layout::rows` and
+/// is a plain matrix.
 ProductArguments describe(const Launch& launch, std::span<const ir::Window> windows,
                           const Stack& stack, int64_t groups) {
   const TensorView& image = launch.operands[0];
@@ -187,7 +189,7 @@ bool is_depthwise(const Request& request) {
   if (!has_constant_weights(request) || request.node.as<ir::Conv>()->windows.empty()) return false;
   const Dims shape = ir::evaluate(request.operand(1).type.shape);
   const int64_t taps = element_count(axes_of(shape, 1, shape.size() - 2));
-  // It sums a window in one accumulator, which would drift over more taps than this.
+  // The depthwise kernel sums a window in one accumulator, which would drift over more taps.
   constexpr int64_t most_taps = 1024;
   return shape[shape.size() - 2] == 1 && taps <= most_taps &&
          std::min(taps, shape.back()) < least_product_side;

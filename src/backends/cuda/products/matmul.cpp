@@ -18,7 +18,7 @@ class MatMulKernel final : public plan::Kernel {
   void run(const Launch& launch) const override {
     const TensorView& a = launch.operands[0];
     const TensorView b = multiplier_.right_operand(launch.operands[1]);
-    // The result and the epilogue's operands have `Layout::rows`, so theirs always follow.
+    // The result and the epilogue's operands have `Layout::rows`, so their rows always merge.
     Stack stack(launch.results[0].shape);
     stack.merge_rows({&b, 1}, std::array{a, launch.operands[2]});
 

@@ -8,10 +8,10 @@
 namespace tenon::cuda {
 namespace {
 
-// In a shorter sum than this, the split's own error would be more than twice that of float32.
+// In a shorter sum than this, split TF32 would have more than twice the error of float32.
 constexpr int least_split_depth = 16;
 
-// With more rows, few_rows.cu waits for `a` and not for the weights.
+// With more rows, few_rows.cu is limited by reading `a`, and no longer by reading the weights.
 constexpr int most_few_rows = 4;
 constexpr int few_rows_warps = 4;
 constexpr int few_rows_warp_depth = 1024;  // What a warp has in flight at once.
@@ -23,7 +23,7 @@ std::string epilogue_preamble(const ir::Expression* epilogue, int extra_count) {
                              std::vector(extra_count + 1, ElementType::float32));
 }
 
-/// A few very long columns are better cut into parts.
+/// Not for a few very deep columns: product.cu does better by splitting their depth among blocks.
 bool suits_few_rows(const ProductShape& shape, const Architecture& architecture) {
   return shape.spatial_rank == 0 && shape.rows <= most_few_rows && shape.b_has_quads &&
          (shape.depth <= int64_t{2} * few_rows_warps * few_rows_warp_depth ||

@@ -34,7 +34,8 @@ class Multiplier {
   /// The transpose of `b`, or the packed weights that stand for it.
   TensorView right_operand(const TensorView& b) const;
 
-  /// Fills in how the work is cut. With a spatial rank of zero, `a` is a plain matrix.
+  /// Chooses the kernel and its tiling, and launches it. With a spatial rank of zero, `a` is a
+  /// plain matrix.
   void launch(const Launch& launch, const Stack& stack, int spatial_rank,
               ProductArguments arguments) const;
 

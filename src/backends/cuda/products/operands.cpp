@@ -17,7 +17,8 @@ int64_t stride_of(const TensorView& tensor, size_t axis) {
   return tensor.shape[axis] == 1 ? 0 : tensor.strides[axis];
 }
 
-/// To nearest, with ties away from zero. What would overflow is left to be cut short.
+/// Rounds to nearest, with ties away from zero. A value that would round to infinity is left as it
+/// is, and the tensor core truncates it.
 float rounded_to_tf32(float x) {
   const auto rounded = std::bit_cast<float>((std::bit_cast<uint32_t>(x) + 0x1000) & ~0x1fffU);
   return std::isfinite(x) && std::isfinite(rounded) ? rounded : x;

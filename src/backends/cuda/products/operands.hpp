@@ -21,8 +21,8 @@ class Stack {
  public:
   explicit Stack(const Dims& result_shape);
 
-  /// Makes one tall matrix of those that share the `shared` operands, as far as the rows of all
-  /// `others` follow one another.
+  /// Merges matrices of the stack into one tall matrix, along each axis where the `shared` operands
+  /// are broadcast and the rows of all the `others` follow one another.
   void merge_rows(std::span<const TensorView> shared, std::span<const TensorView> others);
 
   int rank() const { return static_cast<int>(axes_.size()); }
@@ -31,7 +31,7 @@ class Stack {
 
   /// An operand that has the result's rows, or one row for all.
   Matrices rows_of(const TensorView& tensor) const;
-  /// An operand whose rows are its own.
+  /// An operand whose rows are not the result's, such as the weights.
   Matrices matrices_of(const TensorView& tensor) const;
 
  private:
@@ -40,7 +40,7 @@ class Stack {
   Dims shape_;
   Dims axes_;
   int64_t rows_;
-  size_t row_axis_;  ///< The one whose stride leads from row to row.
+  size_t row_axis_;  ///< The axis whose stride leads from row to row.
 };
 
 /// The result of a product's launch, its bias and the operands of its epilogue.

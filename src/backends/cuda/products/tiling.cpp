@@ -22,7 +22,7 @@ constexpr std::array<Tile, 7> warp_tiles{{
     { 32, 32, 2, 1, 4, 3, 2},
     { 16, 32, 1, 2, 4, 4, 2},
 }};
-// A split has twice the sums in registers, and twice the tiles of `b`.
+// Split TF32 keeps twice the sums in registers, and twice the tiles of `b` in shared memory.
 constexpr std::array<Tile, 3> split_warpgroup_tiles{{
     {128, 128, 8, 1, 1, 4, 1, true},
     {128,  64, 8, 1, 1, 3, 2, true},
@@ -36,7 +36,7 @@ constexpr std::array<Tile, 3> tf32_warpgroup_tiles{{
 // clang-format on
 
 // Nanoseconds of one multiprocessor, fitted to the times of every tile on 92 shapes of convolution
-// and product on an H200. Their choices took 1 to 7% longer in all than the best did.
+// and product on an H200. The tilings chosen by them take 1 to 7% longer in total than the best.
 constexpr double copy_time = 0.028;         // An element of an operand tile,
 constexpr double single_copy_time = 0.071;  // and more if it is not part of a quad.
 constexpr double write_time = 0.18;         // An element of the result's tile, for each slice.
@@ -118,7 +118,7 @@ Tiling choose_tiling(const ProductShape& shape, Arithmetic arithmetic, const Arc
     const int64_t steps = ceil_divide(std::max<int64_t>(shape.depth, 1), tile.stage_depth());
     const int64_t additions = steps * tile_depth / (arithmetic == Arithmetic::plain ? 1 : 8);
     const int64_t fewest_parts = std::min(ceil_divide(additions, most_additions), most_parts);
-    // The depth is whole, or cut so as to give each multiprocessor about this many blocks.
+    // The depth is left whole, or split so as to give each multiprocessor about this many blocks.
     for (const double share : {0.0, 0.5, 0.75, 1.0, 2.0, 3.0, 5.0}) {
       const int64_t wanted = static_cast<int64_t>(share * card.processors) / tiles;
       const int64_t part_steps =

@@ -1,5 +1,5 @@
-// How a product is cut into blocks for product.cu: the cheapest of a few tile shapes, with the
-// depth shared among several blocks where there would be too few.
+// How a product is split into blocks for product.cu: the cheapest of a few tile shapes. The depth
+// is split among blocks too if there would otherwise be too few.
 #pragma once
 
 #include <cstdint>

@@ -5,7 +5,8 @@
 
 namespace tenon::cuda {
 
-/// It follows from the version alone, so a cache that was filled elsewhere has the same variants.
+/// The sizes follow from the version alone, and not from the card, so that a cache that was filled
+/// on another machine has the same variants.
 struct Architecture {
   int version;              ///< 90 for sm_90.
   int processors;           ///< Multiprocessors of a typical card.

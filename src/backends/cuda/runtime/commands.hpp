@@ -14,12 +14,12 @@ class Commands {
   size_t size() const { return launches_.size(); }
   void list(plan::Launched& launched) const;
 
-  /// Gets the machine code of each kernel that the process lacks, on all cores, and loads it if
-  /// the device has a GPU. `note` hears of each, on this thread.
+  /// Gets the machine code of each kernel that the process lacks, on all cores, and loads it if the
+  /// device has a GPU. `note` is called for each of these kernels, on this thread.
   using Note = FunctionRef<void(const Digest& key, const KernelCache::Entry&)>;
   void compile(const Device& device, std::optional<Note> note = std::nullopt) const;
 
-  /// The kernels have been loaded.
+  /// Requires that `compile` has loaded the kernels.
   void submit(StreamHandle stream) const;
   /// As one CUDA graph. Nothing runs in `idle`, which is only a place to capture it.
   std::shared_ptr<OpaqueReplay> capture(const Gpu& gpu, StreamHandle idle) const;
@@ -28,7 +28,7 @@ class Commands {
   struct Entry {
     const Variant* variant;
     Grid grid;
-    size_t arguments;  // Where they start.
+    size_t arguments;  // Their offset in `arguments_`.
   };
 
   std::vector<Entry> launches_;

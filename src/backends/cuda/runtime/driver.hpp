@@ -61,7 +61,7 @@ struct Driver {
 #include "backends/cuda/runtime/driver.inc"
 };
 
-/// Throws if this machine has none. TENON_CUDA_DRIVER may give the library's path.
+/// Throws if this machine has no driver. TENON_CUDA_DRIVER may give the library's path.
 const Driver& driver();
 
 }  // namespace tenon::cuda

@@ -26,7 +26,8 @@ size_t size_class(size_t bytes) {
 StreamIdentity StreamIdentity::of(StreamHandle handle) {
   constexpr std::uintptr_t per_thread = 2;  // CU_STREAM_PER_THREAD
   if (reinterpret_cast<std::uintptr_t>(handle) != per_thread) return {handle};
-  // A std::thread::id passes to a new thread while the old one's work may still be running.
+  // A counter, because a new thread may reuse a std::thread::id while the old thread's work is
+  // still running.
   static std::atomic<std::uint64_t> threads = 0;
   thread_local const std::uint64_t thread = ++threads;
   return {handle, thread};

@@ -34,7 +34,7 @@ class Gpu {
     ~Scope() { leave(); }
   };
 
-  /// How many the process sees.
+  /// How many GPUs the process sees.
   static int count();
   static Gpu& get(int ordinal);
 
@@ -45,9 +45,9 @@ class Gpu {
   void enter() const { driver().push_context(context_); }
   static void leave() noexcept;
 
-  /// Releasing it waits for the GPU's work.
+  /// Releasing the memory waits for the GPU's work.
   std::shared_ptr<void> allocate(std::size_t bytes);
-  /// Releasing it waits for nothing: later work in the same stream may take it over.
+  /// Releasing the memory does not wait: the block is kept, for later work in the same stream.
   std::shared_ptr<void> allocate_in(StreamHandle stream, std::size_t bytes);
   /// Host memory that the GPU can read and write, at the same address.
   std::shared_ptr<void> allocate_pinned(std::size_t bytes) const;

@@ -21,7 +21,7 @@ class KernelCache {
   struct Entry {
     std::string cubin;
     bool was_compiled = false;
-    std::string write_error;  ///< Why it could not be kept, which costs only time.
+    std::string write_error;  ///< Why it could not be saved to disk, which costs only time.
   };
 
   /// Without a `cache_dir` it uses $XDG_CACHE_HOME/tenon.

@@ -57,7 +57,7 @@ std::vector<fs::path> folders_to_search(int major) {
 std::optional<SharedLibrary> open_with_builtins(const fs::path& path, std::string& cause) {
   const auto library = SharedLibrary::open(path, cause);
   if (!library || !path.has_parent_path()) return library;
-  // NVRTC opens this by its name alone, which works once it is loaded.
+  // NVRTC opens its builtins library by name alone, which succeeds if it is loaded already.
   for (const fs::path& builtins : entries_starting(path.parent_path(), "libnvrtc-builtins.so."))
     SharedLibrary::open(builtins, cause);
   return library;

@@ -16,7 +16,7 @@ class OfflineQueue final : public Recorder {
   void synchronize() override {}
   Alarm alarm_for(const std::string& /*node*/) override { return {}; }
 
-  // Values between stages must be real, and untouched pages cost nothing.
+  // Values between stages are interpreted, so they need real memory. Untouched pages cost nothing.
   std::shared_ptr<void> allocate(size_t bytes) override { return tenon::allocate(bytes); }
   Location location() const override { return Location::host; }
   Tensor make_result(ElementType type, const Dims& shape) override { return {type, shape}; }

@@ -42,7 +42,8 @@ class GpuQueue final : public Recorder {
   std::shared_ptr<OpaqueStream> capture_stream_;
   StreamIdentity stream_;
   bool is_captured_ = false;
-  // The end of the last call's work. The next call may use another stream, and the same memory.
+  // Marks the end of the last call's work. A call in another stream waits for it, since both calls
+  // use the same memory.
   std::shared_ptr<OpaqueEvent> finished_;
   std::array<std::shared_ptr<OpaqueEvent>, 2> clock_;
   int64_t generation_ = 0;

@@ -30,7 +30,8 @@ class Replayer final : public plan::Runnable {
   plan::Execution execution_;
   bool weights_move_;
   std::vector<int64_t> key_;
-  // The latest first. A framework's allocator hands out a few addresses in turn.
+  // The latest first. There are several because a framework's allocator cycles through a few
+  // addresses, and each needs its own recording.
   std::array<Recording, 8> recordings_;
 };
 

@@ -29,7 +29,8 @@ struct Grid {
   int shared_bytes = 0;  ///< Dynamic.
   int blocks_y = 1;
   int blocks_z = 1;
-  /// It may start before the kernel in front of it ends, and waits for that itself. From sm_90 on.
+  /// From sm_90 on, the kernel may start before the previous one ends. It must then call
+  /// `wait_for_earlier_kernels` itself.
   bool starts_early = false;
 };
 

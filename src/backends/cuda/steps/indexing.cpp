@@ -7,8 +7,8 @@
 namespace tenon::cuda {
 namespace {
 
-/// Takes vectors if the loops are over a result, an operand that also moves by `step`, and a table
-/// that is the same for neighbours. Returns the width.
+/// Makes the innermost loop count vectors, if the result and x have aligned vectors there and
+/// neighbours share one index. `step` is x's stride along the indexed axis. Returns the width.
 int widen(Loops<3>& loops, const TensorView& result, const TensorView& x, int64_t step) {
   if (!has_vectors(loops, 0, result) || !has_vectors(loops, 1, x) || loops.strides[2][0] != 0 ||
       step % vector_width != 0) {

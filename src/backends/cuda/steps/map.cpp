@@ -1,4 +1,4 @@
-// Elementwise work, and copies, which are that with nothing to compute.
+// Elementwise work, and copies, which are maps with nothing to compute.
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/loops.hpp"
 #include "backends/cuda/preamble.hpp"

@@ -8,7 +8,7 @@ namespace {
 
 class SequenceKernel final : public plan::Kernel {
  public:
-  /// With no values it counts.
+  /// With no values it writes 0, 1, 2, ...
   SequenceKernel(ElementType type, std::vector<ir::Size> values)
       : routine_("sequence", Preamble().type("Element", type)), values_(std::move(values)) {}
 

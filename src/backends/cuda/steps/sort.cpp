@@ -21,7 +21,7 @@ class SortKernel final : public plan::Kernel {
     const TensorView& result = launch.results[0];
     const int64_t length = x.shape[sort_.axis];
     const Dims lines = with_axis(x.shape, sort_.axis, 1);
-    // The passes before the last write whole lines one after another, to each half in turn.
+    // The passes before the last write contiguous lines, to each half of the scratch in turn.
     Dims packed = row_major_strides(lines);
     for (int64_t& stride : packed) stride *= length;
     packed[sort_.axis] = 1;

@@ -1,14 +1,15 @@
 // What the printed formulas ask of f32, and the functions that C++ takes from the C library. WGSL
 // has these too, but lets its own be wrong in the third digit.
 
-// A shader may not name these two, so they are made as it runs.
+// WGSL has no literals for infinity and NaN, so they are made from their bits at run time.
 fn with_bits(bits: u32) -> f32 { return bitcast<f32>(bits); }
 fn infinity() -> f32 { return with_bits(0x7F800000); }
 fn not_a_number() -> f32 { return with_bits(0x7FC00000); }
 fn is_nan(x: f32) -> bool { return (bitcast<u32>(x) & 0x7FFFFFFF) > 0x7F800000; }
 
-// A device may take a subnormal number for zero, and assume that there is no NaN. But a tree's
-// "less than 0" is "at most the greatest negative number", and its missing values are NaN.
+// Floats are compared by their bits, because a device may flush subnormal numbers to zero and
+// assume that there is no NaN. Trees need both: their "x < 0" is stored as "x <= the greatest
+// negative number", which is subnormal, and their missing values are NaN.
 fn are_ordered(a: f32, b: f32) -> bool { return !is_nan(a) & !is_nan(b); }
 fn rank_of(x: f32) -> i32 {
   let bits = bitcast<i32>(x);
@@ -152,8 +153,8 @@ fn plain_acosh(x: f32) -> f32 {
 }
 fn plain_atanh(x: f32) -> f32 { return 0.5 * (log_of_one_plus(x) - log_of_one_plus(-x)); }
 
-// WGSL lets a quotient and a root be a few units in the last place off. One that is a whole number
-// must not be, or a Floor or a Cast after it would be one too low.
+// WGSL lets a quotient and a root be a few units in the last place off. A result that is a whole
+// number must be exact, or a Floor or a Cast after it would be one too low.
 fn quotient_of(a: f32, b: f32) -> f32 {
   let quotient = a / b;
   let whole = round(quotient);

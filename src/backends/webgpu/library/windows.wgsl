@@ -6,7 +6,7 @@ struct Pixel {
   corner: vec3i,
 }
 
-// They are counted in runs of `run` neighbours along the width.
+// Pixels are counted in runs of `run` neighbours along the width.
 fn pixel_count(run: i32) -> i32 {
   return launch.images.size * launch.depth.size * launch.height.size *
          ceil_divide(launch.width.size, run);

@@ -16,7 +16,7 @@ void clamp_to_block(Reach& tensor) {
   if (words_in(tensor) <= 0) tensor.start.block = nullptr;
 }
 
-/// The first, and the one after the last.
+/// The first page that the tensor touches, and the page after its last.
 std::pair<int64_t, int64_t> pages_of(const Reach& tensor, int64_t page_words) {
   if (tensor.start.block == nullptr) return {0, 0};
   return {(tensor.start.word + tensor.low) / page_words,

@@ -11,7 +11,7 @@ namespace tenon::webgpu {
 /// What a dispatch may touch of one tensor.
 struct Reach {
   Address start;  ///< Of its first element. With no block, it is never touched.
-  int64_t low;    ///< From there.
+  int64_t low;    ///< This and `high` are offsets from `start`, in words.
   int64_t high;
   bool is_written;
 };
@@ -20,7 +20,7 @@ struct Reach {
 struct Bindings {
   struct Tensor {
     std::vector<int> pages;  ///< Positions in `buffers`.
-    int64_t start = 0;       ///< From the first of them.
+    int64_t start = 0;       ///< In words, from the start of the first page.
   };
 
   struct Copy {
@@ -37,8 +37,8 @@ struct Bindings {
   std::vector<Copy> copies_back;
 };
 
-/// If there are too many buffers, the smaller tensors go through one, in `spare`. Gives nothing if
-/// that is not enough.
+/// If there are too many buffers, the smaller tensors are copied into one, which comes from
+/// `spare`. Gives nothing if that is not enough.
 std::optional<Bindings> bind(std::vector<Reach> tensors, int most_buffers, const Heap& heap,
                              Scratch& spare);
 

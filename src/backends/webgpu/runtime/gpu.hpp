@@ -54,23 +54,24 @@ class Gpu {
   virtual void read_back(Spot source, int words) = 0;
   virtual void submit(int subject) = 0;
 
-  /// Moves on to the call's next answer about this subject, if the device has given it. Throws if
-  /// the device failed.
+  /// Moves on to the call's next answer about this subject, if the device has given it. A subject
+  /// is a number that pairs answers with segments when the call is repeated. Throws if the device
+  /// failed.
   virtual bool open_answer(int subject) = 0;
-  /// Takes its next words.
+  /// Takes the next words of the open answer.
   virtual void take_answer(std::span<Word> words) = 0;
 };
 
-/// Ends a call that must wait for an answer. Whoever can wait then makes the same call again, and
-/// the segments that have answers are not repeated.
+/// Ends a call that must wait for an answer. JavaScript awaits the device and then makes the same
+/// call again, and the segments that have answers are not repeated.
 struct Suspended : std::exception {
   const char* what() const noexcept override { return "the run is waiting for WebGPU"; }
 };
 
-/// The browser's. Anywhere else it throws.
+/// The browser's device. Outside a browser this throws.
 std::unique_ptr<Gpu> connect();
 
-/// One that drops its orders, and answers at once with zeros.
+/// A device that drops its orders, and answers at once with zeros.
 std::unique_ptr<Gpu> imaginary_gpu(const Limits& limits = {});
 
 }  // namespace tenon::webgpu

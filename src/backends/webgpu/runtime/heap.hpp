@@ -1,5 +1,5 @@
-// Device memory behind made-up addresses, so that plans can count with them as with any others.
-// A block is as many buffers, its pages, as the adapter's limit on their size makes necessary.
+// Device memory behind made-up addresses, so that plans can do pointer arithmetic on it. A block
+// that is larger than the adapter allows for one buffer is split into several buffers, its pages.
 #pragma once
 
 #include <map>
@@ -25,7 +25,7 @@ struct Address {
   int64_t word;
 };
 
-/// Its memory keeps it alive, and so the device too.
+/// Each allocation keeps the heap alive, and so the device too.
 class Heap final : public Memory, public std::enable_shared_from_this<Heap> {
  public:
   /// Throws if the limits leave no room to work.

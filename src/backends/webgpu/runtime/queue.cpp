@@ -32,8 +32,8 @@ using AlarmWords = std::array<Word, sizeof(Alarm) / sizeof(Word)>;
 struct Resident {
   Scratch memory;
   bool has_value = false;
-  /// Of the segment that fetches it. Lowering a stage and matching it may fetch in different
-  /// orders.
+  /// The subject of the segment that reads it back. Each tensor has its own, because lowering a
+  /// stage and matching its signature may fetch tensors in different orders.
   int subject = 0;
 };
 
@@ -147,7 +147,8 @@ void Queue::run_segment(int subject, Views outputs,
   throw;
 }
 
-/// Those of the host lie one after another in `staging`, so that they share a binding.
+/// Where the tensors are on the device. The host's tensors lie one after another in `staging`, so
+/// that they share a binding.
 std::vector<TensorView> Queue::place(Views tensors, Scratch& staging, bool are_results) {
   const auto room_for = [](const TensorView& tensor) {
     const int64_t bytes = checked_multiply(tensor.size(), sizeof(Word));

@@ -43,7 +43,7 @@ class Queue : public plan::Queue {
   class Segments;
   using Views = std::span<const TensorView>;
 
-  /// It is dropped after a failure, which its size may have caused.
+  /// Dropped after a failure, since the failure may be that it was too large for the device.
   struct WorkingMemory {
     explicit WorkingMemory(Heap& heap);
 
@@ -68,8 +68,8 @@ class Queue : public plan::Queue {
   std::map<std::string, int> node_numbers_;
 };
 
-/// A queue for an imaginary device, which notes its launches. It interprets the outputs that have
-/// storage, since later stages depend on them.
+/// A queue for an imaginary device, which notes its launches. The interpreter computes the outputs
+/// that have storage, since later stages depend on them.
 std::unique_ptr<plan::Queue> make_dry_run_queue(Heap& heap, plan::Launched& launched);
 
 inline Queue& queue_of(const plan::Launch& launch) { return static_cast<Queue&>(*launch.queue); }

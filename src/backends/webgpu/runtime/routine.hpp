@@ -11,7 +11,7 @@ void simplify(Work& work, size_t own_axes);
 
 class Routine {
  public:
-  /// `node` is what an error on the device calls it.
+  /// `node` is the name that an error on the device reports.
   Routine(std::string_view shader, Preamble preamble, std::string node = "");
 
   /// Records dispatches. Work that is beyond the adapter's limits is halved until it is not.

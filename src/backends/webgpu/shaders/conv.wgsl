@@ -33,7 +33,7 @@ struct Term {
   tap: vec3i,
 }
 
-// It counts, since a GPU takes dozens of instructions to divide.
+// Steps `count` terms on without dividing, which takes a GPU dozens of instructions.
 fn later(term: Term, count: i32) -> Term {
   let a = launch.arguments;
   var next = Term(term.channel + count, term.tap);

@@ -9,7 +9,7 @@ constexpr ElementType index_type = ElementType::int64;
 
 class GatherKernel final : public plan::Kernel {
  public:
-  /// It moves words, whatever they mean.
+  /// A gather only moves words, so every element type is treated as int32.
   GatherKernel(const Request& request, ir::Picking picking)
       : routine_("gather",
                  Preamble()

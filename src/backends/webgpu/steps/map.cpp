@@ -49,7 +49,7 @@ class CopyKernel final : public plan::Kernel {
   Copier copier_;
 };
 
-/// A node and those under it, with their stored tensors in memory.
+/// A node and its ancestors, with their stored tensors in memory.
 ir::Graph graph_under(const ir::Graph& graph, ir::NodeId root) {
   const std::vector<ir::NodeId> ids = ancestors(graph, {&root, 1});
   ir::Graph part;
@@ -63,7 +63,7 @@ ir::Graph graph_under(const ir::Graph& graph, ir::NodeId root) {
   return part;
 }
 
-/// It keeps its value on the device until the sizes change.
+/// Computes a value from the sizes on the host, and keeps it on the device until the sizes change.
 class HostValues final : public plan::Kernel {
  public:
   explicit HostValues(const Request& request) : graph_(graph_under(request.graph, request.id)) {}
@@ -108,7 +108,7 @@ std::optional<Choice> choose_map(const Request& request) {
   return Choice{std::make_unique<MapKernel>(request, map->expression, operands)};
 }
 
-/// Operators work out such things as a resized image's coordinates in float64.
+/// Takes Sizes and Iota, and float64 arithmetic on sizes, such as a resized image's coordinates.
 std::optional<Choice> choose_host_values(const Request& request) {
   const ir::Node& node = request.node;
   if (node.origin != ir::Origin::sizes || !(node.operands.empty() || request.needs_float64()))

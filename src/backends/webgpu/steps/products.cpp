@@ -112,8 +112,8 @@ class MatMulKernel final : public plan::Kernel {
   }
 
  private:
-  /// Any loop that keeps to the same weights can be the rows. It merges such loops, and puts the
-  /// longest before the columns. Returns its size.
+  /// Any loop along which the weights stay the same can serve as the rows. This merges such loops,
+  /// moves the longest to just before the columns, and returns its size.
   static int64_t gather_rows(Work& work) {
     simplify(work, 1);
     std::optional<size_t> longest;

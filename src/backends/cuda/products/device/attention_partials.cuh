@@ -76,7 +76,7 @@ struct MergedQuad {
     partial.total = total;
   }
 
-  /// Once it covers all the keys. With none, the result is zero.
+  /// Writes the result, once the partials cover all the keys. With no keys, the result is zero.
   __device__ void finish(const AttentionArguments& in, const Head& head, int row,
                          int column) const {
     Quad quad;

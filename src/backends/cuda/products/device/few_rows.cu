@@ -32,7 +32,7 @@ extern "C" __global__ void __launch_bounds__(32 * warps)
     if (b_is_constant) wait_for_earlier_kernels();
 #pragma unroll
     for (int row = 0; row < most_rows; ++row) {
-      float part = 0;  // Apart from the total, which then rounds once for all its terms.
+      float part = 0;  // Summed separately, so that the total rounds only once for these terms.
 #pragma unroll
       for (int i = 0; i < in_flight; ++i) {
         const Quad x = a.read(min(row, in.shape.rows - 1), k + i * column_threads * 4, in.depth);

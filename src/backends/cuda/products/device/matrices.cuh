@@ -39,7 +39,7 @@ struct Matrix {
   long long column_stride;
   bool has_quads;
 
-  /// For a kernel that was compiled knowing the answer.
+  /// Fixes `has_quads`, for a kernel that knows it at compile time.
   __device__ Matrix with_quads(bool answer) const {
     return {data, row_stride, column_stride, answer};
   }

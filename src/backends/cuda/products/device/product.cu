@@ -94,7 +94,7 @@ __device__ inline void multiply(const Ring<Source>& ring) {
   __syncthreads();
 }
 
-/// Sends for the tile of each operand of the epilogue, so that it is in cache when the sums are
+/// Prefetches the tile of each operand of the epilogue, so that it is in cache when the sums are
 /// done.
 __device__ inline void prefetch_extras(const ProductArguments& in, const StackIndex& index,
                                        int first_row, int first_column) {

@@ -9,7 +9,7 @@ inline constexpr int most_epilogue_extras = 11;
 
 /// An operand tile's rows are this deep, so each spans all the banks of shared memory.
 inline constexpr int tile_depth = 32;
-/// A tile of sums has rows this much longer than it needs, so that they start in other banks.
+/// Padding after each row of a tile of sums, so that rows start in different banks.
 inline constexpr int sum_padding = 8;
 
 /// How two floats are multiplied. Sums are always float32.

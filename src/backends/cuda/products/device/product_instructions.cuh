@@ -115,7 +115,7 @@ __device__ inline void warpgroup_mma_tf32(float* sums, const unsigned (&a)[4], c
 #undef TENON_FOUR
 }
 
-/// Waits for them.
+/// Waits for the warpgroup products that have been started.
 __device__ inline void end_warpgroup_products() {
   asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
 }

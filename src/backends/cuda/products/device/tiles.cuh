@@ -6,8 +6,8 @@
 
 namespace tenon::cuda {
 
-/// Each of eight rows has its quads in another order, so that readers do not meet in a bank. It is
-/// the order that Hopper calls the 128-byte swizzle.
+/// Each of eight rows has its quads in another order, to avoid bank conflicts. It is the order that
+/// Hopper calls the 128-byte swizzle.
 __device__ inline unsigned tile_offset(unsigned row, unsigned k) {
   return row * tile_depth + (k ^ row % 8 * 4);
 }
@@ -36,7 +36,7 @@ struct MatrixRows {
   }
 };
 
-/// A window's first tap, or the way from there to another.
+/// The position of a window's first tap, or another tap's offset from the first.
 template <int rank>
 struct alignas(16) Tap {
   long long offset;
@@ -50,7 +50,7 @@ struct WindowRows {
   Matrix images;
   Tap<rank>* corners;  ///< In shared memory, one for each row.
 
-  /// So far outside that no tap leads back in.
+  /// A position so far outside the image that all of its window's taps are outside too.
   static constexpr int nowhere = 1 << 30;
 
   __device__ void locate(int row, int pixel) const {
