@@ -165,7 +165,7 @@ class ProgramPrinter {
     });
   }
 
-  void print(const Statement& statement, const Order& order) {
+  void print(const Statement& statement, const ArgSort& order) {
     const std::string sizes = formatted("{}, {}, {}, {}", order.line.size, order.line.step,
                                         order.target_step, order.descending ? "true" : "false");
     loops(statement.extents, 0, statement.extents.size(), [&] {
@@ -175,7 +175,7 @@ class ProgramPrinter {
     });
   }
 
-  void print(const Statement& statement, const Walk& walk) {
+  void print(const Statement& statement, const TreeWalk& walk) {
     const std::vector<Access>& in = statement.sources;
     const Reduction kind = walk.forest.combine;
     const std::string sizes = formatted("{}, {}, {}, {}", walk.nodes, walk.forest.depth,
@@ -261,7 +261,8 @@ class ProgramPrinter {
     return formatted(dialect_.routine, name, sizes, joined(arguments));
   }
 
-  std::string indexed(const char* name, const Line& line, std::vector<std::string> arguments) {
+  std::string indexed(const char* name, const IndexedAxis& line,
+                      std::vector<std::string> arguments) {
     arguments.insert(arguments.begin(), expressions_.guard());
     return routine(name, formatted("{}, {}", line.size, line.step), arguments);
   }

@@ -214,7 +214,8 @@ Value decompose(const Primitive& composite, const Values& operands, const Shape&
       [&](const Resample& along) {
         Shape taps = in[2].shape();
         taps.resize(x.rank() + 1 - along.axis, 1);
-        const Value terms = gather(x, in[1], along.axis) * reshape(in[2], taps);
+        const Value weights = reshape(in[2], taps);
+        const Value terms = select(equal(weights, 0), 0, gather(x, in[1], along.axis) * weights);
         return reshape(reduce(Reduction::sum, terms, {along.axis + 1}), shape);
       },
       [&](const Forest& forest) { return decompose_forest(forest, in, shape); },

@@ -152,7 +152,8 @@ struct LayerNorm {
 struct Attention {};
 
 /// (x, positions, weights): result[i, j, k] = the sum over t of weights[j, t] * x[i,
-/// positions[j, t], k]. The int64 positions are in range.
+/// positions[j, t], k]. The int64 positions are in range. A term of weight zero is left out, so
+/// it passes on no NaN.
 struct Resample {
   int axis;
 };

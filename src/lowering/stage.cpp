@@ -14,10 +14,10 @@ using namespace ir;
 
 class StageLowering final : public ops::Driver {
  public:
-  StageLowering(Continuation from, const Call* call, StageInputs::Pins pins)
+  StageLowering(Continuation from, const Call* call, StageInputs::FixedSizes fixed_sizes)
       : state_(std::move(from)),
         builder_(state_.facts),
-        inputs_(builder_, call, std::move(pins)),
+        inputs_(builder_, call, std::move(fixed_sizes)),
         values_(state_, builder_, inputs_) {
     if (call != nullptr) state_.facts.set_values(call->symbols);
   }
@@ -182,15 +182,15 @@ class StageLowering final : public ops::Driver {
   bool is_in_place_ = false;
 };
 
-Stage lower_with_pins(const Continuation& from, const Call* call) {
+Stage lower_with_fixed_sizes(const Continuation& from, const Call* call) {
   StageLowering first(from, call, {});
   try {
     Stage stage = first.run();
     // If guards tie a symbol to one number, the stage is lowered again with that number.
-    const StageInputs::Pins pins = first.inputs().implied_pins();
-    if (pins.empty()) return stage;
+    const StageInputs::FixedSizes fixed_sizes = first.inputs().implied_fixed_sizes();
+    if (fixed_sizes.empty()) return stage;
     Branches branches = std::move(stage.branches);
-    stage = StageLowering(from, call, pins).run();
+    stage = StageLowering(from, call, fixed_sizes).run();
     // The second run mistakes a pinned size for a constant of the model.
     stage.branches = std::move(branches);
     if (first.facts().made_choices()) stage.facts.note_choice();
@@ -210,7 +210,7 @@ void check_output_type(const onnx::ValueInfo& declared, ElementType type) {
 }
 
 Stage lower_stage(const Continuation& from, const Call* call) {
-  Stage stage = lower_with_pins(from, call);
+  Stage stage = lower_with_fixed_sizes(from, call);
   const bool gives_outputs = !stage.rest && from.outer_depth == 0;
   for (size_t i = 0; gives_outputs && i < stage.graph.outputs.size(); ++i) {
     check_output_type(from.model->graph.outputs[i],

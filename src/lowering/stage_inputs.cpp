@@ -8,10 +8,10 @@ namespace tenon::lowering {
 
 using namespace ir;
 
-StageInputs::StageInputs(Builder& builder, const Call* call, Pins pins)
+StageInputs::StageInputs(Builder& builder, const Call* call, FixedSizes fixed_sizes)
     : builder_(builder),
       call_(call),
-      pins_(std::move(pins)),
+      fixed_sizes_(std::move(fixed_sizes)),
       first_guard_(builder.facts().guards().size()) {}
 
 Size StageInputs::add_symbol(const std::string& name, std::optional<int64_t> value,
@@ -25,7 +25,8 @@ Size StageInputs::add_symbol(const std::string& name, std::optional<int64_t> val
 Size StageInputs::dimension(const Continuation::Fresh& input, int axis,
                             const onnx::Dimension& declared) {
   if (declared.size) return *declared.size;
-  if (const auto pin = pins_.find({input.slot, axis}); pin != pins_.end()) return pin->second;
+  if (const auto pin = fixed_sizes_.find({input.slot, axis}); pin != fixed_sizes_.end())
+    return pin->second;
   std::optional<int64_t> value;
   if (call_ != nullptr) value = call_->slots[input.slot].shape[axis];
 
@@ -132,8 +133,8 @@ Signature StageInputs::signature() const {
   return signature;
 }
 
-StageInputs::Pins StageInputs::implied_pins() const {
-  Pins pins;
+StageInputs::FixedSizes StageInputs::implied_fixed_sizes() const {
+  FixedSizes fixed_sizes;
   for (const auto& [value, test] : signature().guards) {
     const auto summands = value.summands();
     if (test != Condition::Test::zero || summands.size() != 1) continue;
@@ -145,11 +146,12 @@ StageInputs::Pins StageInputs::implied_pins() const {
     // The symbol may stand for the same size in several inputs.
     for (const auto& [slot, type] : signature_.tensors) {
       for (int64_t axis = 0; axis < std::ssize(type.shape); ++axis) {
-        if (type.shape[axis] == factor) pins[{slot, axis}] = -value.constant_term() / coefficient;
+        if (type.shape[axis] == factor)
+          fixed_sizes[{slot, axis}] = -value.constant_term() / coefficient;
       }
     }
   }
-  return pins;
+  return fixed_sizes;
 }
 
 Size condition_of(const ops::Branch& branch, StageInputs& inputs) {

@@ -12,9 +12,9 @@ struct NeedsData {};
 class StageInputs {
  public:
   /// Sizes of fresh inputs that are known to be fixed, by slot and axis.
-  using Pins = std::map<std::pair<Slot, int64_t>, int64_t>;
+  using FixedSizes = std::map<std::pair<Slot, int64_t>, int64_t>;
 
-  StageInputs(ir::Builder& builder, const Call* call, Pins pins);
+  StageInputs(ir::Builder& builder, const Call* call, FixedSizes fixed_sizes);
 
   ir::Value add(const Continuation::Fresh& input);
   ir::Value add(const Continuation::Computed& input);
@@ -32,7 +32,7 @@ class StageInputs {
   /// The signature so far, with the guards that were added since this object was constructed.
   Signature signature() const;
   /// The symbols that the guards have tied to one number.
-  Pins implied_pins() const;
+  FixedSizes implied_fixed_sizes() const;
 
  private:
   ir::Size dimension(const Continuation::Fresh& input, int axis, const onnx::Dimension& declared);
@@ -51,7 +51,7 @@ class StageInputs {
 
   ir::Builder& builder_;
   const Call* call_;
-  Pins pins_;
+  FixedSizes fixed_sizes_;
   size_t first_guard_;
   std::vector<Slot> slots_;
   std::map<Slot, ir::Value> values_;

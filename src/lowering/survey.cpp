@@ -57,7 +57,7 @@ bool has_free_sizes(const onnx::Model& model) {
 /// Combines a node's outcome under symbolic sizes with its outcomes at the trial sizes. A failure
 /// that might come from a guess is dropped if any trial succeeds. A failure that only the trials
 /// show counts if all of them give the same reason.
-Outcome weigh(const Outcome& symbolic, const std::vector<Outcome>& trials) {
+Outcome combine_with_trials(const Outcome& symbolic, const std::vector<Outcome>& trials) {
   if (symbolic.kind == Kind::lowered || symbolic.is_certain) return symbolic;
   if (std::ranges::count(trials, Kind::lowered, &Outcome::kind) > 0) return {Kind::lowered};
   if (symbolic.kind == Kind::failed) return symbolic;
@@ -92,7 +92,7 @@ Findings survey(const onnx::Model& model, const std::map<std::string, int64_t>& 
     for (const Outcomes& trial : trials) {
       if (trial.of.contains(subject)) others.push_back(trial.of.at(subject));
     }
-    const Outcome outcome = weigh(symbolic.of.at(subject), others);
+    const Outcome outcome = combine_with_trials(symbolic.of.at(subject), others);
     if (outcome.kind == Kind::failed) obstacles.add(outcome);
     if (outcome.kind == Kind::waits) unchecked.add(outcome);
     if (outcome.kind == Kind::skipped) skipped.push_back(outcome.place);

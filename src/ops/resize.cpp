@@ -162,18 +162,6 @@ Value nearest(const Node& node, const Value& x, const Stretch& stretch, const Va
   return gather(x, clamped_positions(positions, stretch.from), stretch.axis);
 }
 
-/// 0 * NaN and 0 * infinity are NaN, which would spread to outputs that do not depend on that
-/// input. So a tap of weight zero reads the nearest input instead, with a weight far below that
-/// input's rounding error.
-Value weighted_sum(const Value& x, const Stretch& stretch, const Value& centre,
-                   const Value& positions, const Value& weights) {
-  const double negligible = x.type() == ElementType::float64 ? 0x1p-80 : 0x1p-40;
-  const Value is_idle = equal(weights, 0);
-  const Value read = select(is_idle, round_down(centre + 0.5), positions);
-  return resample(x, stretch.axis, clamped_positions(read, stretch.from),
-                  cast(select(is_idle, negligible, weights), x.type()));
-}
-
 Value interpolate(const Node& node, const Value& x, const Stretch& stretch, const Value& at,
                   Mode mode) {
   Builder& builder = node.builder();
@@ -201,7 +189,8 @@ Value interpolate(const Node& node, const Value& x, const Stretch& stretch, cons
     const Value total = reduce(Reduction::sum, weights, {1});
     weights = weights / select(equal(total, 0), 1, total);
   }
-  return weighted_sum(x, stretch, centre, positions, weights);
+  return resample(x, stretch.axis, clamped_positions(positions, stretch.from),
+                  cast(weights, x.type()));
 }
 
 Results resize(Node& node) {

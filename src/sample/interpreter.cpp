@@ -97,7 +97,7 @@ class Execution {
                           : source(0);
   }
 
-  void operator()(const Order& order) {
+  void operator()(const ArgSort& order) {
     std::vector<int64_t> positions(order.line.size);
     std::iota(positions.begin(), positions.end(), 0);
     std::ranges::stable_sort(positions, [&](int64_t i, int64_t j) {
@@ -108,7 +108,7 @@ class Execution {
       target(i * order.target_step) = static_cast<double>(positions[i]);
   }
 
-  void operator()(const Walk& walk) {
+  void operator()(const TreeWalk& walk) {
     const Reduction kind = walk.forest.combine;
     const ElementType type = type_of(statement_->target);
     const auto entry = [&](size_t table, int64_t at) {
@@ -139,7 +139,7 @@ class Execution {
   Dims reduced(const Dims& all) const {
     return axes_of(all, all.size() - statement_->reduced, all.size());
   }
-  int64_t indexed(const Line& line) {
+  int64_t indexed(const IndexedAxis& line) {
     return checked_index(static_cast<int64_t>(source(1)), line.size) * line.step;
   }
 

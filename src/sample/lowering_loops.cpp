@@ -12,7 +12,7 @@ using namespace ir;
 namespace {
 
 /// Takes an axis away from an access's loops.
-Line take_line(Access& access, int axis, int64_t size) {
+IndexedAxis take_line(Access& access, int axis, int64_t size) {
   return {size, std::exchange(access.strides[axis], 0)};
 }
 
@@ -35,7 +35,7 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const Picking& p
   const Access data = read(operand(id, 0));
   const Access indices = read(operand(id, 1));
   const GatherStrides strides = picking.strides(data.strides, indices.strides);
-  const Line line{shape(operand(id, 0))[picking.axis], strides.step};
+  const IndexedAxis line{shape(operand(id, 0))[picking.axis], strides.step};
   if (line.size == 0 && element_count(shape(id)) > 0) {
     fail_invalid("node {} picks from an empty axis", in_quotes(graph_[id].name));
   }
@@ -83,16 +83,16 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const PrefixScan
 
 void GraphLowering::lower_into(const Access& result, NodeId id, const Sort& sort) {
   Access x = read_local(operand(id, 0));
-  const Order order{take_line(x, sort.axis, shape(id)[sort.axis]), result.strides[sort.axis],
-                    sort.descending};
+  const ArgSort order{take_line(x, sort.axis, shape(id)[sort.axis]), result.strides[sort.axis],
+                      sort.descending};
   if (order.line.size > 0)
     add({order, with_axis(shape(id), sort.axis, 1), 0, result, {x}, graph_[id].name});
 }
 
 void GraphLowering::lower_into(const Access& result, NodeId id, const Forest& forest) {
   Access x = read_local(operand(id, 0));
-  const Walk walk{forest, take_line(x, 1, shape(operand(id, 0))[1]), shape(operand(id, 1))[0],
-                  shape(operand(id, 2))[0], shape(id)[1]};
+  const TreeWalk walk{forest, take_line(x, 1, shape(operand(id, 0))[1]), shape(operand(id, 1))[0],
+                      shape(operand(id, 2))[0], shape(id)[1]};
   Statement statement{walk, {shape(id)[0], 1}, 0, result, {x}, graph_[id].name};
   constexpr std::array tables{"roots", "nodes", "thresholds", "leaves"};
   for (size_t i = 0; i < tables.size(); ++i) {

@@ -19,7 +19,7 @@ std::string text_of(const Access& access) {
   return formatted("b{}[{}]", access.buffer, joined(terms, "+"));
 }
 
-std::string text_of(const Line& line) { return formatted("{} by {}", line.size, line.step); }
+std::string text_of(const IndexedAxis& line) { return formatted("{} by {}", line.size, line.step); }
 
 std::string operation_of(const Statement& statement) {
   using Text = std::string;
@@ -32,11 +32,11 @@ std::string operation_of(const Statement& statement) {
         return formatted("put{{{}, {}}}", text_of(put.line),
                          put.combine ? name_of(*put.combine) : "replace");
       },
-      [](const Order& order) {
+      [](const ArgSort& order) {
         return formatted("order{{{}, {}, by {}}}", text_of(order.line),
                          order.descending ? "down" : "up", order.target_step);
       },
-      [](const Walk& walk) {
+      [](const TreeWalk& walk) {
         return formatted("{} over {}", ir::Primitive(walk.forest), text_of(walk.features));
       },
       [](const Repeat& repeat) { return formatted("repeat {}", repeat.trips); });

@@ -55,34 +55,34 @@ struct Fold {
 
 /// An axis that an operation indexes by itself, outside the statement's loops, such as the axis
 /// that a gather picks along.
-struct Line {
+struct IndexedAxis {
   int64_t size;
   int64_t step;
 };
 
 /// target = the element of sources[0] at position sources[1] along the line.
 struct Pick {
-  Line line;
+  IndexedAxis line;
 };
 
 /// The target's element at position sources[1] along the line is replaced by sources[0], or
 /// combined with it.
 struct Put {
-  Line line;
+  IndexedAxis line;
   std::optional<ir::Reduction> combine;
 };
 
 /// The target gets the positions that sort the line of sources[0].
-struct Order {
-  Line line;
+struct ArgSort {
+  IndexedAxis line;
   int64_t target_step;
   bool descending;
 };
 
 /// An ir::Forest, whose operands are the sources. The tables and the target are contiguous.
-struct Walk {
+struct TreeWalk {
   ir::Forest forest;
-  Line features;
+  IndexedAxis features;
   int64_t trees;
   int64_t nodes;
   int64_t targets;
@@ -97,7 +97,7 @@ struct Repeat {
 };
 
 struct Statement {
-  std::variant<Assign, Contract, Fold, Pick, Put, Order, Walk, Repeat> operation;
+  std::variant<Assign, Contract, Fold, Pick, Put, ArgSort, TreeWalk, Repeat> operation;
   /// The loops, outermost first. The last `reduced` of them do not move the target.
   Dims extents;
   int reduced = 0;

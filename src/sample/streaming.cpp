@@ -35,7 +35,8 @@ bool reads_in_order(const Statement& statement, int buffer, size_t loop) {
 }
 
 /// The statements from `first` to the product that takes its result; empty if there is none.
-std::vector<int> follow(const Program& program, const std::vector<Uses>& uses, int first) {
+std::vector<int> chain_to_next_product(const Program& program, const std::vector<Uses>& uses,
+                                       int first) {
   const int64_t hidden = program.statements[first].extents[0];
   for (std::vector<int> chain{first};;) {
     const Access& target = program.statements[chain.back()].target;
@@ -56,7 +57,7 @@ std::vector<int> follow(const Program& program, const std::vector<Uses>& uses, i
   }
 }
 
-void weigh(const Program& program, const std::vector<Uses>& uses, DensePair& pair) {
+void compute_gain(const Program& program, const std::vector<Uses>& uses, DensePair& pair) {
   const auto local_size = [&](int buffer) {
     const Buffer& found = program.buffers[buffer];
     return found.role == Buffer::Role::local ? found.size() : 0;
@@ -195,10 +196,11 @@ std::vector<DensePair> find_dense_pairs(const Program& program) {
   for (int i = 0; i < std::ssize(program.statements); ++i) {
     const Statement& first = program.statements[i];
     if (first.as<Contract>() == nullptr || std::ssize(first.extents) != first.reduced + 1) continue;
-    DensePair pair{follow(program, uses, i), first.extents[0], block_for(first.extents[0])};
+    DensePair pair{chain_to_next_product(program, uses, i), first.extents[0],
+                   block_for(first.extents[0])};
     if (pair.statements.empty() || pair.hidden <= pair.block || pair.hidden > embed::span_terms)
       continue;
-    weigh(program, uses, pair);
+    compute_gain(program, uses, pair);
     pairs.push_back(std::move(pair));
   }
   return pairs;

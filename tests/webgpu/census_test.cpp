@@ -97,7 +97,7 @@ TEST(WebGpuCensus, TheExecutorLaunchesEveryShader) {
 TEST(WebGpuCensus, NothingElseCanBeLaunched) {
   EXPECT_THROW(webgpu::Routine("transpose", {}), Error);
 
-  const auto backend = webgpu::make_backend({}, webgpu::imaginary_gpu());
+  const auto backend = webgpu::make_backend({}, webgpu::null_gpu());
   const auto queue = backend->make_queue();
   Workers workers(1);
   Scratch scratch;

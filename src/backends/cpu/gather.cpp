@@ -163,10 +163,13 @@ class ResampleKernel final : public plan::Kernel {
     loops.for_each_line(launch.workers, [&](const auto& at) {
       const Line<float> line = loops.line<float>(at, launch.results[0], data);
       if (loops.has_runs() && taps > 0 && line.length >= shortest_run) {
+        bool has_terms = false;
         for (int64_t tap = at[2]; tap < at[2] + taps; ++tap) {
+          if (weights[tap] == 0) continue;
           routines_.scale_into(weights[tap], line.from.data + positions[tap] * pick_stride,
-                               line.to.data, line.length, tap > at[2]);
+                               line.to.data, line.length, std::exchange(has_terms, true));
         }
+        if (!has_terms) std::fill_n(line.to.data, line.length, 0);
       } else if (taps == 2) {
         blend_singly(line, positions + at[2], weights + at[2], pick_stride,
                      std::integral_constant<int, 2>());
@@ -186,7 +189,7 @@ class ResampleKernel final : public plan::Kernel {
          ++i, positions += line.pick_step, weights += line.pick_step) {
       float sum = 0;
       for (int64_t tap = 0; tap < taps; ++tap)
-        sum += weights[tap] * line.from[i][positions[tap] * pick_stride];
+        sum += weights[tap] == 0 ? 0 : weights[tap] * line.from[i][positions[tap] * pick_stride];
       *line.to[i] = sum;
     }
   }

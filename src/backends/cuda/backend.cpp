@@ -120,7 +120,7 @@ Device open_device(const Options& options) {
           KernelCache(Nvrtc::get(version / 1000, architecture), architecture, options.cache_dir)};
 }
 
-Device imagine_device(const Options& options, const Architecture& architecture) {
+Device offline_device(const Options& options, const Architecture& architecture) {
   return {nullptr, architecture, precision_named(options.precision),
           KernelCache(Nvrtc::get(INT32_MAX, architecture), architecture, options.cache_dir)};
 }
@@ -135,7 +135,7 @@ std::unique_ptr<plan::Backend> make_offline_backend(const Options& options,
                                                     const std::string& architecture,
                                                     plan::KernelTally& tally) {
   Device device = architecture.empty() ? open_device(options)
-                                       : imagine_device(options, Architecture::named(architecture));
+                                       : offline_device(options, Architecture::named(architecture));
   device.gpu = nullptr;
   tally.report.architecture = device.architecture.name();
   tally.report.folder = device.cache->folder();

@@ -24,7 +24,7 @@ TensorView span_of(const TensorView& view) {
   return {advanced(view, low).data, view.type, {high - low + 1}};
 }
 
-prepare::Object imaginary_object(const Device& device, prepare::Store& store) {
+prepare::Object placeholder_object(const Device& device, prepare::Store& store) {
   return store.adopt(uploaded(device, Tensor(ElementType::uint8, {0})));
 }
 
@@ -101,7 +101,7 @@ prepare::Object device_constant(const Device& device, prepare::Store& store, con
 prepare::Object device_weights(const Device& device, prepare::Store& store, const ir::Graph& graph,
                                std::span<const ir::NodeId> ids, prepare::Packing packing,
                                const Rearrangement& rearrangement) {
-  if (device.gpu == nullptr) return imaginary_object(device, store);
+  if (device.gpu == nullptr) return placeholder_object(device, store);
   using Values = std::span<const TensorView>;
   prepare::Placement& placement = packing.placement.emplace();
   placement.device = formatted("cuda:{}", device.gpu->ordinal());
@@ -127,14 +127,14 @@ prepare::Object device_weights(const Device& device, prepare::Store& store, cons
 prepare::Object device_weights(const Device& device, prepare::Store& store, const ir::Graph& graph,
                                ir::NodeId id, const std::string& layout,
                                FunctionRef<Tensor(const Tensor&)> pack) {
-  if (device.gpu == nullptr) return imaginary_object(device, store);
+  if (device.gpu == nullptr) return placeholder_object(device, store);
   return store.packed(graph, id, formatted("cuda {} {}", device.architecture.name(), layout),
                       [&](const Tensor& value) { return uploaded(device, pack(value)); });
 }
 
 Tensor uploaded(const Device& device, const Tensor& tensor) {
   if (device.gpu == nullptr)
-    return {tensor.type(), tensor.shape(), imaginary_memory(), Location::device};
+    return {tensor.type(), tensor.shape(), placeholder_memory(), Location::device};
   return device.uploader->copy(device, tensor.view());
 }
 

@@ -121,7 +121,7 @@ std::unique_ptr<plan::Backend> make_backend(const Options& options, std::unique_
 std::unique_ptr<plan::Backend> make_census_backend(const Options& /*options*/,
                                                    const std::string& /*architecture*/,
                                                    plan::Launched& launched) {
-  return std::make_unique<Backend>(imaginary_gpu(), &launched);
+  return std::make_unique<Backend>(null_gpu(), &launched);
 }
 
 }  // namespace tenon::webgpu

@@ -11,8 +11,9 @@ extern "C" __global__ void tenon_resample(TENON_ARGUMENTS(ResampleArguments) a) 
     const Offsets<3> at(a.loops, item);
     Vector<float, width> total{};
     for (int tap = 0; tap < a.taps; ++tap) {
-      const auto x = vector_at<width>(a.x + at[1] + a.positions[at[2] + tap] * a.step);
       const float weight = a.weights[at[2] + tap];
+      if (weight == 0) continue;
+      const auto x = vector_at<width>(a.x + at[1] + a.positions[at[2] + tap] * a.step);
 #pragma unroll
       for (int i = 0; i < width; ++i) total.at[i] = math::mul_add(x.at[i], weight, total.at[i]);
     }

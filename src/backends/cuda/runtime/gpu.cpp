@@ -12,8 +12,8 @@ namespace {
 
 // Results that callers have released are kept for their next runs, up to these limits. The newest
 // is kept whatever its size.
-constexpr size_t most_spares = 256;
-constexpr size_t most_spare_bytes = size_t{1} << 30U;
+constexpr size_t most_free_blocks = 256;
+constexpr size_t most_free_bytes = size_t{1} << 30U;
 
 /// Rounds up by at most an eighth, so that results of nearly the same size share blocks.
 size_t size_class(size_t bytes) {
@@ -59,7 +59,7 @@ Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
   name_ = name.data();
   architecture_ =
       Architecture::of(10 * attribute(DeviceAttribute::major) + attribute(DeviceAttribute::minor));
-  backups_.reserve(most_spares + 1);
+  free_blocks_.reserve(most_free_blocks + 1);
 }
 
 int Gpu::attribute(DeviceAttribute which) const {
@@ -82,7 +82,7 @@ std::shared_ptr<void> Gpu::allocate(size_t bytes) {
   int status = attempt();
   if (status == out_of_memory) {
     const std::lock_guard lock(mutex_);
-    backups_.clear();
+    free_blocks_.clear();
     status = attempt();
   }
   if (status == out_of_memory) {
@@ -97,32 +97,32 @@ std::shared_ptr<void> Gpu::allocate(size_t bytes) {
 }
 
 std::shared_ptr<void> Gpu::allocate_in(StreamHandle stream, size_t bytes) {
-  Spare taken{StreamIdentity::of(stream), size_class(bytes)};
+  FreeBlock taken{StreamIdentity::of(stream), size_class(bytes)};
   {
     const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find_if(backups_, [&](const Spare& spare) {
-      return spare.stream == taken.stream && spare.bytes == taken.bytes;
+    const auto found = std::ranges::find_if(free_blocks_, [&](const FreeBlock& free) {
+      return free.stream == taken.stream && free.bytes == taken.bytes;
     });
-    if (found != backups_.end()) {
+    if (found != free_blocks_.end()) {
       taken = std::move(*found);
-      backups_.erase(found);
+      free_blocks_.erase(found);
     }
   }
   if (!taken.block) taken.block = allocate(taken.bytes);
   void* address = taken.block.get();
   return {address,
-          [this, spare = std::move(taken)](void*) mutable { keep_spare(std::move(spare)); }};
+          [this, free = std::move(taken)](void*) mutable { keep_for_reuse(std::move(free)); }};
 }
 
-void Gpu::keep_spare(Spare spare) noexcept {
+void Gpu::keep_for_reuse(FreeBlock free) noexcept {
   const std::lock_guard lock(mutex_);
   size_t older_bytes = 0;
-  for (const Spare& kept : backups_) older_bytes += kept.bytes;
-  while (backups_.size() >= most_spares || older_bytes > most_spare_bytes) {
-    older_bytes -= backups_.front().bytes;
-    backups_.erase(backups_.begin());
+  for (const FreeBlock& kept : free_blocks_) older_bytes += kept.bytes;
+  while (free_blocks_.size() >= most_free_blocks || older_bytes > most_free_bytes) {
+    older_bytes -= free_blocks_.front().bytes;
+    free_blocks_.erase(free_blocks_.begin());
   }
-  backups_.push_back(std::move(spare));
+  free_blocks_.push_back(std::move(free));
 }
 
 std::shared_ptr<void> Gpu::allocate_pinned(size_t bytes) const {

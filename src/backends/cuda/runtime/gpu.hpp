@@ -77,7 +77,7 @@ class Gpu {
   }
 
  private:
-  struct Spare {
+  struct FreeBlock {
     StreamIdentity stream;
     std::size_t bytes;
     std::shared_ptr<void> block;
@@ -85,7 +85,7 @@ class Gpu {
 
   explicit Gpu(int ordinal);
   int attribute(DeviceAttribute which) const;
-  void keep_spare(Spare spare) noexcept;
+  void keep_for_reuse(FreeBlock free) noexcept;
 
   int ordinal_;
   int device_ = 0;
@@ -94,7 +94,7 @@ class Gpu {
   Architecture architecture_{};
   std::mutex mutex_;
   std::map<Digest, FunctionHandle> kernels_;
-  std::vector<Spare> backups_;  // Oldest first.
+  std::vector<FreeBlock> free_blocks_;  // Oldest first.
 };
 
 }  // namespace tenon::cuda

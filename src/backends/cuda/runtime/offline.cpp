@@ -57,7 +57,7 @@ class OfflineRun final : public plan::Runnable {
   static std::vector<TensorView> as_uploaded(std::span<const TensorView> tensors) {
     std::vector<TensorView> views;
     for (const TensorView& tensor : tensors)
-      views.emplace_back(imaginary_memory().get(), tensor.type, tensor.shape);
+      views.emplace_back(placeholder_memory().get(), tensor.type, tensor.shape);
     return views;
   }
 
@@ -75,7 +75,7 @@ std::unique_ptr<plan::Queue> make_offline_queue(const Device& device, TakeLaunch
   return std::make_unique<OfflineQueue>(device, std::move(take));
 }
 
-std::shared_ptr<void> imaginary_memory() {
+std::shared_ptr<void> placeholder_memory() {
   alignas(256) static std::byte place;
   return {&place, [](void*) {}};
 }

@@ -13,6 +13,6 @@ using TakeLaunches = std::function<void(const Device&, const Commands&)>;
 std::unique_ptr<plan::Queue> make_offline_queue(const Device& device, TakeLaunches take);
 
 /// Memory that is aligned as a device's, and that nothing may read or write.
-std::shared_ptr<void> imaginary_memory();
+std::shared_ptr<void> placeholder_memory();
 
 }  // namespace tenon::cuda

@@ -53,9 +53,14 @@ fn plain_modulo(a: f32, b: f32) -> f32 {
 
 fn plain_power(a: f32, b: f32) -> f32 {
   let is_whole = b == floor(b);
-  if (is_whole && abs(b) <= 16) {
+  // Every whole power that float32 holds exactly is within this range, so it comes out exact.
+  if (is_whole && abs(b) <= 128) {
     var product = 1f;
-    for (var i = 0f; i < abs(b); i += 1) { product *= a; }
+    var square = a;
+    for (var bits = u32(abs(b)); bits > 0; bits >>= 1) {
+      if ((bits & 1) == 1) { product *= square; }
+      square *= square;
+    }
     return select(product, 1 / product, b < 0);
   }
   if (a < 0 && !is_whole && exponent_of(abs(a)) <= 127) { return not_a_number(); }

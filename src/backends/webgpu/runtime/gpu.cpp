@@ -8,9 +8,9 @@
 namespace tenon::webgpu {
 namespace {
 
-class ImaginaryGpu final : public Gpu {
+class NullGpu final : public Gpu {
  public:
-  explicit ImaginaryGpu(const Limits& limits) : limits_(limits) {}
+  explicit NullGpu(const Limits& limits) : limits_(limits) {}
 
   std::string name() const override { return "no device"; }
   Limits limits() const override { return limits_; }
@@ -36,9 +36,7 @@ class ImaginaryGpu final : public Gpu {
 
 }  // namespace
 
-std::unique_ptr<Gpu> imaginary_gpu(const Limits& limits) {
-  return std::make_unique<ImaginaryGpu>(limits);
-}
+std::unique_ptr<Gpu> null_gpu(const Limits& limits) { return std::make_unique<NullGpu>(limits); }
 
 #ifndef __EMSCRIPTEN__
 std::unique_ptr<Gpu> connect() {

@@ -72,6 +72,6 @@ struct Suspended : std::exception {
 std::unique_ptr<Gpu> connect();
 
 /// A device that drops its orders, and answers at once with zeros.
-std::unique_ptr<Gpu> imaginary_gpu(const Limits& limits = {});
+std::unique_ptr<Gpu> null_gpu(const Limits& limits = {});
 
 }  // namespace tenon::webgpu

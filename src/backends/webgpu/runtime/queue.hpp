@@ -68,7 +68,7 @@ class Queue : public plan::Queue {
   std::map<std::string, int> node_numbers_;
 };
 
-/// A queue for an imaginary device, which notes its launches. The interpreter computes the outputs
+/// A queue for a null device, which notes its launches. The interpreter computes the outputs
 /// that have storage, since later stages depend on them.
 std::unique_ptr<plan::Queue> make_dry_run_queue(Heap& heap, plan::Launched& launched);
 
