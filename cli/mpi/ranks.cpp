@@ -106,7 +106,7 @@ class MpiRanks final : public Ranks {
       const mpi::Group all(MPI_COMM_WORLD);
       std::string first_files = files;
       all.broadcast(first_files);
-      all.together([&] {
+      all.run_and_share_errors([&] {
         if (files != first_files)
           fail_input("the ranks share one run, so give each the same files");
       });
