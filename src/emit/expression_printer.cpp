@@ -27,8 +27,9 @@ std::string literal_text(double value, ElementType type, const Dialect& dialect)
   if (value == std::floor(value) && std::abs(value) < largest_integer)
     return std::to_string(static_cast<int64_t>(value));
   const bool is_single = type != ElementType::float64 && static_cast<float>(value) == value;
-  std::string text =
-      is_single ? formatted("{}", static_cast<float>(value)) : formatted("{}", value);
+  // The shortest text of the largest float is a little above it, which WGSL refuses.
+  const bool is_short = is_single && std::abs(value) < std::numeric_limits<float>::max();
+  std::string text = is_short ? formatted("{}", static_cast<float>(value)) : formatted("{}", value);
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
   return is_single ? text + dialect.single_suffix : text;
 }

@@ -89,7 +89,7 @@ void Group::run_and_share_errors(const std::function<void()>& work) const {
   if (first.code != 0) throw Error(static_cast<ErrorKind>(first.code - 1), first.message);
 }
 
-void run_and_share_errors(MPI_Comm comm, const std::function<void()>& work) {
+void together(MPI_Comm comm, const std::function<void()>& work) {
   Group(comm).run_and_share_errors(work);
 }
 

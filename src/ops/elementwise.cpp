@@ -84,7 +84,7 @@ Results mod(Node& node) {
       logical_or(logical_and(rest < 0, 0 < divisor), logical_and(0 < rest, divisor < 0));
   const Value floored = select(differs, rest + divisor, rest);
   if (!is_float(rest.type())) return floored;
-  return select(equal(rest, 0), 0 * call(Function::sign, {divisor}), floored);
+  return select(equal(rest, 0), select(divisor < 0, -absolute(rest), absolute(rest)), floored);
 }
 
 Results bit_shift(Node& node) {

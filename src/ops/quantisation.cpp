@@ -6,9 +6,6 @@
 namespace tenon::ops {
 namespace {
 
-// Sums of products of bytes are exact in float64, which has faster kernels than int32.
-constexpr ElementType exact = ElementType::float64;
-
 bool is_single(const Value& x) {
   return x.rank() == 0 || x.facts().decide(equal(product(x.shape()), 1), false);
 }
@@ -89,10 +86,30 @@ Value lined_up(const Value& values, int axis, const Value& x) {
   return values.rank() == 1 ? per_position(values, axis, x) : values;
 }
 
+/// The narrowest float type in which a sum of this many products of bytes is exact.
+ElementType exact_type(const Size& terms) {
+  constexpr int64_t most_in_float32 = (int64_t{1} << 24) / (255 * 255);
+  return terms.is_constant() && terms.constant_term() <= most_in_float32 ? ElementType::float32
+                                                                         : ElementType::float64;
+}
+
 /// An input less its zero point, which may vary along `axis`.
-Value centred(const Node& node, int position, int zero, int axis) {
-  const Value x = cast(node.input(position), exact);
-  return node.has_input(zero) ? x - lined_up(cast(node.input(zero), exact), axis, x) : x;
+Value centred(const Node& node, int position, int zero, int axis, ElementType type) {
+  const Value x = cast(node.input(position), type);
+  return node.has_input(zero) ? x - lined_up(cast(node.input(zero), type), axis, x) : x;
+}
+
+/// The second factor and its zero point are the inputs `weights` and `weights_zero`.
+Value exact_product(const Node& node, int weights, int weights_zero) {
+  const ElementType type = exact_type(node.input(0).size(-1));
+  return matrix_product(centred(node, 0, 2, -2, type),
+                        centred(node, weights, weights_zero, -1, type));
+}
+
+Value exact_convolution(Node& node, int weights, int weights_zero, const Value& bias) {
+  constexpr ElementType type = ElementType::float64;
+  return convolve_as(node, centred(node, 0, 2, 1, type),
+                     centred(node, weights, weights_zero, 0, type), bias ? cast(bias, type) : bias);
 }
 
 Value wrapped(const Value& sums) {
@@ -109,29 +126,18 @@ Value requantised(const Node& node, const Value& sums, int first_axis, int secon
   return saturated(rounded(cast(sums, ElementType::float32) * factor) + zero, node.input(7).type());
 }
 
-Results matmul_integer(Node& node) {
-  return wrapped(matrix_product(centred(node, 0, 2, -2), centred(node, 1, 3, -1)));
-}
-
-Results qlinear_matmul(Node& node) {
-  return requantised(node, matrix_product(centred(node, 0, 2, -2), centred(node, 3, 5, -1)), -2,
-                     -1);
-}
-
-Results conv_integer(Node& node) {
-  return wrapped(convolve_as(node, centred(node, 0, 2, 1), centred(node, 1, 3, 0), {}));
-}
+Results matmul_integer(Node& node) { return wrapped(exact_product(node, 1, 3)); }
+Results qlinear_matmul(Node& node) { return requantised(node, exact_product(node, 3, 5), -2, -1); }
+Results conv_integer(Node& node) { return wrapped(exact_convolution(node, 1, 3, {})); }
 
 Results qlinear_conv(Node& node) {
-  const Value bias = node.has_input(8) ? cast(node.input(8), exact) : Value();
-  return requantised(node, convolve_as(node, centred(node, 0, 2, 1), centred(node, 3, 5, 0), bias),
-                     1, 1);
+  return requantised(node, exact_convolution(node, 3, 5, node.optional_input(8)), 1, 1);
 }
 
 }  // namespace
 
 Operators quantisation_operators() {
-  constexpr const char* in_floats = "Computed in float64: exact, and slower than float32";
+  constexpr const char* in_floats = "Computed exactly in floats, and slower than a float32 model";
   return {
       {"ConvInteger", 10, conv_integer, in_floats},
       {"DequantizeLinear", 10, dequantize_linear},

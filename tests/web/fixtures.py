@@ -35,8 +35,12 @@ def node(package):
 @pytest.fixture(scope="session")
 def origin(root, tmp_path_factory):
     """Of a server of the checkout, the temporary folders and the test data."""
+    from ops import conformance
+
     data = Path(os.environ.get("TENON_TEST_DATA") or root).absolute()
-    with browser.serving([root, tmp_path_factory.getbasetemp(), data]) as address:
+    with browser.serving(
+        [root, tmp_path_factory.getbasetemp(), data, conformance.FOLDER]
+    ) as address:
         yield address
 
 

@@ -1,4 +1,5 @@
-"""The shaders keep the rule of tests/rounding. WGSL promises nothing about NaN and infinity."""
+"""The shaders keep the rule of tests/rounding. WGSL promises nothing about NaN, infinity and
+subnormal numbers."""
 
 import numpy as np
 import pytest
@@ -12,4 +13,7 @@ from hard_cases import CASES, SEEDS, build
 def test_each_finite_element_is_within_its_bound(webgpu, name, seed):
     model, x, y = build(name, seed, is_finite=True)
     (results,) = webgpu.run(model.SerializeToString(), {"x": x})
-    assert_keeps_the_rule(np.where(np.isfinite(y.plain), results[y.name], y.plain), y)
+    is_subnormal = (y.plain != 0) & (abs(y.plain) < np.finfo(np.float32).tiny)
+    assert_keeps_the_rule(
+        np.where(np.isfinite(y.plain) & ~is_subnormal, results[y.name], y.plain), y
+    )

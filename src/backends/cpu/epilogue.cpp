@@ -51,8 +51,11 @@ Epilogue<T>::Epilogue(const Request& request, const DenseRoutines<T>& routines) 
   text_ = to_string(*expression);
   const int done = take_into_registers(request, *expression);
   if (done + 1 == std::ssize(expression->instructions)) return;
-  program_.emplace(rest_after(*expression, done),
-                   request.node.operands.size() - product_operands + 1, routines);
+  const ir::Expression rest = rest_after(*expression, done);
+  program_.emplace(rest, request.node.operands.size() - product_operands + 1, routines);
+  for (const Instruction& instruction : rest.instructions) {
+    if (instruction.function == Function::operand) is_read_later_[instruction.arguments[0]] = true;
+  }
 }
 
 template <class T>
@@ -124,6 +127,10 @@ Epilogue<T>::Bound::Bound(const Epilogue& epilogue, const Launch& launch)
              .clamp = epilogue.clamp_,
              .low = *data(epilogue.low_),
              .high = *data(epilogue.high_)};
+  // An operand that only the registers needed must not keep a block from running as one row.
+  for (size_t i = 1; i < count_; ++i) {
+    if (!epilogue.is_read_later_[i]) operands_[i].row_stride = operands_[i].column_stride = 0;
+  }
 }
 
 template <class T>

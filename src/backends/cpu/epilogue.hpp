@@ -55,6 +55,7 @@ class Epilogue {
   Source low_;
   Source high_;
   std::optional<MapProgram<T>> program_;
+  std::array<bool, ir::Expression::most_operands> is_read_later_{};  // By `program_`.
 };
 
 }  // namespace tenon::cpu

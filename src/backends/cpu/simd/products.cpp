@@ -24,6 +24,10 @@ constexpr int strip_vectors(int64_t rows) {
   return rows == 1 ? most_vectors : rows == 2 ? 4 : panel_vectors;
 }
 
+/// Six sums are too few to hide that latency, so a strip of one vector has taller tiles. Of 8, 9,
+/// 10 and 12 rows, 12 was quickest on narrow convolutions.
+constexpr int tall_rows = 12;
+
 template <class T>
 constexpr int panel_width = panel_vectors* lanes<T>;
 
@@ -128,12 +132,12 @@ TENON_INLINE void tile_step(V (&sums)[rows * vectors], const T* (&a)[rows], int6
 template <int vectors, class V, int rows, class T>
 TENON_INLINE void tile_steps(V (&sums)[rows * vectors], const T* (&a)[rows], int64_t count,
                              PanelRow<V, vectors, T>& b, const char*& ahead, int64_t ahead_step) {
-  constexpr bool prefetches = vectors <= panel_vectors;
+  constexpr bool prefetches = vectors <= panel_vectors && rows < tall_rows;
   constexpr int period = prefetch_period(vectors);
   // AVX-512 broadcasts within a multiply-add, but that is one micro-operation only if the address
   // has no index. So each row's pointer advances by itself, and an empty asm keeps the compiler
   // from turning them back into one shared index.
-  constexpr bool advances = HWY_TARGET == HWY_AVX3 && vectors == 1 && rows > 1;
+  constexpr bool advances = HWY_TARGET == HWY_AVX3 && vectors == 1 && rows > 1 && rows < tall_rows;
   constexpr int unrolled = advances ? 4 : prefetches ? std::max(2, period) : 2;
   int64_t k = 0;
   for (; k + unrolled <= count; k += unrolled) {
@@ -268,6 +272,7 @@ constexpr auto all_tiles(std::integer_sequence<int, index...> /*indices*/) {
 
 template <class T>
 TileFunction<T> tile_function(int64_t rows, int64_t vectors) {
+  if (rows == tall_rows) return multiply_tiles<T, tall_rows, 1>;
   static constexpr auto tiles = all_tiles<T>(std::make_integer_sequence<int, product_rows>());
   return tiles[rows - 1][vectors - 1];
 }
@@ -356,10 +361,13 @@ void multiply_strip(const ProductCall<T>& call, int64_t column, int64_t width) {
     // The last two tiles divide their rows evenly, as a very short tile cannot hide the latency of
     // a multiply-add.
     const int64_t left = call.rows - tiles.row;
-    const int64_t rows = left >= 2 * product_rows ? product_rows
-                         : left > product_rows    ? (left + 1) / 2
-                                                  : left;
-    const int64_t whole = left / product_rows - (left % product_rows != 0 ? 1 : 0);
+    const bool is_tall = vectors == 1 && left >= tall_rows && !goes_singly;
+    const int64_t rows = is_tall                    ? tall_rows
+                         : left >= 2 * product_rows ? product_rows
+                         : left > product_rows      ? (left + 1) / 2
+                                                    : left;
+    const int64_t whole =
+        is_tall ? left / tall_rows : left / product_rows - (left % product_rows != 0 ? 1 : 0);
     tiles.count = goes_singly ? 1 : std::max<int64_t>(whole, 1);
     tiles.earlier = earlier.rows_from(tiles.row, rows);
     tiles.bias = bias.rows_from(tiles.row, rows);
