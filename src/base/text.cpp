@@ -1,14 +1,17 @@
 #include "base/text.hpp"
 
+#include <array>
+
 #define FMT_HEADER_ONLY
 #define FMT_STATIC_THOUSANDS_SEPARATOR ','  // Otherwise fmt brings in every locale facet.
-#include <fmt/args.h>
 #include <fmt/format.h>
 #include <rapidjson/encodings.h>
 #include <rapidjson/memorystream.h>
 
 namespace tenon {
 namespace {
+
+constexpr std::size_t most_format_arguments = 16;
 
 /// The length of the well-formed, printable UTF-8 sequence that starts `text`, or 0.
 std::size_t sequence_length(std::string_view text) {
@@ -20,11 +23,15 @@ std::size_t sequence_length(std::string_view text) {
 }  // namespace
 
 std::string format_list(std::string_view pattern, std::initializer_list<FormatArgument> arguments) {
-  fmt::dynamic_format_arg_store<fmt::format_context> store;
-  for (const FormatArgument& argument : arguments) {
-    std::visit([&](const auto& value) { store.push_back(value); }, argument);
-  }
-  return fmt::vformat(pattern, store);
+  // Building a graph formats every node, and fmt's own dynamic store allocates for each argument.
+  std::array<fmt::basic_format_arg<fmt::format_context>, most_format_arguments> list;
+  const auto refer_to = [](const auto& value) {
+    return fmt::format_args(fmt::make_format_args(value)).get(0);
+  };
+  int count = 0;
+  for (const FormatArgument& argument : arguments)
+    list.at(count++) = std::visit(refer_to, argument);
+  return fmt::vformat(pattern, fmt::format_args(list.data(), count));
 }
 
 void fail_list(ErrorKind kind, std::string_view pattern,
