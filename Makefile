@@ -41,7 +41,7 @@ test: build
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
 
 test-full: configure
-	@tools/install-system-packages browser fortran ccache
+	@tools/install-system-packages browser fortran hip ccache
 	@tools/install-python-packages $(VENV) bench full
 	TENON_TEST_FULL=1 $(MAKE) test
 	$(MAKE) test PRESET=sanitizers

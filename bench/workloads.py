@@ -11,6 +11,7 @@ import zoo
 from onnx import numpy_helper
 from peers import Arrays, Model
 from zoo.dense import DenseNet, dense_net
+from zoo.graph_networks import GRAPH_NETWORKS, graph_feeds
 
 PUBLISHED_DENSE = (
     "acts-duplicate",
@@ -82,22 +83,30 @@ def published_names() -> list[str]:
     return sorted(path.parent.name for path in Path(data).glob("models/*/*.onnx")) if data else []
 
 
-def published_folder(name: str) -> Path:
+def published_folder(name: str, group: str = "models") -> Path:
     if not os.environ.get("TENON_TEST_DATA"):
         raise UnavailableError("TENON_TEST_DATA is not set")
-    return Path(os.environ["TENON_TEST_DATA"]) / "models" / name
+    return Path(os.environ["TENON_TEST_DATA"]) / group / name
 
 
-def published(name: str) -> Workload:
-    """A model of TENON_TEST_DATA, with its own test input."""
-    folder = published_folder(name)
+def stored_feeds(folder: Path) -> Arrays:
     graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
     constants = {tensor.name for tensor in graph.initializer}
     names = [value.name for value in graph.input if value.name not in constants]
     files = [folder / "test_data_set_0" / f"input_{i}.pb" for i in range(len(names))]
     # Writable copies, since OpenVINO would copy a read-only input in every call.
     arrays = [numpy_helper.to_array(onnx.load_tensor(file)).copy() for file in files]
-    return Workload(folder / "model.onnx", dict(zip(names, arrays, strict=True)))
+    return dict(zip(names, arrays, strict=True))
+
+
+def published(name: str, group: str = "models") -> Workload:
+    """A model of TENON_TEST_DATA, with its own test input."""
+    folder = published_folder(name, group)
+    return Workload(folder / "model.onnx", stored_feeds(folder))
+
+
+def graph_network(name: str, nodes: int, dtype: type) -> Workload:
+    return Workload(GRAPH_NETWORKS[name](dtype).SerializeToString(), graph_feeds(nodes, dtype), atol=1e-3)
 
 
 def whole_graph(name: str) -> Workload:

@@ -9,6 +9,7 @@
 #include "backends/cpu/backend.hpp"
 #include "ir/composites.hpp"
 #include "ir/interpreter.hpp"
+#include "ir/loops.hpp"
 #include "plan/execution.hpp"
 
 namespace tenon::testing {

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-GROUPS = ("models", "cases", "next/faults")
+GROUPS = ("models", "cases", "next/faults", "next/workloads")
 
 
 def names():

@@ -1,8 +1,9 @@
-"""Prints the float32 coefficients in include/tenon/embed/elementary.inc."""
+"""Prints the fitted coefficients in include/tenon/embed/elementary.inc. It needs mpmath."""
 
 import math
 from collections.abc import Callable
 
+import mpmath
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,6 +41,25 @@ def fit_odd(function: Callable[[float], float], slope: float, end: float, degree
     show("Q", q)
 
 
+def fit_double_erf() -> None:
+    mpmath.mp.dps = 50
+
+    def near(z: float) -> float:
+        return mpmath.erf(mpmath.sqrt(z)) / mpmath.sqrt(z) - 1  # type: ignore[no-any-return]
+
+    def far(t: float) -> float:
+        x = 2.5 * (1 + t) / (1 - t)
+        return mpmath.erfc(x) * mpmath.exp(x * x)  # type: ignore[no-any-return]
+
+    for formula, function, ends, terms in (
+        ("x + x P(x^2) up to 1", near, [0, 1], 12),
+        ("1 - exp(-x^2) P((x - 2.5) / (x + 2.5)) from 1 to 6", far, [-3 / 7, 7 / 17], 15),
+    ):
+        highest_first, error = mpmath.chebyfit(function, ends, terms, error=True)
+        print(f"erf(x) = {formula}, error {float(error):.1e}")
+        print("  P:", ", ".join(repr(float(c)) for c in reversed(highest_first)))
+
+
 def main() -> None:
     r = np.linspace(-0.3467, 0.3467, 4000)
     p, _, error = fit(r, np.expm1(r) / r, 5, 0)
@@ -47,6 +67,7 @@ def main() -> None:
     show("P", p)
     fit_odd(math.tanh, 1, 9, 4)
     fit_odd(math.erf, 2 / math.sqrt(math.pi), 3.9, 5)
+    fit_double_erf()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 #include "emit/function_body.hpp"
 
-#include <algorithm>
-
 #include "emit/program_printer.hpp"
 
 namespace tenon::emit {
@@ -22,15 +20,7 @@ std::vector<std::string> name_buffers(const sample::Program& program) {
 
 std::string print_body(const sample::Schedule& schedule, const std::vector<std::string>& names) {
   const auto [statements, uses_guard] = print_program(schedule.program, names, cpp_dialect, 2);
-  std::string text;
-  const auto is_local = [](const Buffer& buffer) { return buffer.role == Buffer::Role::local; };
-  if (std::ranges::any_of(schedule.program.buffers, is_local)) {
-    text += schedule.workspace > 0 ? "    Value workspace[workspace_size];\n"
-                                   : "    [[maybe_unused]] Value workspace[1];\n";
-  }
-  if (uses_guard) text += "    embed::Guard<Value> guard;\n";
-  text += (text.empty() ? "" : "\n") + statements;
-  return uses_guard ? text + "\n    guard.mark(outputs, num_outputs);\n" : text;
+  return uses_guard ? "    embed::Guard<Value> guard;\n\n" + statements + "\n    guard.mark(outputs, num_outputs);\n" : statements;
 }
 
 }  // namespace tenon::emit

@@ -85,6 +85,7 @@ Term each_lane(Function /*function*/, const Term& x, const More&... more) {
 #undef TENON_INLINE
 #define TENON_INLINE
 using math::FloatLayout;
+#include "tenon/embed/c_library.inc"
 #include "tenon/embed/elementary.inc"
 #include "tenon/embed/formulas.inc"
 

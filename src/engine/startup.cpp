@@ -1,5 +1,6 @@
 #include "engine/startup.hpp"
 
+#include "backends/cpu/folding.hpp"
 #include "lowering/ports.hpp"
 
 namespace tenon::engine {
@@ -51,7 +52,8 @@ prepare::Settings OpenedModel::settings(const Options& options) const {
           options.trace,
           tuning_for(*model, options.tuning),
           start,
-          options.timeout};
+          options.timeout,
+          cpu::fold_constant};
 }
 
 Options without_reading(Options options) {

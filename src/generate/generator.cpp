@@ -42,6 +42,30 @@ embed::Safetensors weights_of(const Compilation& compilation) {
   return file;
 }
 
+/// A line for each of the first few tensors that the two do not have alike.
+std::string list_differences(const embed::Safetensors& weights, const std::string& header) {
+  constexpr size_t most_listed = 8;
+  std::map<std::string, std::string> expected = tensors_in(header);
+  std::vector<std::string> lines;
+  for (const auto& [name, tensor] : weights.tensors) {
+    const std::string given = tensor.type + embed::list_text(tensor.shape);
+    const auto wanted = expected.extract(name);
+    if (!wanted) {
+      lines.push_back(formatted("tensor {} is not in the header", in_quotes(name)));
+    } else if (wanted.mapped().substr(std::min<size_t>(3, wanted.mapped().size())) != embed::list_text(tensor.shape) ||
+               wanted.mapped().starts_with('I') != given.starts_with('I')) {
+      lines.push_back(formatted("tensor {} is {}, and the header takes {}", in_quotes(name), printable(given), printable(wanted.mapped())));
+    }
+  }
+  for (const auto& entry : expected) lines.push_back(formatted("tensor {} is only in the header", in_quotes(entry.first)));
+  if (lines.empty()) return "the tensors are alike, so an operator or one of its settings differs";
+  if (lines.size() > most_listed) {
+    lines[most_listed] = formatted("and {} more", lines.size() - most_listed);
+    lines.resize(most_listed + 1);
+  }
+  return joined(lines, "\n  ");
+}
+
 /// Throws unless the class in the header at `path` would load these weights.
 void check_against_header(const embed::Safetensors& weights, const std::string& path) {
   std::string header;
@@ -56,8 +80,8 @@ void check_against_header(const embed::Safetensors& weights, const std::string& 
     if (!expected) fail_input("{} is not a header that `tenon compile` wrote", printable(path));
     const std::string& found = weights.metadata.at(formatted("tenon.{}", key));
     if (*expected != found) {
-      fail_input("it has another {} than {} was compiled for: the hashes are {} and {}", part,
-                 printable(path), printable(found), printable(*expected));
+      fail_input("it has another {} than {} was compiled for, so it needs a new header:\n  {}", part,
+                 printable(path), list_differences(weights, header));
     }
   }
 }

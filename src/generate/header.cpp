@@ -1,5 +1,7 @@
 #include "generate/header.hpp"
 
+#include <iomanip>
+#include <sstream>
 #include <algorithm>
 
 #include "emit/expression_printer.hpp"
@@ -169,6 +171,20 @@ std::string header_text(const Compilation& compilation, const Request& request,
   values["tag"] = to_string(digest_of(identity)).substr(0, 12);
   values["class"] = filled_template(request.target + "_class.hpp.in", values);
   return filled_template("header.hpp.in", values);
+}
+
+std::map<std::string, std::string> tensors_in(const std::string& header) {
+  std::map<std::string, std::string> tensors;
+  const size_t list = header.find("> tensors{{\n");
+  std::istringstream lines(list == std::string::npos ? "" : header.substr(list, header.find("}};", list) - list));
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream fields(line);
+    std::array<std::string, 3> texts;
+    char separator = 0;
+    for (std::string& text : texts) fields >> separator >> std::quoted(text);
+    if (fields && line.ends_with("},")) tensors[texts[0]] = texts[1] + texts[2];
+  }
+  return tensors;
 }
 
 std::optional<std::string> constant_in(const std::string& header, const std::string& name) {

@@ -15,5 +15,7 @@ std::string header_text(const Compilation& compilation, const Request& request,
 
 /// The value of one of a header's string constants, or nothing.
 std::optional<std::string> constant_in(const std::string& header, const std::string& name);
+/// The tensors that a generated header loads, each with its type and shape: "F32[2, 3]".
+std::map<std::string, std::string> tensors_in(const std::string& header);
 
 }  // namespace tenon::generate

@@ -37,7 +37,7 @@ Json json_of(const ir::Graph& graph) {
                      {"type", to_string(node.type.element)},
                      {"shape", shape},
                      {"constant", node.is_constant()}});
-    if (const auto* loop = node.as<ir::Loop>()) nodes.back()["body"] = json_of(*loop->body);
+    if (const ir::Graph* body = node.body()) nodes.back()["body"] = json_of(*body);
   }
   return {{"inputs", graph.inputs}, {"outputs", graph.outputs}, {"nodes", nodes}};
 }

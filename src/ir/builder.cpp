@@ -38,7 +38,7 @@ Origin own_origin(const Node& node, const Values& operands) {
   return match(
       node.primitive, [](const Input&) { return Origin::data; },
       // These are too slow to be worth interpreting.
-      [](const AnyOf<Loop, Conv, Pool> auto&) { return Origin::data; },
+      [](const AnyOf<Loop, Result, Conv, Pool, Recurrent, Segments, Region> auto&) { return Origin::data; },
       [&](const Sizes& sizes) { return fixed_if(is_static(sizes.values)); },
       [&](const Iota&) { return fixed_if(is_modest(0)); },
       [&](const View& view) {
@@ -47,7 +47,7 @@ Origin own_origin(const Node& node, const Values& operands) {
       },
       [&](const AnyComputation auto&) { return fixed_if(has_fixed_shape); },
       [&](const AnyOf<Stored, Reshape, Concat, Softmax, LayerNorm, Attention, Resample,
-                      Forest> auto&) { return fixed_if(has_fixed_shape); });
+                      Forest, Lookup> auto&) { return fixed_if(has_fixed_shape); });
 }
 
 Origin origin_of(const Node& node, const Values& operands) {
@@ -181,6 +181,10 @@ Value Builder::input(TensorType type) {
   return value;
 }
 
+Value Builder::placeholder(TensorType type) {
+  return add(Input{-++placeholders_}, {}, std::move(type));
+}
+
 Value Builder::stored(std::shared_ptr<const StoredTensor> tensor) {
   if (!is_supported(tensor->type())) {
     fail_unsupported("the element type {} is unsupported", tensor->type());
@@ -226,6 +230,19 @@ Value Builder::copy(const Graph& source, NodeId id) {
   }
   name_ = own_name;
   return copies.at(id);
+}
+
+Values Builder::add_inline(const Graph& source, const Values& inputs) {
+  Values copies;
+  for (const Node& node : source.nodes) {
+    Values operands;
+    for (const NodeId operand : node.operands) operands.push_back(copies[operand]);
+    const auto* input = node.as<Input>();
+    copies.push_back(input != nullptr ? inputs[input->position] : add_again(source, node, operands));
+  }
+  Values outputs;
+  for (const NodeId output : source.outputs) outputs.push_back(copies[output]);
+  return outputs;
 }
 
 Graph Builder::finish(const Values& outputs) const& { return ending_in(graph_, outputs); }

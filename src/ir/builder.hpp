@@ -67,6 +67,9 @@ class Builder {
   Value add_again(const Graph& source, const Node& node, const Values& operands);
 
   Value input(TensorType type);
+  /// Stands for an input of a loop's body while that is built. It is an Input with a negative
+  /// position, and must not reach the finished graph.
+  Value placeholder(TensorType type);
   Value stored(std::shared_ptr<const StoredTensor> tensor);
   Value constant(Tensor tensor);
   /// A number that is part of the program, as a rank-0 tensor. Never use it for a learned value.
@@ -85,6 +88,9 @@ class Builder {
   /// Copies a node that depends on no input, with all its ancestors, from another graph.
   Value copy(const Graph& source, NodeId id);
 
+  /// Adds all the nodes of another graph, with `inputs` in place of its own, and gives its outputs.
+  Values add_inline(const Graph& source, const Values& inputs);
+
   /// The graph that computes `outputs`, without dead nodes.
   Graph finish(const Values& outputs) const&;
   Graph finish(const Values& outputs) &&;
@@ -100,6 +106,7 @@ class Builder {
   std::string name_;
   DigestIndex by_digest_;
   KnownValues evaluated_;
+  int placeholders_ = 0;
 };
 
 inline Facts& Value::facts() const { return builder_->facts(); }

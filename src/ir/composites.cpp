@@ -1,10 +1,12 @@
 #include "ir/composites.hpp"
 
+#include "ir/recurrence.hpp"
+
 namespace tenon::ir {
 namespace {
 
-// Unrolled steps can join a per-sample program, and cost no child plan.
-constexpr int64_t most_unrolled_steps = 16;
+// Up to this many keys, an element is compared with each. More are sorted and searched.
+constexpr int64_t most_compared_keys = 64;
 
 void require_floats(const Values& values) {
   for (const Value& value : values) {
@@ -64,6 +66,46 @@ Value decompose_forest(const Forest& forest, const Values& in, const Shape& shap
         select(feature <= threshold, field(1), select(feature > threshold, field(2), field(3)));
   }
   return reshape(reduce(forest.combine, gather(in[4], position, 0), {1}), shape);
+}
+
+Value is_same_key(const Value& x, const Value& key) {
+  return logical_or(equal(x, key), logical_not(logical_or(equal(x, x), equal(key, key))));
+}
+
+/// A binary search for the last key that is not above x. NaN is above every number.
+Value decompose_lookup(const Value& x, const Value& keys) {
+  const Value order = sorted_positions(keys, 0, false);
+  const Value sorted = gather(keys, order, 0);
+  Value place = x.builder().literal(0, ElementType::int64);
+  for (int64_t left = keys.size(0).constant_term(); left > 1; left -= left / 2) {
+    const int64_t half = left / 2;
+    const Value middle = place + static_cast<double>(half);
+    const Value is_below = gather(sorted, middle, 0) <= x;
+    place = select(is_float(x.type()) ? logical_or(is_below, logical_not(equal(x, x))) : is_below,
+                   middle, place);
+  }
+  return select(is_same_key(x, gather(sorted, place, 0)), gather(order, place, 0) + 1, 0);
+}
+
+Value decompose_segments(const Value& indices, const Size& count) {
+  Builder& builder = indices.builder();
+  const Value positions = gather(builder.iota(count), indices, 0);
+  const Value order = sorted_positions(positions, 0, false);
+  const Value lengths = scatter(broadcast_to(builder.size(0), {count + 1}), positions + 1,
+                                broadcast_to(builder.size(1), indices.shape()), 0, Reduction::sum);
+  return concat({order, gather(positions, order, 0), prefix_scan(Reduction::sum, lengths, 0)}, 0);
+}
+
+Value decompose_region(const Region& region, const Values& in) {
+  Values inputs;
+  for (const auto [data, indices] : region.entries)
+    inputs.push_back(indices == Region::Entry::direct ? in[data] : gather(in[data], in[indices], 0));
+  const Value rows = in[0].builder().add_inline(*region.body, inputs)[0];
+  if (!region.sums) return rows;
+  const Size count = rows.size(0);
+  const Value targets = along_axis(slice(in.back(), 0, count, count), 0, rows.rank());
+  return scatter(in[in.size() - 2], broadcast_to(targets, rows.shape()),
+                 gather(rows, slice(in.back(), 0, 0, count), 0), 0, Reduction::sum);
 }
 
 }  // namespace
@@ -149,45 +191,19 @@ Value forest(const Value& x, const Values& tables, Forest settings) {
   return x.builder().add(settings, operands, {x.type(), {x.size(0), tables.back().size(1)}});
 }
 
-Value recur(const Value& initial, const Values& sequences, const Values& others,
-            const std::function<Value(const Values&)>& step) {
-  const Size steps = sequences[0].size(0);
-  if (steps.is_constant() && steps != 0 && steps.constant_term() <= most_unrolled_steps) {
-    Values states;
-    Value state = initial;
-    for (int64_t t = 0; t < steps.constant_term(); ++t) {
-      Values arguments{state};
-      for (const Value& sequence : sequences) arguments.push_back(element(sequence, 0, t));
-      arguments.insert(arguments.end(), others.begin(), others.end());
-      state = with_shape(step(arguments), initial.shape());
-      states.push_back(unsqueeze(state, 0));
-    }
-    return concat(states, 0);
+Value look_up(const Value& x, const Value& keys) {
+  if (keys.size(0).is_constant() && keys.size(0).constant_term() > most_compared_keys &&
+      x.type() == keys.type()) {
+    return x.builder().add(Lookup{}, {x, keys}, {ElementType::int64, x.shape()});
   }
+  const Value matches = is_same_key(unsqueeze(x, -1), keys);
+  const Value numbers = select(matches, x.builder().iota(keys.size(0)) + 1, 0);
+  return maximum(squeeze(reduce(Reduction::maximum, numbers, {-1}), -1), 0);
+}
 
-  Builder& outer = initial.builder();
-  Builder body(outer.facts());
-  body.set_name(outer.name());
-  Values operands{initial};
-  Values arguments{body.input(initial.node().type)};
-  for (const Value& sequence : sequences) {
-    Shape shape = sequence.shape();
-    shape[0] = steps;
-    operands.push_back(with_shape(sequence, shape));
-    arguments.push_back(body.input({sequence.type(), {shape.begin() + 1, shape.end()}}));
-  }
-  // Constants move into the body, where they can be packed for the step that uses them.
-  for (const Value& other : others) {
-    if (!other.is_constant()) operands.push_back(other);
-    arguments.push_back(other.is_constant() ? body.copy(outer.graph(), other.id())
-                                            : body.input(other.node().type));
-  }
-  const Value next = with_shape(step(arguments), initial.shape());
-  Shape shape = initial.shape();
-  shape.insert(shape.begin(), steps);
-  return outer.add(
-      Loop{std::make_shared<Graph>(body.finish({next})), static_cast<int>(sequences.size())},
-      operands, {initial.type(), shape});
+Value segments(const Value& indices, const Size& count) {
+  return indices.builder().add(Segments{count}, {indices},
+                               {ElementType::int64, {indices.size(0) * 2 + count + 1}});
 }
 
 bool is_composite(const Primitive& primitive) {
@@ -219,6 +235,10 @@ Value decompose(const Primitive& composite, const Values& operands, const Shape&
         return reshape(reduce(Reduction::sum, terms, {along.axis + 1}), shape);
       },
       [&](const Forest& forest) { return decompose_forest(forest, in, shape); },
+      [&](const Lookup&) { return decompose_lookup(x, in[1]); },
+      [&](const Recurrent& layer) { return recur_stepwise({layer.cell}, x, in[1], in[2], in[3]); },
+      [&](const Segments& groups) { return decompose_segments(x, groups.count); },
+      [&](const Region& region) { return decompose_region(region, in); },
       [&]<class Kind>(const Kind& primitive) {
         static_assert(!AnyComposite<Kind>, "a composite needs its decomposition");
         return x.builder().add(primitive, in, {x.type(), shape});

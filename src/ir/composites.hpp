@@ -25,11 +25,8 @@ Value attention(const Value& q, const Value& k, const Value& v, Operand scale, c
 Value resample(const Value& x, int axis, const Value& positions, const Value& weights);
 /// `tables` are the roots, nodes, thresholds and leaves, which the caller has checked.
 Value forest(const Value& x, const Values& tables, Forest settings);
-
-/// The states after each step, stacked. `step` gets the last state, one slice of each sequence and
-/// `others`, in that order, and must use no other value. A short loop is unrolled.
-Value recur(const Value& initial, const Values& sequences, const Values& others,
-            const std::function<Value(const Values&)>& step);
+Value look_up(const Value& x, const Value& keys);
+Value segments(const Value& indices, const Size& count);
 
 bool is_composite(const Primitive& primitive);
 

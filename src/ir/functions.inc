@@ -1,6 +1,7 @@
 // The scalar functions: TENON_FUNCTION(name, arity, family). This one list drives the IR, the
 // interpreter, the SIMD kernels, the printers and the accuracy tests. Each name is also a function
-// template in tenon/embed/formulas.inc or elementary.inc, except in the family `bitwise`.
+// template in tenon/embed/formulas.inc, elementary.inc or transcendental.inc,
+// except in the family `bitwise`.
 //
 // numeric: any type.  comparison: any type, and gives bool.  real: floats.  bitwise: integers.
 

@@ -37,7 +37,7 @@ const Expression* Node::expression() const {
       [](const AnyOf<MatMul, Conv> auto& product) -> Found { return &product.epilogue; },
       [](const AnyOf<Input, Stored, Sizes, Iota, View, Reshape, Concat, Reduce, Gather,
                      GatherElements, Scatter, PrefixScan, Sort, Loop, Pool, Softmax, LayerNorm,
-                     Attention, Resample, Forest> auto&) -> Found { return nullptr; });
+                     Attention, Resample, Forest, Result, Lookup, Recurrent, Segments, Region> auto&) -> Found { return nullptr; });
 }
 
 Shape sizes_in(const Primitive& primitive) {
@@ -49,9 +49,19 @@ Shape sizes_in(const Primitive& primitive) {
   return match(
       primitive, paddings, [](const Sizes& sizes) { return sizes.values; },
       [](const View& view) { return view.start; },
+      [](const Loop& loop) { return Shape{loop.trips}; },
+      [](const Segments& segments) { return Shape{segments.count}; },
       [](const AnyComputation auto&) { return Shape(); },
-      [](const AnyOf<Input, Stored, Iota, Reshape, Concat, Loop, Softmax, LayerNorm, Attention,
-                     Resample, Forest> auto&) { return Shape(); });
+      [](const AnyOf<Input, Stored, Iota, Reshape, Concat, Result, Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Region> auto&) { return Shape(); });
+}
+
+bool Region::only_sums() const {
+  return body->size() == 1 && entries[0].indices == Entry::direct;
+}
+
+const Graph* Node::body() const {
+  if (const auto* loop = as<Loop>()) return loop->body.get();
+  return is<Region>() ? as<Region>()->body.get() : nullptr;
 }
 
 std::vector<int> count_uses(const Graph& graph) {
@@ -61,6 +71,34 @@ std::vector<int> count_uses(const Graph& graph) {
   }
   for (const NodeId output : graph.outputs) ++uses[output];
   return uses;
+}
+
+std::map<int, NodeId> results_of(const Graph& graph, NodeId loop) {
+  std::map<int, NodeId> results;
+  for (NodeId id = loop + 1; id < graph.size(); ++id) {
+    const auto* result = graph[id].as<Result>();
+    if (result != nullptr && graph[id].operands[0] == loop) results[result->position] = id;
+  }
+  return results;
+}
+
+int64_t positions_read(const Graph& graph, NodeId id) {
+  const int axis = graph[id].as<Sort>()->axis;
+  if (std::ranges::count(graph.outputs, id) > 0) return INT64_MAX;
+  int64_t count = 0;
+  for (const Node& user : graph.nodes) {
+    if (std::ranges::count(user.operands, id) == 0) continue;
+    const auto* view = user.as<View>();
+    if (view == nullptr) return INT64_MAX;
+    Size end = view->start[axis] + 1;
+    for (size_t i = 0; i < view->axes.size(); ++i) {
+      if (view->axes[i].source == axis)
+        end = end + (user.type.shape[i] - 1) * std::max<int64_t>(view->axes[i].step, 0);
+    }
+    if (!end.is_constant()) return INT64_MAX;
+    count = std::max(count, end.constant_term());
+  }
+  return count;
 }
 
 std::vector<NodeId> ancestors(const Graph& graph, std::span<const NodeId> roots,

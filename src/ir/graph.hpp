@@ -1,6 +1,7 @@
 // The IR: a list of nodes, each after its operands.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -52,6 +53,8 @@ struct Node {
   const Expression* epilogue() const;
   /// A Map's expression, or an epilogue, which may be empty. Null for any other node.
   const Expression* expression() const;
+  /// The graph inside a Loop or a Region. Null for any other node.
+  const Graph* body() const;
 };
 
 /// The sizes among a primitive's settings, which may have symbols.
@@ -68,6 +71,12 @@ struct Graph {
 
 /// How many operands and graph outputs refer to each node.
 std::vector<int> count_uses(const Graph& graph);
+
+/// The Result nodes of a Loop, by their positions. A result that nothing reads has none.
+std::map<int, NodeId> results_of(const Graph& graph, NodeId loop);
+
+/// How many of a sort's first positions are ever read: k, where it serves only a TopK.
+int64_t positions_read(const Graph& graph, NodeId id);
 
 using KnownValues = std::unordered_map<NodeId, Tensor>;
 

@@ -6,6 +6,7 @@
 
 #include "base/deadline.hpp"
 #include "ir/composites.hpp"
+#include "ir/loops.hpp"
 #include "ir/scalar_evaluation.hpp"
 #include "ir/strides.hpp"
 #include "system/float_environment.hpp"
@@ -172,14 +173,34 @@ class Evaluation {
     });
   }
 
-  void operator()(const Loop& loop) const {
-    std::vector<TensorView> arguments(in_.begin(), in_.end());
-    for (int64_t t = 0; t < out_.shape[0]; ++t) {
-      for (int i = 1; i <= loop.sequence_count; ++i) arguments[i] = first_axis_at(in_[i], t);
-      const std::vector<Tensor> next = interpret(*loop.body, symbols_, arguments);
-      arguments[0] = first_axis_at(out_, t);
-      copy_elements(next[0], arguments[0]);
+  void operator()(const AnyOf<Loop, Result> auto& /*part*/) const {
+    fail_invalid("a loop runs only as part of its graph");
+  }
+
+  /// Its body has the symbols of the graph around it, so it is not decomposed at fixed sizes.
+  void operator()(const Region& region) const {
+    const Graph& body = *region.body;
+    const auto rows_at = [&](const TensorView& data, const TensorView& indices) {
+      Tensor rows(data.type, with_axis(data.shape, 0, indices.size()));
+      evaluate({Gather{0}}, {}, std::array{data, indices}, rows.view());
+      return rows;
+    };
+    std::vector<Tensor> gathered;
+    std::vector<TensorView> inputs;
+    for (const auto [data, indices] : region.entries) {
+      inputs.push_back(indices == Region::Entry::direct
+                           ? in_[data]
+                           : gathered.emplace_back(rows_at(in_[data], in_[indices])).view());
     }
+    const Tensor rows = interpret(body, symbols_, inputs)[0];
+    if (!region.sums) return copy_elements(rows, out_);
+    const int64_t count = rows.shape()[0];
+    const Tensor ordered = rows_at(rows.view(), narrowed(in_.back(), 0, 0, count));
+    const TensorView targets(narrowed(in_.back(), 0, count, count).data, ElementType::int64,
+                             rows.shape(),
+                             with_axis(Dims::filled(out_.rank(), 0), 0, in_.back().strides[0]));
+    evaluate({Scatter{0, Reduction::sum}}, {},
+             std::array{in_[in_.size() - 2], targets, ordered.view()}, out_);
   }
 
   template <AnyComposite Composite>
@@ -187,6 +208,7 @@ class Evaluation {
     if constexpr (requires { composite.windows; }) {
       for (Window& window : composite.windows) window.padding = window.padding.evaluate(symbols_);
     }
+    if constexpr (requires { composite.count; }) composite.count = composite.count.evaluate(symbols_);
     Facts facts;
     Builder builder(facts);
     builder.set_name(node_.name);
@@ -235,6 +257,26 @@ class Evaluation {
   mutable DeadlinePacer pacer_;
 };
 
+std::vector<Tensor> run_trips(const Loop& loop, Symbols symbols,
+                              std::span<const TensorView> operands) {
+  std::vector<Tensor> results;
+  for (int i = 0; i < std::ssize(loop.body->outputs); ++i) {
+    const auto [element, shape] = type_of_result(loop, i);
+    results.push_back(i < loop.state_count ? Tensor::copy_of(operands[i])
+                                           : Tensor(element, evaluate(shape, symbols)));
+  }
+  std::vector<TensorView> arguments(operands.begin(), operands.end());
+  for (int64_t trip = 0; trip < loop.trips.evaluate(symbols); ++trip) {
+    for (int i = 0; i < loop.state_count + loop.sequence_count; ++i)
+      arguments[i] = i < loop.state_count ? results[i].view() : first_axis_at(operands[i], trip);
+    const std::vector<Tensor> next = interpret(*loop.body, symbols, arguments);
+    std::copy_n(next.begin(), loop.state_count, results.begin());
+    for (size_t i = loop.state_count; i < next.size(); ++i)
+      copy_elements(next[i], first_axis_at(results[i].view(), trip));
+  }
+  return results;
+}
+
 /// Computes `roots`, and frees each other value after its last use.
 std::vector<Tensor> compute(const Graph& graph, std::span<const NodeId> roots, Symbols symbols,
                             std::span<const TensorView> inputs, const KnownValues& known) {
@@ -247,6 +289,7 @@ std::vector<Tensor> compute(const Graph& graph, std::span<const NodeId> roots, S
   for (const NodeId root : roots) last_use[root] = graph.size();
 
   std::unordered_map<NodeId, Tensor> values;
+  std::unordered_map<NodeId, std::vector<Tensor>> of_loops;
   for (const NodeId id : order) {
     check_deadline();
     if (const auto found = known.find(id); found != known.end()) {
@@ -260,6 +303,11 @@ std::vector<Tensor> compute(const Graph& graph, std::span<const NodeId> roots, S
       values[id] = Tensor::copy_of(inputs[input->position]);
     } else if (const auto* stored = node.as<Stored>()) {
       values[id] = stored->tensor->read();
+    } else if (const auto* loop = node.as<Loop>()) {
+      values[id] = Tensor(node.type.element, {0});
+      of_loops[id] = run_trips(*loop, symbols, operands);
+    } else if (const auto* result = node.as<Result>()) {
+      values[id] = std::move(of_loops.at(node.operands[0])[result->position]);
     } else {
       values[id] = Tensor(node.type.element, evaluate(node.type.shape, symbols));
       try {

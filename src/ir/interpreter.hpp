@@ -1,13 +1,13 @@
-// The reference interpreter: plain loops, in double. It folds constants, serves the types that have
-// no tuned kernel, and is the oracle for every pass and back end.
+// The reference interpreter: plain loops, in double. It is the oracle for every pass and back end,
+// and computes the constants that lowering needs.
 #pragma once
 
 #include "ir/graph.hpp"
 
 namespace tenon::ir {
 
-/// Computes one node, which is not an Input. Tensors may have any strides. Only a stored tensor, a
-/// Loop and a composite allocate.
+/// Computes one node, which is not an Input, a Loop or its Result. Tensors may have any strides.
+/// Only a stored tensor and a composite allocate.
 void evaluate(const Node& node, Symbols symbols, std::span<const TensorView> operands,
               const TensorView& result);
 

@@ -1,7 +1,9 @@
-// What a node of the IR can be. Each node has one result, whose type and shape the node records.
+// What a node of the IR can be. Each node has one result, whose type and shape the node records. A
+// Loop has several, and a Result node stands for each.
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -106,11 +108,24 @@ struct Sort {
   bool descending;
 };
 
-/// (initial, sequences..., others...): result[t] = body(result[t - 1], sequences[t]..., others...),
-/// where result[-1] is `initial`.
+/// (states..., sequences..., others...). Each trip gives the body the states, one slice of each
+/// sequence and the others. The body gives the next states, and then any number of slices. The
+/// results are the last states, which need one trip at least, and then the slices, stacked.
 struct Loop {
   std::shared_ptr<const Graph> body;
+  Size trips;
+  int state_count;
   int sequence_count;
+
+  bool is_sequence(std::size_t operand) const {
+    return std::cmp_greater_equal(operand, state_count) &&
+           std::cmp_less(operand, state_count + sequence_count);
+  }
+};
+
+/// One of the results of its operand, a Loop. The Loop's own value is an empty tensor.
+struct Result {
+  int position;
 };
 
 // Composites, which ir/composites.cpp defines by the primitives. A back end may run them directly.
@@ -167,6 +182,45 @@ struct Forest {
   int depth;
 };
 
+/// (x, keys): 1 + the position of the last of the vector's keys that equals each element of x, or 0
+/// if none does. NaN equals NaN here.
+struct Lookup {};
+
+/// (initial[n, states * hidden], projected[steps, n, gates * hidden], recurrence[hidden, gates *
+/// hidden], bias[hidden]) gives the state after each step. ir/recurrence.hpp has the formulas.
+struct Recurrent {
+  /// `gru_reset_after` applies its reset gate to the product, and is the only one to read the bias.
+  enum class Cell { rnn, gru, gru_reset_after, lstm };
+  Cell cell;
+};
+
+/// Groups indices[n], which address an axis of `count` positions. The int64 result has three parts:
+/// the n places in the order of their indices, ties as they come; the n indices in that order,
+/// counted from the front; and where each position's run starts, followed by n.
+struct Segments {
+  Size count;
+};
+
+/// A stretch of a graph whose rows are independent, such as a network for each edge of a mesh. The
+/// body's inputs and its one output have the rows along their first axis.
+struct Region {
+  /// The operands that make an input of the body: data[indices], or the data as it is.
+  struct Entry {
+    static constexpr int direct = -1;
+    int data;
+    int indices = direct;
+  };
+
+  std::shared_ptr<const Graph> body;
+  std::vector<Entry> entries;
+  /// If set, the last two operands are x and the Segments of an index for each row. The result is
+  /// x, with each row of the body's output added to the row that its index names.
+  bool sums = false;
+
+  /// Whether it sums an operand's rows as they are.
+  bool only_sums() const;
+};
+
 // Code that has a rule for each kind of node uses `match`, and never a case for "all others". So a
 // new primitive or composite does not compile until each such place has a rule for it.
 
@@ -174,20 +228,19 @@ template <class T>
 concept AnySource = AnyOf<T, Input, Stored, Sizes, Iota>;
 /// For a rule that holds for any composite, because it relies only on the decomposition.
 template <class T>
-concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Resample, Forest>;
+concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments, Region>;
 /// The primitives that compute, and so need a kernel of each back end.
 template <class T>
 concept AnyComputation =
     AnyOf<T, Map, Reduce, MatMul, Gather, GatherElements, Scatter, PrefixScan, Sort>;
 /// The primitives that a plan carries out by itself, with places, copies and child plans.
 template <class T>
-concept AnyStructure = AnyOf<T, View, Reshape, Concat, Loop>;
+concept AnyStructure = AnyOf<T, View, Reshape, Concat, Loop, Result>;
 template <class T>
 concept NoComposite = AnySource<T> || AnyComputation<T> || AnyStructure<T>;
 
 using Primitive = std::variant<Input, Stored, Sizes, Iota, Map, View, Reshape, Concat, Reduce,
-                               MatMul, Gather, GatherElements, Scatter, PrefixScan, Sort, Loop,
-                               Conv, Pool, Softmax, LayerNorm, Attention, Resample, Forest>;
+                               MatMul, Gather, GatherElements, Scatter, PrefixScan, Sort, Loop, Result, Conv, Pool, Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments, Region>;
 
 /// The operands of a MatMul or a Conv that come before those of its epilogue.
 inline constexpr std::size_t product_operands = 3;

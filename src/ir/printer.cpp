@@ -29,6 +29,25 @@ std::string text_of(const View& view) {
   return joined(indices);
 }
 
+/// A body is told apart from others by the digests of its outputs.
+std::string text_of(const Graph& body) {
+  std::vector<Digest> digests;
+  digests.reserve(body.outputs.size());
+  for (const NodeId output : body.outputs) digests.push_back(body[output].digest);
+  return joined(digests);
+}
+
+std::string text_of(const Region& region) {
+  std::vector<std::string> entries;
+  entries.reserve(region.entries.size());
+  for (const auto& [data, indices] : region.entries) {
+    entries.push_back(indices == Region::Entry::direct ? formatted("${}", data)
+                                                       : formatted("${}[${}]", data, indices));
+  }
+  return formatted("{}{}, body {}", region.sums ? "sums of " : "", joined(entries),
+                   text_of(*region.body));
+}
+
 std::string settings_of(const Primitive& primitive) {
   using Text = std::string;
   return match(
@@ -45,9 +64,13 @@ std::string settings_of(const Primitive& primitive) {
       [](const PrefixScan& p) { return formatted("axis {}, {}", p.axis, name_of(p.kind)); },
       [](const Sort& p) { return formatted("axis {}, {}", p.axis, p.descending ? "down" : "up"); },
       [](const Loop& p) {
-        const Node& result = (*p.body)[p.body->outputs[0]];
-        return formatted("{} sequences, body {}", p.sequence_count, result.digest);
+        return formatted("{} trips, {} states, {} sequences, body {}", p.trips, p.state_count,
+                         p.sequence_count, text_of(*p.body));
       },
+      [](const Result& p) -> Text { return std::to_string(p.position); },
+      [](const Recurrent& p) -> Text { return name_of(p.cell); },
+      [](const Segments& p) -> Text { return to_string(p.count); },
+      [](const Region& p) -> Text { return text_of(p); },
       [](const Conv& p) {
         return formatted("{}{}{}", text_of(p.windows), p.epilogue.empty() ? "" : "; ", p.epilogue);
       },
@@ -58,7 +81,7 @@ std::string settings_of(const Primitive& primitive) {
         static_assert(sizeof p == sizeof p.axis, "print every setting of a primitive");
         return formatted("axis {}", p.axis);
       },
-      []<AnyOf<Iota, Reshape, Softmax, Attention> Kind>(const Kind&) -> Text {
+      []<AnyOf<Iota, Reshape, Softmax, Attention, Lookup> Kind>(const Kind&) -> Text {
         static_assert(std::is_empty_v<Kind>, "print every setting of a primitive");
         return "";
       });
@@ -74,7 +97,7 @@ void print(const Graph& graph, const std::string& indent, std::string& text) {
     text += formatted("{}%{} = {}{}({}) : {}", indent, id, node.is_constant() ? "constant " : "",
                       to_string(node.primitive), references(node.operands), node.type);
     text += node.name.empty() ? "\n" : formatted("  # {}\n", printable(node.name));
-    if (const auto* loop = node.as<Loop>()) print(*loop->body, indent + "    ", text);
+    if (const Graph* body = node.body()) print(*body, indent + "    ", text);
   }
   text += formatted("{}return {}\n", indent, references(graph.outputs));
 }
@@ -85,8 +108,8 @@ const char* name_of(const Primitive& primitive) {
   static constexpr std::array names{
       "input",   "stored",      "sizes",     "iota",     "map",    "view",
       "reshape", "concat",      "reduce",    "matmul",   "gather", "gather_elements",
-      "scatter", "prefix_scan", "sort",      "loop",     "conv",   "pool",
-      "softmax", "layer_norm",  "attention", "resample", "forest"};
+      "scatter", "prefix_scan", "sort",      "loop", "result", "conv",   "pool",
+      "softmax", "layer_norm",  "attention", "resample", "forest", "lookup", "recurrent", "segments", "region"};
   static_assert(names.size() == std::variant_size_v<Primitive>);
   return names[primitive.index()];
 }
@@ -95,6 +118,11 @@ const char* name_of(Reduction kind) {
   static constexpr std::array names{"sum",     "product",     "maximum",
                                     "minimum", "arg_maximum", "arg_minimum"};
   return names[static_cast<int>(kind)];
+}
+
+const char* name_of(Recurrent::Cell cell) {
+  static constexpr std::array names{"rnn", "gru", "gru_reset_after", "lstm"};
+  return names[static_cast<int>(cell)];
 }
 
 std::string to_string(const TensorType& type) {

@@ -8,6 +8,7 @@ namespace tenon::ir {
 /// "matmul"
 const char* name_of(const Primitive& primitive);
 const char* name_of(Reduction kind);
+const char* name_of(Recurrent::Cell cell);
 
 /// "float32[s0, 4]"
 std::string to_string(const TensorType& type);

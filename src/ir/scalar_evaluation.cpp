@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/deadline.hpp"
+#include "ir/integer_functions.hpp"
 #include "ir/kept_functions.hpp"
 #include "tenon/embed/lanes.hpp"
 #include "tensor/strided.hpp"
@@ -19,6 +20,7 @@ using std::erf, std::exp, std::log, std::tanh;
 double exp_flushed(double x) { return std::exp(x); }
 double expm1_nonpositive(double x) { return std::expm1(x); }
 double log1p_unit(double x) { return std::log1p(x); }
+#include "tenon/embed/c_library.inc"
 #include "tenon/embed/formulas.inc"
 }  // namespace exact
 
@@ -48,50 +50,6 @@ void evaluate_reals(Function function, const Arguments& x, int64_t count, Scalar
       break;
   }
   fail_invalid("{} is not defined for floats", info(function).name);
-}
-
-std::uint64_t integer_power(std::uint64_t base, std::uint64_t exponent) {
-  std::uint64_t result = 1;
-  for (; exponent != 0; exponent >>= 1U, base *= base) {
-    if ((exponent & 1U) != 0) result *= base;
-  }
-  return result;
-}
-
-/// Sums and products wrap, so they are taken on the unsigned bits.
-template <Function function, class Integer>
-std::uint64_t evaluate_integer(Integer a, Integer b, Integer c) {
-  const auto bits = [](auto value) { return static_cast<std::uint64_t>(value); };
-  const auto is_negative = [](Integer value) { return std::cmp_less(value, 0); };
-  if ((function == Function::divide || function == Function::modulo) && b == 0) {
-    fail_input("it divides an integer by zero");
-  }
-  // clang-format off
-  switch (function) {
-    case Function::add: return bits(a) + bits(b);
-    case Function::subtract: return bits(a) - bits(b);
-    case Function::multiply: return bits(a) * bits(b);
-    case Function::divide: return std::cmp_equal(b, -1) ? -bits(a) : bits(a / b);
-    case Function::modulo: return std::cmp_equal(b, -1) ? 0 : bits(a % b);
-    case Function::power: return is_negative(b) && a != 1 && !std::cmp_equal(a, -1) ? 0 : integer_power(a, b);
-    case Function::minimum: return std::min(a, b);
-    case Function::maximum: return std::max(a, b);
-    case Function::negate: return -bits(a);
-    case Function::absolute: return is_negative(a) ? -bits(a) : bits(a);
-    case Function::sign: return is_negative(a) ? bits(-1) : bits(a != 0);
-    case Function::relu: return std::max<Integer>(a, 0);
-    case Function::clip: return std::min(std::max(a, b), c);
-    case Function::equal: return bits(a == b);
-    case Function::less: return bits(a < b);
-    case Function::less_equal: return bits(a <= b);
-    case Function::bit_and: return bits(a) & bits(b);
-    case Function::bit_or: return bits(a) | bits(b);
-    case Function::bit_xor: return bits(a) ^ bits(b);
-    case Function::shift_left: return bits(b) < 64 ? bits(a) << bits(b) : 0;
-    case Function::shift_right: return bits(b) < 64 ? bits(a >> b) : -bits(is_negative(a));
-    default: fail_invalid("{} is not defined for integers", info(function).name);
-  }
-  // clang-format on
 }
 
 template <class Integer, Function function, int arity>

@@ -162,7 +162,7 @@ bool only_moves(const Primitive& primitive) {
       primitive, [](const View& view) { return is_static(view.start); },
       [](const Scatter& scatter) { return !scatter.combine; },
       [](const AnyOf<Reshape, Concat, Gather> auto&) { return true; },
-      [](const AnyOf<Map, Reduce, MatMul, GatherElements, PrefixScan, Sort, Loop> auto&) {
+      [](const AnyOf<Map, Reduce, MatMul, GatherElements, PrefixScan, Sort, Loop, Result> auto&) {
         return false;
       },
       [](const AnySource auto&) { return false; }, [](const AnyComposite auto&) { return false; });

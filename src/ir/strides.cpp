@@ -26,6 +26,13 @@ GatherStrides Picking::strides(const Dims& data, const Dims& indices) const {
   return result;
 }
 
+ScatterLines lines_of_scatter(const Dims& indices, const Dims& strides, size_t axis) {
+  ScatterLines split{indices, indices};
+  for (size_t i = 0; i < indices.size(); ++i) (strides[i] == 0 ? split.lines : split.columns)[i] = 1;
+  split.lines[axis] = split.columns[axis] = 1;
+  return split;
+}
+
 std::optional<Picking> as_picking(const Primitive& primitive) {
   if (const auto* slices = std::get_if<Gather>(&primitive)) return *slices;
   if (const auto* elements = std::get_if<GatherElements>(&primitive)) return *elements;

@@ -30,6 +30,14 @@ struct Picking {
   bool is_elementwise = false;
 };
 
+/// A Scatter's other axes: those along which its indices differ, and those that share them. Each
+/// shape has 1 for the rest.
+struct ScatterLines {
+  Dims lines;
+  Dims columns;
+};
+ScatterLines lines_of_scatter(const Dims& indices, const Dims& strides, size_t axis);
+
 /// Nothing unless it is one of the two gathers.
 std::optional<Picking> as_picking(const Primitive& primitive);
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "ir/loops.hpp"
 #include "ir/printer.hpp"
+#include "ir/recurrence.hpp"
 
 namespace tenon::ir {
 namespace {
@@ -14,11 +16,15 @@ void check(bool condition, const char* rule) {
 /// One `operator()` for each kind of node.
 class NodeVerifier {
  public:
-  NodeVerifier(const Graph& graph, const Node& node) : result_(node.type), shape_(result_.shape) {
+  NodeVerifier(const Graph& graph, const Node& node)
+      : graph_(graph), node_(node), result_(node.type), shape_(result_.shape) {
     for (const NodeId operand : node.operands) operands_.push_back(graph[operand].type);
   }
 
-  void operator()(const Input& /*input*/) const { expect_operands(0); }
+  void operator()(const Input& input) const {
+    expect_operands(0);
+    check(input.position >= 0, "it is a placeholder");
+  }
 
   void operator()(const Stored& stored) const {
     check(result_ == TensorType{stored.tensor->type(), shape_of(stored.tensor->shape())},
@@ -127,16 +133,24 @@ class NodeVerifier {
     const Graph& body = *loop.body;
     verify(body);
     expect_operands(body.inputs.size());
-    check(loop.sequence_count < std::ssize(operands_) && rank() > 0, "it has no state");
+    check(loop.state_count + loop.sequence_count <= std::ssize(operands_) &&
+              loop.state_count <= std::ssize(body.outputs),
+          "it lacks a state or a sequence");
     for (int i = 0; i < std::ssize(operands_); ++i) {
-      TensorType expected = body[body.inputs[i]].type;
-      if (i >= 1 && i <= loop.sequence_count)
-        expected.shape.insert(expected.shape.begin(), shape_[0]);
-      check(operands_[i] == expected, "an operand does not fit the body");
+      const TensorType& own = body[body.inputs[i]].type;
+      check(operands_[i] == (loop.is_sequence(i) ? stacked(own, loop.trips) : own),
+            "an operand does not fit the body");
+      check(i >= loop.state_count || body[body.outputs[i]].type == own, "a state changes type");
     }
-    const TensorType state{result_.element, {shape_.begin() + 1, shape_.end()}};
-    check(body.outputs.size() == 1 && body[body.outputs[0]].type == state && operands_[0] == state,
-          "its state changes type");
+  }
+
+  void operator()(const Result& result) const {
+    expect_operands(1);
+    const auto* loop = graph_[node_.operands[0]].as<Loop>();
+    check(loop != nullptr && result.position >= 0 &&
+              result.position < std::ssize(loop->body->outputs) &&
+              result_ == type_of_result(*loop, result.position),
+          "it is no result of a loop");
   }
 
   void operator()(const Conv& conv) const {
@@ -197,6 +211,55 @@ class NodeVerifier {
               shape(3).size() == 1 && shape(4) == Shape{shape(3)[0], shape_[1]} &&
               operands_[2] == TensorType{ElementType::int64, {shape(3)[0], 4}},
           "a table has the wrong shape");
+  }
+
+  void operator()(const Lookup& /*lookup*/) const {
+    expect_operands(2);
+    check(result_ == TensorType{ElementType::int64, shape(0)} && shape(1).size() == 1 &&
+              operands_[0].element == operands_[1].element,
+          "its keys do not fit");
+  }
+
+  void operator()(const Recurrent& layer) const {
+    expect_like_result(4, {0, 1, 2, 3});
+    check(rank() == 3 && shape(3).size() == 1, "a rank is wrong");
+    const Size hidden = shape(3)[0];
+    const Size width = hidden * gate_count(layer.cell);
+    check(shape_[2] == hidden * state_count(layer.cell) && shape(0) == Shape{shape_[1], shape_[2]} &&
+              shape(1) == Shape{shape_[0], shape_[1], width} && shape(2) == Shape{hidden, width},
+          "an operand has the wrong shape");
+  }
+
+  void operator()(const Segments& segments) const {
+    expect_like_result(1, {0});
+    check(shape(0).size() == 1 &&
+              result_ == TensorType{ElementType::int64, {shape(0)[0] * 2 + segments.count + 1}},
+          "its result has the wrong type");
+  }
+
+  void operator()(const Region& region) const {
+    const Graph& body = *region.body;
+    verify(body);
+    check(body.outputs.size() == 1 && body.inputs.size() == region.entries.size(),
+          "its body has the wrong ports");
+    TensorType output = body[body.outputs[0]].type;
+    const Size rows = output.shape.at(0);
+    for (size_t i = 0; i < body.inputs.size(); ++i) {
+      const auto [data, indices] = region.entries[i];
+      TensorType given = operands_.at(data);
+      if (indices != Region::Entry::direct) {
+        check(operands_.at(indices) == TensorType{ElementType::int64, {rows}}, "wrong indices");
+        given.shape.at(0) = rows;
+      }
+      check(given == body[body.inputs[i]].type, "an operand does not fit the body");
+    }
+    if (region.sums) {
+      output.shape[0] = shape_.at(0);
+      check(operands_.size() >= 2 && operands_[operands_.size() - 2] == result_ &&
+                operands_.back().shape == Shape{rows * 2 + shape_[0] + 1},
+            "its sums do not fit");
+    }
+    check(output == result_, "its result is not like its body's");
   }
 
  private:
@@ -282,6 +345,8 @@ class NodeVerifier {
     }
   }
 
+  const Graph& graph_;
+  const Node& node_;
   const TensorType& result_;
   const Shape& shape_;
   std::vector<TensorType> operands_;

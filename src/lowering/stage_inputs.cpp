@@ -73,7 +73,7 @@ Value StageInputs::add(const Continuation::Computed& input) {
 
 std::pair<Slot, TensorView> StageInputs::look_up(const Value& value) const {
   const auto* input = value.node().as<Input>();
-  if (input == nullptr) throw NeedsData{};
+  if (input == nullptr || input->position < 0) throw NeedsData{};
   if (call_ == nullptr) {
     throw MissingFact(
         formatted("it needs the value of the input {}", in_quotes(value.node().name)));

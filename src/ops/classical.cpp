@@ -123,12 +123,8 @@ Results label_encoder(Node& node) {
       : is_float(values.type())
           ? node.builder().literal(node.attribute("default_float", -0.0F), values.type())
           : node.builder().size(node.attribute("default_int64", -1), values.type());
-  // The last key that matches wins, and NaN matches NaN. Position 0 is the default's.
-  const Value x = unsqueeze(node.input(0), -1);
-  const Value matches =
-      logical_or(equal(x, keys), logical_not(logical_or(equal(x, x), equal(keys, keys))));
-  const Value numbers = select(matches, node.builder().iota(keys.size(0)) + 1, 0);
-  const Value position = maximum(squeeze(reduce(Reduction::maximum, numbers, {-1}), -1), 0);
+  // Position 0 is the default's.
+  const Value position = look_up(node.input(0), keys);
   return gather(concat({reshape(fallback, {1}), values}, 0), position, 0);
 }
 

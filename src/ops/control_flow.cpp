@@ -1,6 +1,8 @@
-// If, Loop and Scan. A few trips that are known in advance are unrolled; others run from the host.
+// If, Loop and Scan. Trips that can be counted in advance are unrolled, or become an ir::Loop.
+// Others run from the host.
 #include "base/limits.hpp"
 #include "ir/size_folding.hpp"
+#include "ops/counted_loops.hpp"
 #include "ops/table.hpp"
 #include "tensor/strided.hpp"
 
@@ -9,7 +11,8 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
-constexpr int64_t most_unrolled_trips = 16;
+// For a body that needs its trip's number as a size, or whose states change shape.
+constexpr int64_t most_trips_unrolled_at_need = 1024;
 
 Results if_operator(Node& node) {
   const auto branch = [&](const char* name) {
@@ -29,6 +32,12 @@ struct Collected {
     const int position = normalise_axis(axis, slices[0].rank() + 1);
     for (Value& slice : slices) slice = unsqueeze(slice, position);
     return concat(slices, position);
+  }
+
+  /// For slices that are stacked along their first axis already.
+  Value arrange(const Value& slices) const {
+    return move_axis(is_reversed ? reverse(slices, 0) : slices, 0,
+                     normalise_axis(axis, slices.rank()));
   }
 
   Tensor stack(const Tensors& slices) const {
@@ -111,21 +120,16 @@ Dims single_shape(const onnx::ValueInfo& declared) {
   return Dims::filled(declared.shape && declared.shape->size() == 1 ? 1 : 0, 1);
 }
 
-std::optional<int64_t> known_number(const Value& value) {
-  const auto sizes = as_sizes(value);
-  if (!sizes || sizes->size() != 1 || !is_static(*sizes)) return std::nullopt;
-  return sizes->front().constant_term();
-}
-
 int64_t only_integer(const TensorView& tensor, const char* role) {
   if (tensor.size() != 1 || is_float(tensor.type))
     fail_invalid("its {} is {}{}, not one integer", role, tensor.type, tensor.shape);
   return load(tensor, 0).integer();
 }
 
-std::optional<Values> unroll_loop(const Node& node, const onnx::Graph& body, Trips<Value> trips) {
+std::optional<Values> unroll_loop(const Node& node, const onnx::Graph& body, Trips<Value> trips,
+                                  int64_t longest) {
   const auto limit = node.has_input(0) ? known_number(node.input(0)) : INT64_MAX;
-  const int64_t most_trips = std::min(most_unrolled_trips, node.limits().loop_trips);
+  const int64_t most_trips = std::min(longest, node.limits().loop_trips);
   for (int64_t trip = 0; limit && trip <= most_trips; ++trip) {
     const auto goes_on = trip < *limit ? known_number(trips.states()[0]) : 0;
     if (!goes_on) break;
@@ -149,6 +153,27 @@ bool keeps_condition(const onnx::Graph& body) {
          });
 }
 
+/// `states` start with the condition, which is left out of the results.
+std::optional<Values> lower_counted_loop(const Node& node, const onnx::Graph& body,
+                                         const Values& states) {
+  if (known_number(states[0]).value_or(0) == 0) return std::nullopt;
+  const bool is_counted = node.has_input(0) && keeps_condition(body);
+  std::optional<Size> limit;
+  if (is_counted) {
+    limit = node.size(0);
+  } else if (node.has_input(0)) {
+    const auto sizes = as_sizes(node.input(0));
+    if (!sizes || sizes->size() != 1) return std::nullopt;
+    limit = sizes->front();
+  }
+  const auto results =
+      lower_loop(node, limit, states, [&](const Value& number, Values arguments) {
+        arguments.insert(arguments.begin(), reshape(number, shape_of(single_shape(body.inputs[0]))));
+        return node.driver().lower_in_place(body, arguments);
+      });
+  return results ? std::optional(Values(results->begin() + 1, results->end())) : std::nullopt;
+}
+
 Results loop(Node& node) {
   const onnx::Graph& body = node.graph("body");
   const int count = std::max(node.input_count(), 2);
@@ -157,7 +182,14 @@ Results loop(Node& node) {
       node.has_input(1) ? node.input(1) : node.builder().size(1, ElementType::boolean);
   Values operands{reshape(condition, shape_of(single_shape(body.inputs[1])))};
   for (int position = 2; position < count; ++position) operands.push_back(node.input(position));
-  if (auto results = unroll_loop(node, body, {operands, outputs})) return *results;
+  const int64_t given_trips = node.has_input(0) ? known_number(node.input(0)).value_or(0) : 0;
+  const bool is_long = given_trips > most_unrolled_trips && keeps_condition(body);
+  std::optional<Values> results;
+  if (!is_long) results = unroll_loop(node, body, {operands, outputs}, most_unrolled_trips);
+  if (!results) results = lower_counted_loop(node, body, operands);
+  if (!results && is_long && given_trips <= most_trips_unrolled_at_need)
+    results = unroll_loop(node, body, {operands, outputs}, given_trips);
+  if (results) return *results;
 
   operands.push_back(node.optional_input(0));
   const auto run = [outputs, shape = single_shape(body.inputs[0]), limits = node.limits(),
@@ -183,9 +215,9 @@ Results loop(Node& node) {
 // Scan. Its operands are the states, and then sequences that have been turned to run along axis 0.
 
 std::optional<Values> unroll_scan(const Node& node, const onnx::Graph& body, const Values& operands,
-                                  int64_t states, const std::vector<Collected>& outputs) {
+                                  int64_t states, const std::vector<Collected>& outputs, int64_t longest) {
   const Size length = operands.back().size(0);
-  if (!length.is_constant() || length == 0 || length.constant_term() > most_unrolled_trips)
+  if (!length.is_constant() || length == 0 || length.constant_term() > longest)
     return std::nullopt;
   Trips<Value> trips({operands.begin(), operands.begin() + states}, outputs);
   for (int64_t trip = 0; trip < length.constant_term(); ++trip) {
@@ -197,6 +229,20 @@ std::optional<Values> unroll_scan(const Node& node, const onnx::Graph& body, con
     trips.record(*results);
   }
   return trips.finish();
+}
+
+std::optional<Values> lower_scan_in_place(const Node& node, const onnx::Graph& body,
+                                          const Values& operands, int64_t states,
+                                          const std::vector<Collected>& outputs) {
+  if (auto few = unroll_scan(node, body, operands, states, outputs, most_unrolled_trips)) return few;
+  std::optional<Values> results = lower_scan(
+      {operands.begin(), operands.begin() + states}, {operands.begin() + states, operands.end()},
+      [&](const Values& arguments) { return node.driver().lower_in_place(body, arguments); });
+  if (!results)
+    return unroll_scan(node, body, operands, states, outputs, most_trips_unrolled_at_need);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    (*results)[states + i] = outputs[i].arrange((*results)[states + i]);
+  return results;
 }
 
 Tensors run_scan(std::span<const TensorView> operands, int64_t states,
@@ -261,7 +307,7 @@ Results scan(Node& node) {
       if (!node.facts().require(equal(operand.size(0), operands[0].size(0))))
         fail_invalid("its inputs differ in batch size");
     }
-  } else if (auto results = unroll_scan(node, body, operands, states, outputs)) {
+  } else if (auto results = lower_scan_in_place(node, body, operands, states, outputs)) {
     return *results;
   }
   const auto run = [=, &body](auto in, RunBody run_body) {
@@ -274,7 +320,7 @@ Results scan(Node& node) {
 }  // namespace
 
 Operators control_flow_operators() {
-  const char* repeats = "is driven from the host, unless it is short enough to unroll";
+  const char* repeats = "is driven from the host, unless its trips can be counted in advance";
   return {
       on_host(with_labels(labels::subgraph_outputs, {"If", 1, if_operator, "Tensors only"}),
               "chooses its branch on the host"),

@@ -60,6 +60,8 @@ Results pow(Node& node) {
   if (exponent.is_constant() && product(exponent.shape()) == 1 && is_float(x.type())) {
     const double value = node.reals(1)[0];
     const Value base = with_rank(x, exponent.rank());
+    if (value == 1) return base;
+    if (value == -1) return 1 / base;
     if (value == 2) return base * base;
     if (value == 3) return base * base * base;
     if (value == 0.5) return half_power(base);

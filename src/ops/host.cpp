@@ -114,41 +114,6 @@ Results unique(Node& node) {
                   }};
 }
 
-/// By elimination with partial pivoting, in place.
-double determinant(double* matrix, int64_t size) {
-  const auto row = [&](int64_t number) { return matrix + number * size; };
-  double product = 1;
-  for (int64_t k = 0; k < size; ++k) {
-    check_deadline();
-    int64_t pivot = k;
-    for (int64_t i = k + 1; i < size; ++i) {
-      if (std::abs(row(i)[k]) > std::abs(row(pivot)[k])) pivot = i;
-    }
-    if (pivot != k) std::swap_ranges(row(k), row(k + 1), row(pivot));
-    product *= pivot == k ? row(k)[k] : -row(k)[k];
-    for (int64_t i = k + 1; i < size; ++i) {
-      const double factor = row(i)[k] == 0 ? 0 : row(i)[k] / row(k)[k];
-      for (int64_t j = k + 1; j < size; ++j) row(i)[j] -= factor * row(k)[j];
-    }
-  }
-  return product;
-}
-
-Results det(Node& node) {
-  const Value x = node.input(0);
-  if (!node.facts().require(equal(x.size(-2), x.size(-1))))
-    fail_invalid("the matrices in {} are not square", node.facts().describe(x.shape()));
-  return HostCall{{x}, [](Operands in, RunBody) {
-                    const int64_t size = in[0].shape.back();
-                    const Dims shape(in[0].shape.begin(), in[0].shape.end() - 2);
-                    std::vector<double> matrices = to_doubles(in[0]);
-                    std::vector<double> results(element_count(shape));
-                    for (int64_t i = 0; i < std::ssize(results); ++i)
-                      results[i] = determinant(matrices.data() + i * size * size, size);
-                    return std::vector{tensor_of_reals(in[0].type, shape, results)};
-                  }};
-}
-
 Results bit_cast(Node& node) {
   const Value x = node.input(0);
   const ElementType type = node.element_type("to", ElementType::undefined);
@@ -168,7 +133,6 @@ Operators host_operators() {
   return {
       on_host({"BitCast", 26, bit_cast}),
       on_host(with_labels(labels::moved, {"Compress", 9, compress})),
-      on_host({"Det", 11, det}),
       on_host({"NonZero", 9, non_zero}),
       on_host({"Unique", 11, unique}),
   };

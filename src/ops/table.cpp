@@ -17,7 +17,7 @@ const Operators& all_operators() {
     for (const auto family :
          {activation_operators,   attention_operators,     classical_operators,
           constant_operators,     control_flow_operators,  convolution_operators,
-          detection_operators,    einsum_operators,        elementwise_operators,
+          detection_operators, determinant_operators,    einsum_operators,        elementwise_operators,
           host_operators,         indexing_operators,      loss_operators,
           matrix_operators,       normalisation_operators, pool_operators,
           quantisation_operators, rearranging_operators,   recurrent_operators,

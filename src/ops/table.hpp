@@ -66,6 +66,7 @@ Operators constant_operators();
 Operators control_flow_operators();
 Operators convolution_operators();
 Operators detection_operators();
+Operators determinant_operators();
 Operators einsum_operators();
 Operators elementwise_operators();
 Operators host_operators();

@@ -189,7 +189,7 @@ Value change_of(const Node& node, const Values& x, const Values& d, const Value&
       [&](const PrefixScan& scan) {
         return scan.kind == Reduction::sum ? on_changes({0}) : refuse();
       },
-      [&](const AnyOf<Sort, Loop> auto&) { return refuse(); },
+      [&](const AnyOf<Sort, Loop, Result> auto&) { return refuse(); },
       // Sources have no operands, and composites have been decomposed.
       [&](const AnySource auto&) { return refuse(); },
       [&](const AnyComposite auto&) { return refuse(); });

@@ -8,7 +8,8 @@ namespace tenon::passes {
 Graph expand_composites(const Graph& graph, Facts& facts, const Target& target) {
   Graph result = graph;
   const auto must_go = [&](const Node& node) {
-    return is_composite(node.primitive) && !node.is_constant() &&
+    // A Region is made only for a target that keeps it.
+    return is_composite(node.primitive) && !node.is_constant() && !node.is<Region>() &&
            (target.keeps == nullptr || !target.keeps(result, node));
   };
   // Attention decomposes into a softmax, so this takes two rounds at most.

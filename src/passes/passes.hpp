@@ -39,8 +39,12 @@ ir::Graph recognise_activations(const ir::Graph& graph, ir::Facts& facts, const 
 ir::Graph recognise_composites(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph sink_permutations(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fold_scale_and_shift(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph fuse_regions(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph expand_composites(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_maps(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_epilogues(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+
+/// False if `fuse_regions` changes nothing for any target, in the bodies of loops either.
+bool may_have_regions(const ir::Graph& graph);
 
 }  // namespace tenon::passes

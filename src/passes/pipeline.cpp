@@ -12,7 +12,7 @@ bool depends_on_target(const Pass& pass, const ir::Graph& graph) {
   const auto may_expand = [](const ir::Node& node) {
     return ir::is_composite(node.primitive) || node.is<ir::Loop>();
   };
-  return pass.run == fuse_epilogues ||
+  return pass.run == fuse_epilogues || (pass.run == fuse_regions && may_have_regions(graph)) ||
          (pass.run == expand_composites && std::ranges::any_of(graph.nodes, may_expand));
 }
 

@@ -23,7 +23,7 @@ Graph rewrite(const Graph& graph, Facts& facts, Rule rule) {
   std::vector<int> uses;
   Values moved;
   for (NodeId id = 0; id < graph.size(); ++id) {
-    Site site{builder, graph, graph[id], {}, uses};
+    Site site{builder, graph, graph[id], {}, uses, moved};
     for (const NodeId operand : site.node.operands) site.operands.push_back(moved[operand]);
     builder.set_name(site.node.name);
     const Value replacement = rule(site);

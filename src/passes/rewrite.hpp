@@ -16,7 +16,10 @@ struct Site {
   const Node& node;
   Values operands;
   const std::vector<int>& uses;
+  /// What each earlier node of the old graph has become.
+  const Values& moved;
 
+  NodeId id() const { return static_cast<NodeId>(moved.size()); }
   /// Whether the value had at most one reader in the old graph, counting outputs as readers.
   bool is_private(const Value& value) const {
     return value.id() >= std::ssize(uses) || uses[value.id()] <= 1;

@@ -30,7 +30,7 @@ Value widened_loop(const Loop& loop, const Site& site) {
   Values operands;
   for (const NodeId input : loop.body->inputs)
     operands.push_back(cast(site.operands[operands.size()], (*loop.body)[input].type.element));
-  return cast(site.builder.add(loop, operands, site.node.type), widened(site.node.type.element));
+  return site.builder.add(loop, operands, site.node.type);
 }
 
 Value widened_node(const Site& site) {
@@ -40,7 +40,7 @@ Value widened_node(const Site& site) {
   };
   return match(
       site.node.primitive,
-      [&](const AnyOf<Input, Stored> auto&) { return cast(site.unchanged(), type); },
+      [&](const AnyOf<Input, Stored, Result> auto&) { return cast(site.unchanged(), type); },
       [&](const Map& map) {
         return std::ranges::any_of(map.expression.instructions, is_half, &Instruction::type)
                    ? widened_map(map.expression, site)

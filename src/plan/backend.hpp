@@ -18,6 +18,9 @@ struct Choice {
   Layout result = Layout::any;
 };
 
+/// For a Region's operands: the elements of each row are adjacent, and sums are made in place.
+std::vector<Layout> layouts_for(const ir::Region& region, const ir::Graph& graph, const ir::Node& node);
+
 /// Optimises the graph that is being compiled, for a target.
 using Optimiser = FunctionRef<ir::Graph(const passes::Target&)>;
 

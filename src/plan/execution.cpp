@@ -87,7 +87,7 @@ Execution::Execution(const Plan& plan, Memory* memory)
     BoundStep& bound = steps_.emplace_back();
     bound.views.resize(step.operands.size() + step.results.size());
     bound.byte_offsets.resize(bound.views.size());
-    if (step.body) bound.body = std::make_unique<Execution>(*step.body, memory);
+    if (step.repetition) bound.body = std::make_unique<Execution>(*step.repetition->body, memory);
   }
 }
 
@@ -104,7 +104,8 @@ void Execution::bind(ir::Symbols symbols) {
       bound.byte_offsets[i] =
           offset.evaluate(symbols) * static_cast<int64_t>(byte_width(type.element));
     }
-    bound.is_empty = bound.views.back().size() == 0;
+    bound.is_empty = std::ranges::all_of(std::span(bound.views).last(plan_.steps[number].results.size()),
+ [](const TensorView& result) { return result.size() == 0; });
   }
   is_bound_ = true;
 }
@@ -197,7 +198,7 @@ void Execution::run_step(const Step& step, BoundStep& bound, Resources& resource
     std::byte* start = constant ? constant->view().as<std::byte>() : addresses_[buffer];
     bound.views[i].data = start + bound.byte_offsets[i];
   }
-  if (step.body) return run_loop(step, bound, resources);
+  if (step.repetition) return run_loop(step, bound, resources);
   const std::span<const TensorView> views = bound.views;
   try {
     launch(*step.kernel, step.name, views.first(step.operands.size()),
@@ -208,14 +209,22 @@ void Execution::run_step(const Step& step, BoundStep& bound, Resources& resource
 }
 
 void Execution::run_loop(const Step& step, BoundStep& bound, Resources& resources) {
-  const TensorView& states = bound.views.back();
-  std::vector<TensorView>& inputs = bound.body_inputs;
-  inputs.assign(bound.views.begin(), bound.views.end() - 1);
-  for (int64_t t = 0; t < states.shape[0]; ++t) {
-    for (int i = 1; i <= step.sequence_count; ++i) inputs[i] = first_axis_at(bound.views[i], t);
-    const TensorView next = first_axis_at(states, t);
-    bound.body->run(symbols_, inputs, {&next, 1}, body_arena_, resources);
-    inputs[0] = next;
+  const auto& [body, loop, is_stacked] = *step.repetition;
+  const std::span<const TensorView> results = std::span(bound.views).last(step.results.size());
+  bound.body_views = bound.views;
+  const std::span<TensorView> inputs = std::span(bound.body_views).first(step.operands.size());
+  const std::span<TensorView> outputs = std::span(bound.body_views).last(results.size());
+  const int64_t trips = loop.trips.evaluate(symbols_);
+  for (int64_t trip = 0; trip < trips; ++trip) {
+    check_for_stop();
+    for (int i = loop.state_count; i < loop.state_count + loop.sequence_count; ++i)
+      inputs[i] = first_axis_at(bound.views[i], trip);
+    for (size_t i = 0; i < results.size(); ++i) {
+      outputs[i] =
+          first_axis_at(results[i], is_stacked[i] ? trip : (trips - 1 - trip) % results[i].shape[0]);
+    }
+    bound.body->run(symbols_, inputs, outputs, body_arena_, resources);
+    std::copy_n(outputs.begin(), loop.state_count, inputs.begin());
   }
 }
 

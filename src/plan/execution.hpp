@@ -55,7 +55,7 @@ class Execution final : public Runnable {
     std::vector<int64_t> byte_offsets;
     bool is_empty = false;
     std::unique_ptr<Execution> body;
-    std::vector<TensorView> body_inputs;
+    std::vector<TensorView> body_views;  ///< Those of the current trip.
   };
 
   void run_slices(const Slicing& slicing, ir::Symbols symbols, std::span<const TensorView> inputs,

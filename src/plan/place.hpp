@@ -14,13 +14,14 @@ struct Place {
   ir::Shape strides;
 };
 
-/// What a kernel asks of a tensor. Each implies those before it.
+/// What a kernel asks of a tensor. Each of the first four implies those before it.
 enum class Layout {
   any,
   unit,        ///< Neighbours along the last axis are adjacent.
   rows,        ///< All the other axes can be walked with one stride.
   contiguous,  ///< Row-major, with no gaps.
   absorbed,    ///< The kernel packed this constant, and needs no place for it.
+  updated,     ///< The result holds this operand already, and the kernel changes it in place.
 };
 
 /// The stride between the rows of a tensor with `Layout::rows`.

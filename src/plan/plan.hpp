@@ -19,14 +19,24 @@ struct Buffer {
   prepare::Object constant;
 };
 
+/// A loop's body, and how its values pass from trip to trip. Each of the step's results holds one
+/// output of the body, in a row for each trip, in two rows that the trips take in turn, or in one
+/// row that they all update. With one row or two, the last trip writes the first.
+struct Repetition {
+  std::unique_ptr<Plan> body;
+  ir::Loop loop;
+  std::vector<bool> is_stacked;  ///< Whether a result has a row for each trip.
+};
+
 struct Step {
   std::string name;  ///< Of the model's node.
   std::unique_ptr<Kernel> kernel;
   std::vector<Place> operands;
   std::vector<Place> results;
+  bool is_copy = false;
+  int number = 0;  ///< As the buffers count steps.
   /// A loop has a child plan in place of a kernel.
-  std::unique_ptr<Plan> body;
-  int sequence_count = 0;
+  std::optional<Repetition> repetition;
   /// The weights that the step waits for, or null for none. A loop waits for all its body's.
   const prepare::StepWeights* weights = nullptr;
 };

@@ -112,7 +112,7 @@ Object Store::declare(Recipe recipe, Packing packing, bool is_table) {
   if (is_immediate && prepared->tensor.type() == ElementType::undefined) {
     std::vector<Tensor> elements;
     for (const Source& tensor : prepared->recipe.sources()) elements.push_back(tensor->read());
-    const Tensor made = make_object(*prepared, elements);
+    const Tensor made = make_object(*prepared, elements, residency_->context().settings.fold);
     const std::optional<Placement>& placement = prepared->packing.placement;
     prepared->tensor = placement ? placement->copy(made) : made;
   }

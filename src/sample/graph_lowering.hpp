@@ -57,7 +57,8 @@ class GraphLowering {
   void lower_into(const Access& result, NodeId id, const ir::Forest& forest);
   void lower_into(const Access& result, NodeId id, const ir::Conv& conv);
   Access padded_image(NodeId id, const ir::Conv& conv);
-  Access lower_loop(NodeId id, const ir::Loop& loop);
+  /// Also gives each of the loop's Results its place.
+  void lower_loop(NodeId id, const ir::Loop& loop);
 
   const ir::Graph& graph_;
   const Independence& proof_;

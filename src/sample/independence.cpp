@@ -14,7 +14,7 @@ bool has_batch(const BatchAxis& batch) { return batch.axis != BatchAxis::none; }
 /// Finds the batch axis of one node's result, or nothing if the node mixes samples.
 class AxisTracker {
  public:
-  using Result = std::optional<BatchAxis>;
+  using Tracked = std::optional<BatchAxis>;
 
   AxisTracker(const Graph& graph, const Node& node, const Independence& proof)
       : graph_(graph),
@@ -22,39 +22,39 @@ class AxisTracker {
         proof_(proof),
         last_(static_cast<int>(node.type.shape.size()) - 1) {}
 
-  Result operator()(const Input& /*input*/) const {
+  Tracked operator()(const Input& /*input*/) const {
     const auto found = std::ranges::find(node_.type.shape, proof_.samples);
     return found == node_.type.shape.end()
-               ? Result()
+               ? Tracked()
                : BatchAxis{static_cast<int>(found - node_.type.shape.begin())};
   }
 
-  Result operator()(const Map& /*map*/) const { return merged(all_operands(), BatchAxis::none); }
-  Result operator()(const Concat& concat) const { return merged(all_operands(), concat.axis); }
-  Result operator()(const GatherElements& gather) const {
+  Tracked operator()(const Map& /*map*/) const { return merged(all_operands(), BatchAxis::none); }
+  Tracked operator()(const Concat& concat) const { return merged(all_operands(), concat.axis); }
+  Tracked operator()(const GatherElements& gather) const {
     return merged(all_operands(), gather.axis);
   }
   /// Its indices are never broadcast, and may cover only some of the samples.
-  Result operator()(const Scatter& scatter) const {
-    const Result result = merged(all_operands(), scatter.axis);
+  Tracked operator()(const Scatter& scatter) const {
+    const Tracked result = merged(all_operands(), scatter.axis);
     return result && has_batch(*result) && shape(1)[result->axis] != shape(0)[result->axis]
-               ? Result()
+               ? Tracked()
                : result;
   }
-  Result operator()(const PrefixScan& scan) const { return merged({0}, scan.axis); }
-  Result operator()(const Sort& sort) const { return merged({0}, sort.axis); }
-  Result operator()(const Softmax& /*softmax*/) const { return merged({0}, last_); }
-  Result operator()(const LayerNorm& /*norm*/) const { return first_only(last_); }
-  Result operator()(const Resample& resample) const { return first_only(resample.axis); }
-  Result operator()(const Forest& /*forest*/) const { return first_only(1); }
-  Result operator()(const Conv& /*conv*/) const { return image(); }
-  Result operator()(const Pool& /*pool*/) const { return image(); }
+  Tracked operator()(const PrefixScan& scan) const { return merged({0}, scan.axis); }
+  Tracked operator()(const Sort& sort) const { return merged({0}, sort.axis); }
+  Tracked operator()(const Softmax& /*softmax*/) const { return merged({0}, last_); }
+  Tracked operator()(const LayerNorm& /*norm*/) const { return first_only(last_); }
+  Tracked operator()(const Resample& resample) const { return first_only(resample.axis); }
+  Tracked operator()(const Forest& /*forest*/) const { return first_only(1); }
+  Tracked operator()(const Conv& /*conv*/) const { return image(); }
+  Tracked operator()(const Pool& /*pool*/) const { return image(); }
 
-  Result operator()(const Reduce& reduce) const {
-    return std::ranges::count(reduce.axes, batch(0).axis) > 0 ? Result() : batch(0);
+  Tracked operator()(const Reduce& reduce) const {
+    return std::ranges::count(reduce.axes, batch(0).axis) > 0 ? Tracked() : batch(0);
   }
 
-  Result operator()(const View& view) const {
+  Tracked operator()(const View& view) const {
     const BatchAxis from = batch(0);
     if (!is_static(view.start)) return {};
     if (!has_batch(from)) return spread(view);
@@ -64,11 +64,11 @@ class AxisTracker {
     const bool is_whole = std::ranges::count_if(view.axes, is_batch) == 1 &&
                           view.axes[axis].step == 1 && view.start[from.axis] == 0 &&
                           node_.type.shape[axis] == shape(0)[from.axis];
-    return is_whole ? Result({axis, from.inner}) : Result();
+    return is_whole ? Tracked({axis, from.inner}) : Tracked();
   }
 
   /// The samples keep their distance in row-major order.
-  Result operator()(const Reshape& /*reshape*/) const {
+  Tracked operator()(const Reshape& /*reshape*/) const {
     const BatchAxis from = batch(0);
     if (!has_batch(from)) return from;
     const Size distance = product(std::span(shape(0)).subspan(from.axis + 1)) * from.inner;
@@ -85,7 +85,7 @@ class AxisTracker {
     return {};
   }
 
-  Result operator()(const MatMul& /*matmul*/) const {
+  Tracked operator()(const MatMul& /*matmul*/) const {
     if (batch(0).axis == last_ || batch(1).axis == last_ - 1) return {};
     // Samples in the rows of a, or the columns of b, leave the other operand shared by all.
     std::vector<size_t> positions = all_operands();
@@ -94,12 +94,12 @@ class AxisTracker {
     return merged(positions, BatchAxis::none);
   }
 
-  Result operator()(const Attention& /*attention*/) const {
-    const Result result = merged({0, 1, 2, 4}, last_);
-    return result && result->axis != last_ - 1 && !has_batch(batch(3)) ? result : Result();
+  Tracked operator()(const Attention& /*attention*/) const {
+    const Tracked result = merged({0, 1, 2, 4}, last_);
+    return result && result->axis != last_ - 1 && !has_batch(batch(3)) ? result : Tracked();
   }
 
-  Result operator()(const Gather& gather) const {
+  Tracked operator()(const Gather& gather) const {
     BatchAxis data = batch(0);
     BatchAxis indices = batch(1);
     if (data.axis == gather.axis || (has_batch(data) && has_batch(indices))) return {};
@@ -108,19 +108,37 @@ class AxisTracker {
     return has_batch(indices) ? indices : data;
   }
 
-  Result operator()(const Loop& loop) const {
-    for (int i = 1; i <= loop.sequence_count; ++i) {
-      if (batch(i).axis == 0) return {};
+  /// Each state must keep its batch axis from trip to trip.
+  Tracked operator()(const Loop& loop) const {
+    for (size_t i = 0; i < node_.operands.size(); ++i) {
+      if (loop.is_sequence(i) && batch(i).axis == 0) return {};
     }
     const Independence body = prove_body(proof_, node_);
-    BatchAxis state = batch(0);
-    if (!body.obstacles.empty() || body.axes[loop.body->outputs[0]] != state) return {};
-    if (has_batch(state)) ++state.axis;
-    return state;
+    for (int i = 0; i < loop.state_count; ++i) {
+      if (body.axes[loop.body->outputs[i]] != batch(i)) return {};
+    }
+    return body.obstacles.empty() && loop.trips.is_constant() ? BatchAxis{} : Tracked();
   }
 
+  Tracked operator()(const Result& result) const {
+    const Node& whole = graph_[node_.operands[0]];
+    BatchAxis own = prove_body(proof_, whole).axes[whole.body()->outputs[result.position]];
+    if (has_batch(own) && result.position >= whole.as<Loop>()->state_count) ++own.axis;
+    return own;
+  }
+
+  Tracked operator()(const Recurrent& /*layer*/) const {
+    if (has_batch(batch(2)) || has_batch(batch(3))) return {};
+    const BatchAxis steps = batch(1);
+    if (!has_batch(steps)) return has_batch(batch(0)) ? Tracked() : steps;
+    return steps.axis == 1 && batch(0) == BatchAxis{0, steps.inner} ? steps : Tracked();
+  }
+
+  Tracked operator()(const Lookup& /*lookup*/) const { return first_only(BatchAxis::none); }
+  Tracked operator()(const AnyOf<Segments, Region> auto& /*mixing*/) const { return {}; }
+
   /// Constants never get here, so this source depends on the number of samples.
-  Result operator()(const AnyOf<Stored, Sizes, Iota> auto& /*source*/) const { return {}; }
+  Tracked operator()(const AnyOf<Stored, Sizes, Iota> auto& /*source*/) const { return {}; }
 
  private:
   BatchAxis batch(size_t operand) const { return proof_.axes[node_.operands[operand]]; }
@@ -134,7 +152,7 @@ class AxisTracker {
 
   /// For operands that line up with the result. They must agree on the batch axis, or be broadcast
   /// along it, and it must not be the axis that the node works along.
-  Result merged(const std::vector<size_t>& positions, int working_axis) const {
+  Tracked merged(const std::vector<size_t>& positions, int working_axis) const {
     BatchAxis result;
     for (const size_t i : positions) {
       if (has_batch(batch(i))) result = batch(i);
@@ -144,25 +162,25 @@ class AxisTracker {
     };
     const bool holds = !has_batch(result) ||
                        (result.axis != working_axis && std::ranges::all_of(positions, agrees));
-    return holds ? result : Result();
+    return holds ? result : Tracked();
   }
 
-  Result first_only(int working_axis) const {
+  Tracked first_only(int working_axis) const {
     const bool others_shared =
         std::ranges::none_of(all_operands(1), [&](size_t i) { return has_batch(batch(i)); });
-    return others_shared ? merged({0}, working_axis) : Result();
+    return others_shared ? merged({0}, working_axis) : Tracked();
   }
 
-  Result image() const {
+  Tracked image() const {
     std::vector<size_t> positions = all_operands(product_operands);
     positions.push_back(0);
     const bool has_own_weights = node_.is<Conv>() && (has_batch(batch(1)) || has_batch(batch(2)));
-    const Result result = merged(positions, BatchAxis::none);
-    return result && result->axis <= 0 && !has_own_weights ? result : Result();
+    const Tracked result = merged(positions, BatchAxis::none);
+    return result && result->axis <= 0 && !has_own_weights ? result : Tracked();
   }
 
   /// A shared value that is broadcast to every sample gains a batch axis.
-  Result spread(const View& view) const {
+  Tracked spread(const View& view) const {
     for (int axis = 0; axis <= last_ && !proof_.samples.is_constant(); ++axis) {
       if (view.axes[axis].source == View::no_source && node_.type.shape[axis] == proof_.samples)
         return BatchAxis{axis};
@@ -226,8 +244,8 @@ Dims Independence::sample_shape(const Graph& graph, NodeId id) const {
 Independence prove_body(const Independence& proof, const Node& loop) {
   std::vector<BatchAxis> axes;
   for (const NodeId operand : loop.operands) axes.push_back(proof.axes[operand]);
-  for (int i = 1; i <= loop.as<Loop>()->sequence_count; ++i) {
-    if (has_batch(axes[i])) --axes[i].axis;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (loop.as<Loop>()->is_sequence(i) && has_batch(axes[i])) --axes[i].axis;
   }
   return track(*loop.as<Loop>()->body, proof.samples, axes);
 }

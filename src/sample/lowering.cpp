@@ -19,14 +19,14 @@ namespace {
 /// them are constants, and the composites have been decomposed.
 template <class T>
 concept Inexpressible =
-    AnyOf<T, Stored, Sizes, Iota, Pool, Softmax, LayerNorm, Attention, Resample>;
+    AnyOf<T, Stored, Sizes, Iota, Pool, Softmax, LayerNorm, Attention, Resample, Lookup, Recurrent, Segments, Region>;
 
 bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary) {
   if (node.epilogue() != nullptr) return false;
   const bool is_full = vocabulary == Vocabulary::full;
   return match(
       node.primitive,
-      [](const AnyOf<Input, Map, View, Reshape, Concat, Reduce, MatMul> auto&) { return true; },
+      [](const AnyOf<Input, Map, View, Reshape, Concat, Reduce, MatMul, Result> auto&) { return true; },
       [&](const Gather&) { return is_full || graph[node.operands[1]].is_constant(); },
       [&](const AnyOf<GatherElements, Scatter, PrefixScan, Sort, Conv, Forest> auto&) {
         return is_full;
@@ -40,7 +40,7 @@ bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary)
 /// Whether a back end's kernel for the node is much better than a sample's loops.
 bool is_heavy(const Node& node) {
   return match(
-      node.primitive, [](const AnyOf<Conv, Pool, Attention, Forest, Loop> auto&) { return true; },
+      node.primitive, [](const AnyOf<Conv, Pool, Attention, Forest, Loop, Result, Lookup, Recurrent, Segments, Region> auto&) { return true; },
       [](const AnyOf<View, Reshape, Concat, Softmax, LayerNorm, Resample> auto&) { return false; },
       [](const AnySource auto&) { return false; },
       [](const AnyComputation auto&) { return false; });
@@ -98,6 +98,13 @@ void make_contraction(Statement& statement, int64_t depth) {
   statement.target.strides.push_back(0);
   statement.extents.push_back(depth);
   statement.reduced = 1;
+}
+
+std::optional<Program> lower_if_proved(const Graph& graph, const Independence& proof) {
+  if (!proof.obstacles.empty() || !list_inexpressible(graph).empty()) return std::nullopt;
+  Program program = lower(graph, proof);
+  if (std::ranges::count(program.buffers, 0, &Buffer::size) > 0) return std::nullopt;
+  return program;
 }
 
 }  // namespace
@@ -189,7 +196,8 @@ Access GraphLowering::lower(NodeId id) {
   return match(
       node.primitive, [&](const View& view) { return viewed(view, read(node.operands[0])); },
       [&](const Reshape&) { return lower_reshape(id); },
-      [&](const Loop& loop) { return lower_loop(id, loop); },
+      [&](const Loop& loop) { return lower_loop(id, loop), Access(); },
+      [&](const Result&) { return values_.at(id); },
       [&](const AnyComputation auto& primitive) { return into_result(primitive); },
       [&](const AnyOf<Concat, Conv, Forest> auto& primitive) { return into_result(primitive); },
       [&](const Input&) { return read(id); },
@@ -290,11 +298,15 @@ std::vector<std::string> list_inexpressible(const Graph& graph, Vocabulary vocab
 }
 
 std::optional<Program> lower_if_independent(const Graph& graph) {
-  const Independence proof = prove_independence(graph);
-  if (!proof.obstacles.empty() || !list_inexpressible(graph).empty()) return std::nullopt;
-  Program program = lower(graph, proof);
-  if (std::ranges::count(program.buffers, 0, &Buffer::size) > 0) return std::nullopt;
-  return program;
+  return lower_if_proved(graph, prove_independence(graph));
+}
+
+std::optional<Program> lower_region(const Region& region) {
+  const Graph& body = *region.body;
+  const ElementType scalar = body[body.outputs[0]].type.element;
+  const std::vector<BatchAxis> axes(body.inputs.size(), {0});
+  auto program = lower_if_proved(body, prove_independence(body, body[body.outputs[0]].type.shape[0], axes));
+  return program && has_only(*program, scalar) ? program : std::nullopt;
 }
 
 Program lower(const Graph& graph, const Independence& proof, Vocabulary vocabulary) {

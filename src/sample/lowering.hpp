@@ -28,6 +28,9 @@ std::vector<std::string> list_inexpressible(const ir::Graph& graph,
 /// Nothing if the samples are not independent, or if a node needs more than that.
 std::optional<Program> lower_if_independent(const ir::Graph& graph);
 
+/// The same for a Region's body, with a row for a sample. Parameters refer to the body's nodes.
+std::optional<Program> lower_region(const ir::Region& region);
+
 /// The proof must hold, and every node be expressible. Parameters refer to nodes of `graph`.
 Program lower(const ir::Graph& graph, const Independence& proof,
               Vocabulary vocabulary = Vocabulary::arithmetic);

@@ -16,14 +16,14 @@ IndexedAxis take_line(Access& access, int axis, int64_t size) {
   return {size, std::exchange(access.strides[axis], 0)};
 }
 
-bool reads_only_last_step(const Graph& graph, NodeId loop) {
+bool reads_only_last_trip(const Graph& graph, NodeId slices) {
   const auto is_last_or_other = [&](const Node& node) {
-    if (std::ranges::count(node.operands, loop) == 0) return true;
+    if (std::ranges::count(node.operands, slices) == 0) return true;
     const auto* view = node.as<View>();
-    return view != nullptr && view->start[0] == graph[loop].type.shape[0] - 1 &&
+    return view != nullptr && view->start[0] == graph[slices].type.shape[0] - 1 &&
            std::ranges::count(view->axes, 0, &View::Axis::source) == 0;
   };
-  return std::ranges::count(graph.outputs, loop) == 0 &&
+  return std::ranges::count(graph.outputs, slices) == 0 &&
          std::ranges::all_of(graph.nodes, is_last_or_other);
 }
 
@@ -84,7 +84,7 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const PrefixScan
 void GraphLowering::lower_into(const Access& result, NodeId id, const Sort& sort) {
   Access x = read_local(operand(id, 0));
   const ArgSort order{take_line(x, sort.axis, shape(id)[sort.axis]), result.strides[sort.axis],
-                      sort.descending};
+                      sort.descending, std::clamp<int64_t>(positions_read(graph_, id), 1, std::max<int64_t>(shape(id)[sort.axis], 1))};
   if (order.line.size > 0)
     add({order, with_axis(shape(id), sort.axis, 1), 0, result, {x}, graph_[id].name});
 }
@@ -165,39 +165,63 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const Conv& conv
   add(std::move(statement));
 }
 
-/// The states before the last are stored only if a node or an output reads them.
-Access GraphLowering::lower_loop(NodeId id, const Loop& loop) {
+/// Slices are stored only if a node or an output reads them.
+void GraphLowering::lower_loop(NodeId id, const Loop& loop) {
+  const Graph& graph = *loop.body;
+  const Independence proof = prove_body(proof_, graph_[id]);
   const auto each_trip = [&](const Access& sequence) {
     Access slice = with_strides(sequence, without_axis(sequence.strides, 0));
     while (slice.steps.size() < depth_) slice.steps.push_back(0);
     slice.steps.push_back(sequence.strides[0]);
     return slice;
   };
-  const Dims one = without_axis(shape(id), 0);
-  const Access state = add_local(id, one);
-  buffers_.back().name += "_state";
-  const Access next = add_local(id, one);
-  buffers_.back().name += "_next";
-  copy(id, one, read(operand(id, 0)), state);
+  const auto shape_of_output = [&](size_t i) { return proof.sample_shape(graph, graph.outputs[i]); };
+  const auto add_output = [&](size_t i, const char* suffix) {
+    const Access access = add_local(id, shape_of_output(i));
+    buffers_.back().name += suffix;
+    buffers_.back().type = graph[graph.outputs[i]].type.element;
+    return access;
+  };
+  const auto copy_output = [&](size_t i, const Access& source, const Access& target) {
+    add(copy_statement(graph[graph.outputs[i]].type.element, shape_of_output(i), source, target,
+                       graph_[id].name));
+  };
 
-  std::vector<Access> inputs{state};
-  for (int i = 1; i < std::ssize(graph_[id].operands); ++i) {
-    inputs.push_back(i <= loop.sequence_count ? each_trip(read(operand(id, i)))
-                                              : read(operand(id, i)));
+  std::vector<Access> inputs;
+  std::vector<Access> outputs;
+  for (int i = 0; i < loop.state_count; ++i) {
+    inputs.push_back(add_output(i, "_state"));
+    outputs.push_back(add_output(i, "_next"));
+    copy_output(i, read(operand(id, i)), inputs[i]);
   }
-  const Independence proof = prove_body(proof_, graph_[id]);
+  for (size_t i = inputs.size(); i < graph_[id].operands.size(); ++i)
+    inputs.push_back(loop.is_sequence(i) ? each_trip(read(operand(id, i))) : read(operand(id, i)));
+  // A slice that is also a state is read from the state.
+  std::vector<size_t> sources;
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    sources.push_back(std::ranges::find(graph.outputs, graph.outputs[i]) - graph.outputs.begin());
+    if (i >= outputs.size()) outputs.push_back(sources[i] < i ? outputs[sources[i]] : add_output(i, "_slice"));
+  }
   std::vector<Statement> body =
-      GraphLowering(*loop.body, proof, vocabulary_, buffers_, depth_ + 1).run(inputs, {next});
+      GraphLowering(graph, proof, vocabulary_, buffers_, depth_ + 1).run(inputs, outputs);
 
   // These copies belong to the body.
   std::swap(body, statements_);
-  copy(id, one, next, state);
-  Access result = with_strides(state, with_axis(row_major_strides(shape(id)), 0, 0));
-  if (!reads_only_last_step(graph_, id)) copy(id, one, next, each_trip(result = result_of(id)));
+  for (int i = 0; i < loop.state_count; ++i) copy_output(i, outputs[i], inputs[i]);
+  for (const auto& [position, result] : results_of(graph_, id)) {
+    const size_t source = sources[position];
+    if (position < loop.state_count) {
+      values_[result] = inputs[position];
+    } else if (std::cmp_less(source, loop.state_count) && reads_only_last_trip(graph_, result)) {
+      values_[result] =
+          with_strides(inputs[source], with_axis(row_major_strides(shape(result)), 0, 0));
+    } else {
+      copy_output(position, outputs[position], each_trip(values_[result] = result_of(result)));
+    }
+  }
   std::swap(body, statements_);
   statements_.push_back(
-      {.operation = Repeat{shape(id)[0], std::move(body)}, .name = graph_[id].name});
-  return result;
+      {.operation = Repeat{loop.trips.constant_term(), std::move(body)}, .name = graph_[id].name});
 }
 
 }  // namespace tenon::sample

@@ -77,6 +77,7 @@ struct ArgSort {
   IndexedAxis line;
   int64_t target_step;
   bool descending;
+  int64_t wanted;  ///< How many of the first positions are ever read.
 };
 
 /// An ir::Forest, whose operands are the sources. The tables and the target are contiguous.

@@ -29,7 +29,7 @@ int64_t count_operations(const std::vector<Statement>& statements) {
           return std::ranges::count_if(assign.expression.instructions, is_arithmetic);
         },
         [](const Contract&) -> int64_t { return 2; },
-        [](const ArgSort& order) { return order.line.size * order.line.size; },
+        [](const ArgSort& order) { return order.line.size * order.wanted; },
         [](const TreeWalk& walk) { return walk.trees * (walk.forest.depth + walk.targets); },
         [](const Repeat& repeat) { return repeat.trips * count_operations(repeat.body); },
         [](const AnyOf<Fold, Pick, Put> auto&) -> int64_t { return 1; });

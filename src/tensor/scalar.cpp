@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/text.hpp"
+#include "base/vector_loop.hpp"
 #include "tensor/strided.hpp"
 
 namespace tenon {
@@ -174,7 +175,7 @@ Scalar highest_of(ElementType type) {
 
 void narrow(ElementType type, Scalar* values, int64_t count) {
   with_storage(type, [&]<class Stored>() {
-    for (int64_t i = 0; i < count; ++i) values[i] = widen(narrowed<Stored>(values[i]));
+    vector_loop(count, [=](int64_t i) { values[i] = widen(narrowed<Stored>(values[i])); });
   });
 }
 
@@ -182,6 +183,7 @@ void load(ElementType type, const void* data, int64_t offset, int64_t stride, in
           Scalar* values) {
   with_storage(type, [&]<class Stored>() {
     const auto* first = static_cast<const Stored*>(data) + offset;
+    if (stride == 1) return vector_loop(count, [=](int64_t i) { values[i] = widen(first[i]); });
     for (int64_t i = 0; i < count; ++i) values[i] = widen(first[i * stride]);
   });
 }
@@ -190,6 +192,8 @@ void store(ElementType type, void* data, int64_t offset, int64_t stride, int64_t
            const Scalar* values) {
   with_storage(type, [&]<class Stored>() {
     auto* first = static_cast<Stored*>(data) + offset;
+    if (stride == 1)
+      return vector_loop(count, [=](int64_t i) { first[i] = narrowed<Stored>(values[i]); });
     for (int64_t i = 0; i < count; ++i) first[i * stride] = narrowed<Stored>(values[i]);
   });
 }

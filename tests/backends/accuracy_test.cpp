@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstdlib>
 #include <map>
+#include <numbers>
+#include <numeric>
 
 #include "backends/cpu/simd/routines.hpp"
 #include "ir/scalar_evaluation.hpp"
@@ -27,6 +29,19 @@ Bound bound_of(Function function) {
                                                 {Function::log, {2}},
                                                 {Function::tanh, {7}},
                                                 {Function::erf, {7}},
+{Function::power, {5}},
+{Function::sin, {2}},
+{Function::cos, {2}},
+{Function::tan, {4}},
+{Function::asin, {4}},
+{Function::acos, {4}},
+{Function::atan, {3}},
+{Function::sinh, {4}},
+{Function::cosh, {3}},
+{Function::asinh, {3}},
+{Function::acosh, {3}},
+{Function::atanh, {3}},
+
                                                 {Function::sigmoid, {3, flushed}},
                                                 {Function::silu, {4, flushed}},
                                                 {Function::softplus, {4, flushed}},
@@ -38,8 +53,7 @@ Bound bound_of(Function function) {
                                                 {Function::hard_swish, {3}},
                                                 {Function::hard_sigmoid, {1, 1}}};
   if (const auto found = bounds.find(function); found != bounds.end()) return found->second;
-  // The C library's float functions, and those that are exact or rounded once.
-  return {function >= Function::sin && function <= Function::atanh ? 3.0 : 1.0};
+  return {};  // It is exact, or rounded once.
 }
 
 /// Floats spread evenly over the bit patterns, and the special ones. TENON_TEST_FULL takes more.
@@ -65,10 +79,10 @@ double error_in_ulps(T actual, double expected, double floor) {
 }
 
 template <class T>
-void check_function(Function function) {
+void check_function(Function function, T second = 0.25) {
   static const std::vector<float> floats = arguments();
   const std::vector<T> x(floats.begin(), floats.end());
-  const std::array<T, 2> settings{0.25, 0.5};
+  const std::array<T, 2> settings{second, 0.5};
   std::vector<Scalar> expected;
   for (const T value : x) {
     const std::array scalars{Scalar::from_real(value), Scalar::from_real(settings[0]),
@@ -102,6 +116,43 @@ void check_all_functions() {
     const auto function = static_cast<Function>(i);
     if (info(function).family != ir::Family::bitwise && function != Function::select)
       check_function<T>(function);
+  }
+  for (const T exponent : {-40.5, -4.0, -2.0 / 3, 0.0, 0.286, 1.5, 3.0, 4.3, 7.0, 1e30})
+    check_function<T>(Function::power, exponent);
+}
+
+template <class T>
+std::vector<T> mapped(const Isa& isa, Function function, const std::vector<T>& x, T second = 0) {
+  std::vector<T> y(x.size());
+  isa.dense<T>().map[static_cast<int>(function)]({1, std::ssize(x), {y.data(), 0}, {{{{x.data(), 0}, false}, {{&second, 0}, true}}}});
+  return y;
+}
+
+TEST(VectorFunctions, GiveWholePowersExactly) {
+  std::vector<float> bases(96);
+  std::iota(bases.begin(), bases.end(), -48.0F);
+  for (const Isa& isa : usable_isas()) {
+    const std::vector<float> cubes = mapped(isa, Function::power, bases, 3.0F);
+    const std::vector<float> squares = mapped(isa, Function::power, bases, 2.0F);
+    const std::vector<float> roots = mapped(isa, Function::power, squares, 0.5F);
+    for (size_t i = 0; i < bases.size(); ++i) {
+      EXPECT_EQ(cubes[i], bases[i] * bases[i] * bases[i]);
+      EXPECT_EQ(roots[i], std::abs(bases[i]));
+    }
+  }
+}
+
+TEST(VectorFunctions, KeepTheDigitsOfSinesAndCosinesNearTheirZeros) {
+  std::vector<float> x(4800);
+  for (size_t i = 0; i < x.size(); ++i) x[i] = static_cast<float>(static_cast<double>(i) * std::numbers::pi / 2);
+  for (const Isa& isa : usable_isas()) {
+    const std::vector<float> sines = mapped(isa, Function::sin, x);
+    const std::vector<float> cosines = mapped(isa, Function::cos, x);
+    EXPECT_EQ(cosines[0], 1);
+    for (size_t i = 0; i < x.size(); ++i) {
+      ASSERT_LE(error_in_ulps(sines[i], std::sin(double{x[i]}), 0), 2) << isa.name << ' ' << x[i];
+      ASSERT_LE(error_in_ulps(cosines[i], std::cos(double{x[i]}), 0), 2) << isa.name << ' ' << x[i];
+    }
   }
 }
 

@@ -1,13 +1,14 @@
 // One table of cases. Each runs on every back end, and is compared with the interpreter.
 #include "cuda/gpu_test.hpp"
 #include "graph_harness.hpp"
+#include "ir/recurrence.hpp"
 #include "tensor/strided.hpp"
 
 namespace tenon::testing {
 namespace {
 
 struct Case {
-  const char* name;
+  std::string name;
   const char* kernel;  ///< Some seed's plan for the CPU must have it.
   Values (*build)(Harness&);
   ElementType type = ElementType::float32;
@@ -136,7 +137,124 @@ Values trees(Harness& h) {
                  settings)};
 }
 
-const std::vector<Case> cases{
+constexpr std::array integer_types{ElementType::int8,  ElementType::uint64, ElementType::int32, ElementType::uint8,
+                                   ElementType::int64, ElementType::uint16, ElementType::boolean};
+
+Values integer_lines(Harness& h) {
+  const ElementType type = integer_types[h.between(0, 6)];
+  const bool is_truth = type == ElementType::boolean;
+  const Value x = cast(h.indices({h.between(2, 4), h.between(2, 150), 3, h.between(2, 20)}, is_truth ? 1 : 300), type);
+  const auto kind = static_cast<Reduction>(h.between(is_truth ? 2 : 0, 3));
+  const int axis = static_cast<int>(h.between(0, 3));
+  Values results{reduce(kind, x, {axis}), reduce(kind, x, {0, 2}), reduce(kind, x, {1, 2, 3}),
+                 scatter(x, h.indices(x.shape(), x.size(axis).constant_term()), reverse(x, 1), axis, kind)};
+  if (is_truth) return results;
+  results.insert(results.end(), {prefix_scan(kind, x, axis), sorted_positions(x, axis, h.between(0, 1) == 0),
+                                 reduce(static_cast<Reduction>(h.between(4, 5)), x, {axis})});
+  return results;
+}
+
+Values keys(Harness& h) {
+  const int64_t count = h.between(65, 700);
+  std::vector<double> values(count);
+  for (double& value : values) value = h.between(0, 50) == 0 ? NAN : static_cast<double>(h.between(-400, 400));
+  const Value floats = h.builder().constant(tensor_of_reals(ElementType::float32, {count}, values));
+  const Value picks = h.indices({3, h.between(1, 300)}, 420);
+  const Value x = select(equal(picks, 7), NAN, cast(picks, ElementType::float32));
+  const Value numbers = select(equal(unsqueeze(picks, -1), cast(floats, ElementType::int64)), h.builder().iota(count) + 1, 0);
+  return {look_up(x, floats), look_up(picks, cast(floats, ElementType::int64)) - squeeze(reduce(Reduction::maximum, numbers, {-1}), -1)};
+}
+
+Values recurrent_layer(Harness& h) {
+  Values results;
+  for (const auto cell : {Recurrent::Cell::rnn, Recurrent::Cell::gru, Recurrent::Cell::gru_reset_after, Recurrent::Cell::lstm}) {
+    const int64_t hidden = h.between(0, 2) == 0 ? 32 : h.between(1, 40);
+    const Size samples = h.symbol(h.between(0, 1) == 0 ? 1 : h.between(2, 30));
+    const int64_t width = hidden * gate_count(cell);
+    results.push_back(recurrent({cell}, h.input({samples, hidden * state_count(cell)}),
+                                reverse(h.input({h.symbol(h.between(0, 5)), samples, width}), 0),
+                                h.weights({hidden, width}, hidden), h.weights({hidden})));
+  }
+  return results;
+}
+
+/// Few nodes make long segments, and few edges empty ones.
+struct Edges {
+  explicit Edges(Harness& h)
+      : node_count(h.between(0, 2) == 0 ? 1 : h.between(2, 300)),
+        nodes(h.symbol(node_count)),
+        count(h.symbol(h.between(0, 7) == 0 ? 0 : h.between(1, 400))),
+        senders(h.indices({count}, node_count)),
+        receivers(h.indices({count}, node_count)) {}
+
+  Value summed(const Value& start, const Value& rows) const {
+    return scatter(start, broadcast_to(along_axis(receivers, 0, rows.rank()), rows.shape()), rows * 0.125, 0, Reduction::sum);
+  }
+
+  int64_t node_count;
+  Size nodes;
+  Size count;
+  Value senders;
+  Value receivers;
+};
+
+Values edge_network(Harness& h) {
+  const Edges edges(h);
+  const int64_t width = h.between(0, 1) == 0 ? 16 * h.between(1, 6) : h.between(1, 70);
+  const Value positions = h.input({edges.nodes, 3});
+  const Value features = h.input({edges.nodes, width});
+  const Value offsets = gather(positions, edges.senders, 0) - gather(positions, edges.receivers, 0);
+  const Value basis = exp(-reduce(Reduction::sum, offsets * offsets, {1}) * absolute(h.weights({20})));
+  const Value filter = h.dense(call(Function::silu, {h.dense(basis, 32)}), width);
+  const Value own = concat({h.input({edges.count, 5}), gather(features, edges.receivers, 0)}, 1);
+  return {edges.summed(features, filter * gather(features, edges.senders, 0)),
+          layer_norm(h.dense(own, h.between(8, 40)), {}, {}, 0.1)};
+}
+
+Values edge_vectors(Harness& h) {
+  const Edges edges(h);
+  const int64_t width = 16 * h.between(1, 3);
+  const Value vectors = h.input({edges.nodes, 3, width});
+  const Value both = h.dense(h.input({edges.count, 16}), 2 * width) * gather(h.input({edges.nodes, 2 * width}), edges.senders, 0);
+  const Value along = unsqueeze(slice(both, 1, width, width), 1) * gather(vectors, edges.senders, 0);
+  return {edges.summed(h.input({edges.nodes, width}), slice(both, 1, 0, width)),
+          edges.summed(vectors, along + h.input({edges.count, 3, 1}))};
+}
+
+Values edge_maps(Harness& h) {
+  const Edges edges(h);
+  const int64_t width = h.between(0, 1) == 0 ? 4 * h.between(1, 50) : h.between(1, 9);
+  const Value features = h.input({edges.nodes, width});
+  const Value spread = broadcast_to(unsqueeze(edges.senders, 1), {edges.count, width});
+  const Value is_kept = unsqueeze(edges.receivers < edges.senders, 1);
+  const Value charges = h.input({edges.nodes});
+  return {edges.summed(features, gather_elements(features, spread, 0) * h.input({edges.count, 1}) + h.weights({width})),
+          edges.summed(-features, select(is_kept, gather(features, edges.receivers, 0), 0)),
+          edges.summed(charges, gather(charges, edges.senders, 0)),
+          scatter(features, spread, h.input({edges.count, width}) * 0.125, 0, Reduction::sum),
+          scatter(features, spread, h.input({edges.count, width}), 0, Reduction::maximum),
+          scatter(features, spread, h.input({edges.count, width}), 0)};
+}
+
+/// One state is updated in place, two change places, and one is also stacked.
+Values loop_of_states(Harness& h) {
+  const int64_t trips = h.between(1, 9);
+  const Value x = h.input({3, trips, 5});
+  Trip trip;
+  trip.number = h.builder().placeholder({ElementType::int64, {}});
+  const Value all = trip.add_state(h.input({3, trips, 5}));
+  const Value a = trip.add_state(h.input({3, 5}));
+  const Value b = trip.add_state(h.input({3, 5}));
+  const Value count = trip.add_state(h.indices({}, 5));
+  const Value next = call(Function::tanh, {h.dense(a, 5) + gather(x, trip.number, 1)}) + gather(all, trip.number, 1);
+  const Value row = unsqueeze(next, 1);
+  trip.results = {scatter(all, broadcast_to(trip.number, row.shape()), row, 1), b, next, count + trip.number, next, a * b, x};
+  Values results = repeat(trips, trip);
+  results.erase(results.begin() + h.between(0, 6));
+  return results;
+}
+
+const std::vector<Case> float32_cases{
     {"fused_narrow", "fused", [](Harness& h) { return dense_chain(h, 20); }},
     {"fused_wide", "fused", [](Harness& h) { return dense_chain(h, 1200); }},
     {"fused_double", "fused", [](Harness& h) { return dense_chain(h, 20); }, ElementType::float64},
@@ -299,12 +417,10 @@ const std::vector<Case> cases{
                prefix_scan(Reduction::sum, picks, 1),
                scatter(slice(x, 1, 0, 40), picks, some, 1)};
      }},
-    {"integers", "generic",
+    {"integers", "integer_matmul",
      [](Harness& h) -> Values {
-       constexpr std::array types{ElementType::int8,  ElementType::uint64, ElementType::int32,
-                                  ElementType::uint8, ElementType::int64,  ElementType::uint16};
        const Size n = h.symbol(h.between(1, 9));
-       const ElementType type = types[h.between(0, 5)];
+       const ElementType type = integer_types[h.between(0, 5)];
        const Value a = cast(h.indices({n, 4}, 300), type);
        const Value b = call(Function::bit_or, {cast(h.indices({n, 4}, 5), type), 1});
        return {a / b * a - call(Function::modulo, {a, b}) + call(Function::power, {b, b}),
@@ -313,16 +429,37 @@ const std::vector<Case> cases{
                cast(cast(a, ElementType::bfloat16), ElementType::float64) +
                    cast(unsqueeze(h.builder().iota(n), 1), ElementType::float64)};
      }},
+    {"integer_lines", "scan", integer_lines},
+    {"lookup", "lookup", keys},
+    {"recurrent", "recurrent", recurrent_layer},
+    {"edge_network", "region", edge_network},
+    {"edge_vectors", "region", edge_vectors},
+    {"edge_maps", "region", edge_maps},
+    {"loop_of_states", "loop", loop_of_states},
     {"forest", "forest", trees},
     {"loop", "loop",
      [](Harness& h) -> Values {
-       const auto step = [](const Values& x) {
-         return call(Function::tanh, {matmul(x[0], x[2]) + x[1] * x[3]});
+       const Value weights = h.weights({5, 5});
+       const Value scale = h.input({5});
+       const auto step = [&](const Values& x) {
+         return call(Function::tanh, {matmul(x[0], weights) + x[1] * scale});
        };
-       return {recur(h.input({3, 5}), {h.input({h.symbol(h.between(0, 9)), 3, 5})},
-                     {h.weights({5, 5}), h.input({5})}, step)};
+       return {recur(h.input({3, 5}), {h.input({h.symbol(h.between(0, 9)), 3, 5})}, step)};
      }},
 };
+
+/// The kernels that are the same code for both float types take fewer seeds in float64.
+const std::vector<Case> cases = [] {
+  std::vector<Case> all = float32_cases;
+  for (const std::string_view name : {"conv", "depthwise", "pool", "reduce", "ordering", "rows", "attention", "copy",
+                                      "indexing", "forest", "recurrent", "edge_network", "edge_maps"}) {
+    Case& row = all.emplace_back(*std::ranges::find(float32_cases, name, &Case::name));
+    row.name += "_double";
+    row.type = ElementType::float64;
+    row.seeds = 8;
+  }
+  return all;
+}();
 
 class Kernels : public ::testing::TestWithParam<size_t> {};
 
@@ -340,6 +477,8 @@ TEST_P(Kernels, AgreeWithTheInterpreterAndGiveTheSameBitsOnAnyThreads) {
       const std::vector<Tensor> results = h.run(plan);
       ASSERT_TRUE(agree(results, expected, row.type == ElementType::float64 ? 1e-12 : 2e-5));
       ASSERT_TRUE(agree(h.run(plan, 3), results, 0));
+      for (const std::string& step : describe(plan))
+        ASSERT_TRUE(!step.starts_with("generic") || step.starts_with("generic (sizes"));
       ran_its_kernel =
           ran_its_kernel || steps.find(formatted("\n{} ", row.kernel)) != std::string::npos;
     }

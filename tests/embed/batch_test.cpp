@@ -11,10 +11,11 @@ namespace {
 template <int features>
 struct Reversal {
   static constexpr int num_inputs = features;
+  static constexpr int workspace_size = 0;
   static constexpr int num_outputs = features;
 
   template <class Value>
-  static void evaluate(const float* /*parameters*/, const Value* x, Value* y) {
+  static void evaluate(const float* /*parameters*/, const Value* x, Value* y, Value* /*workspace*/) {
     for (int f = 0; f < features; ++f) y[f] = x[features - 1 - f];
   }
 };

@@ -41,6 +41,21 @@ def models():
         yield model.SerializeToString()
 
 
+def loops_and_regions():
+    """ONNX's own cases are too small to become these."""
+    sys.path[:0] = [str(Path(__file__).parents[1])]
+    from counted_loops import COUNTED
+    from text_models import parsed
+
+    yield from map(parsed, COUNTED.values())
+    yield parsed("""(float[n, 8] x, int64[e] s, int64[e, 1] r) => (float[n, 8] y) {
+        g = Gather(x, s) m = Sin(g) y = ScatterND <reduction = "add"> (x, r, m) }""")
+    yield parsed(f"""(int64[n] x) => (int64[n] y) {{
+        y = ai.onnx.ml.LabelEncoder <keys_int64s = {[*range(70)]}, values_int64s = {[*range(70)]}> (x) }}""")
+    yield parsed("""(float[t, n, 1] x, float[1, 3, 1] w) => (float[t, 1, n, 1] y)
+        <float[1, 3, 1] r = {1, 2, 3}> { y = GRU <hidden_size = 1> (x, w, r) }""")
+
+
 def arrays():
     for dtype in ("<f4", ">f8", "<f2", "?", "<i8", ">u2"):
         for shape in ((), (3,), (2, 0), (3, 2, 2)):
@@ -71,7 +86,7 @@ def source_records():
 def main(folder):
     tables = [table.encode() for table in TABLES] + [TABLES[0].encode("utf-16")]
     kinds = {
-        "onnx": models(),
+        "onnx": [*models(), *loops_and_regions()],
         "safetensors": weights(),
         "npy": arrays(),
         "csv": tables,

@@ -309,9 +309,10 @@ OFFLOADS = {
 )
 def test_one_sample_runs_in_the_users_own_kernel(tmp_path, kind):
     compiler, flags = OFFLOADS[kind]
-    if not shutil.which(compiler):
+    # `make test-full` installs the others.
+    if kind == "cuda" and not shutil.which(compiler):
         pytest.skip(f"{compiler} is not installed")
-    for name in ("Dense", "Indexed", "Trees", "Functions"):
+    for name in ("Dense", "Indexed", "Trees", "Functions", "Convolution", "Sequence"):
         generate(networks.KINDS[name](), tmp_path, name)
     line = [
         compiler,
@@ -325,4 +326,4 @@ def test_one_sample_runs_in_the_users_own_kernel(tmp_path, kind):
     ]
     check(line, cwd=tmp_path, env=os.environ | {"HIP_PLATFORM": "amd"})
     if "-c" not in flags:
-        assert check(["./kernel"], cwd=tmp_path).count("agrees") == 4
+        assert check(["./kernel"], cwd=tmp_path).count("agrees") == 6

@@ -193,6 +193,31 @@ class DenseNetwork(Network):
         return [*common, *common, *rare, self.pick, self.join, self.cut]
 
 
+class EdgeNetwork(DenseNetwork):
+    """Rows are also gathered, and summed into other rows, as edges are."""
+
+    def positions(self, x):
+        """An index for each row. Some repeat, and some count from the end."""
+        add, count = self.add, self.add("Squeeze", self.add("Shape", x, end=1))
+        spread = add("Mul", add("Range", ints(0), count, ints(1)), ints(self.draw.one_of(0, 1, 6)))
+        return add("Sub", add("Mod", spread, count), self.draw.one_of(count, ints(0)))
+
+    def gather_rows(self, x, count):
+        return self.add("Gather", x, self.positions(x)), count
+
+    def sum_rows(self, x, count):
+        column = self.add("Unsqueeze", self.positions(x), ints([1]))
+        terms = self.add("Mul", x, floats(1 / 64))
+        if self.draw.flag():
+            return self.add("ScatterND", x, column, terms, reduction="add"), count
+        indices = self.add("Expand", column, self.add("Shape", x))
+        kind = self.draw.one_of("add", "add", "max")
+        return self.add("ScatterElements", x, indices, terms, reduction=kind), count
+
+    def layers(self):
+        return [*super().layers(), *[self.gather_rows, self.sum_rows] * 4]
+
+
 def image_case(draw):
     channels, is_dynamic = draw.one_of(1, 3, 16), draw.flag()
     images = [
@@ -206,3 +231,9 @@ def dense_case(draw):
     features = draw.one_of(1, 4, 21)
     batches = [draw.tensor(size, features) for size in (1, 5, 131)]
     return DenseNetwork(draw, features).model(batches[0], has_batch=True), batches
+
+
+def edge_case(draw):
+    features = draw.one_of(1, 4, 21)
+    batches = [draw.tensor(size, features) for size in (1, 5, 131)]
+    return EdgeNetwork(draw, features).model(batches[0], has_batch=True), batches

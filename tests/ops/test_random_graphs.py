@@ -8,7 +8,7 @@ import pytest
 
 import tenon
 from oracles import DEVICE, Draw, check_calls
-from random_networks import dense_case, image_case, pass_settings
+from random_networks import dense_case, edge_case, image_case, pass_settings
 
 SETTINGS = pass_settings()
 
@@ -43,11 +43,18 @@ def test_dense_networks_with_each_pass_on_and_off(draw):
     check_passes(model, batches, atol=2e-5)
 
 
-@pytest.mark.parametrize("case", [image_case, dense_case])
+@pytest.mark.seeds(80)
+def test_edge_networks_with_each_pass_on_and_off(draw):
+    model, batches = edge_case(draw)
+    check_calls(model, [{"x": x} for x in batches], atol=1e-4)
+    check_passes(model, batches, atol=1e-4)
+
+
+@pytest.mark.parametrize("case", [image_case, dense_case, edge_case])
 def test_the_networks_give_each_pass_something_to_do(case):
     idle = {off[0] for off in SETTINGS[1:-1]}
     for seed in range(40):
         model = case(Draw(seed))[0].SerializeToString()
         usual = tenon.Engine(model).plan.graph
         idle = {x for x in idle if tenon.Engine(model, disabled_passes=[x]).plan.graph == usual}
-    assert idle == set()
+    assert idle == (set() if case is edge_case else {"fuse-regions"})

@@ -3,6 +3,7 @@
 
 #include <future>
 
+#include "backends/cpu/folding.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/operations.hpp"
 #include "prepare/layers.hpp"
@@ -65,7 +66,7 @@ TEST(Recipe, HasTheBitsOfTheInterpreter) {
     const Recipe recipe(builder.graph(), {&id, 1});
     std::vector<Tensor> elements;
     for (const Source& tensor : recipe.sources()) elements.push_back(tensor->read());
-    EXPECT_EQ(to_doubles(recipe.evaluate(elements).views[0]),
+    EXPECT_EQ(to_doubles(recipe.evaluate(elements, cpu::fold_constant).views[0]),
               to_doubles(ir::evaluate_constant(builder.graph(), id)));
   }
 }

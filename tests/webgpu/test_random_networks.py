@@ -5,14 +5,14 @@ import os
 import pytest
 
 from oracles import Draw
-from random_networks import dense_case, image_case
+from random_networks import dense_case, edge_case, image_case
 from small_models import assert_as_interpreted
 
 SEEDS = range(60 if os.environ.get("TENON_TEST_FULL") else 6)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize(("case", "atol"), [(image_case, 5e-4), (dense_case, 2e-5)])
+@pytest.mark.parametrize(("case", "atol"), [(image_case, 5e-4), (dense_case, 2e-5), (edge_case, 1e-4)])
 def test_a_random_network(webgpu, case, atol, seed):
     model, inputs = case(Draw(seed))
     content, calls = model.SerializeToString(), [{"x": x} for x in inputs]

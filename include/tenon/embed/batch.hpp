@@ -1,6 +1,8 @@
 // Runs a program over strided arrays, a tile of samples at a time.
 #pragma once
 
+#include <algorithm>
+#include <memory>
 #include <string>
 
 #include "failure.hpp"
@@ -37,7 +39,17 @@ struct Batch {
     Value x[Program::num_inputs];
     Value y[Program::num_outputs];
     load(x, inputs + first * input_strides.sample, count);
-    Program::evaluate(parameters, x, y);
+    evaluate<Program>(parameters, x, y);
+    store(outputs + first * output_strides.sample, y, count);
+  }
+
+  /// The same in other memory, which holds the inputs, the outputs and the workspace.
+  void run_in(Value* memory, std::ptrdiff_t tile) const {
+    const std::ptrdiff_t first = tile * lanes;
+    const int count = samples - first < lanes ? static_cast<int>(samples - first) : lanes;
+    Value* y = memory + Program::num_inputs;
+    load(memory, inputs + first * input_strides.sample, count);
+    Program::evaluate(parameters, memory, y, y + Program::num_outputs);
     store(outputs + first * output_strides.sample, y, count);
   }
 
@@ -104,6 +116,57 @@ struct Batch {
         to[f * feature + lane * sample] = math::number_in(y[f], lane);
       }
     }
+  }
+};
+
+/// A batch on a host, in SIMD packs. Its parts are independent, and may run on any threads.
+template <class Program, class Scalar, class Input, class Output>
+struct HostBatch {
+  static constexpr int best_pack = best_pack_size<Program, Scalar>;
+  static constexpr int width = smallest_pack_size<Scalar>;
+  /// A pack of a large program would not fit the stack, so it goes on the heap.
+  static constexpr bool is_on_heap = best_pack < width;
+  static constexpr int lanes = is_on_heap ? width : best_pack;
+  /// A last tile with fewer samples takes longer than they do one by one.
+  static constexpr int fewest_in_tile = lanes > width ? lanes / 3 : lanes * 3 / 4;
+  static constexpr int tiles_a_part = is_on_heap ? 4 : 1;
+
+  const Scalar* parameters;
+  const Input* inputs;
+  Strides input_strides;
+  Output* outputs;
+  Strides output_strides;
+  std::ptrdiff_t samples;
+
+  std::ptrdiff_t part_count() const { return (samples + lanes * tiles_a_part - 1) / (lanes * tiles_a_part); }
+
+  void operator()(std::ptrdiff_t part) const { run(part, part + 1); }
+
+  void run(std::ptrdiff_t first_part, std::ptrdiff_t last_part) const {
+    using Pack = math::Pack<Scalar, lanes>;
+    const std::ptrdiff_t end = std::min(samples, last_part * tiles_a_part * lanes);
+    const std::ptrdiff_t last = end / lanes + (end % lanes >= fewest_in_tile ? 1 : 0);
+    std::ptrdiff_t tile = first_part * tiles_a_part;
+    if constexpr (is_on_heap) {
+      constexpr int size = Program::num_inputs + Program::num_outputs + Program::workspace_size;
+      const std::unique_ptr<Pack[]> memory(tile < last ? new Pack[size] : nullptr);
+      for (; tile < last; ++tile) as<Pack>().run_in(memory.get(), tile);
+    } else {
+      for (; tile < last; ++tile) run_alone(as<Pack>(), tile);
+    }
+    for (std::ptrdiff_t sample = tile * lanes; sample < end; ++sample) run_alone(as<Scalar>(), sample);
+  }
+
+ private:
+  template <class Value>
+  Batch<Program, Value, Scalar, Input, Output> as() const {
+    return {parameters, inputs, input_strides, outputs, output_strides, samples};
+  }
+
+  /// Not inlined, so that a pack's stack and one sample's are never held at once.
+  template <class Tiles>
+  __attribute__((noinline)) static void run_alone(const Tiles& tiles, std::ptrdiff_t tile) {
+    tiles(tile);
   }
 };
 

@@ -2,8 +2,7 @@
 // both use them.
 #pragma once
 
-#include "dense.hpp"
-#include "indexing.hpp"
+#include "program.hpp"
 #include "quick.hpp"
 #include "tile_ports.hpp"
 #include "tile_products.hpp"
@@ -37,7 +36,7 @@ TENON_DEVICE void run_thread(const Scalar* parameters, const Inputs& inputs,
   DeviceValue<Scalar, precision> x[Program::num_inputs];
   DeviceValue<Scalar, precision> y[Program::num_outputs];
   inputs.template load<Program::num_inputs, 0>(x);
-  Program::evaluate(parameters, x, y);
+  evaluate<Program>(parameters, x, y);
   outputs.template store<Program::num_outputs, 0>(y);
 }
 
@@ -73,7 +72,7 @@ TENON_DEVICE void run_tiny(const DeviceBatch<Scalar, Inputs, Outputs>& batch, st
     asm volatile("" ::: "memory");  // Or the compiler would keep every weight in a register.
     DeviceValue<Scalar, precision> y[together][Program::num_outputs];
     TENON_UNROLL
-    for (int i = 0; i < together; ++i) Program::evaluate(parameters, turn.x[i], y[i]);
+    for (int i = 0; i < together; ++i) evaluate<Program>(parameters, turn.x[i], y[i]);
     TENON_UNROLL
     for (int i = 0; i < together; ++i)
       port_of(batch.outputs, samples_at(i)).template store<Program::num_outputs, 0>(y[i]);

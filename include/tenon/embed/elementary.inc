@@ -1,6 +1,6 @@
 // exp, log, tanh and erf, without branches or tables, over the operations of lanes.hpp. It is
-// included once in each namespace that has a number type. tools/fit_elementary.py makes the float
-// coefficients; those for double are Taylor's.
+// included once in each namespace that has a number type. tools/fit_elementary.py makes the
+// coefficients that are not Taylor's.
 
 /// c0 + c1 x + c2 x^2 + ...
 template <class T, class... Higher>
@@ -102,17 +102,29 @@ TENON_INLINE T log1p_unit(T u) {
   return log1p_series<(FloatLayout<T>::is_single ? 15 : 33)>(u);
 }
 
+/// log(x) = n ln 2 + rest, with a whole n and |rest| <= ln 2 / 2.
+template <class T>
+struct SplitLogarithm {
+  T n;
+  T rest;
+};
+
+/// For a positive, normal x.
+template <class T>
+TENON_INLINE SplitLogarithm<T> split_logarithm(T x) {
+  const T fraction = fraction_of(x);
+  const auto is_high = T(1.4142135623730951) < fraction;
+  return {exponent_of(x) + where(is_high, T(1), T(0)),
+          log1p_series<(FloatLayout<T>::is_single ? 9 : 21)>(fraction * where(is_high, T(0.5), T(1)) - T(1))};
+}
+
 template <class T>
 TENON_INLINE T log(T x) {
   using Layout = FloatLayout<T>;
   const auto is_subnormal = x < T(Layout::smallest_normal);
-  const T normal = absolute(x) * where(is_subnormal, T(0x1p64), T(1));
-  const T fraction = fraction_of(normal);
-  const auto is_high = T(1.4142135623730951) < fraction;
-  const T n = exponent_of(normal) + where(is_high, T(1), T(0)) - where(is_subnormal, T(64), T(0));
-  const T rest =
-      log1p_series<(Layout::is_single ? 9 : 21)>(fraction * where(is_high, T(0.5), T(1)) - T(1));
-  const T finite = mul_add(n, T(ln2_high<T>), mul_add(n, T(ln2_low<T>), rest));
+  const auto split = split_logarithm(absolute(x) * where(is_subnormal, T(0x1p64), T(1)));
+  const T n = split.n - where(is_subnormal, T(64), T(0));
+  const T finite = mul_add(n, T(ln2_high<T>), mul_add(n, T(ln2_low<T>), split.rest));
   return where(T(0) < x, where(x < T(Layout::infinity), finite, x),
                where(x == T(0), T(-Layout::infinity), T(Layout::not_a_number)));
 }
@@ -140,6 +152,10 @@ TENON_INLINE T erf(T x) {
     const T q = monic_polynomial(z, 26120.6133, 13085.7041, 2967.56812, 388.440979, 30.0924225);
     return with_sign_of(at_most(a * (T(0.0540794767) + r / q), T(1)), x);
   } else {
-    return each_lane([](auto lane) { return std::erf(lane); }, x);
+    const T a = at_most(absolute(x), T(6));
+    const T z = a * a;
+    const T near = polynomial(z, 0.12837916709551256, -0.37612638903183543, 0.11283791670945006, -0.02686617064323777, 0.0052239776071164225, -0.0008548325975389692, 0.00012055294904839707, -1.492473690741966e-05, 1.6447424703317362e-06, -1.6208483801871705e-07, 1.3720064546777686e-08, -7.795898827002142e-10);
+    const T far = polynomial((a - T(2.5)) / (a + T(2.5)), 0.2108063640611436, -0.37173673394897294, 0.2517131932174488, -0.12503305237891782, 0.03992253907546523, -0.003993701160123029, -0.0026423659518134547, 0.0008759152875774328, 0.0002283799633257643, -0.00012887483134837842, -3.4175718896856294e-05, 1.8596747731144528e-05, 7.499735050763299e-06, -2.2328516517555215e-06, -1.587633893127344e-06);
+    return with_sign_of(where(a < T(1), mul_add(a, near, a), mul_add(exp_flushed(-z), -far, T(1))), x);
   }
 }

@@ -128,6 +128,18 @@ TENON_IN_FLOAT(silu)
 TENON_IN_FLOAT(mish)
 TENON_IN_FLOAT(gelu)
 TENON_IN_FLOAT(gelu_tanh)
+TENON_IN_FLOAT(sin)
+TENON_IN_FLOAT(cos)
+TENON_IN_FLOAT(tan)
+TENON_IN_FLOAT(asin)
+TENON_IN_FLOAT(acos)
+TENON_IN_FLOAT(atan)
+TENON_IN_FLOAT(sinh)
+TENON_IN_FLOAT(cosh)
+TENON_IN_FLOAT(asinh)
+TENON_IN_FLOAT(acosh)
+TENON_IN_FLOAT(atanh)
 #undef TENON_IN_FLOAT
+TENON_INLINE HalfPair power(HalfPair x, HalfPair y) { return {power(x[0], y[0]), power(x[1], y[1])}; }
 
 }  // namespace tenon::math

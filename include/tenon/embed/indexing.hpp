@@ -1,4 +1,4 @@
-// Integers, indices and trees, for programs that hold every value in a floating-point type.
+// Integers and indices, for programs that hold every value in a floating-point type.
 #pragma once
 
 #include "dual.hpp"
@@ -110,66 +110,27 @@ TENON_CALLABLE Value find_extreme(const Value* x) {
   return position;
 }
 
-/// The positions that sort x. It is stable, and NaN is largest.
-template <int size, int step, int result_step, bool descending, class Value>
+/// The first `wanted` of the positions that sort x. It is stable, and NaN is largest.
+template <int size, int step, int result_step, bool descending, int wanted, class Value>
 TENON_CALLABLE void sort_positions(Guard<Value>& guard, Value* positions, const Value* x) {
   guard.whole(Value(size - 1));
-  for (int i = 0; i < size; ++i) positions[i * result_step] = Value(0);
+  for (int i = 0; i < wanted; ++i) positions[i * result_step] = Value(0);
   for (int lane = 0; lane < math::lane_count<Value>; ++lane) {
+    const auto precedes = [&](int i, int other) {
+      const auto a = number_in(x[(descending ? other : i) * step], lane);
+      const auto b = number_in(x[(descending ? i : other) * step], lane);
+      return a < b || (b != b && a == a);
+    };
+    int order[wanted + 1];
     for (int i = 0; i < size; ++i) {
-      int rank = 0;
-      for (int other = 0; other < size; ++other) {
-        const auto a = number_in(x[(descending ? i : other) * step], lane);
-        const auto b = number_in(x[(descending ? other : i) * step], lane);
-        const bool is_tie = a == b || (a != a && b != b);
-        rank += (is_tie ? other < i : a < b || b != b) ? 1 : 0;
-      }
-      math::copy_lane(positions[(rank < size ? rank : 0) * result_step], Value(i), lane);
+      int place = i < wanted ? i : wanted;
+      for (; place > 0 && precedes(i, order[place - 1]); --place) order[place] = order[place - 1];
+      order[place] = i;
     }
+    for (int i = 0; i < wanted; ++i) math::copy_lane(positions[i * result_step], Value(order[i]), lane);
   }
 }
 
 // NOLINTEND(misc-redundant-expression)
-
-/// Where each sample ends in one tree.
-template <class Value>
-struct Leaves {
-  int rows[math::lane_count<Value>];
-
-  /// The leaves' values in one column of a table.
-  template <class Parameter>
-  TENON_INLINE Value read(const Parameter* column, int step) const {
-    Value result(0);
-    for (int lane = 0; lane < math::lane_count<Value>; ++lane) {
-      math::copy_lane(result, Value(column[rows[lane] * step]), lane);
-    }
-    return result;
-  }
-};
-
-/// A node is {feature, next if x <= threshold, next if x > threshold, next if x is NaN}, and a leaf
-/// leads to itself. The samples of a pack descend side by side, which hides the loads' latency.
-template <int node_count, int depth, int features, int step, class Value, class Parameter>
-TENON_CALLABLE Leaves<Value> descend(const Value* x, Parameter root, const Parameter* nodes,
-                                     const Parameter* thresholds) {
-  const auto within = [](Parameter entry, unsigned size) {
-    const auto position = static_cast<unsigned>(static_cast<int>(entry));
-    return static_cast<int>(position < size ? position : 0);
-  };
-  Leaves<Value> leaves;
-  for (int& row : leaves.rows) row = within(root, node_count);
-  bool moves = true;
-  for (int level = 0; level < depth && moves; ++level) {
-    moves = false;
-    for (int lane = 0; lane < math::lane_count<Value>; ++lane) {
-      const int row = leaves.rows[lane];
-      const auto feature = number_in(x[within(nodes[4 * row], features) * step], lane);
-      const int branch = 3 - 2 * int{feature <= thresholds[row]} - int{feature > thresholds[row]};
-      leaves.rows[lane] = within(nodes[4 * row + branch], node_count);
-      moves |= leaves.rows[lane] != row;
-    }
-  }
-  return leaves;
-}
 
 }  // namespace tenon::embed

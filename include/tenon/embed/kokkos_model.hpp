@@ -90,8 +90,7 @@ class KokkosModel
     } else
 #endif
     {
-      using Value = std::conditional_t<is_host, typename Base::Pack, Scalar>;
-      launch<Value>(space, this->data(), inputs, outputs);
+      launch_samples(space, inputs, outputs);
     }
   }
   template <class Inputs, class Outputs>
@@ -184,6 +183,20 @@ class KokkosModel
     return copy;
   }
 
+  using Policy = Kokkos::RangePolicy<ExecutionSpace, Kokkos::IndexType<std::ptrdiff_t>>;
+
+  template <class Inputs, class Outputs>
+  void launch_samples(const ExecutionSpace& space, const Inputs& inputs, const Outputs& outputs) const {
+    if constexpr (is_host) {
+      const HostBatch<Program, Scalar, typename Inputs::non_const_value_type, typename Outputs::value_type>
+          batch{this->data(), inputs.data(), strides_of(inputs), outputs.data(), strides_of(outputs),
+                static_cast<std::ptrdiff_t>(inputs.extent(1))};
+      Kokkos::parallel_for(Program::name, Policy(space, 0, batch.part_count()), batch);
+    } else {
+      launch<Scalar>(space, this->data(), inputs, outputs);
+    }
+  }
+
   template <class Value, class Parameter, class Inputs, class Outputs>
   static void launch(const ExecutionSpace& space, const Parameter* parameters, const Inputs& inputs,
                      const Outputs& outputs) {
@@ -192,7 +205,6 @@ class KokkosModel
                 typename Outputs::value_type>
         batch{parameters,     inputs.data(),       strides_of(inputs),
               outputs.data(), strides_of(outputs), static_cast<std::ptrdiff_t>(samples)};
-    using Policy = Kokkos::RangePolicy<ExecutionSpace, Kokkos::IndexType<std::ptrdiff_t>>;
     Kokkos::parallel_for(Program::name, Policy(space, 0, batch.tile_count()), batch);
   }
 

@@ -64,6 +64,8 @@ template <class T> TENON_INLINE Real<T> round_up(T x) { return std::ceil(x); }
 template <class T> TENON_INLINE Real<T> round_even(T x) { return std::rint(x); }
 // clang-format on
 
+TENON_INLINE bool holds_everywhere(bool condition) { return condition; }
+
 /// a b + c, rounded once where the hardware can.
 template <class T>
 TENON_INLINE Real<T> mul_add(T a, T b, T c) {

@@ -7,5 +7,10 @@ namespace tenon::math {
 
 #include "elementary.inc"
 #include "formulas.inc"
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#include "c_library.inc"
+#else
+#include "transcendental.inc"
+#endif
 
 }  // namespace tenon::math

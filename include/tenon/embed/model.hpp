@@ -74,7 +74,9 @@ class Model : public ModelBase<Model<Program, Scalar>, Program, Scalar> {
 
   void infer_batch(const Scalar* inputs, Strides input_strides, Scalar* outputs,
                    Strides output_strides, std::ptrdiff_t samples) const {
-    run<Pack>("infer_batch", {data(), inputs, input_strides, outputs, output_strides, samples});
+    HostBatch<Program, Scalar, Scalar, Scalar> batch{data(), inputs, input_strides, outputs, output_strides, samples};
+    const std::vector<Scalar> copy = check_and_separate("infer_batch", batch);
+    batch.run(0, batch.part_count());
   }
 
   void infer_batch_half2(const Scalar* inputs, Scalar* outputs, std::ptrdiff_t samples) const {
@@ -84,18 +86,20 @@ class Model : public ModelBase<Model<Program, Scalar>, Program, Scalar> {
 
   void infer_batch_half2(const Scalar* inputs, Strides input_strides, Scalar* outputs,
                          Strides output_strides, std::ptrdiff_t samples) const {
-    run<HalfPair>("infer_batch_half2",
-                  {data(), inputs, input_strides, outputs, output_strides, samples});
+    Batch<Program, HalfPair, Scalar, Scalar, Scalar> batch{data(), inputs, input_strides, outputs, output_strides, samples};
+    const std::vector<Scalar> copy = check_and_separate("infer_batch_half2", batch);
+    for (std::ptrdiff_t tile = 0; tile < batch.tile_count(); ++tile) batch(tile);
   }
 
  private:
-  template <class Value>
-  void run(const char* function, Batch<Program, Value, Scalar, Scalar, Scalar> batch) const {
+  /// If the outputs overlap the inputs, this points the batch to the copy of them that it returns.
+  template <class AnyBatch>
+  std::vector<Scalar> check_and_separate(const char* function, AnyBatch& batch) const {
     require_weights(view(), function);
     check_batch<Program>(function, batch.inputs, batch.outputs, batch.samples);
     std::vector<Scalar> copy;
-    // A single tile needs no copy, since all its inputs are read before any output is written.
-    if (batch.tile_count() > 1 &&
+    // One sample needs no copy, since all its inputs are read before any output is written.
+    if (batch.samples > 1 &&
         overwrites_inputs<Program>(batch.inputs, batch.input_strides, batch.outputs,
                                    batch.output_strides, batch.samples)) {
       const auto [feature, sample] = batch.input_strides;
@@ -107,7 +111,7 @@ class Model : public ModelBase<Model<Program, Scalar>, Program, Scalar> {
       batch.inputs = copy.data();
       batch.input_strides = {1, Program::num_inputs};
     }
-    for (std::ptrdiff_t tile = 0; tile < batch.tile_count(); ++tile) batch(tile);
+    return copy;
   }
 
   std::vector<Scalar> parameters_;

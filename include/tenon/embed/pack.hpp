@@ -20,6 +20,13 @@ struct Pack {
   struct Mask {
     static constexpr int part_count = Pack::part_count;
     decltype(Part() < Part()) parts[part_count];
+
+    friend TENON_INLINE bool holds_everywhere(const Mask& condition) {
+      bool holds = true;
+      TENON_UNROLL
+      for (int i = 0; i < part_count; ++i) holds &= holds_everywhere(condition.parts[i]);
+      return holds;
+    }
   };
 
   Part parts[part_count];

@@ -29,6 +29,8 @@ struct Strided {
   std::int64_t sample_step;
   std::int64_t steps[rank];
 
+  TENON_DEVICE T* start_of(std::int64_t sample) const { return data + sample * sample_step; }
+
   TENON_DEVICE std::int64_t offset_of(int feature) const {
     const int all[] = {extents...};
     std::int64_t offset = 0;
@@ -64,9 +66,14 @@ struct Contiguous {
 
   T* data;
 
+  TENON_DEVICE T* start_of(std::int64_t sample) const { return data + sample * size; }
   TENON_DEVICE int offset_of(int feature) const { return feature; }
   TENON_DEVICE bool has_runs(int width) const { return size % width == 0; }
 };
+
+/// False for a batch in which finding a sample takes loads of its own.
+template <class Array>
+inline constexpr bool is_prefetched = true;
 
 /// Reads and writes the current samples of a Strided or a Contiguous batch.
 template <class Array>
@@ -123,7 +130,7 @@ class Port {
     TENON_UNROLL
     for (int row = 0; row < Warp::rows; ++row) starts[row] = start_of(samples_.first + 8 * row);
     return computed<size>([*this, &warp, starts](int index) {
-      if (index * group_size % line == 0) look_ahead<size>(first, index * group_size, warp.lane);
+      if (is_prefetched<Array> && index * group_size % line == 0) look_ahead<size>(first, index * group_size, warp.lane);
       typename Warp::Group group{};
       each_run<size, first, Warp::rows>(warp, index, [&](auto run, int slot, int row, int feature) {
         const bool is_padding = size % (group_size / 2) != 0 && feature >= size;
@@ -158,7 +165,7 @@ class Port {
   }
 
   TENON_DEVICE Element* start_of(std::int64_t sample) const {
-    return const_cast<Element*>(array_.data) + samples_.within(sample) * array_.sample_step;
+    return const_cast<Element*>(array_.start_of(samples_.within(sample)));
   }
 
   template <int width>

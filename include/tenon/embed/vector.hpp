@@ -42,6 +42,18 @@ struct Vector {
   typedef std::make_signed_t<Bits> RawMask __attribute__((vector_size(TENON_VECTOR_BYTES)));
   struct Mask {
     RawMask raw;
+
+    friend TENON_INLINE bool holds_everywhere(Mask condition) {
+#if defined(__AVX512F__)
+      return _mm512_testn_epi32_mask((__m512i)condition.raw, (__m512i)condition.raw) == 0;
+#elif defined(__AVX__)
+      return _mm256_movemask_ps((__m256)condition.raw) == 0xFF;
+#else
+      std::uint64_t halves[2];
+      memcpy(halves, &condition.raw, sizeof halves);
+      return (halves[0] & halves[1]) == ~std::uint64_t{0};
+#endif
+    }
   };
 
   Raw raw;

@@ -3,8 +3,7 @@
 
 #include <cstddef>
 
-#include "dense.hpp"
-#include "indexing.hpp"
+#include "program.hpp"
 #include "sarray.hpp"
 
 namespace tenon::embed {
@@ -15,9 +14,11 @@ inline constexpr int samples_in_budget = (256 << 10) / sizeof(Scalar) /
                                          (Program::num_inputs + 2 * Program::num_outputs +
                                           Program::workspace_size);
 
+template <class Scalar>
+inline constexpr int smallest_pack_size = math::vector_width<Scalar> > 1 ? math::vector_width<Scalar> : 4;
+
 /// The number of samples at which a pack is quickest on a host.
-template <class Program, class Scalar,
-          int width = (math::vector_width<Scalar> > 1 ? math::vector_width<Scalar> : 4)>
+template <class Program, class Scalar, int width = smallest_pack_size<Scalar>>
 inline constexpr int best_pack_size = samples_in_budget<Program, Scalar> >= 3 * width ? 3 * width
                                       : samples_in_budget<Program, Scalar> >= width   ? width
                                                                                       : 1;
@@ -63,9 +64,9 @@ class View {
       for (Value& output : outputs) output = Value(math::FloatLayout<Scalar>::not_a_number);
     } else if constexpr (Program::num_inputs == Program::num_outputs) {
       const auto copy = inputs;
-      Program::evaluate(parameters_, copy.data(), outputs.data());
+      evaluate<Program>(parameters_, copy.data(), outputs.data());
     } else {
-      Program::evaluate(parameters_, inputs.data(), outputs.data());
+      evaluate<Program>(parameters_, inputs.data(), outputs.data());
     }
   }
 

@@ -11,8 +11,7 @@ namespace {
 constexpr int64_t query_block = 4 * product_rows;
 
 /// $0 * $1 + $2
-ir::Expression scale_and_mask() {
-  constexpr ElementType type = ElementType::float32;
+ir::Expression scale_and_mask(ElementType type) {
   ir::Expression expression;
   const int scaled =
       expression.append({ir::Function::multiply,
@@ -22,9 +21,10 @@ ir::Expression scale_and_mask() {
   return expression;
 }
 
+template <class T>
 class AttentionKernel final : public plan::Kernel {
  public:
-  explicit AttentionKernel(const Isa& isa) : isa_(isa), logits_(scale_and_mask(), 3, isa.f32) {}
+  explicit AttentionKernel(const Isa& isa) : routines_(isa.dense<T>()), logits_(scale_and_mask(element_type_of<T>()), 3, routines_) {}
 
   std::string name() const override { return "attention"; }
   double operations(const Launch& launch) const override {
@@ -32,7 +32,6 @@ class AttentionKernel final : public plan::Kernel {
   }
 
   void run(const Launch& launch) const override {
-    const DenseRoutines<float>& routines = isa_.f32;
     const std::span<const TensorView> in = launch.operands;
     const TensorView& result = launch.results[0];
     const size_t last = result.rank() - 1;
@@ -46,10 +45,10 @@ class AttentionKernel final : public plan::Kernel {
     const int64_t share = block_size(
         queries, ceil_divide(queries, ceil_divide(launch.workers.count(), heads)), product_rows);
     const int64_t shares = ceil_divide(queries, share);
-    const int64_t key_size = packed_size(routines, depth, keys);
-    const int64_t value_size = packed_size(routines, keys, width);
-    const int64_t score_stride = round_up(keys, routines.lanes);
-    const PerWorker<float> memory(launch.scratch, launch.workers.count(),
+    const int64_t key_size = packed_size(routines_, depth, keys);
+    const int64_t value_size = packed_size(routines_, keys, width);
+    const int64_t score_stride = round_up(keys, routines_.lanes);
+    const PerWorker<T> memory(launch.scratch, launch.workers.count(),
                                   key_size + value_size + query_block * score_stride);
 
     const double cost =
@@ -57,36 +56,36 @@ class AttentionKernel final : public plan::Kernel {
     for_each_item(launch.workers, heads * shares, cost, [&](int64_t task, int worker) {
       const auto matrix = [&](const TensorView& tensor) {
         const Dims strides = broadcast_strides(tensor.shape, tensor.strides);
-        return Unpacked<float>{tensor.as<float>() + offset_at(stack, strides, task / shares),
+        return Unpacked<T>{tensor.as<T>() + offset_at(stack, strides, task / shares),
                                strides[last - 1], strides[last]};
       };
-      const Unpacked<float> q = matrix(in[0]);
-      const Unpacked<float> mask = matrix(in[4]);
-      const Rows<float> out{result.as<float>() + offset_at(stack, result.strides, task / shares),
+      const Unpacked<T> q = matrix(in[0]);
+      const Unpacked<T> mask = matrix(in[4]);
+      const Rows<T> out{result.as<T>() + offset_at(stack, result.strides, task / shares),
                             result.strides[last - 1]};
-      const Rows<const float> k = pack_panels(routines, matrix(in[1]), depth, keys, memory[worker]);
-      const Rows<const float> v =
-          pack_panels(routines, matrix(in[2]), keys, width, memory[worker] + key_size);
-      const Rows<float> scores{memory[worker] + key_size + value_size, score_stride};
+      const Rows<const T> k = pack_panels(routines_, matrix(in[1]), depth, keys, memory[worker]);
+      const Rows<const T> v =
+          pack_panels(routines_, matrix(in[2]), keys, width, memory[worker] + key_size);
+      const Rows<T> scores{memory[worker] + key_size + value_size, score_stride};
 
       const int64_t end = std::min(queries, (task % shares + 1) * share);
       for (int64_t row = task % shares * share; row < end; row += query_block) {
         check_for_stop();
         const int64_t rows = std::min(query_block, end - row);
-        multiply<float>(routines, {.rows = rows,
+        multiply<T>(routines_, {.rows = rows,
                                    .columns = score_stride,
                                    .depth = depth,
                                    .a = {q.data + row * q.depth_stride, q.depth_stride},
                                    .panels = k,
                                    .c = scores});
         const std::array<Matrix, 3> operands{
-            {{scores.data, ElementType::float32, score_stride, 1},
-             {in[3].data, ElementType::float32, 0, 0},
-             {const_cast<float*>(mask.data) + row * mask.depth_stride, ElementType::float32,
+            {{scores.data, element_type_of<T>(), score_stride, 1},
+             {in[3].data, element_type_of<T>(), 0, 0},
+             {const_cast<T*>(mask.data) + row * mask.depth_stride, element_type_of<T>(),
               mask.depth_stride, mask.column_stride}}};
         logits_.run(rows, keys, operands, operands[0]);
-        isa_.graph.softmax(scores, scores, rows, keys);
-        multiply<float>(routines, {.rows = rows,
+        routines_.softmax(scores, scores, rows, keys);
+        multiply<T>(routines_, {.rows = rows,
                                    .columns = width,
                                    .depth = keys,
                                    .a = scores,
@@ -97,15 +96,15 @@ class AttentionKernel final : public plan::Kernel {
   }
 
  private:
-  const Isa& isa_;
-  MapProgram<float> logits_;
+  const DenseRoutines<T>& routines_;
+  MapProgram<T> logits_;
 };
 
 }  // namespace
 
 std::optional<Choice> choose_attention(const Request& request) {
   if (!request.node.is<ir::Attention>()) return std::nullopt;
-  return Choice{std::make_unique<AttentionKernel>(request.isa), {Layout::unit}, Layout::unit};
+  return Choice{float_kernel<AttentionKernel>(request.type(), request.isa), {Layout::unit}, Layout::unit};
 }
 
 }  // namespace tenon::cpu

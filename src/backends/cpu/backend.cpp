@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "backends/cpu/fused/region.hpp"
 #include "backends/cpu/table.hpp"
 
 namespace tenon::cpu {
@@ -9,8 +10,8 @@ namespace {
 
 /// The composites that one of the kernels takes.
 bool keeps(const ir::Graph& graph, const ir::Node& node) {
-  if (node.type.element != ElementType::float32) return false;
   using namespace ir;
+  if (!is_float(node.type.element) && !node.is<Lookup>() && !node.is<Segments>()) return false;
   return match(
       node.primitive,
       [](const Pool& pool) { return !pool.windows.empty() && pool.windows.size() <= 2; },
@@ -21,7 +22,10 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
         const Node& weights = graph[node.operands[1]];
         return weights.is_constant() && product(weights.type.shape) != 0 && !conv.windows.empty();
       },
-      [](const AnyOf<Softmax, LayerNorm, Attention, Resample> auto&) { return true; },
+      [&](const Lookup&) { return graph[node.operands[1]].is_constant(); },
+      [&](const Recurrent&) { return graph[node.operands[2]].is_constant() && node.type.shape[2] != 0; },
+      [](const Region& region) { return has_region_kernel(region); },
+      [](const AnyOf<Softmax, LayerNorm, Attention, Resample, Segments> auto&) { return true; },
       [](const NoComposite auto&) { return true; });
 }
 

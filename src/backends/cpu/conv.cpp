@@ -14,6 +14,7 @@ constexpr int64_t fewest_channels_in_wide_rows = 96;
 constexpr int64_t wide_row = 32;
 
 /// Where the taps of each output pixel are in the image, for one launch.
+template <class T>
 class TapTable {
  public:
   TapTable(const Launch& launch, const std::vector<ir::Window>& windows, int64_t channels)
@@ -40,16 +41,16 @@ class TapTable {
   }
 
   /// Fills table[piece][i] for the pixels first + i, reading from channel `channel` on.
-  void fill(int64_t first, int64_t count, int64_t channel, Rows<const float*> table,
-            float* spare) const {
-    const float* zeros = spare;
-    spare = std::fill_n(spare, piece_depth(), 0.0F);
+  void fill(int64_t first, int64_t count, int64_t channel, Rows<const T*> table,
+            T* spare) const {
+    const T* zeros = spare;
+    spare = std::fill_n(spare, piece_depth(), T(0));
     const int64_t pieces = piece_count();
     for (int64_t done = 0; done < count;) {
       const int64_t x = (first + done) % outputs_.back();
       const int64_t run = std::min(count - done, outputs_.back() - x);
       for (int64_t piece = 0; piece < pieces;) {
-        const float* line = line_of((first + done) / outputs_.back(), piece / taps_.back());
+        const T* line = line_of((first + done) / outputs_.back(), piece / taps_.back());
         for (int64_t tap = 0; tap < taps_.back(); ++tap, ++piece) {
           if (line == nullptr) {
             std::fill_n(table[piece] + done, run, zeros);
@@ -64,8 +65,8 @@ class TapTable {
 
  private:
   /// The input row that an output row reads at a tap of the outer axes, or null in the padding.
-  const float* line_of(int64_t output_row, int64_t tap) const {
-    const float* line = image_.as<float>();
+  const T* line_of(int64_t output_row, int64_t tap) const {
+    const T* line = image_.as<T>();
     for (size_t axis = last_ - 1; axis > 0; --axis) {
       const ir::Window& window = windows_[axis - 1];
       const int64_t position = output_row % outputs_[axis] * window.stride +
@@ -78,8 +79,8 @@ class TapTable {
     return line + output_row * image_.strides[0];
   }
 
-  void fill_run(const float* line, int64_t x, int64_t run, int64_t tap, const float** entries,
-                const float* zeros, float*& spare) const {
+  void fill_run(const T* line, int64_t x, int64_t run, int64_t tap, const T** entries,
+                const T* zeros, T*& spare) const {
     const int64_t stride = windows_.back().stride;
     const int64_t width = image_.shape[last_];
     const int64_t pixel_stride = image_.strides[last_];
@@ -94,7 +95,7 @@ class TapTable {
       const int64_t end = std::min(position + merged_, width);
       entries[i] = begin < end ? spare : zeros;
       if (begin >= end) continue;
-      std::fill_n(spare, piece_depth(), 0.0F);
+      std::fill_n(spare, piece_depth(), T(0));
       copy_few(line + begin * channels_, spare + (begin - position) * channels_,
                (end - begin) * channels_);
       spare += piece_depth();
@@ -111,10 +112,11 @@ class TapTable {
   int64_t merged_ = 1;
 };
 
+template <class T>
 class ConvKernel final : public plan::Kernel {
  public:
   ConvKernel(const Request& request, bool is_pointwise)
-      : routines_(request.isa.f32),
+      : routines_(request.isa.dense<T>()),
         windows_(request.node.as<ir::Conv>()->windows),
         is_pointwise_(is_pointwise),
         shape_(ir::evaluate(request.operand(1).type.shape)),
@@ -134,31 +136,31 @@ class ConvKernel final : public plan::Kernel {
     const int64_t filters = shape_.back();
     const int64_t pixels = result.size() / result.shape.back();
     const Blocking blocking(
-        {shape_[0], pixels, filters, depth_, routines_.panel_width, sizeof(float)}, launch.workers);
-    const Epilogue<float>::Bound epilogue(epilogue_, launch);
+        {shape_[0], pixels, filters, depth_, routines_.panel_width, sizeof(T)}, launch.workers);
+    const typename Epilogue<T>::Bound epilogue(epilogue_, launch);
 
-    const TapTable taps(launch, windows_, channels);
+    const TapTable<T> taps(launch, windows_, channels);
     const int64_t entries = is_pointwise_ ? 0 : taps.piece_count() * blocking.height();
-    const PerWorker<const float*> tables(launch.scratch, launch.workers.count(),
+    const PerWorker<const T*> tables(launch.scratch, launch.workers.count(),
                                          entries + taps.spare_size(blocking.height()));
 
     blocking.for_each(launch.workers, [&](const Blocking::Block& block, int worker) {
       const int64_t filter = block.matrix * filters + block.column;
-      ProductCall<float> call{.rows = block.rows, .columns = block.columns, .depth = depth_};
+      ProductCall<T> call{.rows = block.rows, .columns = block.columns, .depth = depth_};
       if (is_pointwise_) {
-        call.a = rows_of<float>(launch.operands[0]).from(block.row, block.matrix * channels);
+        call.a = rows_of<T>(launch.operands[0]).from(block.row, block.matrix * channels);
       } else {
-        const Rows<const float*> table{tables[worker], blocking.height()};
+        const Rows<const T*> table{tables[worker], blocking.height()};
         taps.fill(block.row, block.rows, block.matrix * channels, table,
-                  reinterpret_cast<float*>(table.data + entries));
+                  reinterpret_cast<T*>(table.data + entries));
         call.pieces = table;
         call.piece_count = static_cast<int>(taps.piece_count());
         call.depth = taps.piece_depth();
       }
       call.panels =
-          panels_of<float>(*weights_, block.matrix).from(block.column / routines_.panel_width, 0);
-      call.bias = {launch.operands[2].as<float>() + filter, 0};
-      call.c = rows_of<float>(result).from(block.row, filter);
+          panels_of<T>(*weights_, block.matrix).from(block.column / routines_.panel_width, 0);
+      call.bias = {launch.operands[2].as<T>() + filter, 0};
+      call.c = rows_of<T>(result).from(block.row, filter);
       call.finish = epilogue.finish(block.row, filter);
       multiply(routines_, call);
       epilogue.complete(block.row, filter, block.rows, block.columns);
@@ -166,12 +168,12 @@ class ConvKernel final : public plan::Kernel {
   }
 
  private:
-  const DenseRoutines<float>& routines_;
+  const DenseRoutines<T>& routines_;
   std::vector<ir::Window> windows_;
   bool is_pointwise_;
   Dims shape_;  // Of the weights.
   int64_t depth_;
-  Epilogue<float> epilogue_;
+  Epilogue<T> epilogue_;
   prepare::Object weights_;
 };
 
@@ -186,7 +188,7 @@ std::optional<Choice> choose_conv(const Request& request) {
     is_pointwise = is_pointwise && window.taps == 1 && window.stride == 1 && window.padding == 0 &&
                    request.operand(0).type.shape[i + 1] == request.node.type.shape[i + 1];
   }
-  return Choice{std::make_unique<ConvKernel>(request, is_pointwise),
+  return Choice{float_kernel<ConvKernel>(request.type(), request, is_pointwise),
                 with_epilogue_layouts(
                     {is_pointwise ? Layout::rows : Layout::unit, Layout::absorbed, Layout::unit},
                     request.node),

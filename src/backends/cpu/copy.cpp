@@ -11,14 +11,22 @@ constexpr int64_t block_elements = 3072;
 
 class CopyKernel final : public plan::Kernel {
  public:
-  explicit CopyKernel(const Isa& isa) : routines_(isa.f32) {}
+  explicit CopyKernel(const Isa& isa) : isa_(isa) {}
 
   std::string name() const override { return "copy"; }
 
   void run(const Launch& launch) const override {
     const TensorView& source = launch.operands[0];
     const TensorView& target = launch.results[0];
-    if (byte_width(target.type) != sizeof(float)) return copy_elements(source, target);
+    if (byte_width(target.type) == sizeof(float)) return copy<float>(source, target, launch.workers);
+    if (byte_width(target.type) == sizeof(double)) return copy<double>(source, target, launch.workers);
+    copy_elements(source, target);
+  }
+
+ private:
+  /// Any elements as wide as T are moved as T, and never computed with.
+  template <class T>
+  void copy(const TensorView& source, const TensorView& target, Workers& workers) const {
     Dims shape = target.shape;
     std::array strides{target.strides, source.strides};
     simplify_loops(shape, strides, 2);
@@ -43,15 +51,15 @@ class CopyKernel final : public plan::Kernel {
     shape[inner] = ceil_divide(columns, width);
 
     for_each_item(
-        launch.workers, element_count(shape), static_cast<double>(width * height) / 2,
+        workers, element_count(shape), static_cast<double>(width * height) / 2,
         [&](int64_t block, int /*worker*/) {
           const int64_t column = block % shape[inner] * width;
           const int64_t row = block / shape[inner] % shape[outer] * height;
           const auto side = [&](const TensorView& tensor, const Dims& own) {
             const int64_t corner =
                 offset_at(shape, own, block - block % (shape[inner] * shape[outer]));
-            return Side{
-                {tensor.as<float>() + corner + row * own[outer] + column * own[inner], own[outer]},
+            return Side<T>{
+                {tensor.as<T>() + corner + row * own[outer] + column * own[inner], own[outer]},
                 own[inner]};
           };
           copy_block(side(source, from), side(target, to), std::min(height, rows - row),
@@ -59,19 +67,19 @@ class CopyKernel final : public plan::Kernel {
         });
   }
 
- private:
-  /// Any four-byte elements, moved as floats and never computed with.
+  template <class T>
   struct Side {
-    Rows<float> rows;
+    Rows<T> rows;
     int64_t step;
   };
 
-  void copy_block(Side from, Side to, int64_t rows, int64_t columns) const {
+  template <class T>
+  void copy_block(Side<T> from, Side<T> to, int64_t rows, int64_t columns) const {
     if (from.step == 1 && to.step == 1) {
       for (int64_t i = 0; i < rows; ++i)
-        std::memcpy(to.rows[i], from.rows[i], columns * sizeof(float));
+        std::memcpy(to.rows[i], from.rows[i], columns * sizeof(T));
     } else if (from.rows.stride == 1 && to.step == 1) {
-      routines_.transpose({from.rows.data, from.step}, to.rows, columns, rows);
+      isa_.dense<T>().transpose({from.rows.data, from.step}, to.rows, columns, rows);
     } else {
       if (rows > columns) {
         std::swap(from.rows.stride, from.step);
@@ -79,16 +87,16 @@ class CopyKernel final : public plan::Kernel {
         std::swap(rows, columns);
       }
       for (int64_t i = 0; i < rows; ++i) {
-        const float* in = from.rows[i];
-        float* out = to.rows[i];
+        const T* in = from.rows[i];
+        T* out = to.rows[i];
 #pragma GCC unroll 4
         for (int64_t j = 0; j < columns; ++j)
-          std::memcpy(out + j * to.step, in + j * from.step, sizeof(float));
+          std::memcpy(out + j * to.step, in + j * from.step, sizeof(T));
       }
     }
   }
 
-  const DenseRoutines<float>& routines_;
+  const Isa& isa_;
 };
 
 }  // namespace

@@ -19,6 +19,7 @@ void narrow(std::span<const TensorView> values, const TensorView& packed) {
                  packed.as<std::int32_t>(), [](int64_t x) { return static_cast<std::int32_t>(x); });
 }
 
+template <class T>
 class ForestKernel final : public plan::Kernel {
  public:
   explicit ForestKernel(const Request& request)
@@ -50,15 +51,15 @@ class ForestKernel final : public plan::Kernel {
  private:
   /// Each sample's leaves are combined in the order of the trees, however the walks are grouped.
   void score(const Launch& launch, int64_t first, int64_t last) const {
-    const Rows<const float> x = rows_of<float>(launch.operands[0]);
+    const Rows<const T> x = rows_of<T>(launch.operands[0]);
     const auto* roots = launch.operands[1].as<int64_t>();
-    const auto* thresholds = launch.operands[3].as<float>();
+    const auto* thresholds = launch.operands[3].as<T>();
     const int64_t trees = launch.operands[1].size();
     const int64_t targets = launch.results[0].shape[1];
-    const Rows<const float> leaves{launch.operands[4].as<float>(), targets};
-    const Rows<float> scores = rows_of<float>(launch.results[0]);
+    const Rows<const T> leaves{launch.operands[4].as<T>(), targets};
+    const Rows<T> scores = rows_of<T>(launch.results[0]);
     const auto start =
-        static_cast<float>(identity_of(forest_.combine, ElementType::float32).real());
+        static_cast<T>(identity_of(forest_.combine, element_type_of<T>()).real());
     for (int64_t sample = first; sample < last; ++sample)
       std::fill_n(scores[sample], targets, start);
 
@@ -82,8 +83,8 @@ class ForestKernel final : public plan::Kernel {
 
   /// The leaves that walk i reaches from `root_of(i)`, with the features in row i.
   template <class RootOf>
-  Walks descend(Rows<const float> features, const float* thresholds, RootOf root_of) const {
-    const Rows<const std::int32_t> table{nodes_->view().as<std::int32_t>(), 4};
+  Walks descend(Rows<const T> features, const T* thresholds, RootOf root_of) const {
+    const Rows<const std::int32_t> table{nodes_->view().template as<std::int32_t>(), 4};
     Walks nodes;
 #pragma GCC unroll 8
     for (int i = 0; i < walks; ++i) nodes[i] = root_of(i);
@@ -93,8 +94,8 @@ class ForestKernel final : public plan::Kernel {
 #pragma GCC unroll 8
       for (int i = 0; i < walks; ++i) {
         const std::int32_t* node = table[nodes[i]];
-        const float value = features[i][node[0]];
-        const float threshold = thresholds[nodes[i]];
+        const T value = features[i][node[0]];
+        const T threshold = thresholds[nodes[i]];
         int64_t next = node[1 + static_cast<int>(value > threshold)];
         if (std::isunordered(value, threshold)) [[unlikely]]
           next = node[3];
@@ -104,7 +105,7 @@ class ForestKernel final : public plan::Kernel {
     return nodes;
   }
 
-  void combine(float* totals, const float* leaf, int64_t count) const {
+  void combine(T* totals, const T* leaf, int64_t count) const {
     if (count == 1 && forest_.combine == ir::Reduction::sum) [[likely]] {
       *totals += *leaf;
       return;
@@ -130,7 +131,7 @@ class ForestKernel final : public plan::Kernel {
 std::optional<Choice> choose_forest(const Request& request) {
   if (!request.node.is<ir::Forest>()) return std::nullopt;
   return Choice{
-      std::make_unique<ForestKernel>(request),
+      float_kernel<ForestKernel>(request.type(), request),
       {Layout::rows, Layout::contiguous, Layout::absorbed, Layout::contiguous, Layout::contiguous},
       Layout::rows};
 }

@@ -1,4 +1,4 @@
-// Indexing along an axis: gathers, scatters, and the weighted sums of a resize.
+// Indexing along an axis: gathers, and the weighted sums of a resize.
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/work.hpp"
 #include "ir/interpreter.hpp"
@@ -105,43 +105,10 @@ class GatherKernel final : public plan::Kernel {
   std::optional<prepare::Table> table_;
 };
 
-/// Replaces or adds float32 elements, on one thread: indices may repeat, and their order counts.
-class ScatterKernel final : public plan::Kernel {
- public:
-  explicit ScatterKernel(const ir::Scatter& scatter)
-      : axis_(scatter.axis), adds_(scatter.combine.has_value()) {}
-
-  std::string name() const override { return "scatter"; }
-
-  void run(const Launch& launch) const override {
-    const TensorView& indices = launch.operands[1];
-    const TensorView& updates = launch.operands[2];
-    const TensorView& result = launch.results[0];
-    copy_elements(launch.operands[0], result);
-    Dims unmoved = result.strides;
-    const int64_t pick_stride = std::exchange(unmoved[axis_], 0);
-    const size_t last = indices.rank() - 1;
-    for_each_index<3>(
-        axes_of(indices.shape, 0, last), {&unmoved, &indices.strides, &updates.strides},
-        [&](const auto& at) {
-          for (int64_t i = 0; i < indices.shape[last]; ++i) {
-            const int64_t index = ir::checked_index(
-                indices.as<int64_t>()[at[1] + i * indices.strides[last]], result.shape[axis_]);
-            const float update = updates.as<float>()[at[2] + i * updates.strides[last]];
-            float& element = result.as<float>()[at[0] + i * unmoved[last] + index * pick_stride];
-            element = adds_ ? element + update : update;
-          }
-        });
-  }
-
- private:
-  int axis_;
-  bool adds_;
-};
-
+template <class T>
 class ResampleKernel final : public plan::Kernel {
  public:
-  ResampleKernel(const Isa& isa, int axis) : routines_(isa.graph), axis_(axis) {}
+  ResampleKernel(const Isa& isa, int axis) : routines_(isa.dense<T>()), axis_(axis) {}
 
   std::string name() const override { return "resample"; }
   double operations(const Launch& launch) const override {
@@ -151,7 +118,7 @@ class ResampleKernel final : public plan::Kernel {
   void run(const Launch& launch) const override {
     const TensorView& data = launch.operands[0];
     const auto* positions = launch.operands[1].as<int64_t>();
-    const auto* weights = launch.operands[2].as<float>();
+    const auto* weights = launch.operands[2].as<T>();
     const int64_t taps = launch.operands[1].shape[1];
     const PickLoops loops(launch.results[0],
                           ir::Picking(ir::Gather{axis_}).strides(data.strides, {taps}));
@@ -161,7 +128,7 @@ class ResampleKernel final : public plan::Kernel {
         fail_input("it samples outside its input, at {}", positions[i]);
     }
     loops.for_each_line(launch.workers, [&](const auto& at) {
-      const Line<float> line = loops.line<float>(at, launch.results[0], data);
+      const Line<T> line = loops.line<T>(at, launch.results[0], data);
       if (loops.has_runs() && taps > 0 && line.length >= shortest_run) {
         bool has_terms = false;
         for (int64_t tap = at[2]; tap < at[2] + taps; ++tap) {
@@ -183,20 +150,31 @@ class ResampleKernel final : public plan::Kernel {
   static constexpr int64_t shortest_run = 8;
 
   template <class Count>
-  static void blend_singly(Line<float> line, const int64_t* positions, const float* weights,
+  static void blend_singly(Line<T> line, const int64_t* positions, const T* weights,
                            int64_t pick_stride, Count taps) {
     for (int64_t i = 0; i < line.length;
          ++i, positions += line.pick_step, weights += line.pick_step) {
-      float sum = 0;
+      T sum = 0;
       for (int64_t tap = 0; tap < taps; ++tap)
         sum += weights[tap] == 0 ? 0 : weights[tap] * line.from[i][positions[tap] * pick_stride];
       *line.to[i] = sum;
     }
   }
 
-  const GraphRoutines& routines_;
+  const DenseRoutines<T>& routines_;
   int axis_;
 };
+
+std::unique_ptr<plan::Kernel> gather_of(const ir::Node& node, const std::optional<prepare::Table>& table) {
+  const auto with = [&]<class Word>(Word) -> std::unique_ptr<plan::Kernel> {
+    return std::make_unique<GatherKernel<Word>>(ir::as_picking(node.primitive).value(), table);
+  };
+  const size_t width = byte_width(node.type.element);
+  return width == 1   ? with(std::uint8_t{})
+         : width == 2 ? with(std::uint16_t{})
+         : width == 4 ? with(std::uint32_t{})
+                      : with(std::uint64_t{});
+}
 
 }  // namespace
 
@@ -206,30 +184,15 @@ std::optional<Choice> choose_gather(const Request& request) {
   const auto table = !picking->is_elementwise && picking->axis == 0
                          ? request.store.declare_table(request.graph, request.node.operands[0])
                          : std::nullopt;
-  const auto with = [&]<class Word>(Word) {
-    return Choice{std::make_unique<GatherKernel<Word>>(*picking, table),
-                  {table ? Layout::absorbed : Layout::any}};
-  };
-  const size_t width = byte_width(request.node.type.element);
-  return width == 1   ? with(std::uint8_t{})
-         : width == 2 ? with(std::uint16_t{})
-         : width == 4 ? with(std::uint32_t{})
-                      : with(std::uint64_t{});
+  return Choice{gather_of(request.node, table), {table ? Layout::absorbed : Layout::any}};
 }
 
-std::optional<Choice> choose_scatter(const Request& request) {
-  const auto* scatter = request.node.as<ir::Scatter>();
-  if (scatter == nullptr || !request.is_float32() ||
-      scatter->combine.value_or(ir::Reduction::sum) != ir::Reduction::sum) {
-    return std::nullopt;
-  }
-  return Choice{std::make_unique<ScatterKernel>(*scatter)};
-}
+std::unique_ptr<plan::Kernel> make_gather(const ir::Node& node) { return gather_of(node, std::nullopt); }
 
 std::optional<Choice> choose_resample(const Request& request) {
   const auto* resample = request.node.as<ir::Resample>();
   if (resample == nullptr) return std::nullopt;
-  return Choice{std::make_unique<ResampleKernel>(request.isa, resample->axis),
+  return Choice{float_kernel<ResampleKernel>(request.type(), request.isa, resample->axis),
                 {Layout::any, Layout::contiguous, Layout::contiguous}};
 }
 

@@ -1,4 +1,4 @@
-// The interpreter as a kernel, for the types and the primitives that have no tuned one.
+// The interpreter as a kernel, for the small tensors of sizes that a plan computes.
 #include "backends/cpu/kernels.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/printer.hpp"

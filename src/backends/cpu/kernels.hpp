@@ -2,6 +2,7 @@
 // handle the node; table.cpp lists them, and `choose_generic` takes what is left.
 #pragma once
 
+#include "backends/cpu/numbers.hpp"
 #include "backends/cpu/simd/routines.hpp"
 #include "plan/backend.hpp"
 
@@ -20,7 +21,7 @@ struct Request {
   bool allows_winograd;
 
   const ir::Node& operand(size_t position) const { return graph[node.operands[position]]; }
-  bool is_float32() const { return node.type.element == ElementType::float32; }
+  ElementType type() const { return node.type.element; }
 
   /// A constant operand, packed for this instruction set.
   prepare::Object packed(size_t position, prepare::Packing packing) const {
@@ -42,9 +43,19 @@ std::optional<Choice> choose_gather(const Request& request);
 std::optional<Choice> choose_scatter(const Request& request);
 std::optional<Choice> choose_resample(const Request& request);
 std::optional<Choice> choose_forest(const Request& request);
+std::optional<Choice> choose_integer_matmul(const Request& request);
+std::optional<Choice> choose_scan(const Request& request);
+std::optional<Choice> choose_iota(const Request& request);
+std::optional<Choice> choose_lookup(const Request& request);
+std::optional<Choice> choose_recurrent(const Request& request);
+std::optional<Choice> choose_segments(const Request& request);
+std::optional<Choice> choose_region(const Request& request);
 std::optional<Choice> choose_generic(const Request& request);
 
 std::unique_ptr<plan::Kernel> make_copy(const Isa& isa);
+/// It computes as the interpreter does: in 64 bits, and rounds or wraps after each function.
+std::unique_ptr<plan::Kernel> make_wide_map(const Isa& isa, const ir::Expression& expression);
+std::unique_ptr<plan::Kernel> make_gather(const ir::Node& node);
 
 template <class T>
 Rows<T> rows_of(const TensorView& tensor) {

@@ -1,6 +1,7 @@
 // Elementwise work that is not part of a product's epilogue.
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/map_program.hpp"
+#include "backends/cpu/wide_program.hpp"
 #include "backends/cpu/work.hpp"
 #include "tensor/strided.hpp"
 
@@ -12,11 +13,11 @@ using ir::Expression;
 // The elements of one call of the program: enough to hide its set-up, and few enough to share out.
 constexpr int64_t elements_a_call = 12 * 1024;
 
-template <class T>
+template <class Program>
 class MapKernel final : public plan::Kernel {
  public:
-  MapKernel(const Expression& expression, size_t operand_count, const Isa& isa)
-      : expression_(expression), program_(expression, operand_count, isa.dense<T>()) {}
+  MapKernel(const Expression& expression, Program program)
+      : expression_(expression), program_(std::move(program)) {}
 
   std::string name() const override { return "map"; }
   std::string settings() const override { return to_string(expression_); }
@@ -62,20 +63,28 @@ class MapKernel final : public plan::Kernel {
 
  private:
   Expression expression_;
-  MapProgram<T> program_;
+  Program program_;
 };
+
+template <class T>
+std::unique_ptr<plan::Kernel> map_in_lanes(const Request& request, const Expression& expression) {
+  return std::make_unique<MapKernel<MapProgram<T>>>(
+      expression, MapProgram<T>(expression, request.node.operands.size(), request.isa.dense<T>()));
+}
 
 }  // namespace
 
+std::unique_ptr<plan::Kernel> make_wide_map(const Isa& isa, const Expression& expression) {
+  return std::make_unique<MapKernel<WideProgram>>(expression, WideProgram(expression, isa));
+}
+
 std::optional<Choice> choose_map(const Request& request) {
   const auto* map = request.node.as<ir::Map>();
-  const auto lane = map != nullptr ? lane_type(map->expression) : std::nullopt;
-  const size_t count = request.node.operands.size();
-  if (lane == ElementType::float32)
-    return Choice{std::make_unique<MapKernel<float>>(map->expression, count, request.isa)};
-  if (lane == ElementType::float64)
-    return Choice{std::make_unique<MapKernel<double>>(map->expression, count, request.isa)};
-  return std::nullopt;
+  if (map == nullptr) return std::nullopt;
+  const auto lane = lane_type(map->expression);
+  return Choice{!lane                          ? make_wide_map(request.isa, map->expression)
+                : lane == ElementType::float32 ? map_in_lanes<float>(request, map->expression)
+                                               : map_in_lanes<double>(request, map->expression)};
 }
 
 }  // namespace tenon::cpu

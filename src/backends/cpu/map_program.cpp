@@ -1,5 +1,7 @@
 #include "backends/cpu/map_program.hpp"
 
+#include "base/vector_loop.hpp"
+
 namespace tenon::cpu {
 namespace {
 
@@ -17,9 +19,23 @@ bool holds(const Matrix& matrix) {
   return matrix.type == element_type_of<T>();
 }
 
-/// Converts a line of elements, through the interpreter's wide scalars.
+/// Converts a line of elements to or from T. Masks have loops of their own.
+template <class T>
 void convert_line(const Matrix& from, int64_t from_offset, const Matrix& to, int64_t to_offset,
                   int64_t count) {
+  const bool is_dense = from.column_stride == 1 && to.column_stride == 1;
+  if (is_dense && from.type == ElementType::boolean) {
+    return vector_loop(count, [mask = static_cast<const std::uint8_t*>(from.data) + from_offset,
+                               numbers = static_cast<T*>(to.data) + to_offset](int64_t i) {
+      numbers[i] = static_cast<T>(mask[i] != 0 ? 1 : 0);
+    });
+  }
+  if (is_dense && to.type == ElementType::boolean) {
+    return vector_loop(count, [numbers = static_cast<const T*>(from.data) + from_offset,
+                               mask = static_cast<std::uint8_t*>(to.data) + to_offset](int64_t i) {
+      mask[i] = numbers[i] != 0 ? 1 : 0;
+    });
+  }
   constexpr int64_t chunk = 64;
   std::array<Scalar, chunk> values;
   for (int64_t i = 0; i < count; i += chunk) {
@@ -48,7 +64,7 @@ void copy_matrix(const DenseRoutines<T>& routines, const Matrix& from, const Mat
                  int64_t rows, int64_t columns) {
   if (!holds<T>(from) || !holds<T>(to)) {
     for (int64_t i = 0; i < rows; ++i)
-      convert_line(from, i * from.row_stride, to, i * to.row_stride, columns);
+      convert_line<T>(from, i * from.row_stride, to, i * to.row_stride, columns);
     return;
   }
   const Rows<const T> source{static_cast<const T*>(from.data), from.row_stride};

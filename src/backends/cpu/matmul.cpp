@@ -92,24 +92,15 @@ class MatMulKernel final : public plan::Kernel {
 }  // namespace
 
 std::optional<Choice> choose_matmul(const Request& request) {
-  const ElementType type = request.node.type.element;
-  if (!request.node.is<ir::MatMul>() ||
-      (type != ElementType::float32 && type != ElementType::float64))
-    return std::nullopt;
+  if (!request.node.is<ir::MatMul>() || !is_float(request.type())) return std::nullopt;
   const ir::Node& b = request.operand(1);
   const bool packs_ahead =
       b.is_constant() && product(std::span(b.type.shape).first(b.type.shape.size() - 2)) == 1;
-  Choice choice{
-      nullptr,
+  return Choice{
+      float_kernel<MatMulKernel>(request.type(), request, packs_ahead),
       with_epilogue_layouts(
           {Layout::unit, packs_ahead ? Layout::absorbed : Layout::any, Layout::unit}, request.node),
       Layout::rows};
-  if (type == ElementType::float32) {
-    choice.kernel = std::make_unique<MatMulKernel<float>>(request, packs_ahead);
-  } else {
-    choice.kernel = std::make_unique<MatMulKernel<double>>(request, packs_ahead);
-  }
-  return choice;
 }
 
 }  // namespace tenon::cpu

@@ -20,7 +20,8 @@ bool is_long(const std::vector<ir::Window>& windows) {
 }
 
 /// Narrows a call for one output to the taps that fall on the image.
-void skip_padding(SlideCall& call) {
+template <class T>
+void skip_padding(SlideCall<T>& call) {
   const auto taps_before = [&](int64_t position) {
     const int64_t distance = std::max<int64_t>(position + call.padding, 0);
     return std::min(ceil_divide(distance, call.dilation), call.taps);
@@ -31,7 +32,8 @@ void skip_padding(SlideCall& call) {
 }
 
 /// Sums one output's window: each of its rows into `row_sums`, and then the row sums.
-void sum_by_rows(const DenseRoutines<float>& routines, const SlideCall& call, float* row_sums) {
+template <class T>
+void sum_by_rows(const DenseRoutines<T>& routines, const SlideCall<T>& call, T* row_sums) {
   const int64_t rows = call.taps > 0 ? std::max<int64_t>(call.image_rows, 0) : 0;
   for (int64_t row = 0; row < rows; ++row) {
     routines.fold(
@@ -43,28 +45,29 @@ void sum_by_rows(const DenseRoutines<float>& routines, const SlideCall& call, fl
                 call.channels);
 }
 
+template <class T>
 class SlideKernel final : public plan::Kernel {
  public:
-  using Routine = void (*)(const SlideCall&);
+  using Routine = void (*)(const SlideCall<T>&);
 
-  SlideKernel(const Request& request, const char* name, Routine routine,
-              const std::vector<ir::Window>& windows)
-      : routines_(request.isa.f32),
-        name_(name),
-        routine_(routine),
+  SlideKernel(const Request& request, const std::vector<ir::Window>& windows)
+      : routines_(request.isa.dense<T>()),
+        routine_(request.node.is<ir::Conv>()                                ? routines_.depthwise
+                 : request.node.as<ir::Pool>()->kind == ir::Reduction::sum ? routines_.sum_pool
+                                                                           : routines_.maximum_pool),
         down_(windows.size() == 2 ? windows[0] : ir::Window{}),
         along_(windows.back()),
-        sums_by_rows_(routine == request.isa.graph.sum_pool && is_long(windows)) {
+        sums_by_rows_(routine_ == routines_.sum_pool && is_long(windows)) {
     if (!request.node.is<ir::Conv>()) return;
-    epilogue_.emplace(request, request.isa.f32);
+    epilogue_.emplace(request, request.isa.dense<T>());
     const auto transpose = [](std::span<const TensorView> values, const TensorView& packed) {
-      copy_elements({values[0].as<float>(), packed.shape, {1, packed.shape[0]}}, packed);
+      copy_elements({values[0].as<T>(), packed.shape, {1, packed.shape[0]}}, packed);
     };
     const Dims shape{down_.taps * along_.taps, request.operand(1).type.shape[0].constant_term()};
-    weights_ = request.packed(1, {"taps by channels", ElementType::float32, shape, transpose});
+    weights_ = request.packed(1, {"taps by channels", element_type_of<T>(), shape, transpose});
   }
 
-  std::string name() const override { return name_; }
+  std::string name() const override { return weights_ ? "depthwise" : "pool"; }
   std::string settings() const override { return epilogue_ ? epilogue_->text() : ""; }
   double operations(const Launch& launch) const override {
     return (weights_ ? 2.0 : 1.0) *
@@ -79,7 +82,7 @@ class SlideKernel final : public plan::Kernel {
     const int64_t height = is_flat ? 1 : image.shape[1];
     const int64_t output_height = is_flat ? 1 : result.shape[1];
     const int64_t top = down_.padding.evaluate(launch.symbols);
-    const SlideCall common{.width = image.shape[x],
+    const SlideCall<T> common{.width = image.shape[x],
                            .pixel_stride = image.strides[x],
                            .channels = image.shape.back(),
                            .taps = along_.taps,
@@ -87,7 +90,7 @@ class SlideKernel final : public plan::Kernel {
                            .dilation = along_.dilation,
                            .padding = along_.padding.evaluate(launch.symbols),
                            .outputs = result.shape[x]};
-    std::optional<Epilogue<float>::Bound> epilogue;
+    std::optional<typename Epilogue<T>::Bound> epilogue;
     if (epilogue_) epilogue.emplace(*epilogue_, launch);
 
     const double pixel_cost = static_cast<double>(common.channels) *
@@ -99,7 +102,7 @@ class SlideKernel final : public plan::Kernel {
     const int64_t piece = std::min(
         common.outputs, takes_one_output ? 1 : 8 + static_cast<int64_t>(longest_task / pixel_cost));
     const int64_t pieces = ceil_divide(common.outputs, piece);
-    const PerWorker<float> row_sums(launch.scratch, launch.workers.count(),
+    const PerWorker<T> row_sums(launch.scratch, launch.workers.count(),
                                     sums_by_rows_ ? height * common.channels : 0);
     for_each_item(
         launch.workers, result.shape[0] * output_height * pieces,
@@ -111,19 +114,19 @@ class SlideKernel final : public plan::Kernel {
           const int64_t first_tap = y < 0 ? ceil_divide(-y, down_.dilation) : 0;
           const int64_t last_tap =
               y < height ? std::min(down_.taps, ceil_divide(height - y, down_.dilation)) : 0;
-          SlideCall call = common;
-          call.image = {image.as<float>() + row / output_height * image.strides[0] +
+          SlideCall<T> call = common;
+          call.image = {image.as<T>() + row / output_height * image.strides[0] +
                             (y + first_tap * down_.dilation) * image.strides[1],
                         down_.dilation * image.strides[1]};
           call.image_rows = last_tap - first_tap;
           call.padding -= left * call.stride;
           call.outputs = std::min(piece, common.outputs - left);
           if (takes_one_output) skip_padding(call);
-          call.target = rows_of<float>(result).from(pixel, 0);
+          call.target = rows_of<T>(result).from(pixel, 0);
           if (sums_by_rows_) return sum_by_rows(routines_, call, row_sums[worker]);
           if (!epilogue) return routine_(call);
-          call.weights = weights_->view().as<float>() + first_tap * call.taps * call.channels;
-          call.bias = launch.operands[2].as<float>();
+          call.weights = weights_->view().template as<T>() + first_tap * call.taps * call.channels;
+          call.bias = launch.operands[2].as<T>();
           call.finish = epilogue->finish(pixel, 0);
           routine_(call);
           epilogue->complete(pixel, 0, call.outputs, call.channels);
@@ -131,34 +134,29 @@ class SlideKernel final : public plan::Kernel {
   }
 
  private:
-  const DenseRoutines<float>& routines_;
-  const char* name_;
+  const DenseRoutines<T>& routines_;
   Routine routine_;
   ir::Window down_;
   ir::Window along_;
   bool sums_by_rows_;
-  std::optional<Epilogue<float>> epilogue_;
+  std::optional<Epilogue<T>> epilogue_;
   prepare::Object weights_;
 };
 
 }  // namespace
 
 std::optional<Choice> choose_depthwise_or_pool(const Request& request) {
-  const GraphRoutines& routines = request.isa.graph;
   if (const auto* pool = request.node.as<ir::Pool>()) {
-    const bool sums = pool->kind == ir::Reduction::sum;
-    return Choice{
-        std::make_unique<SlideKernel>(
-            request, "pool", sums ? routines.sum_pool : routines.maximum_pool, pool->windows),
-        {Layout::unit},
-        Layout::rows};
+    return Choice{float_kernel<SlideKernel>(request.type(), request, pool->windows),
+                  {Layout::unit},
+                  Layout::rows};
   }
   const auto* conv = request.node.as<ir::Conv>();
   if (conv == nullptr || conv->windows.size() > 2 || is_long(conv->windows)) return std::nullopt;
   const ir::Shape& weights = request.operand(1).type.shape;
   if (weights.back() != 1 || weights[weights.size() - 2] != 1) return std::nullopt;
   return Choice{
-      std::make_unique<SlideKernel>(request, "depthwise", routines.depthwise, conv->windows),
+      float_kernel<SlideKernel>(request.type(), request, conv->windows),
       with_epilogue_layouts({Layout::unit, Layout::absorbed, Layout::unit}, request.node),
       Layout::rows};
 }

@@ -3,6 +3,7 @@
 #include "backends/cuda/fused/kernel.hpp"
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/products/products.hpp"
+#include "backends/cuda/regions/region.hpp"
 #include "backends/cuda/runtime/offline.hpp"
 #include "backends/cuda/runtime/queue.hpp"
 #include "ir/printer.hpp"
@@ -19,6 +20,7 @@ std::optional<Choice> choose_kernel(const Request& request) {
       [&](const AnyOf<Sizes, Iota> auto&) { return choose_sequence(request); },
       [&](const MatMul&) {
         auto tuned = choose_matmul(request);
+        if (!tuned) tuned = choose_double_product(request);
         return tuned ? std::move(tuned) : choose_plain_product(request);
       },
       [&](const Reduce&) { return choose_reduce(request); },
@@ -32,7 +34,10 @@ std::optional<Choice> choose_kernel(const Request& request) {
       [&](const Attention&) { return choose_attention(request); },
       [&](const Resample&) { return choose_resample(request); },
       [&](const Forest&) { return choose_forest(request); },
-      [](const AnyOf<Input, Stored> auto&) { return std::optional<Choice>(); },
+      [&](const Recurrent&) { return choose_recurrent(request); },
+      [&](const Segments&) { return choose_segments(request); },
+      [&](const Region&) { return choose_region(request); },
+      [](const AnyOf<Input, Stored, Lookup> auto&) { return std::optional<Choice>(); },
       [](const AnyStructure auto&) { return std::optional<Choice>(); });
 }
 
@@ -46,7 +51,10 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
       [&](const Attention&) { return has_tensor_cores && has_attention_kernel(graph, node); },
       [&](const Pool& pool) { return is_float32 && pool.windows.size() <= 3; },
       [&](const AnyOf<Resample, Forest> auto&) { return is_float32; },
-      [](const AnyOf<Softmax, LayerNorm> auto&) { return true; },
+      [&](const Recurrent&) { return has_recurrent_kernel(graph, node); },
+      [](const Region& region) { return has_region_kernel(region, has_tensor_cores); },
+      [](const Lookup&) { return false; },
+      [](const AnyOf<Softmax, LayerNorm, Segments> auto&) { return true; },
       [](const NoComposite auto&) { return true; });
 }
 

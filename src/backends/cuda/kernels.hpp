@@ -41,6 +41,9 @@ std::optional<Choice> choose_scatter(const Request& request);
 std::optional<Choice> choose_resample(const Request& request);
 std::optional<Choice> choose_pool(const Request& request);
 std::optional<Choice> choose_forest(const Request& request);
+std::optional<Choice> choose_segments(const Request& request);
+std::optional<Choice> choose_recurrent(const Request& request);
+bool has_recurrent_kernel(const ir::Graph& graph, const ir::Node& node);
 
 std::unique_ptr<plan::Kernel> make_copy();
 /// Its operands have the given types.

@@ -171,7 +171,7 @@ void Load::make_from_sources() {
     ++context_.counters.misses[static_cast<int>(miss)];
   }
   const DeadlineScope deadline(context_.settings.timeout, "folding a constant");
-  on_host = make_object(*object, elements_);
+  on_host = make_object(*object, elements_, context_.settings.fold);
   elements_.clear();
   if (!object->is_cacheable()) return;
   ++context_.counters.packs;
@@ -184,7 +184,7 @@ void Load::place() {
   if (is_packed && !on_host) return;
   try {
     result = is_packed ? placement.copy(*on_host)
-                       : placement.pack(object->recipe.evaluate(elements_).views);
+                       : placement.pack(object->recipe.evaluate(elements_, context_.settings.fold).views);
   } catch (const Error& error) {
     if (!placement.pack || failed_variant) throw;
     failed_variant = variant_;
@@ -196,9 +196,9 @@ void Load::place() {
   context_.counters.device_packs += is_packed ? 0 : 1;
 }
 
-Tensor make_object(const Prepared& object, std::span<const Tensor> elements) {
+Tensor make_object(const Prepared& object, std::span<const Tensor> elements, Folder fold) {
   const Packing& packing = object.packing;
-  Recipe::Values values = object.recipe.evaluate(elements);
+  Recipe::Values values = object.recipe.evaluate(elements, fold);
   if (!packing.pack) {
     return object.recipe.owns_value() ? values.owners[0] : row_major_copy(values.views[0]);
   }

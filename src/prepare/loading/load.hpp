@@ -51,7 +51,7 @@ class Load : public std::enable_shared_from_this<Load> {
 };
 
 /// Computes the recipe from its sources' `elements`, and packs it.
-Tensor make_object(const Prepared& object, std::span<const Tensor> elements);
+Tensor make_object(const Prepared& object, std::span<const Tensor> elements, Folder fold);
 
 /// Repairs the blocks of a table's entry that fail their check, by reading them from the source
 /// again. Returns whether any block was damaged.

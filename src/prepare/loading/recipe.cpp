@@ -30,40 +30,11 @@ TensorView viewed(const TensorView& tensor, const View& view, const Dims& shape)
   return result.size() > 0 ? advanced(result, offset) : result;
 }
 
-/// Folding a batch norm multiplies or divides every weight. Doing so in float32 gives the same bits
-/// as the interpreter, which rounds from double, and is several times as quick.
-bool try_scaling(const Node& node, std::span<const TensorView> operands, const TensorView& result) {
-  const auto* map = node.as<Map>();
-  if (map == nullptr || map->expression.instructions.size() != 3 || operands.size() != 2 ||
-      result.type != ElementType::float32 || result.rank() == 0) {
-    return false;
-  }
-  const std::vector<Instruction>& code = map->expression.instructions;
-  const Function function = code[2].function;
-  const Instruction& left = code[code[2].arguments[0]];
-  const Instruction& right = code[code[2].arguments[1]];
-  if ((function != Function::multiply && function != Function::divide) ||
-      left.function != Function::operand || right.function != Function::operand ||
-      operands[left.arguments[0]].shape != result.shape) {
-    return false;
-  }
-  copy_elements(operands[left.arguments[0]], result);
-  const TensorView& factors = operands[right.arguments[0]];
-  const Dims strides = broadcast_strides(factors.shape, factors.strides);
-  const int64_t length = result.shape.back();
-  const int64_t step = strides.back();
-  for_each_index<2>(axes_of(result.shape, 0, result.rank() - 1), {&result.strides, &strides},
-                    [&](const auto& at) {
-                      float* row = result.as<float>() + at[0];
-                      const float* factor = factors.as<float>() + at[1];
-                      for (int64_t i = 0; i < length; ++i, factor += step)
-                        row[i] =
-                            function == Function::multiply ? row[i] * *factor : row[i] / *factor;
-                    });
-  return true;
-}
-
 }  // namespace
+
+void fold_by_interpreter(const Node& node, std::span<const TensorView> operands, const TensorView& result) {
+  ir::evaluate(node, {}, operands, result);
+}
 
 Tensor new_tensor(ElementType type, const Dims& shape) {
   return {type, shape, allocate_pages(byte_count(type, shape))};
@@ -123,7 +94,7 @@ size_t Recipe::viewed_bytes() const {
   return total;
 }
 
-Recipe::Values Recipe::evaluate(std::span<const Tensor> elements) const {
+Recipe::Values Recipe::evaluate(std::span<const Tensor> elements, Folder fold) const {
   std::unordered_map<Source, size_t> positions;
   for (size_t i = 0; i < sources_.size(); ++i) positions.emplace(sources_[i], i);
   Values all;
@@ -144,7 +115,7 @@ Recipe::Values Recipe::evaluate(std::span<const Tensor> elements) const {
           all.owners.emplace_back(new_tensor(node.type.element, shape)).view();
       all.views.push_back(result);
       try {
-        if (!try_scaling(node, operands, result)) ir::evaluate(node, {}, operands, result);
+        fold(node, operands, result);
       } catch (const Error& error) {
         throw error.at("node " + in_quotes(node.name));
       }

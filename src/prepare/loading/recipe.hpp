@@ -7,6 +7,10 @@ namespace tenon::prepare {
 
 using Source = std::shared_ptr<const StoredTensor>;
 
+/// Computes one constant node.
+using Folder = void (*)(const ir::Node&, std::span<const TensorView> operands, const TensorView& result);
+void fold_by_interpreter(const ir::Node& node, std::span<const TensorView> operands, const TensorView& result);
+
 class Recipe {
  public:
   /// The values of the roots, and the memory that they are in.
@@ -36,7 +40,7 @@ class Recipe {
   size_t viewed_bytes() const;
   /// `elements` are those of `sources()`. A view of a tensor, such as a transpose, copies nothing,
   /// so the values may have any strides.
-  Values evaluate(std::span<const Tensor> elements) const;
+  Values evaluate(std::span<const Tensor> elements, Folder fold) const;
 
  private:
   ir::Graph graph_;

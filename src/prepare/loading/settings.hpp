@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "prepare/loading/recipe.hpp"
 #include "prepare/loading/tuning.hpp"
 
 namespace tenon::prepare {
@@ -15,6 +16,7 @@ struct Settings {
   Tuning tuning{};
   Clock::time_point start = Clock::now();
   std::optional<double> timeout;  ///< For folding and packing one object, on any thread.
+  Folder fold = fold_by_interpreter;
 
   bool prefetches() const { return background && tuning.prefetch != 0; }
   double seconds_until(Clock::time_point time) const {

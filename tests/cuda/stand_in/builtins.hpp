@@ -70,6 +70,8 @@ inline void __syncwarp(unsigned = ~0U) { stand_in::meet_warp(); }
 inline void __threadfence() {}
 template <class T> T __shfl_sync(unsigned, T value, int lane) { return stand_in::exchange(value, [&](auto all) { return all(lane); }); }
 template <class T> T __shfl_xor_sync(unsigned, T value, int mask) { return __shfl_sync(~0U, value, threadIdx.x ^ mask); }
+inline unsigned __ballot_sync(unsigned, bool vote) { return stand_in::exchange(vote, [](auto all) { unsigned votes = 0; for (int lane = 0; lane < 32; ++lane) votes |= unsigned{all(lane)} << lane; return votes; }); }
+inline int __popc(unsigned x) { return __builtin_popcount(x); }
 template <class T> T __ldg(const T* address) { return *address; }
 template <class T> T atomicCAS(T* address, T expected, T value) { return *address == expected ? std::exchange(*address, value) : *address; }
 template <class T> T atomicAdd(T* address, T value) { return std::exchange(*address, *address + value); }

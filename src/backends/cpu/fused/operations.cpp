@@ -221,7 +221,11 @@ class FoldOperation final : public Operation<T> {
     const Rows<T> x = tile.buffers[source_];
     const Rows<T> y = tile.buffers[target_];
     if (tile.lanes == Lanes::elements) {
-      for (int64_t i = 0; i < tile.samples; ++i) fold_sample(x[i], y[i]);
+      int64_t i = 0;
+      const bool is_turned = stride_ == 1 && length_ >= turned_samples && length_ <= longest_turned;
+      for (; is_turned && i + turned_samples <= tile.samples; i += turned_samples)
+        fold_turned(x.from(i, 0), y.from(i, 0));
+      for (; i < tile.samples; ++i) fold_sample(x[i], y[i]);
       return;
     }
     for (const std::vector<int64_t>& offsets : trips_) {
@@ -235,6 +239,21 @@ class FoldOperation final : public Operation<T> {
   }
 
  private:
+  static constexpr int64_t turned_samples = 16;
+  static constexpr int64_t longest_turned = 256;
+
+  /// Each term of a sum waits for the one before, so several samples go side by side.
+  void fold_turned(Rows<const T> x, Rows<T> y) const {
+    alignas(64) std::array<T, turned_samples * longest_turned> memory;
+    const Rows<T> turned{memory.data(), turned_samples};
+    std::array<T, turned_samples> totals;
+    for (const std::vector<int64_t>& offsets : trips_) {
+      routines_.transpose(x.from(0, offsets[1]), turned, turned_samples, length_);
+      routines_.fold(kind_, turned, totals.data(), length_, turned_samples);
+      for (int64_t i = 0; i < turned_samples; ++i) y[i][offsets[0]] = totals[i];
+    }
+  }
+
   void fold_sample(const T* x, T* y) const {
     for (const std::vector<int64_t>& offsets : trips_)
       routines_.fold(kind_, {x + offsets[1], stride_}, y + offsets[0], length_, 1);

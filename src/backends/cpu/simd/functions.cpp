@@ -36,7 +36,7 @@ struct Cursor {
 
 template <class Formula, class T>
 void map(const MapCall<T>& call) {
-  constexpr int interleave = Formula::is_vectorised && sizeof(T) == 4 && lanes < T >> 1 ? 3 : 1;
+  constexpr int interleave = Formula::is_interleaved && lanes<T> * sizeof(T) >= (sizeof(T) == 4 ? 16 : 32) ? 3 : 1;
   const auto [rows, columns, target, sources] = call;
   alignas(64) T repeated[3][interleave * lanes<T>];
   Cursor<T, interleave> x{.repeated = repeated[0]};
@@ -58,9 +58,10 @@ void map(const MapCall<T>& call) {
   }
 }
 
-constexpr bool calls_the_c_library(ir::Function function) {
+/// These formulas are so long, or so rare, that interleaving them is not worth the code.
+constexpr bool goes_singly(ir::Function function) {
   return function == ir::Function::modulo || function == ir::Function::power ||
-         (function >= ir::Function::sin && function <= ir::Function::atanh);
+         (function >= ir::Function::tan && function <= ir::Function::atanh);
 }
 
 #define TENON_ARGUMENTS_1 x.template take<V>()
@@ -69,7 +70,7 @@ constexpr bool calls_the_c_library(ir::Function function) {
 #define TENON_FLOAT_FUNCTION(name, count, family)                                   \
   struct name##_formula {                                                           \
     static constexpr int arity = count;                                             \
-    static constexpr bool is_vectorised = !calls_the_c_library(ir::Function::name); \
+    static constexpr bool is_interleaved = !goes_singly(ir::Function::name); \
     template <class V, class C>                                                     \
     TENON_INLINE static V of(C& x, [[maybe_unused]] C& y, [[maybe_unused]] C& z) {  \
       return name(TENON_ARGUMENTS_##count);                                         \

@@ -21,73 +21,80 @@ void transpose_singly(Rows<const T> source, Rows<T> target, int64_t rows, int64_
 }
 
 #if HWY_TARGET == HWY_SCALAR
-void transpose(Rows<const float> source, Rows<float> target, int64_t rows, int64_t columns) {
+template <class T>
+void transpose(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) {
   transpose_singly(source, target, rows, columns);
 }
 #else
 
-using D = Full<float>;
-using V = hn::Vec<D>;
+/// The side of a square whose rows are 128 bits.
+template <class T>
+constexpr int side = 16 / sizeof(T);
 
-/// Four floats from `first`, then four from `first + stride`, and so on to fill the vector.
-template <class Tag>
-TENON_INLINE hn::Vec<Tag> load_quads(Tag tag, const float* first, int64_t stride) {
-  if constexpr (lanes_of<Tag> == 4) {
+/// 128 bits from `first`, then 128 from `first + stride`, and so on to fill the vector.
+template <class Tag, class T>
+TENON_INLINE hn::Vec<Tag> load_blocks(Tag tag, const T* first, int64_t stride) {
+  if constexpr (lanes_of<Tag> == side<T>) {
     return hn::LoadU(tag, first);
   } else {
     const hn::Half<Tag> half;
-    return hn::Combine(tag, load_quads(half, first + lanes_of<Tag> / 8 * stride, stride),
-                       load_quads(half, first, stride));
+    return hn::Combine(tag, load_blocks(half, first + lanes_of<Tag> / side<T> / 2 * stride, stride),
+                       load_blocks(half, first, stride));
   }
 }
 
-template <class Tag>
-TENON_INLINE void store_quads(Tag tag, hn::Vec<Tag> quads, float* first, int64_t stride) {
-  if constexpr (lanes_of<Tag> == 4) {
-    hn::StoreU(quads, tag, first);
+template <class Tag, class T>
+TENON_INLINE void store_blocks(Tag tag, hn::Vec<Tag> blocks, T* first, int64_t stride) {
+  if constexpr (lanes_of<Tag> == side<T>) {
+    hn::StoreU(blocks, tag, first);
   } else {
     const hn::Half<Tag> half;
-    store_quads(half, hn::LowerHalf(half, quads), first, stride);
-    store_quads(half, hn::UpperHalf(half, quads), first + lanes_of<Tag> / 8 * stride, stride);
+    store_blocks(half, hn::LowerHalf(half, blocks), first, stride);
+    store_blocks(half, hn::UpperHalf(half, blocks), first + lanes_of<Tag> / side<T> / 2 * stride, stride);
   }
 }
 
-/// Transposes a 4 x 4 square in each 128 bits of the vectors.
-TENON_INLINE void transpose_quads(V (&v)[4]) {
-  const D d;
-  const V low02 = hn::InterleaveLower(d, v[0], v[2]);
-  const V high02 = hn::InterleaveUpper(d, v[0], v[2]);
-  const V low13 = hn::InterleaveLower(d, v[1], v[3]);
-  const V high13 = hn::InterleaveUpper(d, v[1], v[3]);
-  v[0] = hn::InterleaveLower(d, low02, low13);
-  v[1] = hn::InterleaveUpper(d, low02, low13);
-  v[2] = hn::InterleaveLower(d, high02, high13);
-  v[3] = hn::InterleaveUpper(d, high02, high13);
+/// Transposes a square in each 128 bits of the vectors.
+template <class D, class V, int count>
+TENON_INLINE void transpose_squares(D d, V (&v)[count]) {
+  TENON_UNROLL for (int round = 1; round < count; round *= 2) {
+    V mixed[count];
+    TENON_UNROLL for (int i = 0; i < count / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveLower(d, v[i], v[i + count / 2]);
+      mixed[2 * i + 1] = hn::InterleaveUpper(d, v[i], v[i + count / 2]);
+    }
+    TENON_UNROLL for (int i = 0; i < count; ++i) v[i] = mixed[i];
+  }
 }
 
-void transpose_tall(Rows<const float> source, Rows<float> target, int64_t rows, int64_t columns) {
-  for (int64_t i = 0; i < rows; i = next_block(i, lanes<float>, rows)) {
-    for (int64_t j = 0; j < columns; j = next_block(j, 4, columns)) {
-      V v[4];
-      TENON_UNROLL for (int q = 0; q < 4; ++q) v[q] =
-          load_quads(D(), source[i + q] + j, 4 * source.stride);
-      transpose_quads(v);
-      TENON_UNROLL for (int q = 0; q < 4; ++q) hn::StoreU(v[q], D(), target[j + q] + i);
+template <class T, class D = Full<T>>
+void transpose_tall(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) {
+  for (int64_t i = 0; i < rows; i = next_block(i, lanes<T>, rows)) {
+    for (int64_t j = 0; j < columns; j = next_block(j, side<T>, columns)) {
+      hn::Vec<D> v[side<T>];
+      TENON_UNROLL for (int q = 0; q < side<T>; ++q) v[q] =
+          load_blocks(D(), source[i + q] + j, side<T> * source.stride);
+      transpose_squares(D(), v);
+      TENON_UNROLL for (int q = 0; q < side<T>; ++q) hn::StoreU(v[q], D(), target[j + q] + i);
     }
   }
 }
 
-void transpose_wide(Rows<const float> source, Rows<float> target, int64_t rows, int64_t columns) {
-  for (int64_t j = 0; j < columns; j = next_block(j, lanes<float>, columns)) {
-    for (int64_t i = 0; i < rows; i = next_block(i, 4, rows)) {
-      V v[4];
-      TENON_UNROLL for (int q = 0; q < 4; ++q) v[q] = hn::LoadU(D(), source[i + q] + j);
-      transpose_quads(v);
-      TENON_UNROLL for (int q = 0; q < 4; ++q)
-          store_quads(D(), v[q], target[j + q] + i, 4 * target.stride);
+template <class T, class D = Full<T>>
+void transpose_wide(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) {
+  for (int64_t j = 0; j < columns; j = next_block(j, lanes<T>, columns)) {
+    for (int64_t i = 0; i < rows; i = next_block(i, side<T>, rows)) {
+      hn::Vec<D> v[side<T>];
+      TENON_UNROLL for (int q = 0; q < side<T>; ++q) v[q] = hn::LoadU(D(), source[i + q] + j);
+      transpose_squares(D(), v);
+      TENON_UNROLL for (int q = 0; q < side<T>; ++q)
+          store_blocks(D(), v[q], target[j + q] + i, side<T> * target.stride);
     }
   }
 }
+
+using D = Full<float>;
+using V = hn::Vec<D>;
 
 /// From adjacent pairs or triples to two or three rows.
 void separate(const float* source, Rows<float> target, int64_t count, int64_t fields) {
@@ -116,20 +123,22 @@ void interleave(Rows<const float> source, float* target, int64_t count, int64_t 
   }
 }
 
-void transpose(Rows<const float> source, Rows<float> target, int64_t rows, int64_t columns) {
+template <class T>
+void transpose(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) {
   if ((columns == 1 && source.stride == 1) || (rows == 1 && target.stride == 1)) {
-    std::memcpy(target.data, source.data, rows * columns * sizeof(float));
-  } else if (rows >= lanes<float> && columns >= 4 && (rows >= columns || columns < lanes<float>)) {
-    transpose_tall(source, target, rows, columns);
-  } else if (columns >= lanes<float> && rows >= 4) {
-    transpose_wide(source, target, rows, columns);
-  } else if (rows >= lanes<float> && columns > 1 && source.stride == columns) {
-    separate(source.data, target, rows, columns);
-  } else if (columns >= lanes<float> && rows > 1 && target.stride == rows) {
-    interleave(source, target.data, columns, rows);
-  } else {
-    transpose_singly(source, target, rows, columns);
+    std::memcpy(target.data, source.data, rows * columns * sizeof(T));
+    return;
   }
+  if (rows >= lanes<T> && columns >= side<T> && (rows >= columns || columns < lanes<T>))
+    return transpose_tall(source, target, rows, columns);
+  if (columns >= lanes<T> && rows >= side<T>) return transpose_wide(source, target, rows, columns);
+  if constexpr (std::is_same_v<T, float>) {
+    if (rows >= lanes<T> && columns > 1 && source.stride == columns)
+      return separate(source.data, target, rows, columns);
+    if (columns >= lanes<T> && rows > 1 && target.stride == rows)
+      return interleave(source, target.data, columns, rows);
+  }
+  transpose_singly(source, target, rows, columns);
 }
 
 #endif
@@ -137,8 +146,8 @@ void transpose(Rows<const float> source, Rows<float> target, int64_t rows, int64
 }  // namespace
 
 void install_movements(Isa& isa) {
-  isa.f32.transpose = transpose;
-  isa.f64.transpose = transpose_singly<double>;
+  isa.f32.transpose = transpose<float>;
+  isa.f64.transpose = transpose<double>;
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

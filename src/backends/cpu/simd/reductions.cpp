@@ -14,8 +14,6 @@ namespace {
 #include "backends/cpu/simd/vector.inc"
 
 using ir::Reduction;
-using Floats = Vector<Full<float>>;
-using Float = Vector<Single<float>>;
 
 using embed::block_terms;
 using embed::span_terms;
@@ -65,38 +63,43 @@ void fold_any(Reduction kind, Rows<const T> source, T* target, int64_t rows, int
   folds[static_cast<int>(kind)](source, target, rows, columns);
 }
 
-template <Reduction kind>
-TENON_INLINE Float across_lanes(const Floats& x) {
+template <class T>
+using Numbers = Vector<Full<T>>;
+template <class T>
+using Number = Vector<Single<T>>;
+
+template <Reduction kind, class T>
+TENON_INLINE Number<T> across_lanes(const Numbers<T>& x) {
   if constexpr (kind == Reduction::sum)
-    return Float::all(hn::GetLane(hn::SumOfLanes(Full<float>(), x.parts[0])));
-  float values[Floats::size];
+    return Number<T>::all(hn::GetLane(hn::SumOfLanes(Full<T>(), x.parts[0])));
+  T values[Numbers<T>::size];
   x.store(values);
-  Float total(identity<kind>);
-  for (const float value : values) total = combined<kind>(total, Float::all(value));
+  Number<T> total(identity<kind>);
+  for (const T value : values) total = combined<kind>(total, Number<T>::all(value));
   return total;
 }
 
 /// The reduction of `term(x[i])`, in an order that only `count` decides.
-template <Reduction kind, class Term>
-TENON_INLINE float reduce_terms(const float* x, int64_t count, Term term) {
-  using Wide = Vector<Full<float>, 4>;
-  Float total(identity<kind>);
+template <Reduction kind, class T, class Term>
+TENON_INLINE T reduce_terms(const T* x, int64_t count, Term term) {
+  using Wide = Vector<Full<T>, 4>;
+  Number<T> total(identity<kind>);
   int64_t i = 0;
-  while (i + Floats::size <= count) {
+  while (i + Numbers<T>::size <= count) {
     const int64_t end = std::min(count, i + block_terms * Wide::size);
     Wide wide(identity<kind>);
     for (; i + Wide::size <= end; i += Wide::size)
       wide = combined<kind>(wide, term(Wide::load(x + i)));
-    float parts[Wide::size];
+    T parts[Wide::size];
     wide.store(parts);
-    Floats narrow = Floats::load(parts);
-    for (int j = Floats::size; j < Wide::size; j += Floats::size)
-      narrow = combined<kind>(narrow, Floats::load(parts + j));
-    for (; i + Floats::size <= end; i += Floats::size)
-      narrow = combined<kind>(narrow, term(Floats::load(x + i)));
-    total = combined<kind>(total, across_lanes<kind>(narrow));
+    Numbers<T> narrow = Numbers<T>::load(parts);
+    for (int j = Numbers<T>::size; j < Wide::size; j += Numbers<T>::size)
+      narrow = combined<kind>(narrow, Numbers<T>::load(parts + j));
+    for (; i + Numbers<T>::size <= end; i += Numbers<T>::size)
+      narrow = combined<kind>(narrow, term(Numbers<T>::load(x + i)));
+    total = combined<kind>(total, across_lanes<kind, T>(narrow));
   }
-  for (; i < count; ++i) total = combined<kind>(total, term(Float::load(x + i)));
+  for (; i < count; ++i) total = combined<kind>(total, term(Number<T>::load(x + i)));
   return hn::GetLane(total.parts[0]);
 }
 
@@ -107,37 +110,40 @@ struct Itself {
   }
 };
 
+template <class T>
 struct SquaredDistance {
-  float centre;
+  T centre;
   template <class V>
   TENON_INLINE V operator()(V x) const {
     return (x - V::all(centre)) * (x - V::all(centre));
   }
 };
 
-template <Reduction kind>
-float reduce(const float* x, int64_t count) {
+template <Reduction kind, class T>
+T reduce(const T* x, int64_t count) {
   return reduce_terms<kind>(x, count, Itself());
 }
 
-float reduce_any(Reduction kind, const float* x, int64_t count) {
-  static constexpr std::array reductions{reduce<Reduction::sum>, reduce<Reduction::product>,
-                                         reduce<Reduction::maximum>, reduce<Reduction::minimum>};
+template <class T>
+T reduce_any(Reduction kind, const T* x, int64_t count) {
+  static constexpr std::array reductions{reduce<Reduction::sum, T>, reduce<Reduction::product, T>,
+                                         reduce<Reduction::maximum, T>, reduce<Reduction::minimum, T>};
   return reductions[static_cast<int>(kind)](x, count);
 }
 
 /// Calls `body(V(0), i)` with the widest vector type V that fits at each position.
-template <class Body>
+template <class T, class Body>
 TENON_INLINE void sweep(int64_t count, Body body) {
-  using Wide = Vector<Full<float>, 3>;
+  using Wide = Vector<Full<T>, 3>;
   int64_t i = 0;
   for (; i + Wide::size <= count; i += Wide::size) body(Wide(0), i);
-  for (; i + Floats::size <= count; i += Floats::size) body(Floats(0), i);
-  for (; i < count; ++i) body(Float(0), i);
+  for (; i + Numbers<T>::size <= count; i += Numbers<T>::size) body(Numbers<T>(0), i);
+  for (; i < count; ++i) body(Number<T>(0), i);
 }
 
-void scale_into(float weight, const float* x, float* y, int64_t count, bool accumulates) {
-  sweep(count, [=]<class V>(V, int64_t i) HWY_ATTR {
+template <class T>
+void scale_into(T weight, const T* x, T* y, int64_t count, bool accumulates) {
+  sweep<T>(count, [=]<class V>(V, int64_t i) HWY_ATTR {
     if (accumulates) return mul_add(V::load(x + i), V::all(weight), V::load(y + i)).store(y + i);
     (V::load(x + i) * V::all(weight)).store(y + i);
   });
@@ -149,7 +155,8 @@ void scale_into(float weight, const float* x, float* y, int64_t count, bool accu
 template <class D, int count>
 TENON_INLINE Vector<D, count> exp_nonpositive(Arg<D, count> x) {
   using V = Vector<D, count>;
-  const Truths<D, count> is_subnormal = absolute(x + V(95.5)) < V(9);
+  constexpr bool is_single = FloatLayout<V>::is_single;
+  const Truths<D, count> is_subnormal = absolute(x + V(is_single ? 95.5 : 727)) < V(is_single ? 9 : 20);
   auto any = is_subnormal.parts[0];
   TENON_UNROLL for (int i = 1; i < count; ++i) any = hn::Or(any, is_subnormal.parts[i]);
   return HWY_LIKELY(hn::AllFalse(D(), any)) ? exp_flushed(x)
@@ -159,22 +166,23 @@ TENON_INLINE Vector<D, count> exp_nonpositive(Arg<D, count> x) {
 /// Rows up to this length are transposed, so that each lane works on one row.
 constexpr int64_t longest_short_row = 24;
 
-void softmax_short(Rows<const float> x, Rows<float> y, int64_t rows, int64_t columns) {
-  alignas(64) float turned[longest_short_row][Floats::size] = {};
-  for (int64_t top = 0; top < rows; top += Floats::size) {
-    const int64_t count = std::min<int64_t>(Floats::size, rows - top);
+template <class T>
+void softmax_short(Rows<const T> x, Rows<T> y, int64_t rows, int64_t columns) {
+  alignas(64) T turned[longest_short_row][Numbers<T>::size] = {};
+  for (int64_t top = 0; top < rows; top += Numbers<T>::size) {
+    const int64_t count = std::min<int64_t>(Numbers<T>::size, rows - top);
     for (int64_t i = 0; i < count; ++i) {
       for (int64_t j = 0; j < columns; ++j) turned[j][i] = x[top + i][j];
     }
-    Floats largest = Floats::load(turned[0]);
-    for (int64_t j = 1; j < columns; ++j) largest = at_least(largest, Floats::load(turned[j]));
-    Floats total(0);
+    Numbers<T> largest = Numbers<T>::load(turned[0]);
+    for (int64_t j = 1; j < columns; ++j) largest = at_least(largest, Numbers<T>::load(turned[j]));
+    Numbers<T> total(0);
     for (int64_t j = 0; j < columns; ++j) {
-      const Floats power = exp_nonpositive(Floats::load(turned[j]) - largest);
+      const Numbers<T> power = exp_nonpositive(Numbers<T>::load(turned[j]) - largest);
       power.store(turned[j]);
       total = total + power;
     }
-    for (int64_t j = 0; j < columns; ++j) (Floats::load(turned[j]) / total).store(turned[j]);
+    for (int64_t j = 0; j < columns; ++j) (Numbers<T>::load(turned[j]) / total).store(turned[j]);
     for (int64_t i = 0; i < count; ++i) {
       for (int64_t j = 0; j < columns; ++j) y[top + i][j] = turned[j][i];
     }
@@ -183,24 +191,26 @@ void softmax_short(Rows<const float> x, Rows<float> y, int64_t rows, int64_t col
 
 /// `count` is at least the vector length. A NaN may be missed here, but still reaches the softmax
 /// through exp.
-float largest_of(const float* x, int64_t count) {
-  Floats largest = Floats::load(x + count - Floats::size);
-  for (int64_t i = 0; i + Floats::size < count; i += Floats::size)
-    largest = at_least(largest, Floats::load(x + i));
-  return hn::GetLane(hn::MaxOfLanes(Full<float>(), largest.parts[0]));
+template <class T>
+T largest_of(const T* x, int64_t count) {
+  Numbers<T> largest = Numbers<T>::load(x + count - Numbers<T>::size);
+  for (int64_t i = 0; i + Numbers<T>::size < count; i += Numbers<T>::size)
+    largest = at_least(largest, Numbers<T>::load(x + i));
+  return hn::GetLane(hn::MaxOfLanes(Full<T>(), largest.parts[0]));
 }
 
 // Each stage goes over several rows, so that one row's wait for a total overlaps the next's work.
-void softmax(Rows<const float> x, Rows<float> y, int64_t rows, int64_t columns) {
-  if (columns <= longest_short_row) return softmax_short(x, y, rows, columns);
+template <class T>
+void softmax(Rows<const T> x, Rows<T> y, int64_t rows, int64_t columns) {
+  if (columns <= longest_short_row) return softmax_short<T>(x, y, rows, columns);
   constexpr int64_t most_rows = 8;
   const int64_t step = columns <= 512 ? most_rows : 1;
   for (int64_t top = 0; top < rows; top += step) {
     const int64_t count = std::min(step, rows - top);
-    float numbers[most_rows];
+    T numbers[most_rows];
     for (int64_t row = 0; row < count; ++row) numbers[row] = largest_of(x[top + row], columns);
     for (int64_t row = 0; row < count; ++row) {
-      sweep(columns,
+      sweep<T>(columns,
             [in = x[top + row], out = y[top + row], largest = numbers[row]]<class V>(V, int64_t i)
                 HWY_ATTR { exp_nonpositive(V::load(in + i) - V::all(largest)).store(out + i); });
     }
@@ -211,27 +221,33 @@ void softmax(Rows<const float> x, Rows<float> y, int64_t rows, int64_t columns) 
   }
 }
 
-void layer_norm(const float* x, float* y, int64_t count, const float* scale, const float* bias,
-                float epsilon, bool centred) {
-  const auto length = static_cast<float>(count);
-  const float centre = centred ? reduce<Reduction::sum>(x, count) / length : 0;
-  const float variance = reduce_terms<Reduction::sum>(x, count, SquaredDistance{centre}) / length;
-  const float spread = std::sqrt(variance + epsilon);
-  sweep(count, [=]<class V>(V, int64_t i) HWY_ATTR {
+template <class T>
+void layer_norm(const T* x, T* y, int64_t count, const T* scale, const T* bias,
+                T epsilon, bool centred) {
+  const auto length = static_cast<T>(count);
+  const T centre = centred ? reduce<Reduction::sum>(x, count) / length : 0;
+  const T variance = reduce_terms<Reduction::sum>(x, count, SquaredDistance<T>{centre}) / length;
+  const T spread = std::sqrt(variance + epsilon);
+  sweep<T>(count, [=]<class V>(V, int64_t i) HWY_ATTR {
     const V unit = (V::load(x + i) - V::all(centre)) / V::all(spread);
     (unit * V::load(scale + i) + V::load(bias + i)).store(y + i);
   });
 }
 
+template <class T>
+void install(DenseRoutines<T>& routines) {
+  routines.fold = fold_any<T>;
+  routines.reduce = reduce_any<T>;
+  routines.softmax = softmax<T>;
+  routines.layer_norm = layer_norm<T>;
+  routines.scale_into = scale_into<T>;
+}
+
 }  // namespace
 
 void install_reductions(Isa& isa) {
-  isa.f32.fold = fold_any<float>;
-  isa.f64.fold = fold_any<double>;
-  isa.graph.reduce = reduce_any;
-  isa.graph.softmax = softmax;
-  isa.graph.layer_norm = layer_norm;
-  isa.graph.scale_into = scale_into;
+  install(isa.f32);
+  install(isa.f64);
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -37,7 +37,7 @@ std::vector<Candidate> candidates() {
 Isa make_isa(int64_t target, const char* name) {
   Isa isa{name};
   for (const auto install :
-       {install_functions, install_products, install_movements, install_reductions}) {
+       {install_functions, install_integers, install_products, install_movements, install_reductions}) {
     install(target, isa);
   }
   if constexpr (is_kept(&BuildSubset::kernels, "depthwise") ||
@@ -45,6 +45,7 @@ Isa make_isa(int64_t target, const char* name) {
                 is_kept(&BuildSubset::kernels, "winograd")) {
     install_windows(target, isa);
   }
+  if constexpr (is_kept(&BuildSubset::kernels, "recurrent")) install_cells(target, isa);
   return isa;
 }
 

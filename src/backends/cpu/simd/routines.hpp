@@ -134,6 +134,41 @@ struct LayerCall {
   std::array<Lookahead, 2>& ahead;
 };
 
+/// One output row of a window that slides over each channel by itself.
+template <class T>
+struct SlideCall {
+  Rows<const T> image;  ///< The input rows under the window that are inside the image.
+  int64_t image_rows;
+  int64_t width;
+  int64_t pixel_stride;
+  int64_t channels;
+  int64_t taps;  ///< This and the next three are along the row.
+  int64_t stride;
+  int64_t dilation;
+  int64_t padding;
+  const T* weights;  ///< [row][tap][channel]; pools have no weights and no bias.
+  const T* bias;
+  Rows<T> target;  ///< A pixel a row.
+  int64_t outputs;
+  Finish<T> finish;
+};
+
+/// The elementwise part of one step of an ir::Recurrent, with a row for each sample.
+template <class T>
+struct CellCall {
+  /// A GRU that resets its state before the product takes two calls, with a product before each.
+  enum class Kind { rnn, gru_gates, gru_candidate, gru_reset_after, lstm };
+
+  Kind kind;
+  int64_t rows;
+  int64_t hidden;
+  /// The gates' products. They include `projected`, except for `gru_reset_after`.
+  Rows<const T> sums;
+  Rows<const T> projected;
+  Rows<const T> state;
+  Rows<T> next;  ///< `gru_gates` leaves the reset state here.
+};
+
 template <class T>
 struct DenseRoutines {
   int lanes = 0;
@@ -149,28 +184,24 @@ struct DenseRoutines {
   /// target[j] = the reduction of source[i][j], with i in the order of a product's terms.
   void (*fold)(ir::Reduction, Rows<const T> source, T* target, int64_t rows,
                int64_t columns) = nullptr;
+  T (*reduce)(ir::Reduction, const T* x, int64_t count) = nullptr;
+  void (*softmax)(Rows<const T> x, Rows<T> y, int64_t rows, int64_t columns) = nullptr;
+  void (*layer_norm)(const T* x, T* y, int64_t count, const T* scale, const T* bias, T epsilon,
+                     bool centred) = nullptr;
+  /// y[i] = weight * x[i], added to y[i] if `accumulates`.
+  void (*scale_into)(T weight, const T* x, T* y, int64_t count, bool accumulates) = nullptr;
+  void (*depthwise)(const SlideCall<T>&) = nullptr;
+  void (*maximum_pool)(const SlideCall<T>&) = nullptr;
+  void (*sum_pool)(const SlideCall<T>&) = nullptr;
+  void (*cell)(const CellCall<T>&) = nullptr;
 };
+
+/// result[i] = function(x[0][i], ...), in 64 bits.
+using IntegerRoutine = void (*)(const std::array<const Scalar*, 3>& x, int64_t count, Scalar* result);
+using IntegerRoutines = std::array<IntegerRoutine, ir::function_count>;
 
 /// Rows of a product go through the registers this many at a time.
 inline constexpr int product_rows = 6;
-
-/// One output row of a window that slides over each channel by itself.
-struct SlideCall {
-  Rows<const float> image;  ///< The input rows under the window that are inside the image.
-  int64_t image_rows;
-  int64_t width;
-  int64_t pixel_stride;
-  int64_t channels;
-  int64_t taps;  ///< This and the next three are along the row.
-  int64_t stride;
-  int64_t dilation;
-  int64_t padding;
-  const float* weights;  ///< [row][tap][channel]; pools have no weights and no bias.
-  const float* bias;
-  Rows<float> target;  ///< A pixel a row.
-  int64_t outputs;
-  Finish<float> finish;
-};
 
 /// A square of pixels, of which only [top, bottom) x [left, right) exists.
 template <class T>
@@ -190,22 +221,11 @@ inline constexpr double winograd_near = 0.7071067811865476;
 inline constexpr double winograd_far = 1.4142135623730951;
 
 struct GraphRoutines {
-  void (*depthwise)(const SlideCall&) = nullptr;
-  void (*maximum_pool)(const SlideCall&) = nullptr;
-  void (*sum_pool)(const SlideCall&) = nullptr;
   /// From a 6x6 patch to 36 rows of channels, and from 36 rows to a 4x4 patch. `channels` is at
   /// least the vector length. The finish has a row for each pixel of an image `width` pixels wide.
   void (*winograd_input)(const Patch<const float>&, Rows<float> target, int64_t channels) = nullptr;
   void (*winograd_output)(Rows<const float> source, const float* bias, const Patch<float>&,
                           int64_t channels, const Finish<float>&, int64_t width) = nullptr;
-
-  void (*softmax)(Rows<const float> x, Rows<float> y, int64_t rows, int64_t columns) = nullptr;
-  void (*layer_norm)(const float* x, float* y, int64_t count, const float* scale, const float* bias,
-                     float epsilon, bool centred) = nullptr;
-  float (*reduce)(ir::Reduction, const float* x, int64_t count) = nullptr;
-  /// y[i] = weight * x[i], added to y[i] if `accumulates`.
-  void (*scale_into)(float weight, const float* x, float* y, int64_t count,
-                     bool accumulates) = nullptr;
   /// Does nothing but multiply-adds, and returns how many operations that was.
   double (*saturate)(int64_t rounds) = nullptr;
 };
@@ -214,6 +234,8 @@ struct Isa {
   std::string name;
   DenseRoutines<float> f32;
   DenseRoutines<double> f64;
+  IntegerRoutines signed_integers{};
+  IntegerRoutines unsigned_integers{};
   GraphRoutines graph;
 
   template <class T>

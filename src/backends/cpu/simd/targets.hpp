@@ -15,6 +15,8 @@ namespace tenon::cpu {
 // Each of these is defined by one file, which compiles itself for every target. It fills in its
 // part of the table with the routines of `target`.
 void install_functions(int64_t target, Isa& isa);
+void install_integers(int64_t target, Isa& isa);
+void install_cells(int64_t target, Isa& isa);
 void install_products(int64_t target, Isa& isa);
 void install_movements(int64_t target, Isa& isa);
 void install_windows(int64_t target, Isa& isa);

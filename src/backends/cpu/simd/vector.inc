@@ -128,6 +128,13 @@ TENON_LANEWISE(Vector, where,
                (const Truths<D, count>& condition, Arg<D, count> yes, Arg<D, count> no),
                hn::IfThenElse(condition.parts[i], yes.parts[i], no.parts[i]))
 
+template <class D, int count>
+TENON_INLINE bool holds_everywhere(const Truths<D, count>& condition) {
+  auto all = condition.parts[0];
+  TENON_UNROLL for (int i = 1; i < count; ++i) all = hn::And(all, condition.parts[i]);
+  return hn::AllTrue(D(), all);
+}
+
 template <class Function, class D, int count>
 TENON_INLINE Vector<D, count> each_lane(Function function, Arg<D, count> x) {
   hn::TFromD<D> values[Vector<D, count>::size];
@@ -163,6 +170,7 @@ TENON_EXACT(round_even, hn::Round)
 
 #include "tenon/embed/elementary.inc"
 #include "tenon/embed/formulas.inc"
+#include "tenon/embed/transcendental.inc"
 
 /// values[i] = function(values[i], operand(i)), with one choice of the function for them all.
 template <class V, int count, class Operand>

@@ -19,7 +19,7 @@ enum class Slide { depthwise, maximum, sum };
 /// beyond.
 template <class V>
 struct AtPixels {
-  Rows<const float> pixels;
+  Rows<const typename V::Lane> pixels;
   int last;
 
   TENON_INLINE V operator()(int pixel) const { return V::load(pixels[std::min(pixel, last)]); }
@@ -34,12 +34,12 @@ struct AtAllPixels {
 
 /// Adds the bias to the sums of the pixels from `pixel` on, of which `existing` are in the image,
 /// and finishes them.
-template <class V, int count>
-TENON_INLINE void finish_pixels(V (&sums)[count], const float* bias, const Finish<float>& finish,
+template <class V, int count, class T>
+TENON_INLINE void finish_pixels(V (&sums)[count], const T* bias, const Finish<T>& finish,
                                 int64_t pixel, int existing, int64_t channel) {
   adjust_all(sums, ir::Function::add, AtAllPixels<V>{V::load(bias + channel)});
-  for (const Adjustment<float>& adjustment : finish.adjustments) {
-    const Rows<const float> operand = finish.operand_of(adjustment);
+  for (const Adjustment<T>& adjustment : finish.adjustments) {
+    const Rows<const T> operand = finish.operand_of(adjustment);
     if (operand.stride == 0) {
       const V value =
           adjustment.is_uniform ? V::all(*operand.data) : V::load(operand.data + channel);
@@ -51,23 +51,23 @@ TENON_INLINE void finish_pixels(V (&sums)[count], const float* bias, const Finis
   clamp_all(sums, finish);
 }
 
-template <Slide kind, class V>
-TENON_INLINE V with_tap(const V& total, const float* source, const V& weight) {
+template <Slide kind, class V, class T>
+TENON_INLINE V with_tap(const V& total, const T* source, const V& weight) {
   if constexpr (kind == Slide::depthwise) return mul_add(V::load(source), weight, total);
   return kind == Slide::sum ? total + V::load(source) : maximum(total, V::load(source));
 }
 
 /// The taps of a depthwise convolution with no dilation, for the outputs whose windows start at
 /// input `left`. Each input is loaded once for all the windows that hold it.
-template <int taps, int stride, bool is_inside, class V, int pixels>
-TENON_INLINE void add_shared_taps(V (&totals)[pixels], const SlideCall& call, int64_t left,
+template <int taps, int stride, bool is_inside, class V, int pixels, class T>
+TENON_INLINE void add_shared_taps(V (&totals)[pixels], const SlideCall<T>& call, int64_t left,
                                   int64_t channel) {
-  const float* row_weights = call.weights + channel;
+  const T* row_weights = call.weights + channel;
   for (int64_t row = 0; row < call.image_rows; ++row) {
     V weights[taps];
     TENON_UNROLL for (V& weight : weights) weight =
         V::load(std::exchange(row_weights, row_weights + call.channels));
-    const float* source = call.image[row] + left * call.pixel_stride + channel;
+    const T* source = call.image[row] + left * call.pixel_stride + channel;
     TENON_UNROLL for (int i = 0; i < (pixels - 1) * stride + taps;
                       ++i, source += call.pixel_stride) {
       if (!is_inside &&
@@ -84,10 +84,10 @@ TENON_INLINE void add_shared_taps(V (&totals)[pixels], const SlideCall& call, in
 
 /// Adds the taps of a common window: 3, 5 or 7 wide, or 3 wide with stride 2. Returns false, having
 /// done nothing, for any other.
-template <bool is_inside, class V, int pixels>
-TENON_INLINE bool add_usual_taps(V (&totals)[pixels], const SlideCall& call, int64_t left,
+template <bool is_inside, class V, int pixels, class T>
+TENON_INLINE bool add_usual_taps(V (&totals)[pixels], const SlideCall<T>& call, int64_t left,
                                  int64_t channel) {
-  if constexpr (pixels > 1 && V::size >= 4) {
+  if constexpr (pixels > 1 && V::size >= 4 && sizeof(T) == 4) {
     const auto is = [&](int taps, int stride) {
       return call.taps == taps && call.stride == stride && call.dilation == 1;
     };
@@ -100,24 +100,24 @@ TENON_INLINE bool add_usual_taps(V (&totals)[pixels], const SlideCall& call, int
 }
 
 /// `pixels` neighbouring outputs from `x`. Unless `is_inside`, some taps are in the padding.
-template <Slide kind, class V, int pixels, bool is_inside>
-TENON_INLINE void slide_block(const SlideCall& call, int64_t x) {
+template <Slide kind, class V, int pixels, bool is_inside, class T>
+TENON_INLINE void slide_block(const SlideCall<T>& call, int64_t x) {
   const int64_t channels = call.channels;
   const int64_t pixel_step = call.stride * call.pixel_stride;
   const int64_t tap_step = call.dilation * call.pixel_stride;
   const int64_t left = x * call.stride - call.padding;
   const auto width = static_cast<std::uint64_t>(call.width);
-  const Rows<float> target = call.target.from(x, 0);
+  const Rows<T> target = call.target.from(x, 0);
   for (int64_t channel = 0; channel < channels; channel = next_block(channel, V::size, channels)) {
     V totals[pixels];
     TENON_UNROLL for (int p = 0; p < pixels; ++p) totals[p] =
         V(kind == Slide::maximum ? identity<ir::Reduction::maximum> : 0);
-    const float* weights = kind == Slide::depthwise ? call.weights + channel : nullptr;
+    const T* weights = kind == Slide::depthwise ? call.weights + channel : nullptr;
     bool is_summed = false;
     if constexpr (kind == Slide::depthwise)
       is_summed = add_usual_taps<is_inside>(totals, call, left, channel);
     for (int64_t row = 0; !is_summed && row < call.image_rows; ++row) {
-      const float* source = call.image[row] + left * call.pixel_stride + channel;
+      const T* source = call.image[row] + left * call.pixel_stride + channel;
       std::uint64_t position = left;  // Wraps round to a large number left of the image.
       for (int64_t tap = 0; tap < call.taps; ++tap, source += tap_step, position += call.dilation) {
         V weight(0);
@@ -144,9 +144,9 @@ TENON_INLINE void slide_block(const SlideCall& call, int64_t x) {
 
 /// The outputs [first, last), and perhaps some before them again; there are at least `pixels` in
 /// the row.
-template <Slide kind, class V, int pixels>
-HWY_NOINLINE void slide_range(const SlideCall& given, int64_t first, int64_t last) {
-  const SlideCall call = given;  // A copy, since the compiler must reread `given` after each store.
+template <Slide kind, class V, int pixels, class T>
+HWY_NOINLINE void slide_range(const SlideCall<T>& given, int64_t first, int64_t last) {
+  const SlideCall<T> call = given;  // A copy, since the compiler must reread `given` after each store.
   const int64_t reach = (pixels - 1) * call.stride + (call.taps - 1) * call.dilation;
   for (; first < last; first += pixels) {
     const int64_t x = std::min(first, call.outputs - pixels);
@@ -160,8 +160,8 @@ HWY_NOINLINE void slide_range(const SlideCall& given, int64_t first, int64_t las
 }
 
 // Eight accumulators hide the latency of a multiply-add: eight pixels, or two vectors of four.
-template <Slide kind, class D>
-void slide_with(const SlideCall& call) {
+template <Slide kind, class D, class T>
+void slide_with(const SlideCall<T>& call) {
   const int64_t outputs = call.outputs;
   if (outputs < 4) return slide_range<kind, Vector<D>, 1>(call, 0, outputs);
   const int64_t rest = outputs % 8 <= 4 || outputs < 8 ? outputs % 8 : 0;
@@ -171,14 +171,21 @@ void slide_with(const SlideCall& call) {
   slide_range<kind, Vector<D>, 4>(call, outputs - rest, outputs);
 }
 
-template <Slide kind>
-void slide(const SlideCall& call) {
-  if (call.channels >= lanes<float>) return slide_with<kind, Full<float>>(call);
-  if constexpr (lanes < float >> 8 && kind == Slide::depthwise) {
-    if (call.channels >= 8) return slide_with<kind, hn::CappedTag<float, 8>>(call);
+template <Slide kind, class T>
+void slide(const SlideCall<T>& call) {
+  if (call.channels >= lanes<T>) return slide_with<kind, Full<T>>(call);
+  if constexpr (lanes < T >> 8 && kind == Slide::depthwise) {
+    if (call.channels >= 8) return slide_with<kind, hn::CappedTag<T, 8>>(call);
   }
-  if (call.channels >= 4) return slide_with<kind, hn::CappedTag<float, 4>>(call);
-  slide_with<kind, Single<float>>(call);
+  if (call.channels >= 4) return slide_with<kind, hn::CappedTag<T, 4>>(call);
+  slide_with<kind, Single<T>>(call);
+}
+
+template <class T>
+void install(DenseRoutines<T>& routines) {
+  routines.depthwise = slide<Slide::depthwise, T>;
+  routines.maximum_pool = slide<Slide::maximum, T>;
+  routines.sum_pool = slide<Slide::sum, T>;
 }
 
 using V = Vector<Full<float>>;
@@ -274,9 +281,8 @@ void winograd_output(Rows<const float> source, const float* bias, const Patch<fl
 }  // namespace
 
 void install_windows(Isa& isa) {
-  isa.graph.depthwise = slide<Slide::depthwise>;
-  isa.graph.maximum_pool = slide<Slide::maximum>;
-  isa.graph.sum_pool = slide<Slide::sum>;
+  install(isa.f32);
+  install(isa.f64);
   isa.graph.winograd_input = winograd_input;
   isa.graph.winograd_output = winograd_output;
 }

@@ -89,16 +89,95 @@ struct GatherArguments {
   Alarm alarm;
 };
 
-/// The loops are over the result, the indices and the updates, and leave the axis out.
+/// One stage of a radix sort of indices. Entry e is index e % length of line e / length, and its key
+/// is line * size + index. The first pass reads the indices, and later ones `from`.
+struct SegmentsArguments {
+  enum class Stage { count, add_up, move, find_starts };
+  static constexpr int digit_bits = 8;
+  static constexpr int block_entries = 1024;
+  struct Entries {
+    int64_t* order;
+    int64_t* keys;
+  };
+
+  const int64_t* indices;
+  Loops<1> lines;
+  Extent length;
+  int64_t step, size;
+  Entries from, to;
+  unsigned* counts;  ///< [digit][block], and then each digit's total.
+  int64_t* starts;
+  int64_t blocks;
+  int shift;
+  Stage stage;
+  Alarm alarm;
+};
+
+/// The loops are over the result, the updates and the indices, and leave the axis out. Each line
+/// has its own indices, which all its `columns` share. Without `sorted`, a thread takes a whole
+/// column.
 struct ScatterArguments {
   void* result;
   const int64_t* indices;
   const void* updates;
-  Loops<3> lines;
-  int64_t length, size;
+  Loops<3> lines, columns;
+  Extent width, length, size;
   int64_t steps[3];
-  int64_t owners;  ///< A power of two.
+  SegmentsArguments::Entries sorted;
   Alarm alarm;
+};
+
+/// The rows of a table: data[indices[row]], or data[row] with no indices.
+struct PickedRows {
+  const void* data;
+  int64_t step;
+  const int64_t* indices;
+  int64_t index_step, size;
+};
+
+/// The loops are over a row of the result, and then of each operand. With `starts`, row r of the
+/// result gains the rows order[starts[r]] and on. With a `tile` too, it gains the rows r + t of
+/// the operand instead, for each tile t of the order that holds some of those.
+struct RowMapArguments {
+  static constexpr int most_operands = 12;
+
+  void* result;
+  PickedRows operands[most_operands];
+  Loops<most_operands + 1> loops;
+  Extent width;
+  int64_t rows, result_step;
+  const int64_t *order, *starts;
+  int tile;
+  Alarm alarm;
+};
+
+/// Rows are samples, and the steps of `projected` and of the result are `step` apart.
+struct RecurrentArguments {
+  struct Sequence {
+    void* data;
+    int64_t step, row;
+  };
+
+  Sequence result, initial, projected;
+  const void *recurrence, *bias;
+  int64_t steps, samples;
+};
+
+struct DoubleMatrix {
+  double* data;
+  int64_t row_step, column_step;
+
+#ifdef __CUDA_ARCH__
+  __device__ double& at(int64_t row, int64_t column) const { return data[row * row_step + column * column_step]; }
+#endif
+};
+
+struct DoubleProductArguments {
+  static constexpr int block_rows = 128;
+  static constexpr int block_columns = 64;
+
+  DoubleMatrix result, a, b, bias, extras[11];
+  int64_t rows, columns, depth;
 };
 
 /// The loops are over the result, the data, and both tables.

@@ -1,7 +1,7 @@
 // A whole per-sample program, on tensor cores or with a sample for each thread.
 //
 // Given: the `Program` as a generated header has it, its `Scalar`, and its `Inputs` and `Outputs`.
-// Settings: is_contiguous, precision, shared_limit, most_threads.
+// Settings: is_contiguous, precision, shared_limit, most_threads, quad_rows.
 #include "fused_arguments.cuh"
 #include "instructions.cuh"
 

@@ -24,8 +24,6 @@ constexpr int64_t most_values_in_layers = 1536;
 constexpr int64_t most_values_elsewhere = 128;
 // As in a generated header.
 constexpr int streaming_level = 3;
-// With fewer statements and no dense layer, fusing saves no passes over memory.
-constexpr size_t fewest_statements = 4;
 
 /// Sets the offsets of the buffers that it accepts, and returns their size.
 template <class Accepts>
@@ -47,7 +45,7 @@ std::string arrays_of(const Program& program, const std::vector<sample::Port>& p
   arrays.reserve(ports.size());
   for (const sample::Port& port : ports)
     arrays.push_back(formatted("Array<{}, {}>", element, joined(extents_of(program, port))));
-  return joined(arrays);
+  return formatted("Arrays<{}>", joined(arrays));
 }
 
 bool fits_arguments(const Program& program) {
@@ -80,7 +78,7 @@ std::string thread_members(const sample::Schedule& schedule) {
       "  static constexpr int workspace_size = {};\n"
       "  template <class Value, class Parameter>\n"
       "  static TENON_DEVICE void evaluate(const Parameter* parameters, const Value* inputs,\n"
-      "                                    Value* outputs) {{\n{}  }}\n",
+      "                                    Value* outputs, Value* workspace) {{\n{}  }}\n",
       schedule.workspace, emit::print_body(schedule, emit::name_buffers(schedule.program)));
 }
 
@@ -107,12 +105,17 @@ PortLoops loops_of(const Program& program, const sample::Port& port, const Dims&
   return loops;
 }
 
+std::optional<PortTypes> whole_tensor_ports(const Program& program) {
+  if (!fits_arguments(program)) return std::nullopt;
+  return PortTypes{"fused_ports.cuh", arrays_of(program, program.inputs, "const Scalar"),
+                   arrays_of(program, program.outputs, "Scalar")};
+}
+
 std::optional<FusedSource> print_fused(Program& program, ElementType scalar,
-                                       bool has_tensor_cores) {
+                                       bool has_tensor_cores, const PortTypes& ports) {
   const sample::Work work = sample::work_of(program);
   if (work.all > most_operations || program.statements.size() > most_statements ||
-      (work.in_layers == 0 && program.statements.size() < fewest_statements) ||
-      !has_only(program, scalar) || !fits_arguments(program)) {
+      !has_only(program, scalar)) {
     return std::nullopt;
   }
   const auto has_role = [](Buffer::Role role) {
@@ -131,20 +134,18 @@ std::optional<FusedSource> print_fused(Program& program, ElementType scalar,
   FusedSource source;
   if (has_tensor_cores) source.tiles = emit::print_tiles(program, names);
   source.text = formatted(
-      "#include \"fused_ports.cuh\"\n"
+      "#include \"{}\"\n"
       "namespace tenon::cuda {{\n"
       "using Scalar = {};\n"
-      "using Inputs = Arrays<{}>;\n"
-      "using Outputs = Arrays<{}>;\n"
+      "using Inputs = {};\n"
+      "using Outputs = {};\n"
       "struct Program {{\n"
       "  static constexpr int num_inputs = {};\n"
       "  static constexpr int num_outputs = {};\n"
       "  static constexpr int num_parameters = {};\n"
       "  static constexpr bool uses_tensor_cores = {};\n"
       "{}}};\n}}\n",
-      scalar == ElementType::float32 ? "float" : "double",
-      arrays_of(program, program.inputs, "const Scalar"),
-      arrays_of(program, program.outputs, "Scalar"), inputs, outputs, parameters,
+      ports.header, scalar == ElementType::float32 ? "float" : "double", ports.inputs, ports.outputs, inputs, outputs, parameters,
       source.tiles ? "true" : "false",
       source.tiles ? tile_members(*source.tiles) : thread_members(schedule));
   return source;

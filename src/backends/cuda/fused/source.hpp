@@ -20,8 +20,17 @@ struct PortLoops {
 PortLoops loops_of(const sample::Program& program, const sample::Port& port, const Dims& strides,
                    int64_t samples);
 
+/// The C++ types of a kernel's inputs and outputs, and the file that defines them.
+struct PortTypes {
+  std::string header;
+  std::string inputs;
+  std::string outputs;
+};
+/// For a whole graph. Nothing if it has more tensors than a kernel's arguments hold.
+std::optional<PortTypes> whole_tensor_ports(const sample::Program& program);
+
 /// Also sets the ports' and parameters' offsets. Nothing if the program does not suit one kernel.
 std::optional<FusedSource> print_fused(sample::Program& program, ElementType scalar,
-                                       bool has_tensor_cores);
+                                       bool has_tensor_cores, const PortTypes& ports);
 
 }  // namespace tenon::cuda

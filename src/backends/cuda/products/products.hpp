@@ -6,6 +6,7 @@
 namespace tenon::cuda {
 
 std::optional<Choice> choose_matmul(const Request& request);
+std::optional<Choice> choose_double_product(const Request& request);
 std::optional<Choice> choose_conv(const Request& request);
 std::optional<Choice> choose_attention(const Request& request);
 

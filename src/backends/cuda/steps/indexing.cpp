@@ -1,4 +1,4 @@
-// The kernels that read or write through indices: gathers, scatters and resampling.
+// The kernels that read through indices: gathers and resampling.
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/loops.hpp"
 #include "backends/cuda/preamble.hpp"
@@ -49,49 +49,6 @@ class GatherKernel final : public plan::Kernel {
   ir::Picking picking_;
 };
 
-class ScatterKernel final : public plan::Kernel {
- public:
-  ScatterKernel(const Request& request, const ir::Scatter& scatter)
-      : routine_(
-            "scatter",
-            Preamble().type("Element", request.type()).reduction(scatter.combine, request.type())),
-        node_(request.node.name),
-        axis_(scatter.axis) {}
-
-  std::string name() const override { return "scatter"; }
-
-  void run(const Launch& launch) const override {
-    copy_->run({launch.operands.first(1), launch.results, launch.symbols, launch.workers,
-                launch.scratch, launch.queue});
-    const TensorView& indices = launch.operands[1];
-    const TensorView& updates = launch.operands[2];
-    const TensorView& result = launch.results[0];
-    if (indices.size() == 0) return;
-    const Loops<3> lines = simplest_loops<3>(with_axis(indices.shape, axis_, 1),
-                                             {result.strides, indices.strides, updates.strides});
-    constexpr int64_t threads_to_fill = 1 << 16;
-    const int64_t length = indices.shape[axis_];
-    const int owners = lanes_for(std::min(length / 4, threads_to_fill / lines.count), 1, 4096);
-    routine_.launch(
-        launch, {}, grid_for(lines.count * owners),
-        ScatterArguments{result.data,
-                         indices.as<int64_t>(),
-                         updates.data,
-                         lines,
-                         length,
-                         result.shape[axis_],
-                         {result.strides[axis_], indices.strides[axis_], updates.strides[axis_]},
-                         owners,
-                         recorder_of(launch).alarm_for(node_)});
-  }
-
- private:
-  Routine routine_;
-  std::unique_ptr<plan::Kernel> copy_ = make_copy();
-  std::string node_;
-  int axis_;
-};
-
 class ResampleKernel final : public plan::Kernel {
  public:
   explicit ResampleKernel(int axis) : axis_(axis) {}
@@ -126,12 +83,6 @@ std::optional<Choice> choose_gather(const Request& request) {
   const auto picking = ir::as_picking(request.node.primitive);
   if (!picking) return std::nullopt;
   return Choice{std::make_unique<GatherKernel>(request, *picking)};
-}
-
-std::optional<Choice> choose_scatter(const Request& request) {
-  const auto* scatter = request.node.as<ir::Scatter>();
-  if (scatter == nullptr) return std::nullopt;
-  return Choice{std::make_unique<ScatterKernel>(request, *scatter)};
 }
 
 std::optional<Choice> choose_resample(const Request& request) {

@@ -1,4 +1,4 @@
-// The matrix product for the types that have no tuned kernel.
+// The matrix product for integers, and for the float64 products that do not suit tensor cores.
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/loops.hpp"
 #include "backends/cuda/preamble.hpp"
@@ -16,8 +16,7 @@ class PlainProduct final : public plan::Kernel {
     }
   }
 
-  std::string name() const override { return "generic"; }
-  std::string settings() const override { return "matmul"; }
+  std::string name() const override { return "plain_product"; }
   double operations(const Launch& launch) const override {
     return 2.0 * static_cast<double>(launch.results[0].size() * launch.operands[0].shape.back());
   }

@@ -1,5 +1,6 @@
-// An item is a line of updates. Each of its `lanes` threads reads all the indices, and applies the
-// updates of the positions that it owns, so those of one position keep their order.
+// An item is a line of updates. One thread applies all the updates of a position, in their order.
+// With one lane, that is the line's only thread. Otherwise `order` sorts the indices, each entry
+// has a lane, and the first entry of a position applies them.
 //
 // Given: `combine`.
 
@@ -12,15 +13,33 @@ struct Arguments {
   update_step: i32,
 }
 
+fn index_of(at: Places, entry: i32) -> i32 {
+  let a = launch.arguments;
+  return checked_index(load_indices(at.indices + entry * a.index_step), a.size);
+}
+
+fn update(at: Places, entry: i32, index: i32) {
+  if (index < 0) { return; }
+  let place = at.result + index * launch.arguments.result_step;
+  let given = load_updates(at.updates + entry * launch.arguments.update_step);
+  store_result(place, combine(load_result(place), given));
+}
+
 fn run(group: i32, thread: i32) {
   let a = launch.arguments;
   let seat = group * threads + thread;
-  if (seat / a.lanes >= launch.count) { return; }
-  let at = locate(seat / a.lanes);
-  for (var i = 0; i < a.length; i++) {
-    let index = checked_index(load_indices(at.indices + i * a.index_step), a.size);
-    if (index < 0 || index % a.lanes != seat % a.lanes) { continue; }
-    let place = at.result + index * a.result_step;
-    store_result(place, combine(load_result(place), load_updates(at.updates + i * a.update_step)));
+  let lane = seat / launch.count;
+  if (lane >= a.lanes) { return; }
+  let at = locate(seat % launch.count);
+  if (a.lanes == 1) {
+    for (var i = 0; i < a.length; i++) { update(at, i, index_of(at, i)); }
+    return;
+  }
+  let index = index_of(at, load_order(at.order + lane));
+  if (lane > 0 && index_of(at, load_order(at.order + lane - 1)) == index) { return; }
+  for (var i = lane; i < a.length; i++) {
+    let entry = load_order(at.order + i);
+    if (index_of(at, entry) != index) { return; }
+    update(at, entry, index);
   }
 }

@@ -6,6 +6,9 @@ namespace tenon::webgpu {
 namespace {
 
 constexpr ElementType index_type = ElementType::int64;
+// A thread walks a whole line of updates if the line is this short, or if that fills the device.
+constexpr int64_t longest_walked_line = 64;
+constexpr int64_t lines_to_fill = 1 << 16;
 
 class GatherKernel final : public plan::Kernel {
  public:
@@ -40,6 +43,62 @@ class GatherKernel final : public plan::Kernel {
   ir::Picking picking_;
 };
 
+/// Sorts each line of indices, in time that is linear in its length.
+class IndexSorter {
+ public:
+  explicit IndexSorter(const std::string& node)
+      : radix_("radix", Preamble().result(index_type).operand("indices", index_type).operand("order", index_type).operand("places", index_type), node),
+        scan_(make_scan({ir::Reduction::sum, 1}, index_type, node)) {}
+
+  /// The order of each line, in scratch memory. It has the indices' shape.
+  TensorView sort(const Launch& launch, const TensorView& indices, size_t axis, int64_t size) const {
+    constexpr int64_t digit_bits = 4;
+    constexpr int64_t chunk_entries = 64;
+    const Dims lines = ir::lines_of_scatter(indices.shape, indices.strides, axis).lines;
+    const int64_t count = element_count(lines);
+    const int64_t length = indices.shape[axis];
+    const int64_t chunks = ceil_divide(length, chunk_entries);
+    const int64_t table = chunks << digit_bits;
+    const TensorView memory = queue_of(launch).scratch().tensor(ElementType::int32, {2 * count * (length + table)});
+    const auto part = [&](int64_t start, int64_t width) {
+      TensorView rows = advanced(memory, count * start);
+      rows.shape = {count, width};
+      rows.strides = {width, 1};
+      return rows;
+    };
+    const auto strides_of = [&](const TensorView& rows) {
+      Dims strides = broadcast_strides(lines, row_major_strides(lines));
+      for (int64_t& stride : strides) stride *= rows.shape[1];
+      return strides;
+    };
+    const auto by_line = [&](const TensorView& rows) { return Operand(rows, strides_of(rows)).reaching(rows.shape[1], 1); };
+    TensorView order = part(0, length);
+    TensorView next = part(length, length);
+    const TensorView counts = part(2 * length, table);
+    const TensorView places = part(2 * length + table, table);
+    for (int64_t shift = 0; shift == 0 || size >> shift > 0; shift += digit_bits) {
+      const auto run = [&](const TensorView& result, bool moves) {
+        radix_.launch(launch,
+                      {lines, {by_line(result), lines_of(indices, axis), by_line(order), by_line(places)},
+                       workgroup_threads(launch),
+                       {{"chunks", chunks}, {"length", length}, {"size", size}, {"index_step", indices.strides[axis]}, {"shift", shift}, {"moves", moves}}},
+                      chunks);
+      };
+      run(counts, false);
+      scan_->run({{&counts, 1}, {&places, 1}, launch.symbols, launch.workers, launch.scratch, launch.queue});
+      run(next, true);
+      std::swap(order, next);
+    }
+    order.strides = with_axis(strides_of(order), axis, 1);
+    order.shape = indices.shape;
+    return order;
+  }
+
+ private:
+  Routine radix_;
+  std::unique_ptr<plan::Kernel> scan_;
+};
+
 class ScatterKernel final : public plan::Kernel {
  public:
   ScatterKernel(const Request& request, const ir::Scatter& scatter)
@@ -49,10 +108,12 @@ class ScatterKernel final : public plan::Kernel {
                 .result(request.type())
                 .operand("indices", index_type)
                 .operand("updates", request.type())
+                .operand("order", index_type)
                 .binary("combine",
                         scatter.combine ? std::optional(combiner(*scatter.combine)) : std::nullopt,
                         request.type()),
             request.node.name),
+        sorter_(request.node.name),
         axis_(scatter.axis) {}
 
   std::string name() const override { return "scatter"; }
@@ -61,14 +122,15 @@ class ScatterKernel final : public plan::Kernel {
     const TensorView& indices = launch.operands[1];
     const TensorView& updates = launch.operands[2];
     const TensorView& result = launch.results[0];
-    copier_.copy(launch, launch.operands[0], result);
     if (indices.size() == 0) return;
     const Dims lines = with_axis(indices.shape, axis_, 1);
     const int threads = workgroup_threads(launch);
-    const int lanes = Lanes(element_count(lines), indices.shape[axis_], threads, false).count;
+    const bool sorts = indices.shape[axis_] > longest_walked_line && element_count(lines) < lines_to_fill;
+    const int64_t lanes = sorts ? indices.shape[axis_] : 1;
+    const TensorView order = sorts ? sorter_.sort(launch, indices, axis_, result.shape[axis_]) : indices;
     routine_.launch(launch,
                     {lines,
-                     {lines_of(result, axis_), lines_of(indices, axis_), lines_of(updates, axis_)},
+                     {lines_of(result, axis_), lines_of(indices, axis_), lines_of(updates, axis_), lines_of(order, axis_)},
                      threads,
                      {{"lanes", lanes},
                       {"length", indices.shape[axis_]},
@@ -81,7 +143,7 @@ class ScatterKernel final : public plan::Kernel {
 
  private:
   Routine routine_;
-  Copier copier_;
+  IndexSorter sorter_;
   size_t axis_;
 };
 
@@ -141,7 +203,7 @@ std::optional<Choice> choose_gather(const Request& request) {
 
 std::optional<Choice> choose_scatter(const Request& request) {
   if (!request.node.is<ir::Scatter>()) return std::nullopt;
-  return Choice{std::make_unique<ScatterKernel>(request, *request.node.as<ir::Scatter>())};
+  return Choice{std::make_unique<ScatterKernel>(request, *request.node.as<ir::Scatter>()), {Layout::updated}};
 }
 
 std::optional<Choice> choose_sort(const Request& request) {

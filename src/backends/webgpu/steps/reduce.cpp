@@ -81,11 +81,10 @@ class ReduceKernel final : public plan::Kernel {
 
 class ScanKernel final : public plan::Kernel {
  public:
-  ScanKernel(const Request& request, const ir::PrefixScan& scan, ElementType type)
+  ScanKernel(const ir::PrefixScan& scan, ElementType type, const std::string& node)
       : routine_(
             "scan",
-            Preamble().result(type).operand("x", type).element(type).reduction(scan.kind, type),
-            request.node.name),
+            Preamble().result(type).operand("x", type).element(type).reduction(scan.kind, type), node),
         axis_(scan.axis) {}
 
   std::string name() const override { return "scan"; }
@@ -134,10 +133,14 @@ std::optional<Choice> choose_reduce(const Request& request) {
                                                request.operand_type(0))};
 }
 
+std::unique_ptr<plan::Kernel> make_scan(const ir::PrefixScan& scan, ElementType type, const std::string& node) {
+  return std::make_unique<ScanKernel>(scan, type, node);
+}
+
 std::optional<Choice> choose_scan(const Request& request) {
   if (!request.node.is<ir::PrefixScan>()) return std::nullopt;
   return Choice{
-      std::make_unique<ScanKernel>(request, *request.node.as<ir::PrefixScan>(), request.type())};
+      make_scan(*request.node.as<ir::PrefixScan>(), request.type(), request.node.name)};
 }
 
 }  // namespace tenon::webgpu

@@ -99,6 +99,21 @@ inline void mma_bf16(float* sums, const unsigned (&a)[4], const unsigned (&b)[2]
   stand_in::mma<2>(sums, a, b, stand_in::bf16_in);
 }
 
+inline void mma_fp64(double (&sums)[4], const double (&a)[2], double b) {
+  struct Lane {
+    double a[2], b;
+  };
+  stand_in::exchange(Lane{{a[0], a[1]}, b}, [&](auto all) {
+    for (int c = 0; c < 4; ++c) {
+      for (int k = 0; k < 4; ++k) {
+        sums[c] = std::fma(all(threadIdx.x % 32 / 4 * 4 + k).a[c / 2],
+                           all((threadIdx.x % 4 * 2 + c % 2) * 4 + k).b, sums[c]);
+      }
+    }
+    return 0;
+  });
+}
+
 inline void show_writes_to_warpgroup_products() {}
 inline void begin_warpgroup_products() {}
 inline void end_warpgroup_products() {}

@@ -84,6 +84,24 @@ TENON_MMA(mma_fp16, "m16n8k16.row.col.f32.f16.f16.f32")
 TENON_MMA(mma_bf16, "m16n8k16.row.col.f32.bf16.bf16.f32")
 #undef TENON_MMA
 
+/// sums += a b for 16 rows, 8 columns and 4 depths. Lane l has rows l / 4 and l / 4 + 8 of `a` at
+/// depth l % 4, column l / 4 of `b` at that depth, and columns 2 (l % 4) and the next of both rows'
+/// sums.
+__device__ inline void mma_fp64(double (&sums)[4], const double (&a)[2], double b) {
+#if __CUDA_ARCH__ >= 900
+  asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+      : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+      : "d"(a[0]), "d"(a[1]), "d"(b));
+#else
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+        : "+d"(sums[2 * half]), "+d"(sums[2 * half + 1])
+        : "d"(a[half]), "d"(b));
+  }
+#endif
+}
+
 /// A thread calls this after it has written shared memory that warpgroup products will read.
 __device__ inline void show_writes_to_warpgroup_products() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");

@@ -1,0 +1,95 @@
+// Det. Small matrices are plain arithmetic, so they fuse with their neighbours and run in headers.
+#include <cmath>
+
+#include "base/deadline.hpp"
+#include "ops/precision.hpp"
+#include "ops/table.hpp"
+
+namespace tenon::ops {
+namespace {
+
+// Elimination takes a few nodes for each pair of rows, so larger matrices go to the host.
+constexpr int64_t largest_lowered_matrix = 24;
+
+/// Up to 3 x 3. It divides nothing, so whole numbers give a whole result.
+Value by_cofactors(const Value& x, int64_t size) {
+  const auto at = [&](int row, int column) { return element(element(x, -1, column), -1, row); };
+  const auto minor = [&](int top, int left, int right) {
+    return at(top, left) * at(top + 1, right) - at(top, right) * at(top + 1, left);
+  };
+  if (size == 1) return at(0, 0);
+  if (size == 2) return minor(0, 0, 1);
+  return at(0, 0) * minor(1, 1, 2) - at(0, 1) * minor(1, 0, 2) + at(0, 2) * minor(1, 0, 1);
+}
+
+/// With partial pivoting: each row in turn changes places with the top row, if it starts larger.
+Value by_elimination(const Value& x, int64_t size) {
+  const auto first_of = [](const Value& row) { return slice(row, -1, 0, 1); };
+  const auto rest_of = [](const Value& row) { return slice(row, -1, 1, row.size(-1) - 1); };
+  Values rows;
+  for (int64_t i = 0; i < size; ++i) rows.push_back(element(x, -2, i));
+  Value product = x.builder().literal(1, x.type());
+  for (; !rows.empty(); rows.erase(rows.begin())) {
+    Value& top = rows.front();
+    const std::span<Value> others = std::span(rows).subspan(1);
+    for (Value& row : others) {
+      const Value swaps = absolute(first_of(top)) < absolute(first_of(row));
+      product = select(swaps, -product, product);
+      std::tie(top, row) = std::pair(select(swaps, row, top), select(swaps, top, row));
+    }
+    product = product * first_of(top);
+    for (Value& row : others) {
+      const Value factor = select(equal(first_of(row), 0), 0, first_of(row) / first_of(top));
+      row = rest_of(row) - factor * rest_of(top);
+    }
+  }
+  return squeeze(product, -1);
+}
+
+/// The same elimination on the host, in place.
+double determinant(double* matrix, int64_t size) {
+  const auto row = [&](int64_t number) { return matrix + number * size; };
+  double product = 1;
+  for (int64_t k = 0; k < size; ++k) {
+    check_deadline();
+    int64_t pivot = k;
+    for (int64_t i = k + 1; i < size; ++i) {
+      if (std::abs(row(i)[k]) > std::abs(row(pivot)[k])) pivot = i;
+    }
+    if (pivot != k) std::swap_ranges(row(k), row(k + 1), row(pivot));
+    product *= pivot == k ? row(k)[k] : -row(k)[k];
+    for (int64_t i = k + 1; i < size; ++i) {
+      const double factor = row(i)[k] == 0 ? 0 : row(i)[k] / row(k)[k];
+      for (int64_t j = k + 1; j < size; ++j) row(i)[j] -= factor * row(k)[j];
+    }
+  }
+  return product;
+}
+
+Results det(Node& node) {
+  const Value x = node.input(0);
+  if (!node.facts().require(equal(x.size(-2), x.size(-1))))
+    fail_invalid("the matrices in {} are not square", node.facts().describe(x.shape()));
+  const Size size = x.size(-1).is_constant() ? x.size(-1) : x.size(-2);
+  if (const int64_t rows = size.constant_term();
+      size.is_constant() && rows > 0 && rows <= largest_lowered_matrix && is_float(x.type())) {
+    return cast((rows <= 3 ? by_cofactors : by_elimination)(widened(x), rows), x.type());
+  }
+  return HostCall{{x}, [](auto in, RunBody) {
+                    const int64_t order = in[0].shape.back();
+                    const Dims shape(in[0].shape.begin(), in[0].shape.end() - 2);
+                    std::vector<double> matrices = to_doubles(in[0]);
+                    std::vector<double> results(element_count(shape));
+                    for (int64_t i = 0; i < std::ssize(results); ++i)
+                      results[i] = determinant(matrices.data() + i * order * order, order);
+                    return std::vector{tensor_of_reals(in[0].type, shape, results)};
+                  }};
+}
+
+}  // namespace
+
+Operators determinant_operators() {
+  return {on_host({"Det", 11, det}, "runs on the host, unless its matrices have a fixed size of 24 or less")};
+}
+
+}  // namespace tenon::ops
