@@ -109,7 +109,7 @@ test-web: configure web
 # For instance: make bench BENCH="dense --only tiny"
 bench: configure
 	@tools/install-system-packages fortran
-	@tools/install-python-packages $(VENV) bench
+	@tools/install-python-packages $(VENV) bench $(if $(filter all graph_networks,$(or $(BENCH),all)),full)
 	$(if $(filter all web,$(or $(BENCH),all)),-$(MAKE) web)
 	cmake --build $(BUILD) -j $(JOBS) --target tenon_python tenon_command tenon_overhead
 	PATH="$(abspath $(BUILD))/bin:$$PATH" PYTHONPATH=$(BUILD)/python \
@@ -120,6 +120,7 @@ bench-gpu: configure
 	cmake --build $(BUILD) -j $(JOBS) --target tenon_python tenon_command
 	PATH="$(abspath $(BUILD))/bin:$$PATH" PYTHONPATH=$(BUILD)/python \
 	  $(VENV)/bin/python bench/gpu.py --generated
+	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/gpu_graph_networks.py
 
 # Threads race on the counters, and gcov may then print a negative one.
 coverage:

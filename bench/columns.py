@@ -73,6 +73,12 @@ GRAPH = {
     **SPEED,
     "At `fast`, × the better peer": ratio("fast"),
 }
+NETWORK = {
+    "Network": field("name"),
+    "Nodes": field("nodes", "{:,}"),
+    "Type": field("type"),
+    "Tenon": each_call("tenon"),
+}
 TARGETS: dict[str, Cell] = {
     "Figure": field("claim"),
     "Measured": lambda row: f"**{row['figure']:.3g}** {row['unit']}",
@@ -132,6 +138,46 @@ COLUMNS: dict[str, dict[str, Cell]] = {
     "published": {"Model": field("name"), **SAMPLE},
     "vision": GRAPH,
     "large": GRAPH,
+    "workloads": {
+        "Model": field("name"),
+        "Tenon": each_call("tenon"),
+        "ORT": each_call("ort"),
+        "× ORT": ratio("peer", BOLD),
+    },
+    "graph_networks": {
+        **NETWORK,
+        "ORT": each_call("ort"),
+        "`torch.compile`": each_call("compiled"),
+        **SPEED,
+    },
+    "atoms": {
+        "Edges": field("name"),
+        "Atoms": field("batch", "{:,}"),
+        "Time, an atom": each_sample("tenon"),
+        "Memory, an atom": lambda row: f"{row['growth_bytes'] / row['batch']:,.0f} bytes",
+    },
+    "float64": {
+        "Model": field("name"),
+        "float32": each_call("float32"),
+        "float64": each_call("float64"),
+        "× float32's time": ratio("float64", BOLD),
+    },
+    "column_headers": {
+        "Model": field("name"),
+        "The Engine, a sample": each_sample("tenon"),
+        "`infer_batch`": each_sample("by_sample"),
+        "× the Engine's time": ratio("by_sample", BOLD),
+        "`infer_batch` on `x[feature][sample]`": each_sample("by_feature"),
+        "`infer_one`": each_sample("one_by_one"),
+    },
+    "gpu_graph_networks": {
+        **NETWORK,
+        "Eager": each_call("eager"),
+        "PyTorch at best": lambda row: f"{each_call('peer')(row)}, {row['peer']}",
+        "× PyTorch at best": ratio("peer", BOLD),
+        "Tenon's error": field("tenon_error", "{:.1e}"),
+        "PyTorch's error": field("peer_error", "{:.1e}"),
+    },
     "gpu": {
         "Model": field("name"),
         "Batch": field("batch", "{:,}"),

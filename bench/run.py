@@ -6,6 +6,7 @@ import platform
 import re
 import sys
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import tables
@@ -86,6 +87,7 @@ def main() -> int:
         "tenon": tenon.__version__,
         "onnxruntime": version("onnxruntime"),
         "openvino": version("openvino"),
+        **({"torch": version("torch")} if find_spec("torch") else {}),
         "processor": processor(),
         "device": tenon.available_isas()[0],
         "rounds": method.rounds,

@@ -18,6 +18,7 @@ import generated
 import growth
 import peers
 import sealed
+import simulation
 import startup
 import template_layers
 import tenon
@@ -188,6 +189,11 @@ SUITES = {
     "published": Suite(published, workloads.PUBLISHED_DENSE),
     "vision": Suite(whole_graph, workloads.PUBLISHED_VISION),
     "large": Suite(whole_graph, workloads.LARGE),
+    "workloads": Suite(simulation.workload, simulation.WORKLOADS),
+    "graph_networks": Suite(simulation.graph_network, list(simulation.NODES)),
+    "atoms": Suite(simulation.many_atoms, ["scattered", "one receiver"]),
+    "float64": Suite(simulation.in_float64, simulation.IN_FLOAT64),
+    "column_headers": Suite(simulation.header, simulation.HEADERS),
     "web": Suite(webassembly.against_native, webassembly.MODELS),
     "webgpu": Suite(webgpu.on_the_device, webassembly.MODELS),
     "memory": Suite(memory, workloads.PUBLISHED_VISION + workloads.LARGE),

@@ -28,7 +28,10 @@ AGAINST_BOTH = AGAINST_ORT + " and OpenVINO {openvino}"
 SETTINGS = {
     **dict.fromkeys(("dense", "sweep", "scaling", "published", "vision", "large"), AGAINST_BOTH),
     **dict.fromkeys(("fortran", "memory", "startup", "startup_targets", "reads"), AGAINST_ORT),
-    **dict.fromkeys(("generated", "layers"), ON_A_CPU),
+    "workloads": AGAINST_ORT,
+    "graph_networks": AGAINST_ORT + " and PyTorch {torch}",
+    "gpu_graph_networks": "Measured on {card}, against PyTorch {torch}",
+    **dict.fromkeys(("generated", "layers", "atoms", "float64", "column_headers"), ON_A_CPU),
     **dict.fromkeys(("growth", "sealed", "web"), "Measured on {processor}"),
     "webgpu": "Measured on {rows[0][card]}",
     "gpu": (

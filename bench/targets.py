@@ -43,6 +43,28 @@ def whole_graphs(rows: list[Row]) -> Iterator[Row]:
         yield none_slower(models, chosen)
 
 
+def simulation_models(rows_of: RowsOf) -> Iterator[Row]:
+    def potential(rows: list[Row]) -> Row:
+        return next(row for row in rows if (row["name"], row["type"]) == ("potential", "float32"))
+
+    models, on_a_cpu, on_a_gpu = map(rows_of, ("workloads", "graph_networks", "gpu_graph_networks"))
+    mean = geometric_mean(row["peer_ratio"] for row in models)
+    yield at_least("Simulation models: the geometric mean of the ratios to ORT", mean, 2.5)
+    yield none_slower("Simulation models", models)
+    share = 100 * potential(on_a_cpu)["share_of_peak"]
+    yield at_least("The potential's energy: its share of the FMA peak", share, 35, "%")
+    yield at_least("The potential's energy on a GPU", potential(on_a_gpu)["peer_ratio"], 2)
+    yield none_slower("Graph networks on a CPU", on_a_cpu)
+    yield none_slower("Graph networks on a GPU", on_a_gpu)
+    slowest = max(row["float64_ratio"] for row in rows_of("float64"))
+    yield at_most("float64: the most time, beside float32's", slowest, 2.3)
+    slowest = max(row["by_sample_ratio"] for row in rows_of("column_headers"))
+    yield at_most(
+        "Headers of column models and trees: the most time, beside the Engine's", slowest, 1.5
+    )
+
+
 def every_target(rows_of: RowsOf) -> list[Row]:
     dense = [none_slower(models, rows_of(suite)) for suite, models in DENSE_SUITES.items()]
-    return [*dense, *whole_graphs(rows_of("vision") + rows_of("large"))]
+    graphs = whole_graphs(rows_of("vision") + rows_of("large"))
+    return [*dense, *graphs, *simulation_models(rows_of)]

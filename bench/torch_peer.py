@@ -1,4 +1,4 @@
-"""The benchmarks' ONNX models as calls of PyTorch on a GPU, with the same weights."""
+"""The benchmarks' ONNX models as calls of PyTorch, with the same weights."""
 
 import gc
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 Run = Callable[[], torch.Tensor]
 
 # Each takes a node's attributes and then its inputs, in the form that the zoo writes.
-OPERATORS: dict[str, Callable[..., torch.Tensor]] = {
+OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": lambda _, a, b: a + b,
     "Conv": lambda given, *operands: functional.conv2d(
         *operands, stride=given["strides"], padding=given["pads"][:2]
@@ -28,17 +28,46 @@ OPERATORS: dict[str, Callable[..., torch.Tensor]] = {
     ),
     "Relu": lambda _, x: x.relu_(),
     "Tanh": lambda _, x: x.tanh_(),
+    # Those of the graph networks, as their authors would write them. Stored integers are lists.
+    "Concat": lambda given, *parts: torch.cat(parts, given["axis"]),
+    "Cos": lambda _, x: x.cos(),
+    "Div": lambda _, a, b: a / b,
+    "Exp": lambda _, x: x.exp(),
+    "Expand": lambda _, x, shape: x.expand(torch.broadcast_shapes(x.shape, shape)),
+    "Gather": lambda _, x, at: x[at] if isinstance(at, int) else x.index_select(0, at),
+    "LayerNormalization": lambda _, x, *affine: functional.layer_norm(x, x.shape[-1:], *affine),
+    "MatMul": lambda _, a, b: a @ b,
+    "Mul": lambda _, a, b: a * b,
+    "ReduceL2": lambda given, x, axes: x.norm(dim=axes, keepdim=given.get("keepdims", 1) == 1),
+    "ReduceSum": lambda given, x, axes=None: x.sum(axes, keepdim=given.get("keepdims", 1) == 1),
+    "ScatterND": lambda _, x, at, rows: x.index_add(0, at[:, 0], rows),
+    "Shape": lambda _, x: x.shape,
+    "Sigmoid": lambda _, x: x.sigmoid(),
+    "Split": lambda given, x: x.chunk(given["num_outputs"], given["axis"]),
+    "Sub": lambda _, a, b: a - b,
+    "Unsqueeze": lambda _, x, axes: x.unsqueeze(*axes),
 }
 
 
 class TorchModel:
-    """For a model of one input and one output."""
+    """For a model of one output."""
 
-    def __init__(self, model: onnx.ModelProto, dtype: torch.dtype, image_layout: Any = None):
-        self.input, self.output = model.graph.input[0].name, model.graph.output[0].name
-        self.weights = {}
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        dtype: torch.dtype,
+        image_layout: Any = None,
+        device: Any = "cuda",
+    ):
+        self.inputs = [value.name for value in model.graph.input]
+        self.output = model.graph.output[0].name
+        self.weights: dict[str, Any] = {}
         for tensor in model.graph.initializer:
-            weight = torch.tensor(numpy_helper.to_array(tensor), dtype=dtype, device="cuda")
+            values = numpy_helper.to_array(tensor)
+            if values.dtype.kind == "i":
+                self.weights[tensor.name] = values.tolist()
+                continue
+            weight = torch.tensor(values, dtype=dtype, device=device)
             is_turned = image_layout is not None and weight.ndim == 4
             self.weights[tensor.name] = (
                 weight.to(memory_format=image_layout) if is_turned else weight
@@ -48,15 +77,16 @@ class TorchModel:
                 OPERATORS[node.op_type],
                 {item.name: helper.get_attribute_value(item) for item in node.attribute},
                 list(node.input),
-                node.output[0],
+                list(node.output),
             )
             for node in model.graph.node
         ]
 
-    def __call__(self, x: torch.Tensor) -> torch.Tensor:
-        values = self.weights | {self.input: x}
-        for operator, attributes, inputs, output in self.steps:
-            values[output] = operator(attributes, *(values[name] for name in inputs))
+    def __call__(self, *given: torch.Tensor) -> torch.Tensor:
+        values = self.weights | dict(zip(self.inputs, given, strict=True))
+        for operator, attributes, inputs, outputs in self.steps:
+            result = operator(attributes, *(values[name] for name in inputs))
+            values.update(zip(outputs, result if len(outputs) > 1 else [result], strict=True))
         return values[self.output]
 
 
@@ -90,6 +120,18 @@ def direct_runs(model: onnx.ModelProto, x: torch.Tensor) -> dict[str, Run]:
     torch.compiler.reset()
     runs["compiled"] = partial(torch.compile(network.__call__, fullgraph=True, dynamic=False), x)
     return runs
+
+
+def graph_network_runs(model: onnx.ModelProto, feeds: dict[str, torch.Tensor]) -> dict[str, Run]:
+    """PyTorch is compiled for this very number of edges, which suits it best."""
+    positions = feeds["positions"]
+    network = TorchModel(model, positions.dtype, device=positions.device)
+    torch.compiler.reset()
+    compiled = torch.compile(network.__call__, fullgraph=True, dynamic=False)
+    return {
+        "eager": partial(network, *feeds.values()),
+        "compiled": partial(compiled, *feeds.values()),
+    }
 
 
 def with_graphs(runs: dict[str, Run]) -> dict[str, Run]:

@@ -106,7 +106,9 @@ def published(name: str, group: str = "models") -> Workload:
 
 
 def graph_network(name: str, nodes: int, dtype: type) -> Workload:
-    return Workload(GRAPH_NETWORKS[name](dtype).SerializeToString(), graph_feeds(nodes, dtype), atol=1e-3)
+    return Workload(
+        GRAPH_NETWORKS[name](dtype).SerializeToString(), graph_feeds(nodes, dtype), atol=1e-3
+    )
 
 
 def whole_graph(name: str) -> Workload:

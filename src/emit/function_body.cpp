@@ -20,7 +20,9 @@ std::vector<std::string> name_buffers(const sample::Program& program) {
 
 std::string print_body(const sample::Schedule& schedule, const std::vector<std::string>& names) {
   const auto [statements, uses_guard] = print_program(schedule.program, names, cpp_dialect, 2);
-  return uses_guard ? "    embed::Guard<Value> guard;\n\n" + statements + "\n    guard.mark(outputs, num_outputs);\n" : statements;
+  return uses_guard ? "    embed::Guard<Value> guard;\n\n" + statements +
+                          "\n    guard.mark(outputs, num_outputs);\n"
+                    : statements;
 }
 
 }  // namespace tenon::emit

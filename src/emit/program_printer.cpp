@@ -166,8 +166,9 @@ class ProgramPrinter {
   }
 
   void print(const Statement& statement, const ArgSort& order) {
-    const std::string sizes = formatted("{}, {}, {}, {}, {}", order.line.size, order.line.step,
-                                        order.target_step, order.descending ? "true" : "false", order.wanted);
+    const std::string sizes =
+        formatted("{}, {}, {}, {}, {}", order.line.size, order.line.step, order.target_step,
+                  order.descending ? "true" : "false", order.wanted);
     loops(statement.extents, 0, statement.extents.size(), [&] {
       out_.line("{};", routine("sort_positions", sizes,
                                {expressions_.guard(), start(statement.target),
@@ -178,13 +179,15 @@ class ProgramPrinter {
   void print(const Statement& statement, const TreeWalk& walk) {
     const std::vector<Access>& in = statement.sources;
     const Reduction kind = walk.forest.combine;
-    const std::string forest = formatted("embed::Forest<{}, {}, {}, {}, {}, {}>", walk.trees, walk.nodes,
+    const std::string forest =
+        formatted("embed::Forest<{}, {}, {}, {}, {}, {}>", walk.trees, walk.nodes,
                   walk.forest.depth, walk.features.size, walk.features.step, walk.targets);
     std::vector<std::string> arguments{start(statement.target)};
     for (const Access& source : in) arguments.push_back(start(source));
     loops(statement.extents, 0, statement.extents.size(), [&] {
       out_.open(formatted(dialect_.loop, "score", walk.targets));
-      out_.line("{}[{}] = {};", names_[statement.target.buffer], index(statement.target, {"score"}), identity(kind));
+      out_.line("{}[{}] = {};", names_[statement.target.buffer], index(statement.target, {"score"}),
+                identity(kind));
       out_.close();
       out_.line("{}::score({}, [](Value a, Value b) {{ return {}; }});", forest, joined(arguments),
                 expressions_.call(combiner(kind), type_of(statement.target), "a", "b"));

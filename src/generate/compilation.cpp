@@ -5,6 +5,7 @@
 #include "emit/expression_printer.hpp"
 #include "emit/program_printer.hpp"
 #include "generate/batch_axis.hpp"
+#include "generate/fixed_batch.hpp"
 #include "generate/other_batches.hpp"
 #include "ir/interpreter.hpp"
 #include "lowering/ports.hpp"
@@ -107,6 +108,47 @@ std::string hash_of(const sample::Program& program, const onnx::Graph& graph) {
   return "xxh3:" + to_string(digest_of(text));
 }
 
+/// Returns how many values one sample needs.
+int64_t make_program(Compilation& result, const sample::Independence& proof, int level) {
+  result.parameters.clear();
+  result.values.clear();
+  result.symbols.assign(result.stage.facts.symbol_count(),
+                        trial_batch(result.stage.facts).value_or(1));
+  result.samples = proof.samples.evaluate(result.symbols);
+  sample::Program& program = result.program =
+      lower(result.optimised, proof, sample::Vocabulary::full);
+  result.input_count = place_ports(program, program.inputs, result.model->graph.inputs);
+  result.output_count = place_ports(program, program.outputs, result.model->graph.outputs);
+  if (result.input_count == 0 || result.output_count == 0)
+    result.obstacles.emplace_back("a sample has no inputs, or no outputs");
+  collect_parameters(result);
+  result.graph_hash = hash_of(program, result.model->graph);
+  result.levels = schedule(program);
+  return result.input_count + result.output_count + result.levels[level - 1].workspace;
+}
+
+void refuse_large_sample(Compilation& result, int64_t values, const std::string& advice) {
+  result.obstacles.push_back(
+      formatted("one sample needs {} values on the stack, and the most is {}{}", values,
+                most_values_a_sample, advice));
+}
+
+/// For a model with no free axis, whose whole call is too large to be one sample.
+void take_rows_as_samples(Compilation& result, int64_t values, int level) {
+  auto [graph, proof] = find_fixed_batch(result.optimised, result.stage.facts);
+  if (proof.samples == 1) return refuse_large_sample(result, values, "");
+  if (!proof.obstacles.empty()) {
+    return refuse_large_sample(
+        result, values,
+        formatted(": the whole call is one sample, since {} if the axis of size {} is the batch; "
+                  "export the model with a free batch axis, or for one sample",
+                  proof.obstacles[0], proof.samples));
+  }
+  result.optimised = std::move(graph);
+  values = make_program(result, proof, level);
+  if (values > most_values_a_sample) refuse_large_sample(result, values, "");
+}
+
 void build(Compilation& result, const lowering::Continuation& start, const Options& options,
            int level, std::span<const passes::Pass> pass_list) {
   Batched batched = lower_batched(start);
@@ -127,26 +169,16 @@ void build(Compilation& result, const lowering::Continuation& start, const Optio
   append(result.obstacles, list_inexpressible(graph, sample::Vocabulary::full));
   append(result.obstacles, emit::list_unprintable(graph));
   if (result.stage.rest)
-    result.obstacles.push_back(formatted("{}, so its sizes are not fixed", result.stage.ending));
+    result.obstacles.push_back(
+        formatted("{}, which a header cannot do: {}", result.stage.ending, result.stage.way_out));
   if (!result.obstacles.empty()) return;
 
-  result.symbols.assign(result.stage.facts.symbol_count(),
-                        trial_batch(result.stage.facts).value_or(1));
-  result.samples = proof.samples.evaluate(result.symbols);
-  sample::Program& program = result.program = lower(graph, proof, sample::Vocabulary::full);
-  result.input_count = place_ports(program, program.inputs, result.model->graph.inputs);
-  result.output_count = place_ports(program, program.outputs, result.model->graph.outputs);
-  if (result.input_count == 0 || result.output_count == 0)
-    result.obstacles.emplace_back("a sample has no inputs, or no outputs");
-  collect_parameters(result);
-  result.graph_hash = hash_of(program, result.model->graph);
-  result.levels = schedule(program);
-  const int64_t values =
-      result.input_count + result.output_count + result.levels[level - 1].workspace;
+  const int64_t values = make_program(result, proof, level);
   if (values > most_values_a_sample) {
-    result.obstacles.push_back(
-        formatted("one sample needs {} values on the stack, and the most is {}", values,
-                  most_values_a_sample));
+    const bool is_one_call =
+        proof.samples == 1 && batched.input_axes.empty() && !graph.inputs.empty();
+    if (is_one_call) return take_rows_as_samples(result, values, level);
+    refuse_large_sample(result, values, "; a higher --workspace-level may need fewer");
   }
   if (!result.obstacles.empty() || batched.dimension.empty()) return;
   if (const auto batch = find_differing_batch(start, result, batched.input_axes)) {

@@ -52,12 +52,15 @@ std::string list_differences(const embed::Safetensors& weights, const std::strin
     const auto wanted = expected.extract(name);
     if (!wanted) {
       lines.push_back(formatted("tensor {} is not in the header", in_quotes(name)));
-    } else if (wanted.mapped().substr(std::min<size_t>(3, wanted.mapped().size())) != embed::list_text(tensor.shape) ||
+    } else if (wanted.mapped().substr(std::min<size_t>(3, wanted.mapped().size())) !=
+                   embed::list_text(tensor.shape) ||
                wanted.mapped().starts_with('I') != given.starts_with('I')) {
-      lines.push_back(formatted("tensor {} is {}, and the header takes {}", in_quotes(name), printable(given), printable(wanted.mapped())));
+      lines.push_back(formatted("tensor {} is {}, and the header takes {}", in_quotes(name),
+                                printable(given), printable(wanted.mapped())));
     }
   }
-  for (const auto& entry : expected) lines.push_back(formatted("tensor {} is only in the header", in_quotes(entry.first)));
+  for (const auto& entry : expected)
+    lines.push_back(formatted("tensor {} is only in the header", in_quotes(entry.first)));
   if (lines.empty()) return "the tensors are alike, so an operator or one of its settings differs";
   if (lines.size() > most_listed) {
     lines[most_listed] = formatted("and {} more", lines.size() - most_listed);
@@ -80,8 +83,8 @@ void check_against_header(const embed::Safetensors& weights, const std::string& 
     if (!expected) fail_input("{} is not a header that `tenon compile` wrote", printable(path));
     const std::string& found = weights.metadata.at(formatted("tenon.{}", key));
     if (*expected != found) {
-      fail_input("it has another {} than {} was compiled for, so it needs a new header:\n  {}", part,
-                 printable(path), list_differences(weights, header));
+      fail_input("it has another {} than {} was compiled for, so it needs a new header:\n  {}",
+                 part, printable(path), list_differences(weights, header));
     }
   }
 }

@@ -1,8 +1,8 @@
 #include "generate/header.hpp"
 
+#include <algorithm>
 #include <iomanip>
 #include <sstream>
-#include <algorithm>
 
 #include "emit/expression_printer.hpp"
 #include "emit/function_body.hpp"
@@ -176,7 +176,8 @@ std::string header_text(const Compilation& compilation, const Request& request,
 std::map<std::string, std::string> tensors_in(const std::string& header) {
   std::map<std::string, std::string> tensors;
   const size_t list = header.find("> tensors{{\n");
-  std::istringstream lines(list == std::string::npos ? "" : header.substr(list, header.find("}};", list) - list));
+  std::istringstream lines(
+      list == std::string::npos ? "" : header.substr(list, header.find("}};", list) - list));
   for (std::string line; std::getline(lines, line);) {
     std::istringstream fields(line);
     std::array<std::string, 3> texts;

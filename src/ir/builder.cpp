@@ -38,7 +38,9 @@ Origin own_origin(const Node& node, const Values& operands) {
   return match(
       node.primitive, [](const Input&) { return Origin::data; },
       // These are too slow to be worth interpreting.
-      [](const AnyOf<Loop, Result, Conv, Pool, Recurrent, Segments, Region> auto&) { return Origin::data; },
+      [](const AnyOf<Loop, Result, Conv, Pool, Recurrent, Segments, Region> auto&) {
+        return Origin::data;
+      },
       [&](const Sizes& sizes) { return fixed_if(is_static(sizes.values)); },
       [&](const Iota&) { return fixed_if(is_modest(0)); },
       [&](const View& view) {
@@ -46,8 +48,8 @@ Origin own_origin(const Node& node, const Values& operands) {
                         is_modest(product(operands[0].shape()).constant_term()));
       },
       [&](const AnyComputation auto&) { return fixed_if(has_fixed_shape); },
-      [&](const AnyOf<Stored, Reshape, Concat, Softmax, LayerNorm, Attention, Resample,
-                      Forest, Lookup> auto&) { return fixed_if(has_fixed_shape); });
+      [&](const AnyOf<Stored, Reshape, Concat, Softmax, LayerNorm, Attention, Resample, Forest,
+                      Lookup> auto&) { return fixed_if(has_fixed_shape); });
 }
 
 Origin origin_of(const Node& node, const Values& operands) {
@@ -238,7 +240,8 @@ Values Builder::add_inline(const Graph& source, const Values& inputs) {
     Values operands;
     for (const NodeId operand : node.operands) operands.push_back(copies[operand]);
     const auto* input = node.as<Input>();
-    copies.push_back(input != nullptr ? inputs[input->position] : add_again(source, node, operands));
+    copies.push_back(input != nullptr ? inputs[input->position]
+                                      : add_again(source, node, operands));
   }
   Values outputs;
   for (const NodeId output : source.outputs) outputs.push_back(copies[output]);

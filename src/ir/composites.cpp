@@ -99,7 +99,8 @@ Value decompose_segments(const Value& indices, const Size& count) {
 Value decompose_region(const Region& region, const Values& in) {
   Values inputs;
   for (const auto [data, indices] : region.entries)
-    inputs.push_back(indices == Region::Entry::direct ? in[data] : gather(in[data], in[indices], 0));
+    inputs.push_back(indices == Region::Entry::direct ? in[data]
+                                                      : gather(in[data], in[indices], 0));
   const Value rows = in[0].builder().add_inline(*region.body, inputs)[0];
   if (!region.sums) return rows;
   const Size count = rows.size(0);

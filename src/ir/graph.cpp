@@ -37,7 +37,8 @@ const Expression* Node::expression() const {
       [](const AnyOf<MatMul, Conv> auto& product) -> Found { return &product.epilogue; },
       [](const AnyOf<Input, Stored, Sizes, Iota, View, Reshape, Concat, Reduce, Gather,
                      GatherElements, Scatter, PrefixScan, Sort, Loop, Pool, Softmax, LayerNorm,
-                     Attention, Resample, Forest, Result, Lookup, Recurrent, Segments, Region> auto&) -> Found { return nullptr; });
+                     Attention, Resample, Forest, Result, Lookup, Recurrent, Segments,
+                     Region> auto&) -> Found { return nullptr; });
 }
 
 Shape sizes_in(const Primitive& primitive) {
@@ -52,12 +53,11 @@ Shape sizes_in(const Primitive& primitive) {
       [](const Loop& loop) { return Shape{loop.trips}; },
       [](const Segments& segments) { return Shape{segments.count}; },
       [](const AnyComputation auto&) { return Shape(); },
-      [](const AnyOf<Input, Stored, Iota, Reshape, Concat, Result, Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Region> auto&) { return Shape(); });
+      [](const AnyOf<Input, Stored, Iota, Reshape, Concat, Result, Softmax, LayerNorm, Attention,
+                     Resample, Forest, Lookup, Recurrent, Region> auto&) { return Shape(); });
 }
 
-bool Region::only_sums() const {
-  return body->size() == 1 && entries[0].indices == Entry::direct;
-}
+bool Region::only_sums() const { return body->size() == 1 && entries[0].indices == Entry::direct; }
 
 const Graph* Node::body() const {
   if (const auto* loop = as<Loop>()) return loop->body.get();

@@ -208,7 +208,8 @@ class Evaluation {
     if constexpr (requires { composite.windows; }) {
       for (Window& window : composite.windows) window.padding = window.padding.evaluate(symbols_);
     }
-    if constexpr (requires { composite.count; }) composite.count = composite.count.evaluate(symbols_);
+    if constexpr (requires { composite.count; })
+      composite.count = composite.count.evaluate(symbols_);
     Facts facts;
     Builder builder(facts);
     builder.set_name(node_.name);

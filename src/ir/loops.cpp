@@ -28,7 +28,8 @@ class BodyExtraction {
     const std::vector<NodeId> nodes = ancestors(outer_.graph(), roots);
     for (const Trip::Argument& state : trip_.states) add_input(state);
     for (const Trip::Argument& sequence : trip_.sequences) add_input(sequence);
-    if (trip_.number && is_read(trip_.number, nodes)) add_input({trip_.number, outer_.iota(trips_)});
+    if (trip_.number && is_read(trip_.number, nodes))
+      add_input({trip_.number, outer_.iota(trips_)});
     for (const NodeId id : nodes) {
       if (const Value sequence = as_sequence(id)) add_input({{outer_, id}, sequence});
     }

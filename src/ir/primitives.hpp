@@ -228,7 +228,8 @@ template <class T>
 concept AnySource = AnyOf<T, Input, Stored, Sizes, Iota>;
 /// For a rule that holds for any composite, because it relies only on the decomposition.
 template <class T>
-concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments, Region>;
+concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Resample, Forest, Lookup,
+                             Recurrent, Segments, Region>;
 /// The primitives that compute, and so need a kernel of each back end.
 template <class T>
 concept AnyComputation =
@@ -239,8 +240,10 @@ concept AnyStructure = AnyOf<T, View, Reshape, Concat, Loop, Result>;
 template <class T>
 concept NoComposite = AnySource<T> || AnyComputation<T> || AnyStructure<T>;
 
-using Primitive = std::variant<Input, Stored, Sizes, Iota, Map, View, Reshape, Concat, Reduce,
-                               MatMul, Gather, GatherElements, Scatter, PrefixScan, Sort, Loop, Result, Conv, Pool, Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments, Region>;
+using Primitive =
+    std::variant<Input, Stored, Sizes, Iota, Map, View, Reshape, Concat, Reduce, MatMul, Gather,
+                 GatherElements, Scatter, PrefixScan, Sort, Loop, Result, Conv, Pool, Softmax,
+                 LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments, Region>;
 
 /// The operands of a MatMul or a Conv that come before those of its epilogue.
 inline constexpr std::size_t product_operands = 3;

@@ -106,10 +106,11 @@ void print(const Graph& graph, const std::string& indent, std::string& text) {
 
 const char* name_of(const Primitive& primitive) {
   static constexpr std::array names{
-      "input",   "stored",      "sizes",     "iota",     "map",    "view",
-      "reshape", "concat",      "reduce",    "matmul",   "gather", "gather_elements",
-      "scatter", "prefix_scan", "sort",      "loop", "result", "conv",   "pool",
-      "softmax", "layer_norm",  "attention", "resample", "forest", "lookup", "recurrent", "segments", "region"};
+      "input",   "stored",      "sizes",      "iota",      "map",      "view",
+      "reshape", "concat",      "reduce",     "matmul",    "gather",   "gather_elements",
+      "scatter", "prefix_scan", "sort",       "loop",      "result",   "conv",
+      "pool",    "softmax",     "layer_norm", "attention", "resample", "forest",
+      "lookup",  "recurrent",   "segments",   "region"};
   static_assert(names.size() == std::variant_size_v<Primitive>);
   return names[primitive.index()];
 }

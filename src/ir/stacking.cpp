@@ -13,7 +13,8 @@ constexpr int64_t most_stacked_elements = 1 << 15;
 std::optional<Primitive> on_stacks(const Primitive& primitive) {
   using Lifted = std::optional<Primitive>;
   return match(
-      primitive, [](const AnyOf<Map, Reshape, MatMul, Softmax> auto& same) -> Lifted { return same; },
+      primitive,
+      [](const AnyOf<Map, Reshape, MatMul, Softmax> auto& same) -> Lifted { return same; },
       [](View view) -> Lifted {
         for (View::Axis& axis : view.axes) axis.source += axis.source == View::no_source ? 0 : 1;
         view.start.insert(view.start.begin(), 0);

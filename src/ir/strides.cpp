@@ -28,7 +28,8 @@ GatherStrides Picking::strides(const Dims& data, const Dims& indices) const {
 
 ScatterLines lines_of_scatter(const Dims& indices, const Dims& strides, size_t axis) {
   ScatterLines split{indices, indices};
-  for (size_t i = 0; i < indices.size(); ++i) (strides[i] == 0 ? split.lines : split.columns)[i] = 1;
+  for (size_t i = 0; i < indices.size(); ++i)
+    (strides[i] == 0 ? split.lines : split.columns)[i] = 1;
   split.lines[axis] = split.columns[axis] = 1;
   return split;
 }

@@ -225,7 +225,8 @@ class NodeVerifier {
     check(rank() == 3 && shape(3).size() == 1, "a rank is wrong");
     const Size hidden = shape(3)[0];
     const Size width = hidden * gate_count(layer.cell);
-    check(shape_[2] == hidden * state_count(layer.cell) && shape(0) == Shape{shape_[1], shape_[2]} &&
+    check(shape_[2] == hidden * state_count(layer.cell) &&
+              shape(0) == Shape{shape_[1], shape_[2]} &&
               shape(1) == Shape{shape_[0], shape_[1], width} && shape(2) == Shape{hidden, width},
           "an operand has the wrong shape");
   }

@@ -125,7 +125,9 @@ class StageLowering final : public ops::Driver {
       results = row.lower(view);
       if (const auto* branch = std::get_if<ops::Branch>(&results)) taken = &choose(*branch);
     } catch (const NeedsData&) {
-      return end().before_next_node(formatted("{} needs a computed value", describe(node)));
+      Stage stage = end().before_next_node(formatted("{} needs a computed value", describe(node)));
+      stage.way_out = row.way_out;
+      return stage;
     }
 
     ++state_.frames.back().next_node;

@@ -90,7 +90,8 @@ struct Stage {
   std::vector<Slot> output_slots;
   std::optional<HostStep> host;  ///< Runs after the graph.
   std::optional<Continuation> rest;
-  std::string ending;  ///< Why it ends where it does.
+  std::string ending;        ///< Why it ends where it does.
+  const char* way_out = "";  ///< How to change the model so that it does not.
   Branches branches;
 };
 

@@ -68,6 +68,7 @@ Stage StageEnd::at_host_call(const ops::HostCall& call, const onnx::Node& node,
     if (outputs[i] != unwanted) state_.bind_fresh(outputs[i], {node.outputs[i]});
   }
   Stage stage = before_next_node(formatted("{} runs on the host", describe(node)));
+  stage.way_out = ops::find_operator(node)->way_out;
   stage.host = std::move(host);
   return stage;
 }

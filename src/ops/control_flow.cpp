@@ -166,11 +166,10 @@ std::optional<Values> lower_counted_loop(const Node& node, const onnx::Graph& bo
     if (!sizes || sizes->size() != 1) return std::nullopt;
     limit = sizes->front();
   }
-  const auto results =
-      lower_loop(node, limit, states, [&](const Value& number, Values arguments) {
-        arguments.insert(arguments.begin(), reshape(number, shape_of(single_shape(body.inputs[0]))));
-        return node.driver().lower_in_place(body, arguments);
-      });
+  const auto results = lower_loop(node, limit, states, [&](const Value& number, Values arguments) {
+    arguments.insert(arguments.begin(), reshape(number, shape_of(single_shape(body.inputs[0]))));
+    return node.driver().lower_in_place(body, arguments);
+  });
   return results ? std::optional(Values(results->begin() + 1, results->end())) : std::nullopt;
 }
 
@@ -215,10 +214,10 @@ Results loop(Node& node) {
 // Scan. Its operands are the states, and then sequences that have been turned to run along axis 0.
 
 std::optional<Values> unroll_scan(const Node& node, const onnx::Graph& body, const Values& operands,
-                                  int64_t states, const std::vector<Collected>& outputs, int64_t longest) {
+                                  int64_t states, const std::vector<Collected>& outputs,
+                                  int64_t longest) {
   const Size length = operands.back().size(0);
-  if (!length.is_constant() || length == 0 || length.constant_term() > longest)
-    return std::nullopt;
+  if (!length.is_constant() || length == 0 || length.constant_term() > longest) return std::nullopt;
   Trips<Value> trips({operands.begin(), operands.begin() + states}, outputs);
   for (int64_t trip = 0; trip < length.constant_term(); ++trip) {
     Values arguments = trips.states();
@@ -234,7 +233,8 @@ std::optional<Values> unroll_scan(const Node& node, const onnx::Graph& body, con
 std::optional<Values> lower_scan_in_place(const Node& node, const onnx::Graph& body,
                                           const Values& operands, int64_t states,
                                           const std::vector<Collected>& outputs) {
-  if (auto few = unroll_scan(node, body, operands, states, outputs, most_unrolled_trips)) return few;
+  if (auto few = unroll_scan(node, body, operands, states, outputs, most_unrolled_trips))
+    return few;
   std::optional<Values> results = lower_scan(
       {operands.begin(), operands.begin() + states}, {operands.begin() + states, operands.end()},
       [&](const Values& arguments) { return node.driver().lower_in_place(body, arguments); });
@@ -321,13 +321,18 @@ Results scan(Node& node) {
 
 Operators control_flow_operators() {
   const char* repeats = "is driven from the host, unless its trips can be counted in advance";
+  const char* count = "give it a fixed number of trips, and states and slices of fixed shapes";
   return {
-      on_host(with_labels(labels::subgraph_outputs, {"If", 1, if_operator, "Tensors only"}),
-              "chooses its branch on the host"),
-      on_host(with_labels(labels::loop_outputs, {"Loop", 1, loop, "Tensors only"}), repeats),
-      on_host(
-          with_labels(labels::subgraph_outputs, {"Scan", 8, scan, "No `sequence_lens` in opset 8"}),
-          repeats),
+      with_way_out(
+          "compute both branches, and choose between them with Where",
+          on_host(with_labels(labels::subgraph_outputs, {"If", 1, if_operator, "Tensors only"}),
+                  "chooses its branch on the host")),
+      with_way_out(
+          count,
+          on_host(with_labels(labels::loop_outputs, {"Loop", 1, loop, "Tensors only"}), repeats)),
+      with_way_out(count, on_host(with_labels(labels::subgraph_outputs,
+                                              {"Scan", 8, scan, "No `sequence_lens` in opset 8"}),
+                                  repeats)),
   };
 }
 

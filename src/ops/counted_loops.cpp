@@ -68,7 +68,9 @@ std::optional<std::vector<size_t>> counters_of(const Value& condition, const Tri
         return std::nullopt;
       }
       if (!graph[id].is<Input>() || id == number.id()) continue;
-      const auto stands_for = [&](const Trip::Argument& state) { return state.placeholder.id() == id; };
+      const auto stands_for = [&](const Trip::Argument& state) {
+        return state.placeholder.id() == id;
+      };
       const size_t state = std::ranges::find_if(trip.states, stands_for) - trip.states.begin();
       if (state == trip.states.size() || !trip.states[state].given.is_constant())
         return std::nullopt;
@@ -95,7 +97,8 @@ std::optional<int64_t> count_trips(const Value& condition, const Trip& trip, con
       return std::min(done + 1, limit);
     KnownValues next;
     for (const size_t i : *counters)
-      next[trip.states[i].placeholder.id()] = evaluate_constant(graph, trip.results[i].id(), {}, now);
+      next[trip.states[i].placeholder.id()] =
+          evaluate_constant(graph, trip.results[i].id(), {}, now);
     now = std::move(next);
   }
   return std::nullopt;
@@ -146,7 +149,8 @@ std::optional<Values> lower_loop(
   std::optional<Size> trips = limit;
   if (known_number(condition).value_or(0) == 0) {
     if (limit && !limit->is_constant()) return std::nullopt;
-    trips = count_trips(condition, lowered->trip, number, limit ? limit->constant_term() : INT64_MAX);
+    trips =
+        count_trips(condition, lowered->trip, number, limit ? limit->constant_term() : INT64_MAX);
   }
   // The host reports a loop that is beyond the limit.
   if (!trips || !node.facts().decide(less(0, *trips), true) ||

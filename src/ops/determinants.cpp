@@ -89,7 +89,9 @@ Results det(Node& node) {
 }  // namespace
 
 Operators determinant_operators() {
-  return {on_host({"Det", 11, det}, "runs on the host, unless its matrices have a fixed size of 24 or less")};
+  return {
+      with_way_out("give its matrices a fixed size of 24 or less",
+                   on_host({"Det", 11, det}, "runs on the host, unless its matrices are small"))};
 }
 
 }  // namespace tenon::ops

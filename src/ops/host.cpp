@@ -131,7 +131,8 @@ Results bit_cast(Node& node) {
 
 Operators host_operators() {
   return {
-      on_host({"BitCast", 26, bit_cast}),
+      with_way_out("it holds values and not their bits, so use a Cast",
+                   on_host({"BitCast", 26, bit_cast})),
       on_host(with_labels(labels::moved, {"Compress", 9, compress})),
       on_host({"NonZero", 9, non_zero}),
       on_host({"Unique", 11, unique}),

@@ -30,6 +30,8 @@ struct Operator {
   const char* restriction = "";  ///< For docs/operators.md.
   const char* domain = "";
   const char* host_work = nullptr;  ///< What it does on the host, if anything.
+  /// Why it may end a stage, and how a model can avoid that.
+  const char* way_out = "its sizes are not fixed; pad to a fixed size, and mask the rest";
   unsigned operand_kinds = 1U << static_cast<unsigned>(Kind::tensor);
   LabelRule labels = nullptr;  ///< How strings pass through it. Null if none can.
 
@@ -54,6 +56,11 @@ constexpr Operator with_labels(LabelRule rule, Operator row) {
 /// can list every host step.
 constexpr Operator on_host(Operator row, const char* work = "runs on the host") {
   row.host_work = work;
+  return row;
+}
+
+constexpr Operator with_way_out(const char* way_out, Operator row) {
+  row.way_out = way_out;
   return row;
 }
 

@@ -39,7 +39,8 @@ class RegionBuilder {
       return entry.indices != Region::Entry::direct;
     };
     const bool only_gathers = rows.node().is<Input>() || !has_work_;
-    if (!region_.sums && (only_gathers || std::ranges::none_of(region_.entries, gathers))) return {};
+    if (!region_.sums && (only_gathers || std::ranges::none_of(region_.entries, gathers)))
+      return {};
     TensorType type = site_.node.type;
     if (region_.sums) {
       operands_.push_back(site_.operands[0]);
@@ -77,12 +78,12 @@ class RegionBuilder {
     // A region that repeats work needs to do only the part that it reads.
     const bool splits = role == RowRole::repeated &&
                         (node.is<Map>() || node.is<MatMul>() || gathers_rows(old_, node));
-    return values_[{id, part}] =
-               node.is_constant() && !has_rows(node.type, rows_, body_.facts())
-                   ? narrowed(body_.copy(old_, id), part)
-               : role == RowRole::outside ? enter(restated(narrowed(site_.moved[id], part)), {})
-               : part && !splits          ? narrowed(read(id), part)
-                                          : compute(id, part);
+    return values_[{id, part}] = node.is_constant() && !has_rows(node.type, rows_, body_.facts())
+                                     ? narrowed(body_.copy(old_, id), part)
+                                 : role == RowRole::outside
+                                     ? enter(restated(narrowed(site_.moved[id], part)), {})
+                                 : part && !splits ? narrowed(read(id), part)
+                                                   : compute(id, part);
   }
 
   Value compute(NodeId id, const Part& part) {
@@ -115,7 +116,8 @@ class RegionBuilder {
   /// Truth values enter as numbers.
   Value enter(const Value& data, const Value& indices) {
     const Value numbers = cast(data, is_float(data.type()) ? data.type() : site_.node.type.element);
-    region_.entries.push_back({position_of(numbers), indices ? position_of(indices) : Region::Entry::direct});
+    region_.entries.push_back(
+        {position_of(numbers), indices ? position_of(indices) : Region::Entry::direct});
     TensorType type = numbers.node().type;
     type.shape[0] = rows_;
     body_.set_name(data.node().name);
@@ -123,7 +125,8 @@ class RegionBuilder {
   }
 
   int position_of(const Value& operand) {
-    const auto position = std::ranges::find(operands_, operand.id(), &Value::id) - operands_.begin();
+    const auto position =
+        std::ranges::find(operands_, operand.id(), &Value::id) - operands_.begin();
     if (position == std::ssize(operands_)) operands_.push_back(operand);
     return static_cast<int>(position);
   }

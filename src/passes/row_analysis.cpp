@@ -36,8 +36,9 @@ bool has_float_rows(const TensorType& type) {
 bool is_one_index_a_row(const Graph& graph, const Node& indices) {
   if (row_width(indices.type) == 1) return true;
   if (const auto* view = indices.as<View>()) {
-    return std::ranges::all_of(std::span(view->axes).subspan(1),
-                               [](const View::Axis& axis) { return axis.source == View::no_source; });
+    return std::ranges::all_of(std::span(view->axes).subspan(1), [](const View::Axis& axis) {
+      return axis.source == View::no_source;
+    });
   }
   // Such as a cast from int32.
   return indices.is<Map>() && indices.operands.size() == 1 &&
@@ -86,9 +87,9 @@ class RowAnalysis {
     }
     if (found.role == RowRole::outside) readers.clear();
     if (found.role == RowRole::outside || is_read_outside) {
-      found.ends_region = sums_rows(graph_, node) ||
-                          (nodes_[id].follows_gather && is_float(node.type.element) &&
-                           !node.is<View>() && !node.is<Reshape>());
+      found.ends_region =
+          sums_rows(graph_, node) || (nodes_[id].follows_gather && is_float(node.type.element) &&
+                                      !node.is<View>() && !node.is<Reshape>());
       readers.insert(found.ends_region ? id : no_region);
     }
     for (size_t i = 0; i < node.operands.size(); ++i) {
@@ -101,16 +102,18 @@ class RowAnalysis {
   }
 
   bool is_cheap(NodeId root) const {
-    int64_t allowance = repeated_work_a_row + repeated_work_an_element * row_width(graph_[root].type);
+    int64_t allowance =
+        repeated_work_a_row + repeated_work_an_element * row_width(graph_[root].type);
     std::set<NodeId> pending{root};
     while (!pending.empty() && allowance >= 0) {
       const NodeId id = pending.extract(std::prev(pending.end())).value();
       const Node& node = graph_[id];
       if (node.is_constant()) continue;
       const bool is_loaded = !nodes_[id].is_rowwise || gathers_rows(graph_, node);
-      const int64_t each = is_loaded           ? repeated_work_an_element / 4
-                           : node.is<MatMul>() ? graph_[node.operands[0]].type.shape.back().constant_term()
-                                               : 1;
+      const int64_t each = is_loaded ? repeated_work_an_element / 4
+                           : node.is<MatMul>()
+                               ? graph_[node.operands[0]].type.shape.back().constant_term()
+                               : 1;
       allowance -= each * row_width(node.type);
       if (!is_loaded) pending.insert(node.operands.begin(), node.operands.end());
     }
@@ -200,8 +203,8 @@ bool sums_rows(const Graph& graph, const Node& node) {
 }
 
 bool has_rows(const TensorType& type, const Size& rows, const Facts& facts) {
-  return !type.shape.empty() && (facts.is_known(equal(type.shape[0], rows)) ||
-                                 facts.is_known(equal(rows, type.shape[0])));
+  return !type.shape.empty() &&
+         (facts.is_known(equal(type.shape[0], rows)) || facts.is_known(equal(rows, type.shape[0])));
 }
 
 bool restates_rows(const Graph& graph, const Node& node, const Facts& facts) {
@@ -212,7 +215,8 @@ bool restates_rows(const Graph& graph, const Node& node, const Facts& facts) {
   before.shape[0] = node.type.shape[0];
   bool is_same = before == node.type;
   for (int axis = 0; is_same && axis < std::ssize(view->axes); ++axis)
-    is_same = view->start[axis] == 0 && (before.shape[axis] == 1 || view->axes[axis] == View::Axis{axis});
+    is_same =
+        view->start[axis] == 0 && (before.shape[axis] == 1 || view->axes[axis] == View::Axis{axis});
   return is_same;
 }
 

@@ -43,7 +43,8 @@ std::optional<Primitive> moved(const Site& site, const Axes& order) {
       },
       [](const AnySource auto&) { return Moved(); },
       [](const AnyOf<View, Reshape, MatMul, GatherElements, Scatter, PrefixScan, Sort, Loop, Conv,
-                     Pool, Softmax, LayerNorm, Attention, Forest, Result, Lookup, Recurrent, Segments, Region> auto&) { return Moved(); });
+                     Pool, Softmax, LayerNorm, Attention, Forest, Result, Lookup, Recurrent,
+                     Segments, Region> auto&) { return Moved(); });
 }
 
 Value sink(const Site& site) {

@@ -4,7 +4,8 @@
 
 namespace tenon::plan {
 
-std::vector<Layout> layouts_for(const ir::Region& region, const ir::Graph& graph, const ir::Node& node) {
+std::vector<Layout> layouts_for(const ir::Region& region, const ir::Graph& graph,
+                                const ir::Node& node) {
   std::vector<Layout> layouts(node.operands.size(), Layout::contiguous);
   for (size_t i = 0; i + (region.sums ? 2 : 0) < layouts.size(); ++i) {
     const size_t rank = graph[node.operands[i]].type.shape.size();

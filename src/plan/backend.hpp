@@ -19,7 +19,8 @@ struct Choice {
 };
 
 /// For a Region's operands: the elements of each row are adjacent, and sums are made in place.
-std::vector<Layout> layouts_for(const ir::Region& region, const ir::Graph& graph, const ir::Node& node);
+std::vector<Layout> layouts_for(const ir::Region& region, const ir::Graph& graph,
+                                const ir::Node& node);
 
 /// Optimises the graph that is being compiled, for a target.
 using Optimiser = FunctionRef<ir::Graph(const passes::Target&)>;

@@ -104,8 +104,9 @@ void Execution::bind(ir::Symbols symbols) {
       bound.byte_offsets[i] =
           offset.evaluate(symbols) * static_cast<int64_t>(byte_width(type.element));
     }
-    bound.is_empty = std::ranges::all_of(std::span(bound.views).last(plan_.steps[number].results.size()),
- [](const TensorView& result) { return result.size() == 0; });
+    bound.is_empty =
+        std::ranges::all_of(std::span(bound.views).last(plan_.steps[number].results.size()),
+                            [](const TensorView& result) { return result.size() == 0; });
   }
   is_bound_ = true;
 }
@@ -220,8 +221,8 @@ void Execution::run_loop(const Step& step, BoundStep& bound, Resources& resource
     for (int i = loop.state_count; i < loop.state_count + loop.sequence_count; ++i)
       inputs[i] = first_axis_at(bound.views[i], trip);
     for (size_t i = 0; i < results.size(); ++i) {
-      outputs[i] =
-          first_axis_at(results[i], is_stacked[i] ? trip : (trips - 1 - trip) % results[i].shape[0]);
+      outputs[i] = first_axis_at(results[i],
+                                 is_stacked[i] ? trip : (trips - 1 - trip) % results[i].shape[0]);
     }
     bound.body->run(symbols_, inputs, outputs, body_arena_, resources);
     std::copy_n(outputs.begin(), loop.state_count, inputs.begin());

@@ -69,7 +69,8 @@ class Planner {
     std::optional<Place> destination;
     Place place;
     std::optional<Place> contiguous_copy;
-    int later_reads = 0;  ///< By the nodes that `choose` has seen, and by outputs, through any views.
+    int later_reads =
+        0;  ///< By the nodes that `choose` has seen, and by outputs, through any views.
   };
 
   int add(Buffer buffer) {
@@ -90,7 +91,8 @@ class Planner {
   }
 
   /// The operand is computed in the result's place, if the node is all that still reads it. The
-  /// parts of a concatenation, and a loop's results, share storage with values that may be read later.
+  /// parts of a concatenation, and a loop's results, share storage with values that may be read
+  /// later.
   void offer_to_update(NodeId id, NodeId operand) {
     std::optional<Place>& destination = values_[id].destination;
     if (!destination || !has_layout(*destination, values_[id].choice.result))
@@ -233,11 +235,13 @@ class Planner {
       const TensorType& type = body.graph[body.graph.outputs[i]].type;
       const bool is_stacked = repetition.is_stacked.emplace_back(stacks.contains(i));
       const bool is_in_place = !is_stacked && update_in_place(body, i);
-      const std::optional<Place> wanted = is_stacked ? values_[stacks[i]].destination : std::nullopt;
-      const Place rows =
-          wanted && has_layout(*wanted, Layout::contiguous)
-              ? *wanted
-              : new_place(stacked(type, is_stacked ? loop.trips : is_in_place ? 1 : 2));
+      const std::optional<Place> wanted =
+          is_stacked ? values_[stacks[i]].destination : std::nullopt;
+      const Place rows = wanted && has_layout(*wanted, Layout::contiguous)
+                             ? *wanted
+                             : new_place(stacked(type, is_stacked    ? loop.trips
+                                                       : is_in_place ? 1
+                                                                     : 2));
       step.results.push_back(rows);
       if (is_stacked) values_[stacks[i]].place = rows;
       Place last = contiguous_place(rows.buffer, type);
@@ -281,7 +285,8 @@ class Planner {
 
   void move_to(NodeId id, const Place& target) {
     const Place& source = values_[id].place;
-    if (!coincide(source, target)) add(Step{graph_[id].name, backend_.copy(), {source}, {target}, true});
+    if (!coincide(source, target))
+      add(Step{graph_[id].name, backend_.copy(), {source}, {target}, true});
   }
 
   /// Returns the place of its result.

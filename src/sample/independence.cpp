@@ -179,9 +179,11 @@ class AxisTracker {
     return result && result->axis <= 0 && !has_own_weights ? result : Tracked();
   }
 
-  /// A shared value that is broadcast to every sample gains a batch axis.
+  /// A shared value that is broadcast to every sample gains a batch axis. Where the batch has a
+  /// fixed size, only a constant's broadcast shows that it is meant for the samples.
   Tracked spread(const View& view) const {
-    for (int axis = 0; axis <= last_ && !proof_.samples.is_constant(); ++axis) {
+    const bool may_spread = !proof_.samples.is_constant() || node_.origin == Origin::sizes;
+    for (int axis = 0; axis <= last_ && may_spread; ++axis) {
       if (view.axes[axis].source == View::no_source && node_.type.shape[axis] == proof_.samples)
         return BatchAxis{axis};
     }

@@ -20,7 +20,8 @@ struct Independence {
 /// that all inputs share, if that proves independent; otherwise the whole call is one sample.
 Independence prove_independence(const ir::Graph& graph);
 
-/// With the inputs' batch axes given. An input or an output may then have none.
+/// With the inputs' batch axes given. An input or an output may then have none. With no axes given,
+/// each input's is the first of that size.
 Independence prove_independence(const ir::Graph& graph, const ir::Size& samples,
                                 const std::vector<BatchAxis>& inputs);
 

@@ -18,15 +18,17 @@ namespace {
 /// A per-sample program has no statement for these. Where samples are independent the sources among
 /// them are constants, and the composites have been decomposed.
 template <class T>
-concept Inexpressible =
-    AnyOf<T, Stored, Sizes, Iota, Pool, Softmax, LayerNorm, Attention, Resample, Lookup, Recurrent, Segments, Region>;
+concept Inexpressible = AnyOf<T, Stored, Sizes, Iota, Pool, Softmax, LayerNorm, Attention, Resample,
+                              Lookup, Recurrent, Segments, Region>;
 
 bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary) {
   if (node.epilogue() != nullptr) return false;
   const bool is_full = vocabulary == Vocabulary::full;
   return match(
       node.primitive,
-      [](const AnyOf<Input, Map, View, Reshape, Concat, Reduce, MatMul, Result> auto&) { return true; },
+      [](const AnyOf<Input, Map, View, Reshape, Concat, Reduce, MatMul, Result> auto&) {
+        return true;
+      },
       [&](const Gather&) { return is_full || graph[node.operands[1]].is_constant(); },
       [&](const AnyOf<GatherElements, Scatter, PrefixScan, Sort, Conv, Forest> auto&) {
         return is_full;
@@ -40,7 +42,9 @@ bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary)
 /// Whether a back end's kernel for the node is much better than a sample's loops.
 bool is_heavy(const Node& node) {
   return match(
-      node.primitive, [](const AnyOf<Conv, Pool, Attention, Forest, Loop, Result, Lookup, Recurrent, Segments, Region> auto&) { return true; },
+      node.primitive,
+      [](const AnyOf<Conv, Pool, Attention, Forest, Loop, Result, Lookup, Recurrent, Segments,
+                     Region> auto&) { return true; },
       [](const AnyOf<View, Reshape, Concat, Softmax, LayerNorm, Resample> auto&) { return false; },
       [](const AnySource auto&) { return false; },
       [](const AnyComputation auto&) { return false; });
@@ -305,7 +309,8 @@ std::optional<Program> lower_region(const Region& region) {
   const Graph& body = *region.body;
   const ElementType scalar = body[body.outputs[0]].type.element;
   const std::vector<BatchAxis> axes(body.inputs.size(), {0});
-  auto program = lower_if_proved(body, prove_independence(body, body[body.outputs[0]].type.shape[0], axes));
+  auto program =
+      lower_if_proved(body, prove_independence(body, body[body.outputs[0]].type.shape[0], axes));
   return program && has_only(*program, scalar) ? program : std::nullopt;
 }
 

@@ -84,7 +84,9 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const PrefixScan
 void GraphLowering::lower_into(const Access& result, NodeId id, const Sort& sort) {
   Access x = read_local(operand(id, 0));
   const ArgSort order{take_line(x, sort.axis, shape(id)[sort.axis]), result.strides[sort.axis],
-                      sort.descending, std::clamp<int64_t>(positions_read(graph_, id), 1, std::max<int64_t>(shape(id)[sort.axis], 1))};
+                      sort.descending,
+                      std::clamp<int64_t>(positions_read(graph_, id), 1,
+                                          std::max<int64_t>(shape(id)[sort.axis], 1))};
   if (order.line.size > 0)
     add({order, with_axis(shape(id), sort.axis, 1), 0, result, {x}, graph_[id].name});
 }
@@ -175,7 +177,9 @@ void GraphLowering::lower_loop(NodeId id, const Loop& loop) {
     slice.steps.push_back(sequence.strides[0]);
     return slice;
   };
-  const auto shape_of_output = [&](size_t i) { return proof.sample_shape(graph, graph.outputs[i]); };
+  const auto shape_of_output = [&](size_t i) {
+    return proof.sample_shape(graph, graph.outputs[i]);
+  };
   const auto add_output = [&](size_t i, const char* suffix) {
     const Access access = add_local(id, shape_of_output(i));
     buffers_.back().name += suffix;
@@ -200,7 +204,8 @@ void GraphLowering::lower_loop(NodeId id, const Loop& loop) {
   std::vector<size_t> sources;
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     sources.push_back(std::ranges::find(graph.outputs, graph.outputs[i]) - graph.outputs.begin());
-    if (i >= outputs.size()) outputs.push_back(sources[i] < i ? outputs[sources[i]] : add_output(i, "_slice"));
+    if (i >= outputs.size())
+      outputs.push_back(sources[i] < i ? outputs[sources[i]] : add_output(i, "_slice"));
   }
   std::vector<Statement> body =
       GraphLowering(graph, proof, vocabulary_, buffers_, depth_ + 1).run(inputs, outputs);

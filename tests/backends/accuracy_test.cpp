@@ -29,18 +29,18 @@ Bound bound_of(Function function) {
                                                 {Function::log, {2}},
                                                 {Function::tanh, {7}},
                                                 {Function::erf, {7}},
-{Function::power, {5}},
-{Function::sin, {2}},
-{Function::cos, {2}},
-{Function::tan, {4}},
-{Function::asin, {4}},
-{Function::acos, {4}},
-{Function::atan, {3}},
-{Function::sinh, {4}},
-{Function::cosh, {3}},
-{Function::asinh, {3}},
-{Function::acosh, {3}},
-{Function::atanh, {3}},
+                                                {Function::power, {5}},
+                                                {Function::sin, {2}},
+                                                {Function::cos, {2}},
+                                                {Function::tan, {4}},
+                                                {Function::asin, {4}},
+                                                {Function::acos, {4}},
+                                                {Function::atan, {3}},
+                                                {Function::sinh, {4}},
+                                                {Function::cosh, {3}},
+                                                {Function::asinh, {3}},
+                                                {Function::acosh, {3}},
+                                                {Function::atanh, {3}},
 
                                                 {Function::sigmoid, {3, flushed}},
                                                 {Function::silu, {4, flushed}},
@@ -63,6 +63,9 @@ std::vector<float> arguments() {
   const std::uint64_t step = std::getenv("TENON_TEST_FULL") != nullptr ? 4099 : 65521;
   for (std::uint64_t bits = 0; bits >> 32U == 0; bits += step)
     values.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
+  // The C library treats a signalling NaN in its own way.
+  std::ranges::replace_if(
+      values, [](float x) { return std::isnan(x); }, NAN);
   values.resize(round_up(std::ssize(values), 48));
   return values;
 }
@@ -124,7 +127,8 @@ void check_all_functions() {
 template <class T>
 std::vector<T> mapped(const Isa& isa, Function function, const std::vector<T>& x, T second = 0) {
   std::vector<T> y(x.size());
-  isa.dense<T>().map[static_cast<int>(function)]({1, std::ssize(x), {y.data(), 0}, {{{{x.data(), 0}, false}, {{&second, 0}, true}}}});
+  isa.dense<T>().map[static_cast<int>(function)](
+      {1, std::ssize(x), {y.data(), 0}, {{{{x.data(), 0}, false}, {{&second, 0}, true}}}});
   return y;
 }
 
@@ -144,7 +148,8 @@ TEST(VectorFunctions, GiveWholePowersExactly) {
 
 TEST(VectorFunctions, KeepTheDigitsOfSinesAndCosinesNearTheirZeros) {
   std::vector<float> x(4800);
-  for (size_t i = 0; i < x.size(); ++i) x[i] = static_cast<float>(static_cast<double>(i) * std::numbers::pi / 2);
+  for (size_t i = 0; i < x.size(); ++i)
+    x[i] = static_cast<float>(static_cast<double>(i) * std::numbers::pi / 2);
   for (const Isa& isa : usable_isas()) {
     const std::vector<float> sines = mapped(isa, Function::sin, x);
     const std::vector<float> cosines = mapped(isa, Function::cos, x);

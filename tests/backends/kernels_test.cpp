@@ -137,37 +137,46 @@ Values trees(Harness& h) {
                  settings)};
 }
 
-constexpr std::array integer_types{ElementType::int8,  ElementType::uint64, ElementType::int32, ElementType::uint8,
-                                   ElementType::int64, ElementType::uint16, ElementType::boolean};
+constexpr std::array integer_types{ElementType::int8,   ElementType::uint64, ElementType::int32,
+                                   ElementType::uint8,  ElementType::int64,  ElementType::uint16,
+                                   ElementType::boolean};
 
 Values integer_lines(Harness& h) {
   const ElementType type = integer_types[h.between(0, 6)];
   const bool is_truth = type == ElementType::boolean;
-  const Value x = cast(h.indices({h.between(2, 4), h.between(2, 150), 3, h.between(2, 20)}, is_truth ? 1 : 300), type);
+  const Value x =
+      cast(h.indices({h.between(2, 4), h.between(2, 150), 3, h.between(2, 20)}, is_truth ? 1 : 300),
+           type);
   const auto kind = static_cast<Reduction>(h.between(is_truth ? 2 : 0, 3));
   const int axis = static_cast<int>(h.between(0, 3));
-  Values results{reduce(kind, x, {axis}), reduce(kind, x, {0, 2}), reduce(kind, x, {1, 2, 3}),
-                 scatter(x, h.indices(x.shape(), x.size(axis).constant_term()), reverse(x, 1), axis, kind)};
+  Values results{
+      reduce(kind, x, {axis}), reduce(kind, x, {0, 2}), reduce(kind, x, {1, 2, 3}),
+      scatter(x, h.indices(x.shape(), x.size(axis).constant_term()), reverse(x, 1), axis, kind)};
   if (is_truth) return results;
-  results.insert(results.end(), {prefix_scan(kind, x, axis), sorted_positions(x, axis, h.between(0, 1) == 0),
-                                 reduce(static_cast<Reduction>(h.between(4, 5)), x, {axis})});
+  results.insert(results.end(),
+                 {prefix_scan(kind, x, axis), sorted_positions(x, axis, h.between(0, 1) == 0),
+                  reduce(static_cast<Reduction>(h.between(4, 5)), x, {axis})});
   return results;
 }
 
 Values keys(Harness& h) {
   const int64_t count = h.between(65, 700);
   std::vector<double> values(count);
-  for (double& value : values) value = h.between(0, 50) == 0 ? NAN : static_cast<double>(h.between(-400, 400));
+  for (double& value : values)
+    value = h.between(0, 50) == 0 ? NAN : static_cast<double>(h.between(-400, 400));
   const Value floats = h.builder().constant(tensor_of_reals(ElementType::float32, {count}, values));
   const Value picks = h.indices({3, h.between(1, 300)}, 420);
   const Value x = select(equal(picks, 7), NAN, cast(picks, ElementType::float32));
-  const Value numbers = select(equal(unsqueeze(picks, -1), cast(floats, ElementType::int64)), h.builder().iota(count) + 1, 0);
-  return {look_up(x, floats), look_up(picks, cast(floats, ElementType::int64)) - squeeze(reduce(Reduction::maximum, numbers, {-1}), -1)};
+  const Value numbers = select(equal(unsqueeze(picks, -1), cast(floats, ElementType::int64)),
+                               h.builder().iota(count) + 1, 0);
+  return {look_up(x, floats), look_up(picks, cast(floats, ElementType::int64)) -
+                                  squeeze(reduce(Reduction::maximum, numbers, {-1}), -1)};
 }
 
 Values recurrent_layer(Harness& h) {
   Values results;
-  for (const auto cell : {Recurrent::Cell::rnn, Recurrent::Cell::gru, Recurrent::Cell::gru_reset_after, Recurrent::Cell::lstm}) {
+  for (const auto cell : {Recurrent::Cell::rnn, Recurrent::Cell::gru,
+                          Recurrent::Cell::gru_reset_after, Recurrent::Cell::lstm}) {
     const int64_t hidden = h.between(0, 2) == 0 ? 32 : h.between(1, 40);
     const Size samples = h.symbol(h.between(0, 1) == 0 ? 1 : h.between(2, 30));
     const int64_t width = hidden * gate_count(cell);
@@ -188,7 +197,8 @@ struct Edges {
         receivers(h.indices({count}, node_count)) {}
 
   Value summed(const Value& start, const Value& rows) const {
-    return scatter(start, broadcast_to(along_axis(receivers, 0, rows.rank()), rows.shape()), rows * 0.125, 0, Reduction::sum);
+    return scatter(start, broadcast_to(along_axis(receivers, 0, rows.rank()), rows.shape()),
+                   rows * 0.125, 0, Reduction::sum);
   }
 
   int64_t node_count;
@@ -204,7 +214,8 @@ Values edge_network(Harness& h) {
   const Value positions = h.input({edges.nodes, 3});
   const Value features = h.input({edges.nodes, width});
   const Value offsets = gather(positions, edges.senders, 0) - gather(positions, edges.receivers, 0);
-  const Value basis = exp(-reduce(Reduction::sum, offsets * offsets, {1}) * absolute(h.weights({20})));
+  const Value basis =
+      exp(-reduce(Reduction::sum, offsets * offsets, {1}) * absolute(h.weights({20})));
   const Value filter = h.dense(call(Function::silu, {h.dense(basis, 32)}), width);
   const Value own = concat({h.input({edges.count, 5}), gather(features, edges.receivers, 0)}, 1);
   return {edges.summed(features, filter * gather(features, edges.senders, 0)),
@@ -215,8 +226,10 @@ Values edge_vectors(Harness& h) {
   const Edges edges(h);
   const int64_t width = 16 * h.between(1, 3);
   const Value vectors = h.input({edges.nodes, 3, width});
-  const Value both = h.dense(h.input({edges.count, 16}), 2 * width) * gather(h.input({edges.nodes, 2 * width}), edges.senders, 0);
-  const Value along = unsqueeze(slice(both, 1, width, width), 1) * gather(vectors, edges.senders, 0);
+  const Value both = h.dense(h.input({edges.count, 16}), 2 * width) *
+                     gather(h.input({edges.nodes, 2 * width}), edges.senders, 0);
+  const Value along =
+      unsqueeze(slice(both, 1, width, width), 1) * gather(vectors, edges.senders, 0);
   return {edges.summed(h.input({edges.nodes, width}), slice(both, 1, 0, width)),
           edges.summed(vectors, along + h.input({edges.count, 3, 1}))};
 }
@@ -228,7 +241,8 @@ Values edge_maps(Harness& h) {
   const Value spread = broadcast_to(unsqueeze(edges.senders, 1), {edges.count, width});
   const Value is_kept = unsqueeze(edges.receivers < edges.senders, 1);
   const Value charges = h.input({edges.nodes});
-  return {edges.summed(features, gather_elements(features, spread, 0) * h.input({edges.count, 1}) + h.weights({width})),
+  return {edges.summed(features, gather_elements(features, spread, 0) * h.input({edges.count, 1}) +
+                                     h.weights({width})),
           edges.summed(-features, select(is_kept, gather(features, edges.receivers, 0), 0)),
           edges.summed(charges, gather(charges, edges.senders, 0)),
           scatter(features, spread, h.input({edges.count, width}) * 0.125, 0, Reduction::sum),
@@ -246,9 +260,16 @@ Values loop_of_states(Harness& h) {
   const Value a = trip.add_state(h.input({3, 5}));
   const Value b = trip.add_state(h.input({3, 5}));
   const Value count = trip.add_state(h.indices({}, 5));
-  const Value next = call(Function::tanh, {h.dense(a, 5) + gather(x, trip.number, 1)}) + gather(all, trip.number, 1);
+  const Value next = call(Function::tanh, {h.dense(a, 5) + gather(x, trip.number, 1)}) +
+                     gather(all, trip.number, 1);
   const Value row = unsqueeze(next, 1);
-  trip.results = {scatter(all, broadcast_to(trip.number, row.shape()), row, 1), b, next, count + trip.number, next, a * b, x};
+  trip.results = {scatter(all, broadcast_to(trip.number, row.shape()), row, 1),
+                  b,
+                  next,
+                  count + trip.number,
+                  next,
+                  a * b,
+                  x};
   Values results = repeat(trips, trip);
   results.erase(results.begin() + h.between(0, 6));
   return results;
@@ -451,8 +472,9 @@ const std::vector<Case> float32_cases{
 /// The kernels that are the same code for both float types take fewer seeds in float64.
 const std::vector<Case> cases = [] {
   std::vector<Case> all = float32_cases;
-  for (const std::string_view name : {"conv", "depthwise", "pool", "reduce", "ordering", "rows", "attention", "copy",
-                                      "indexing", "forest", "recurrent", "edge_network", "edge_maps"}) {
+  for (const std::string_view name :
+       {"conv", "depthwise", "pool", "reduce", "ordering", "rows", "attention", "copy", "indexing",
+        "forest", "recurrent", "edge_network", "edge_maps"}) {
     Case& row = all.emplace_back(*std::ranges::find(float32_cases, name, &Case::name));
     row.name += "_double";
     row.type = ElementType::float64;
@@ -510,6 +532,16 @@ TEST_P(GpuKernels, AgreeWithTheInterpreterAndGiveTheSameBitsAgain) {
 
 INSTANTIATE_TEST_SUITE_P(Gpu, GpuKernels, ::testing::Range<size_t>(0, cases.size()),
                          [](const auto& test) { return cases[test.param].name; });
+
+TEST(RegionKernel, ServesAnyNumberOfEdgesFromOnePlan) {
+  Harness h(1);
+  const Values outputs = edge_network(h);
+  const size_t guards = h.facts().guards().size();
+  const std::string steps = joined(describe(h.plan(outputs, *cpu::make_backend(""))));
+  EXPECT_NE(steps.find("region"), std::string::npos);
+  EXPECT_EQ(h.facts().guards().size(), guards);
+  EXPECT_FALSE(h.facts().made_choices());
+}
 
 TEST(GatherKernel, RefusesAnIndexOutOfRange) {
   Harness h;

@@ -15,7 +15,8 @@ struct Reversal {
   static constexpr int num_outputs = features;
 
   template <class Value>
-  static void evaluate(const float* /*parameters*/, const Value* x, Value* y, Value* /*workspace*/) {
+  static void evaluate(const float* /*parameters*/, const Value* x, Value* y,
+                       Value* /*workspace*/) {
     for (int f = 0; f < features; ++f) y[f] = x[features - 1 - f];
   }
 };

@@ -73,7 +73,9 @@ def test_a_large_column_runs_in_packs_on_a_small_stack_with_the_bits_of_one_samp
     )  # fmt: skip
     header = (generate(model, tmp_path, "Net") / "Net.hpp").read_text()
     assert 4 * 4 * int(re.search(r"workspace_size = (\d+)", header)[1]) > 256 << 10
-    program = Program(tmp_path, ["one<Net<>>", "batch<Net<>>"], ["-O1", *EXACT, f"-Wstack-usage={256 << 10}"])
+    program = Program(
+        tmp_path, ["one<Net<>>", "batch<Net<>>"], ["-O1", *EXACT, f"-Wstack-usage={256 << 10}"]
+    )
     x, expected = samples_for(model, count=95)
     one_by_one = program("one<Net<>>", x)
     assert_close(one_by_one, expected)
@@ -82,7 +84,8 @@ def test_a_large_column_runs_in_packs_on_a_small_stack_with_the_bits_of_one_samp
 
 
 @pytest.mark.parametrize(
-    ("target", "flags"), [("cpp", ["-O0"]), pytest.param("kokkos", ["-O3", *EXACT], marks=pytest.mark.full)]
+    ("target", "flags"),
+    [("cpp", ["-O0"]), pytest.param("kokkos", ["-O3", *EXACT], marks=pytest.mark.full)],
 )
 def test_each_simulation_model_with_independent_samples(test_data, tmp_path, target, flags):
     folders = {f"Net{i}": test_data / "next/workloads" / name for i, name in enumerate(WORKLOADS)}
@@ -91,10 +94,17 @@ def test_each_simulation_model_with_independent_samples(test_data, tmp_path, tar
     program = Program(tmp_path, [f"batch<{name}<>>" for name in folders], flags, target)
     for name, folder in folders.items():
         x, y = (
-            packed([numpy_helper.to_array(onnx.load_tensor(file))[:19] for file in sorted(folder.glob(f"*/{kind}_*.pb"))])
+            packed(
+                [
+                    numpy_helper.to_array(onnx.load_tensor(file))[:19]
+                    for file in sorted(folder.glob(f"*/{kind}_*.pb"))
+                ]
+            )
             for kind in ("input", "output")
         )
-        np.testing.assert_allclose(program(f"batch<{name}<>>", x), y, 1e-3, 1e-4, err_msg=folder.name)
+        np.testing.assert_allclose(
+            program(f"batch<{name}<>>", x), y, 1e-3, 1e-4, err_msg=folder.name
+        )
 
 
 def test_weights_only_names_the_tensors_that_differ(command, tmp_path):

@@ -29,9 +29,15 @@ def test_passes_on_a_gpu(command, test_data, folder, gpu):
     "folder", [name for name in published.names() if not name.startswith(("cases", "next/faults"))]
 )
 def test_only_the_arithmetic_of_sizes_is_interpreted(test_data, folder):
-    steps = tenon.Engine(test_data / folder / "model.onnx").context().profile(stored_feeds(test_data / folder))
+    steps = (
+        tenon.Engine(test_data / folder / "model.onnx")
+        .context()
+        .profile(stored_feeds(test_data / folder))
+    )
     assert steps
-    assert [step.detail for step in steps if step.kernel == "generic" and " sizes{" not in step.detail] == []
+    assert [
+        step.detail for step in steps if step.kernel == "generic" and " sizes{" not in step.detail
+    ] == []
 
 
 @pytest.mark.parametrize("name", PUBLISHED_DENSE)

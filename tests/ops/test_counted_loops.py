@@ -14,7 +14,9 @@ def agreeing_engine(text, device):
     engine = tenon.Engine(model, device=device)
     for batch in (3, 1):
         feeds = feeds_for(batch)
-        for result, expected in zip(engine.run(feeds).values(), peers.open_ort(model, 1)(feeds), strict=True):
+        for result, expected in zip(
+            engine.run(feeds).values(), peers.open_ort(model, 1)(feeds), strict=True
+        ):
             np.testing.assert_allclose(result, expected, 1e-5, 1e-5, strict=True)
     return engine
 

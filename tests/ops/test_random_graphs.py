@@ -50,11 +50,20 @@ def test_edge_networks_with_each_pass_on_and_off(draw):
     check_passes(model, batches, atol=1e-4)
 
 
-@pytest.mark.parametrize("case", [image_case, dense_case, edge_case])
+@pytest.mark.parametrize("case", [image_case, dense_case])
 def test_the_networks_give_each_pass_something_to_do(case):
-    idle = {off[0] for off in SETTINGS[1:-1]}
+    idle = {off[0] for off in SETTINGS[1:-1]} - {"fuse-regions"}
     for seed in range(40):
         model = case(Draw(seed))[0].SerializeToString()
         usual = tenon.Engine(model).plan.graph
         idle = {x for x in idle if tenon.Engine(model, disabled_passes=[x]).plan.graph == usual}
-    assert idle == (set() if case is edge_case else {"fuse-regions"})
+    assert idle == set()
+
+
+def test_most_edge_networks_have_a_region():
+    def has_region(seed):
+        model, batches = edge_case(Draw(seed))
+        steps = tenon.Engine(model.SerializeToString()).context().profile({"x": batches[-1]})
+        return any(step.kernel == "region" for step in steps)
+
+    assert sum(map(has_region, range(40))) >= 20

@@ -33,8 +33,10 @@ TEST(Plan, UpdatesAValueInPlaceOnlyIfNothingReadsItLater) {
     const Value x = exp(h.input({6, 4}));
     const Value early = gather(x, h.indices({2}, 6), 0);
     Value y = x;
-    for (int i = 0; i < 3; ++i) y = reshape(scatter(flatten(y, 0, 2), h.indices({8}, 24), flatten(early, 0, 2), 0), {6, 4});
-    EXPECT_EQ(copies_in(checked_plan(h, is_read_later ? y + reverse(x, 0) : y)), is_read_later ? 1 : 0);
+    for (int i = 0; i < 3; ++i)
+      y = reshape(scatter(flatten(y, 0, 2), h.indices({8}, 24), flatten(early, 0, 2), 0), {6, 4});
+    EXPECT_EQ(copies_in(checked_plan(h, is_read_later ? y + reverse(x, 0) : y)),
+              is_read_later ? 1 : 0);
   }
 }
 
@@ -46,7 +48,8 @@ TEST(Plan, CopiesNothingOnATripThatUpdatesOneRowOfAState) {
   const Value row = exp(unsqueeze(trip.add_sequence(h.input({60, 5})), 0));
   trip.results = {transpose(scatter(levels, broadcast_to(trip.number, {1, 5}), row, 0))};
   const plan::Plan plan = checked_plan(h, repeat(60, trip)[0]);
-  const auto loop = std::ranges::find_if(plan.steps, [](const plan::Step& step) { return !step.kernel; });
+  const auto loop =
+      std::ranges::find_if(plan.steps, [](const plan::Step& step) { return !step.kernel; });
   ASSERT_NE(loop, plan.steps.end());
   EXPECT_EQ(copies_in(*loop->repetition->body), 0);
 }

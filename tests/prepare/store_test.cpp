@@ -43,7 +43,7 @@ TEST(Store, RejectsAnObjectWithNoPublisherOrTwo) {
   };
   const std::array<Object, 1> stranger{std::make_shared<Tensor>()};
   EXPECT_REFUSAL(store.plan([&] { store.add_step("step", stranger); }), "no publisher");
-  EXPECT_REFUSAL(store.plan([&] { declare(nullptr); }), "no publisher");
+  EXPECT_REFUSAL(store.plan([&] { declare(nullptr); }), "a layout and a function");
   const auto twice = [&] {
     declare([](auto, auto) {});
     declare([](auto, auto) {});

@@ -90,7 +90,8 @@ TEST(WebGpuCensus, TheExecutorLaunchesEveryShader) {
               convolve(image, h.weights({8, 3, 3, 1, 1}), {}, windows, {4, 4}),
               pool(Reduction::maximum, image, windows, {4, 4}), h.dense(x, 20), h.dense(x, 1),
               exp(x), reduce(Reduction::sum, x, {0}), prefix_scan(Reduction::sum, x, 0),
-              sorted_positions(x, 0, false), gather(x, indices, 0), scatter(x, indices, x, 0)});
+              sorted_positions(x, 0, false), gather(x, indices, 0), scatter(x, indices, x, 0),
+              scatter(x, h.indices({70, 9}, 9), h.input({70, 9}), 0)});
   EXPECT_THAT(launched, UnorderedElementsAreArray(census_names()));
 }
 

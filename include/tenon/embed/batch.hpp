@@ -138,7 +138,9 @@ struct HostBatch {
   Strides output_strides;
   std::ptrdiff_t samples;
 
-  std::ptrdiff_t part_count() const { return (samples + lanes * tiles_a_part - 1) / (lanes * tiles_a_part); }
+  std::ptrdiff_t part_count() const {
+    return (samples + lanes * tiles_a_part - 1) / (lanes * tiles_a_part);
+  }
 
   void operator()(std::ptrdiff_t part) const { run(part, part + 1); }
 
@@ -154,7 +156,8 @@ struct HostBatch {
     } else {
       for (; tile < last; ++tile) run_alone(as<Pack>(), tile);
     }
-    for (std::ptrdiff_t sample = tile * lanes; sample < end; ++sample) run_alone(as<Scalar>(), sample);
+    for (std::ptrdiff_t sample = tile * lanes; sample < end; ++sample)
+      run_alone(as<Scalar>(), sample);
   }
 
  private:

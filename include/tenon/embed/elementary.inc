@@ -138,8 +138,15 @@ TENON_INLINE T tanh(T x) {
     const T q = monic_polynomial(z, 1281292.88, 598585.312, 33172.8789, 421.675934);
     return with_sign_of(at_most(a * (T(0.0171943661) + r / q), T(1)), x);
   } else {
-    const T e = expm1_nonpositive(T(-2) * absolute(x));
-    return with_sign_of(absolute(e) / (e + T(2)), x);
+    // exp(-2|x|) = s (p + q) / (p - q) by Pade's formula, whose division is also that of tanh.
+    const auto e = reduce_exponential(T(-2) * at_most(absolute(x), T(20)));
+    const T z = e.r * e.r;
+    const T p = polynomial(z, 1, 5. / 44, 1. / 792, 1. / 665280);
+    const T q = e.r * polynomial(z, 1. / 2, 1. / 66, 1. / 15840);
+    const T s = power_of_two(e.n);
+    const T below = T(1) - s;
+    const T above = T(1) + s;
+    return with_sign_of(at_most(mul_add(p, below, -q * above) / mul_add(p, above, -q * below), T(1)), x);
   }
 }
 

@@ -140,6 +140,8 @@ TENON_IN_FLOAT(asinh)
 TENON_IN_FLOAT(acosh)
 TENON_IN_FLOAT(atanh)
 #undef TENON_IN_FLOAT
-TENON_INLINE HalfPair power(HalfPair x, HalfPair y) { return {power(x[0], y[0]), power(x[1], y[1])}; }
+TENON_INLINE HalfPair power(HalfPair x, HalfPair y) {
+  return {power(x[0], y[0]), power(x[1], y[1])};
+}
 
 }  // namespace tenon::math

@@ -127,7 +127,8 @@ TENON_CALLABLE void sort_positions(Guard<Value>& guard, Value* positions, const 
       for (; place > 0 && precedes(i, order[place - 1]); --place) order[place] = order[place - 1];
       order[place] = i;
     }
-    for (int i = 0; i < wanted; ++i) math::copy_lane(positions[i * result_step], Value(order[i]), lane);
+    for (int i = 0; i < wanted; ++i)
+      math::copy_lane(positions[i * result_step], Value(order[i]), lane);
   }
 }
 

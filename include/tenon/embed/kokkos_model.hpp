@@ -186,11 +186,13 @@ class KokkosModel
   using Policy = Kokkos::RangePolicy<ExecutionSpace, Kokkos::IndexType<std::ptrdiff_t>>;
 
   template <class Inputs, class Outputs>
-  void launch_samples(const ExecutionSpace& space, const Inputs& inputs, const Outputs& outputs) const {
+  void launch_samples(const ExecutionSpace& space, const Inputs& inputs,
+                      const Outputs& outputs) const {
     if constexpr (is_host) {
-      const HostBatch<Program, Scalar, typename Inputs::non_const_value_type, typename Outputs::value_type>
-          batch{this->data(), inputs.data(), strides_of(inputs), outputs.data(), strides_of(outputs),
-                static_cast<std::ptrdiff_t>(inputs.extent(1))};
+      const HostBatch<Program, Scalar, typename Inputs::non_const_value_type,
+                      typename Outputs::value_type>
+          batch{this->data(),   inputs.data(),       strides_of(inputs),
+                outputs.data(), strides_of(outputs), static_cast<std::ptrdiff_t>(inputs.extent(1))};
       Kokkos::parallel_for(Program::name, Policy(space, 0, batch.part_count()), batch);
     } else {
       launch<Scalar>(space, this->data(), inputs, outputs);

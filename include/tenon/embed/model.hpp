@@ -74,7 +74,8 @@ class Model : public ModelBase<Model<Program, Scalar>, Program, Scalar> {
 
   void infer_batch(const Scalar* inputs, Strides input_strides, Scalar* outputs,
                    Strides output_strides, std::ptrdiff_t samples) const {
-    HostBatch<Program, Scalar, Scalar, Scalar> batch{data(), inputs, input_strides, outputs, output_strides, samples};
+    HostBatch<Program, Scalar, Scalar, Scalar> batch{data(),  inputs,         input_strides,
+                                                     outputs, output_strides, samples};
     const std::vector<Scalar> copy = check_and_separate("infer_batch", batch);
     batch.run(0, batch.part_count());
   }
@@ -86,7 +87,8 @@ class Model : public ModelBase<Model<Program, Scalar>, Program, Scalar> {
 
   void infer_batch_half2(const Scalar* inputs, Strides input_strides, Scalar* outputs,
                          Strides output_strides, std::ptrdiff_t samples) const {
-    Batch<Program, HalfPair, Scalar, Scalar, Scalar> batch{data(), inputs, input_strides, outputs, output_strides, samples};
+    Batch<Program, HalfPair, Scalar, Scalar, Scalar> batch{data(),  inputs,         input_strides,
+                                                           outputs, output_strides, samples};
     const std::vector<Scalar> copy = check_and_separate("infer_batch_half2", batch);
     for (std::ptrdiff_t tile = 0; tile < batch.tile_count(); ++tile) batch(tile);
   }

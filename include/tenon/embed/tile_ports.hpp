@@ -130,7 +130,8 @@ class Port {
     TENON_UNROLL
     for (int row = 0; row < Warp::rows; ++row) starts[row] = start_of(samples_.first + 8 * row);
     return computed<size>([*this, &warp, starts](int index) {
-      if (is_prefetched<Array> && index * group_size % line == 0) look_ahead<size>(first, index * group_size, warp.lane);
+      if (is_prefetched<Array> && index * group_size % line == 0)
+        look_ahead<size>(first, index * group_size, warp.lane);
       typename Warp::Group group{};
       each_run<size, first, Warp::rows>(warp, index, [&](auto run, int slot, int row, int feature) {
         const bool is_padding = size % (group_size / 2) != 0 && feature >= size;

@@ -147,7 +147,12 @@ TENON_INLINE Vector<T> mul_add(Vector<T> a, Vector<T> b, Vector<T> c) {
 
 template <class T>
 TENON_INLINE Vector<T> round_even(Vector<T> x) {
-#if defined(__AVX__) && !defined(__AVX512F__)
+#if defined(__AVX512F__)
+  // The masked form, because g++ warns of an undefined operand inside the plain one.
+  constexpr auto every_lane = (1 << vector_width<T>)-1;
+  TENON_RETURN_EITHER(_mm512_maskz_roundscale_ps, _mm512_maskz_roundscale_pd, every_lane, x.raw,
+                      _MM_FROUND_NEARBYINT)
+#elif defined(__AVX__)
   TENON_RETURN_EITHER(_mm256_round_ps, _mm256_round_pd, x.raw, _MM_FROUND_NEARBYINT)
 #elif defined(__aarch64__)
   TENON_RETURN_EITHER(vrndnq_f32, vrndnq_f64, x.raw)

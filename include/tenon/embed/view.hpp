@@ -15,7 +15,8 @@ inline constexpr int samples_in_budget = (256 << 10) / sizeof(Scalar) /
                                           Program::workspace_size);
 
 template <class Scalar>
-inline constexpr int smallest_pack_size = math::vector_width<Scalar> > 1 ? math::vector_width<Scalar> : 4;
+inline constexpr int smallest_pack_size =
+    math::vector_width<Scalar> > 1 ? math::vector_width<Scalar> : 4;
 
 /// The number of samples at which a pack is quickest on a host.
 template <class Program, class Scalar, int width = smallest_pack_size<Scalar>>

@@ -24,7 +24,8 @@ ir::Expression scale_and_mask(ElementType type) {
 template <class T>
 class AttentionKernel final : public plan::Kernel {
  public:
-  explicit AttentionKernel(const Isa& isa) : routines_(isa.dense<T>()), logits_(scale_and_mask(element_type_of<T>()), 3, routines_) {}
+  explicit AttentionKernel(const Isa& isa)
+      : routines_(isa.dense<T>()), logits_(scale_and_mask(element_type_of<T>()), 3, routines_) {}
 
   std::string name() const override { return "attention"; }
   double operations(const Launch& launch) const override {
@@ -49,7 +50,7 @@ class AttentionKernel final : public plan::Kernel {
     const int64_t value_size = packed_size(routines_, keys, width);
     const int64_t score_stride = round_up(keys, routines_.lanes);
     const PerWorker<T> memory(launch.scratch, launch.workers.count(),
-                                  key_size + value_size + query_block * score_stride);
+                              key_size + value_size + query_block * score_stride);
 
     const double cost =
         static_cast<double>(share * keys) * static_cast<double>(depth + width + 32) / 16;
@@ -57,12 +58,12 @@ class AttentionKernel final : public plan::Kernel {
       const auto matrix = [&](const TensorView& tensor) {
         const Dims strides = broadcast_strides(tensor.shape, tensor.strides);
         return Unpacked<T>{tensor.as<T>() + offset_at(stack, strides, task / shares),
-                               strides[last - 1], strides[last]};
+                           strides[last - 1], strides[last]};
       };
       const Unpacked<T> q = matrix(in[0]);
       const Unpacked<T> mask = matrix(in[4]);
       const Rows<T> out{result.as<T>() + offset_at(stack, result.strides, task / shares),
-                            result.strides[last - 1]};
+                        result.strides[last - 1]};
       const Rows<const T> k = pack_panels(routines_, matrix(in[1]), depth, keys, memory[worker]);
       const Rows<const T> v =
           pack_panels(routines_, matrix(in[2]), keys, width, memory[worker] + key_size);
@@ -73,11 +74,11 @@ class AttentionKernel final : public plan::Kernel {
         check_for_stop();
         const int64_t rows = std::min(query_block, end - row);
         multiply<T>(routines_, {.rows = rows,
-                                   .columns = score_stride,
-                                   .depth = depth,
-                                   .a = {q.data + row * q.depth_stride, q.depth_stride},
-                                   .panels = k,
-                                   .c = scores});
+                                .columns = score_stride,
+                                .depth = depth,
+                                .a = {q.data + row * q.depth_stride, q.depth_stride},
+                                .panels = k,
+                                .c = scores});
         const std::array<Matrix, 3> operands{
             {{scores.data, element_type_of<T>(), score_stride, 1},
              {in[3].data, element_type_of<T>(), 0, 0},
@@ -86,11 +87,11 @@ class AttentionKernel final : public plan::Kernel {
         logits_.run(rows, keys, operands, operands[0]);
         routines_.softmax(scores, scores, rows, keys);
         multiply<T>(routines_, {.rows = rows,
-                                   .columns = width,
-                                   .depth = keys,
-                                   .a = scores,
-                                   .panels = v,
-                                   .c = out.from(row, 0)});
+                                .columns = width,
+                                .depth = keys,
+                                .a = scores,
+                                .panels = v,
+                                .c = out.from(row, 0)});
       }
     });
   }
@@ -104,7 +105,8 @@ class AttentionKernel final : public plan::Kernel {
 
 std::optional<Choice> choose_attention(const Request& request) {
   if (!request.node.is<ir::Attention>()) return std::nullopt;
-  return Choice{float_kernel<AttentionKernel>(request.type(), request.isa), {Layout::unit}, Layout::unit};
+  return Choice{
+      float_kernel<AttentionKernel>(request.type(), request.isa), {Layout::unit}, Layout::unit};
 }
 
 }  // namespace tenon::cpu

@@ -23,7 +23,9 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
         return weights.is_constant() && product(weights.type.shape) != 0 && !conv.windows.empty();
       },
       [&](const Lookup&) { return graph[node.operands[1]].is_constant(); },
-      [&](const Recurrent&) { return graph[node.operands[2]].is_constant() && node.type.shape[2] != 0; },
+      [&](const Recurrent&) {
+        return graph[node.operands[2]].is_constant() && node.type.shape[2] != 0;
+      },
       [](const Region& region) { return has_region_kernel(region); },
       [](const AnyOf<Softmax, LayerNorm, Attention, Resample, Segments> auto&) { return true; },
       [](const NoComposite auto&) { return true; });

@@ -41,8 +41,7 @@ class TapTable {
   }
 
   /// Fills table[piece][i] for the pixels first + i, reading from channel `channel` on.
-  void fill(int64_t first, int64_t count, int64_t channel, Rows<const T*> table,
-            T* spare) const {
+  void fill(int64_t first, int64_t count, int64_t channel, Rows<const T*> table, T* spare) const {
     const T* zeros = spare;
     spare = std::fill_n(spare, piece_depth(), T(0));
     const int64_t pieces = piece_count();
@@ -135,14 +134,14 @@ class ConvKernel final : public plan::Kernel {
     const int64_t channels = shape_[shape_.size() - 2];
     const int64_t filters = shape_.back();
     const int64_t pixels = result.size() / result.shape.back();
-    const Blocking blocking(
-        {shape_[0], pixels, filters, depth_, routines_.panel_width, sizeof(T)}, launch.workers);
+    const Blocking blocking({shape_[0], pixels, filters, depth_, routines_.panel_width, sizeof(T)},
+                            launch.workers);
     const typename Epilogue<T>::Bound epilogue(epilogue_, launch);
 
     const TapTable<T> taps(launch, windows_, channels);
     const int64_t entries = is_pointwise_ ? 0 : taps.piece_count() * blocking.height();
     const PerWorker<const T*> tables(launch.scratch, launch.workers.count(),
-                                         entries + taps.spare_size(blocking.height()));
+                                     entries + taps.spare_size(blocking.height()));
 
     blocking.for_each(launch.workers, [&](const Blocking::Block& block, int worker) {
       const int64_t filter = block.matrix * filters + block.column;

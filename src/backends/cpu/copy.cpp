@@ -18,8 +18,10 @@ class CopyKernel final : public plan::Kernel {
   void run(const Launch& launch) const override {
     const TensorView& source = launch.operands[0];
     const TensorView& target = launch.results[0];
-    if (byte_width(target.type) == sizeof(float)) return copy<float>(source, target, launch.workers);
-    if (byte_width(target.type) == sizeof(double)) return copy<double>(source, target, launch.workers);
+    if (byte_width(target.type) == sizeof(float))
+      return copy<float>(source, target, launch.workers);
+    if (byte_width(target.type) == sizeof(double))
+      return copy<double>(source, target, launch.workers);
     copy_elements(source, target);
   }
 
@@ -76,8 +78,7 @@ class CopyKernel final : public plan::Kernel {
   template <class T>
   void copy_block(Side<T> from, Side<T> to, int64_t rows, int64_t columns) const {
     if (from.step == 1 && to.step == 1) {
-      for (int64_t i = 0; i < rows; ++i)
-        std::memcpy(to.rows[i], from.rows[i], columns * sizeof(T));
+      for (int64_t i = 0; i < rows; ++i) std::memcpy(to.rows[i], from.rows[i], columns * sizeof(T));
     } else if (from.rows.stride == 1 && to.step == 1) {
       isa_.dense<T>().transpose({from.rows.data, from.step}, to.rows, columns, rows);
     } else {

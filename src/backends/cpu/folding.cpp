@@ -21,37 +21,50 @@ constexpr int64_t folded_columns = 256;
 bool shows_last_bits(const ir::Instruction& instruction) {
   return instruction.type == ElementType::float64 &&
          (instruction.function == ir::Function::power ||
-          (instruction.function >= ir::Function::exp && info(instruction.function).family == ir::Family::real));
+          (instruction.function >= ir::Function::exp &&
+           info(instruction.function).family == ir::Family::real));
 }
 
 /// A block of a float32 matrix, as doubles in row-major order.
-std::vector<double> block_in_double(const TensorView& matrix, int64_t top, int64_t rows, int64_t left, int64_t columns) {
+std::vector<double> block_in_double(const TensorView& matrix, int64_t top, int64_t rows,
+                                    int64_t left, int64_t columns) {
   std::vector<double> values(rows * columns);
   for (int64_t i = 0; i < rows; ++i) {
-    const Rows<const float> row{matrix.as<float>() + (top + i) * matrix.strides[0], matrix.strides[1]};
+    const Rows<const float> row{matrix.as<float>() + (top + i) * matrix.strides[0],
+                                matrix.strides[1]};
     for (int64_t j = 0; j < columns; ++j) values[i * columns + j] = *row[left + j];
   }
   return values;
 }
 
 /// Products of floats are exact in double, so every instruction set gives the same bits.
-void multiply_in_double(const DenseRoutines<double>& routines, std::span<const TensorView> in, const TensorView& result) {
+void multiply_in_double(const DenseRoutines<double>& routines, std::span<const TensorView> in,
+                        const TensorView& result) {
   const int64_t depth = in[0].shape[1];
-  const TensorView bias(in[2].data, in[2].type, result.shape, broadcast_strides(in[2].shape, in[2].strides));
+  const TensorView bias(in[2].data, in[2].type, result.shape,
+                        broadcast_strides(in[2].shape, in[2].strides));
   for (int64_t left = 0; left < result.shape[1]; left += folded_columns) {
     const int64_t columns = std::min(folded_columns, result.shape[1] - left);
     std::vector<double> packed(packed_size(routines, depth, columns));
     const Rows<const double> panels = pack_panels<double>(
-        routines, {block_in_double(in[1], 0, depth, left, columns).data(), columns, 1}, depth, columns, packed.data());
+        routines, {block_in_double(in[1], 0, depth, left, columns).data(), columns, 1}, depth,
+        columns, packed.data());
     for (int64_t top = 0; top < result.shape[0]; top += folded_rows) {
       check_deadline();
       const int64_t rows = std::min(folded_rows, result.shape[0] - top);
       const std::vector<double> a = block_in_double(in[0], top, rows, 0, depth);
       std::vector<double> sums = block_in_double(bias, top, rows, left, columns);
       const Rows<double> c{sums.data(), columns};
-      multiply<double>(routines, {.rows = rows, .columns = columns, .depth = depth, .a = {a.data(), depth}, .panels = panels, .bias = c, .c = c});
+      multiply<double>(routines, {.rows = rows,
+                                  .columns = columns,
+                                  .depth = depth,
+                                  .a = {a.data(), depth},
+                                  .panels = panels,
+                                  .bias = c,
+                                  .c = c});
       for (int64_t i = 0; i < rows; ++i) {
-        std::transform(c[i], c[i] + columns, rows_of<float>(result)[top + i] + left, [](double x) { return static_cast<float>(x); });
+        std::transform(c[i], c[i] + columns, rows_of<float>(result)[top + i] + left,
+                       [](double x) { return static_cast<float>(x); });
       }
     }
   }
@@ -72,10 +85,12 @@ std::unique_ptr<plan::Kernel> folding_kernel(const Isa& isa, const ir::Node& nod
 
 }  // namespace
 
-void fold_constant(const ir::Node& node, std::span<const TensorView> operands, const TensorView& result) {
+void fold_constant(const ir::Node& node, std::span<const TensorView> operands,
+                   const TensorView& result) {
   if (result.size() < fewest_quickly_folded) return ir::evaluate(node, {}, operands, result);
   const Isa& isa = usable_isas().front();
-  if (node.is<ir::MatMul>() && result.type == ElementType::float32 && result.rank() == 2 && node.epilogue() == nullptr)
+  if (node.is<ir::MatMul>() && result.type == ElementType::float32 && result.rank() == 2 &&
+      node.epilogue() == nullptr)
     return multiply_in_double(isa.f64, operands, result);
   const std::unique_ptr<plan::Kernel> kernel = folding_kernel(isa, node);
   if (!kernel) return ir::evaluate(node, {}, operands, result);

@@ -58,8 +58,7 @@ class ForestKernel final : public plan::Kernel {
     const int64_t targets = launch.results[0].shape[1];
     const Rows<const T> leaves{launch.operands[4].as<T>(), targets};
     const Rows<T> scores = rows_of<T>(launch.results[0]);
-    const auto start =
-        static_cast<T>(identity_of(forest_.combine, element_type_of<T>()).real());
+    const auto start = static_cast<T>(identity_of(forest_.combine, element_type_of<T>()).real());
     for (int64_t sample = first; sample < last; ++sample)
       std::fill_n(scores[sample], targets, start);
 

@@ -165,7 +165,8 @@ class ResampleKernel final : public plan::Kernel {
   int axis_;
 };
 
-std::unique_ptr<plan::Kernel> gather_of(const ir::Node& node, const std::optional<prepare::Table>& table) {
+std::unique_ptr<plan::Kernel> gather_of(const ir::Node& node,
+                                        const std::optional<prepare::Table>& table) {
   const auto with = [&]<class Word>(Word) -> std::unique_ptr<plan::Kernel> {
     return std::make_unique<GatherKernel<Word>>(ir::as_picking(node.primitive).value(), table);
   };
@@ -187,7 +188,9 @@ std::optional<Choice> choose_gather(const Request& request) {
   return Choice{gather_of(request.node, table), {table ? Layout::absorbed : Layout::any}};
 }
 
-std::unique_ptr<plan::Kernel> make_gather(const ir::Node& node) { return gather_of(node, std::nullopt); }
+std::unique_ptr<plan::Kernel> make_gather(const ir::Node& node) {
+  return gather_of(node, std::nullopt);
+}
 
 std::optional<Choice> choose_resample(const Request& request) {
   const auto* resample = request.node.as<ir::Resample>();

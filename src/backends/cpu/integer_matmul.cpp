@@ -36,7 +36,8 @@ class IntegerProduct final : public plan::Kernel {
       for (int64_t n = 0; n < columns; ++n) sums[n] = *bias[n];
       for (int64_t k = 0; k < depth; ++k) {
         vector_loop(columns, [sums, x = *a[k], weights = b[k]](int64_t n) {
-          sums[n] = Combine<ir::Reduction::sum>()(sums[n], Combine<ir::Reduction::product>()(x, weights[n]));
+          sums[n] = Combine<ir::Reduction::sum>()(sums[n],
+                                                  Combine<ir::Reduction::product>()(x, weights[n]));
         });
       }
     });

@@ -18,7 +18,8 @@ template <class T>
 std::uint64_t find_slot(std::span<const std::uint32_t> table, const T* keys, T key) {
   const auto rank = rank_of(key);
   std::uint64_t slot = home_slot(rank, table.size());
-  while (table[slot] != 0 && rank_of(keys[table[slot] - 1]) != rank) slot = (slot + 1) & (table.size() - 1);
+  while (table[slot] != 0 && rank_of(keys[table[slot] - 1]) != rank)
+    slot = (slot + 1) & (table.size() - 1);
   return slot;
 }
 
@@ -28,7 +29,8 @@ class LookupKernel final : public plan::Kernel {
   explicit LookupKernel(const Request& request) {
     const int64_t count = request.operand(1).type.shape[0].constant_term();
     if (count >= INT32_MAX) fail_unsupported("it has {} keys, and the most is 2^31", count);
-    const auto slots = static_cast<int64_t>(std::bit_ceil(static_cast<std::uint64_t>(slots_a_key * count)));
+    const auto slots =
+        static_cast<int64_t>(std::bit_ceil(static_cast<std::uint64_t>(slots_a_key * count)));
     table_ = request.packed(1, {"hashed", ElementType::uint32, {slots}, fill_table});
   }
 
@@ -49,7 +51,8 @@ class LookupKernel final : public plan::Kernel {
     const std::span table(packed.as<std::uint32_t>(), static_cast<size_t>(packed.size()));
     const T* keys = values[0].as<T>();
     std::ranges::fill(table, 0);
-    for (std::uint32_t i = 0; i < values[0].size(); ++i) table[find_slot<T>(table, keys, keys[i])] = i + 1;
+    for (std::uint32_t i = 0; i < values[0].size(); ++i)
+      table[find_slot<T>(table, keys, keys[i])] = i + 1;
   }
 
   prepare::Object table_;
@@ -60,7 +63,8 @@ class LookupKernel final : public plan::Kernel {
 std::optional<Choice> choose_lookup(const Request& request) {
   if (!request.node.is<ir::Lookup>()) return std::nullopt;
   return Choice{number_kernel<LookupKernel>(request.operand(0).type.element, request),
-                {Layout::contiguous, Layout::contiguous}, Layout::contiguous};
+                {Layout::contiguous, Layout::contiguous},
+                Layout::contiguous};
 }
 
 }  // namespace tenon::cpu

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <memory>
 
-#include "plan/kernel.hpp"
 #include "ir/primitives.hpp"
+#include "plan/kernel.hpp"
 
 namespace tenon::cpu {
 

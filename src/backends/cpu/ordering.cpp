@@ -33,16 +33,16 @@ class SearchKernel final : public plan::Kernel {
   void run(const Launch& launch) const override {
     const int64_t length = launch.operands[0].shape[axis_];
     for_each_line<T>(launch, axis_, 3,
-                  [&](Rows<const T> values, Rows<int64_t> position, int /*worker*/) {
-                    Rank best = 0;
-                    int64_t found = 0;
-                    for (int64_t i = 0; i < length; ++i) {
-                      const Rank rank = rank_in_search(*values[i]);
-                      found = rank > best ? i : found;
-                      best = std::max(best, rank);
-                    }
-                    *position[0] = found;
-                  });
+                     [&](Rows<const T> values, Rows<int64_t> position, int /*worker*/) {
+                       Rank best = 0;
+                       int64_t found = 0;
+                       for (int64_t i = 0; i < length; ++i) {
+                         const Rank rank = rank_in_search(*values[i]);
+                         found = rank > best ? i : found;
+                         best = std::max(best, rank);
+                       }
+                       *position[0] = found;
+                     });
   }
 
  private:
@@ -59,8 +59,12 @@ class SearchKernel final : public plan::Kernel {
 };
 
 /// A rank with its position, which makes the sort stable. Two of 32 bits compare as one number.
-std::uint64_t sort_key(std::uint32_t rank, int64_t position) { return std::uint64_t{rank} << 32U | position; }
-std::pair<std::uint64_t, int64_t> sort_key(std::uint64_t rank, int64_t position) { return {rank, position}; }
+std::uint64_t sort_key(std::uint32_t rank, int64_t position) {
+  return std::uint64_t{rank} << 32U | position;
+}
+std::pair<std::uint64_t, int64_t> sort_key(std::uint64_t rank, int64_t position) {
+  return {rank, position};
+}
 int64_t position_in(std::uint64_t key) { return static_cast<std::uint32_t>(key); }
 int64_t position_in(const std::pair<std::uint64_t, int64_t>& key) { return key.second; }
 
@@ -78,16 +82,17 @@ class SortKernel final : public plan::Kernel {
     const int64_t wanted = std::min(wanted_, length);
     const PerWorker<Key> memory(launch.scratch, launch.workers.count(), length);
     for_each_line<T>(launch, axis_, 30,
-                  [&](Rows<const T> values, Rows<int64_t> positions, int worker) {
-                    Key* keys = memory[worker];
-                    for (int64_t i = 0; i < length; ++i) keys[i] = sort_key(rank_of(*values[i]) ^ flip_, i);
-                    if (wanted < length / 4) {
-                      std::partial_sort(keys, keys + wanted, keys + length);
-                    } else {
-                      std::sort(keys, keys + length);
-                    }
-                    for (int64_t i = 0; i < wanted; ++i) *positions[i] = position_in(keys[i]);
-                  });
+                     [&](Rows<const T> values, Rows<int64_t> positions, int worker) {
+                       Key* keys = memory[worker];
+                       for (int64_t i = 0; i < length; ++i)
+                         keys[i] = sort_key(rank_of(*values[i]) ^ flip_, i);
+                       if (wanted < length / 4) {
+                         std::partial_sort(keys, keys + wanted, keys + length);
+                       } else {
+                         std::sort(keys, keys + length);
+                       }
+                       for (int64_t i = 0; i < wanted; ++i) *positions[i] = position_in(keys[i]);
+                     });
   }
 
  private:
@@ -108,7 +113,8 @@ std::optional<Choice> choose_search_or_sort(const Request& request) {
   if (sort == nullptr && !searches) return std::nullopt;
   const ElementType type = request.operand(0).type.element;
   if (searches)
-    return Choice{number_kernel<SearchKernel>(type, reduce->axes[0], reduce->kind == ir::Reduction::arg_maximum)};
+    return Choice{number_kernel<SearchKernel>(type, reduce->axes[0],
+                                              reduce->kind == ir::Reduction::arg_maximum)};
   const auto id = static_cast<ir::NodeId>(&request.node - request.graph.nodes.data());
   return Choice{number_kernel<SortKernel>(type, *sort, positions_read(request.graph, id))};
 }

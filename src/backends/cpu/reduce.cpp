@@ -44,7 +44,8 @@ class ReduceKernel final : public plan::Kernel {
       : isa_(request.isa), kind_(request.node.as<ir::Reduce>()->kind), type_(request.type()) {
     const std::span shape(request.node.type.shape);
     for (const int axis : request.node.as<ir::Reduce>()->axes) {
-      const bool joins = !runs_.empty() && product(shape.subspan(runs_.back().last, axis - runs_.back().last)) == 1;
+      const bool joins = !runs_.empty() &&
+                         product(shape.subspan(runs_.back().last, axis - runs_.back().last)) == 1;
       if (!joins) runs_.push_back({static_cast<size_t>(axis)});
       runs_.back().last = axis + 1;
     }
@@ -61,14 +62,16 @@ class ReduceKernel final : public plan::Kernel {
     Dims shape = launch.operands[0].shape;
     Dims largest = shape;
     for (size_t axis = 0; axis < shape.size(); ++axis)
-      largest[axis] = axis >= runs_.back().first ? launch.results[0].shape[axis] : std::max<int64_t>(shape[axis], 1);
+      largest[axis] = axis >= runs_.back().first ? launch.results[0].shape[axis]
+                                                 : std::max<int64_t>(shape[axis], 1);
     const PerWorker<T> partials(launch.scratch, 2, runs_.size() > 1 ? element_count(largest) : 0);
     const T* x = launch.operands[0].as<T>();
     for (size_t i = runs_.size(); i-- > 0;) {
       const auto [first, last] = runs_[i];
       T* y = i == 0 ? launch.results[0].as<T>() : partials[static_cast<int>(i % 2)];
       const Lines lines(shape, first, last);
-      if (lines.inner > 0) reduce(lines, is_innermost_ && i + 1 == runs_.size(), x, y, launch.workers);
+      if (lines.inner > 0)
+        reduce(lines, is_innermost_ && i + 1 == runs_.size(), x, y, launch.workers);
       std::fill(shape.begin() + first, shape.begin() + last, 1);
       x = y;
     }
@@ -91,11 +94,13 @@ class ReduceKernel final : public plan::Kernel {
         if (is_innermost) {
           *y[line] = routines.reduce(kind_, x[line], lines.length);
         } else {
-          routines.fold(kind_, {x[line] + column, lines.inner}, y[line] + column, lines.length, columns);
+          routines.fold(kind_, {x[line] + column, lines.inner}, y[line] + column, lines.length,
+                        columns);
         }
       });
     } else {
-      const auto fold = with_combination(kind_, type_, []<class Function>(Function) { return &fold_integers<Function>; });
+      const auto fold = with_combination(
+          kind_, type_, []<class Function>(Function) { return &fold_integers<Function>; });
       const T start = identity_as<T>(kind_, type_);
       lines.for_each_strip(workers, 960, [&](int64_t line, int64_t column, int64_t columns) {
         std::fill_n(y[line] + column, columns, start);
@@ -108,14 +113,14 @@ class ReduceKernel final : public plan::Kernel {
                     Workers& workers) const {
     for_each_range(workers, lines.outer, static_cast<double>(lines.length) / 2,
                    [&](int64_t first, int64_t last, int /*worker*/) {
-      alignas(64) std::array<T, longest_short_line * short_lines_at_once> memory;
-      const Rows<T> turned{memory.data(), short_lines_at_once};
-      for (; first < last; first += short_lines_at_once) {
-        const int64_t count = std::min(short_lines_at_once, last - first);
-        routines.transpose(x.from(first, 0), turned, count, lines.length);
-        routines.fold(kind_, turned, y + first, lines.length, count);
-      }
-    });
+                     alignas(64) std::array<T, longest_short_line * short_lines_at_once> memory;
+                     const Rows<T> turned{memory.data(), short_lines_at_once};
+                     for (; first < last; first += short_lines_at_once) {
+                       const int64_t count = std::min(short_lines_at_once, last - first);
+                       routines.transpose(x.from(first, 0), turned, count, lines.length);
+                       routines.fold(kind_, turned, y + first, lines.length, count);
+                     }
+                   });
   }
 
   /// Combines each column of x with its total.
@@ -131,7 +136,8 @@ class ReduceKernel final : public plan::Kernel {
       return;
     }
     for (int64_t i = 0; i < rows; ++i)
-      vector_loop(columns, [totals, row = x[i]](int64_t j) { totals[j] = Function()(totals[j], row[j]); });
+      vector_loop(columns,
+                  [totals, row = x[i]](int64_t j) { totals[j] = Function()(totals[j], row[j]); });
   }
 
   const Isa& isa_;
@@ -147,7 +153,8 @@ class ScanKernel final : public plan::Kernel {
   ScanKernel(const ir::PrefixScan& scan, ElementType type)
       : axis_(scan.axis),
         start_(identity_as<Total>(scan.kind, type)),
-        scan_(with_combination(scan.kind, type, []<class Function>(Function) { return &scan_columns<Function>; })) {}
+        scan_(with_combination(scan.kind, type,
+                               []<class Function>(Function) { return &scan_columns<Function>; })) {}
 
   std::string name() const override { return "scan"; }
   double operations(const Launch& launch) const override {
@@ -156,11 +163,12 @@ class ScanKernel final : public plan::Kernel {
 
   void run(const Launch& launch) const override {
     const Lines lines(launch.results[0].shape, axis_, axis_ + 1);
-    lines.for_each_strip(launch.workers, widest, [&](int64_t line, int64_t column, int64_t columns) {
-      const int64_t first = line * lines.length * lines.inner + column;
-      scan_({launch.operands[0].as<T>() + first, lines.inner},
-            {launch.results[0].as<T>() + first, lines.inner}, lines.length, columns, start_);
-    });
+    lines.for_each_strip(
+        launch.workers, widest, [&](int64_t line, int64_t column, int64_t columns) {
+          const int64_t first = line * lines.length * lines.inner + column;
+          scan_({launch.operands[0].as<T>() + first, lines.inner},
+                {launch.results[0].as<T>() + first, lines.inner}, lines.length, columns, start_);
+        });
   }
 
  private:
@@ -170,7 +178,9 @@ class ScanKernel final : public plan::Kernel {
 
   template <class Function>
   static void scan_columns(Rows<const T> x, Rows<T> y, int64_t rows, int64_t columns, Total start) {
-    const auto advance = [](Total& total, T next) { return static_cast<T>(total = Function()(total, Total{next})); };
+    const auto advance = [](Total& total, T next) {
+      return static_cast<T>(total = Function()(total, Total{next}));
+    };
     if (columns == 1) {
       for (int64_t i = 0; i < rows; ++i) *y[i] = advance(start, *x[i]);
       return;
@@ -178,7 +188,8 @@ class ScanKernel final : public plan::Kernel {
     std::array<Total, widest> totals;
     std::fill_n(totals.begin(), columns, start);
     for (int64_t i = 0; i < rows; ++i)
-      vector_loop(columns, [&, in = x[i], out = y[i]](int64_t j) { out[j] = advance(totals[j], in[j]); });
+      vector_loop(columns,
+                  [&, in = x[i], out = y[i]](int64_t j) { out[j] = advance(totals[j], in[j]); });
   }
 
   size_t axis_;
@@ -201,13 +212,17 @@ class IotaKernel final : public plan::Kernel {
 std::optional<Choice> choose_reduce(const Request& request) {
   const auto* reduce = request.node.as<ir::Reduce>();
   if (reduce == nullptr || reduce->kind >= ir::Reduction::arg_maximum) return std::nullopt;
-  return Choice{number_kernel<ReduceKernel>(request.type(), request), {Layout::contiguous}, Layout::contiguous};
+  return Choice{number_kernel<ReduceKernel>(request.type(), request),
+                {Layout::contiguous},
+                Layout::contiguous};
 }
 
 std::optional<Choice> choose_scan(const Request& request) {
   const auto* scan = request.node.as<ir::PrefixScan>();
   if (scan == nullptr) return std::nullopt;
-  return Choice{number_kernel<ScanKernel>(request.type(), *scan, request.type()), {Layout::contiguous}, Layout::contiguous};
+  return Choice{number_kernel<ScanKernel>(request.type(), *scan, request.type()),
+                {Layout::contiguous},
+                Layout::contiguous};
 }
 
 std::optional<Choice> choose_iota(const Request& request) {

@@ -29,8 +29,8 @@ class RowKernel final : public plan::Kernel {
                        return routines_.softmax(x.from(first, 0), y.from(first, 0), last - first,
                                                 columns);
                      for (int64_t row = first; row < last; ++row) {
-                       routines_.layer_norm(x[row], y[row], columns, in[1].as<T>(),
-                                            in[2].as<T>(), *in[3].as<T>(), *centred_);
+                       routines_.layer_norm(x[row], y[row], columns, in[1].as<T>(), in[2].as<T>(),
+                                            *in[3].as<T>(), *centred_);
                      }
                    });
   }

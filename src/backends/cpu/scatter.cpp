@@ -46,7 +46,8 @@ void apply_updates(const UpdateLine<T>& given, int64_t first, int64_t last) {
       continue;
     }
     for (int64_t j = 0; j < line.width; ++j)
-      row[j * line.target_step] = Function()(row[j * line.target_step], update[j * line.update_step]);
+      row[j * line.target_step] =
+          Function()(row[j * line.target_step], update[j * line.update_step]);
   }
 }
 
@@ -55,7 +56,8 @@ class ScatterKernel final : public plan::Kernel {
  public:
   ScatterKernel(const ir::Scatter& scatter, ElementType type) : axis_(scatter.axis) {
     const auto routine = []<class Function>(Function) { return &apply_updates<T, Function>; };
-    apply_ = scatter.combine ? with_combination(*scatter.combine, type, routine) : routine(Replace());
+    apply_ =
+        scatter.combine ? with_combination(*scatter.combine, type, routine) : routine(Replace());
   }
 
   std::string name() const override { return "scatter"; }
@@ -75,16 +77,24 @@ class ScatterKernel final : public plan::Kernel {
     // With few lines, each worker reads all of a line's indices, and owns some of its positions.
     const int64_t count = element_count(lines);
     const double cost = static_cast<double>(length) * (3 + static_cast<double>(width) / 4);
-    const int64_t owners = std::min({ceil_divide(launch.workers.count(), count), task_count(launch.workers, cost), 1 + width / 4});
-    for_each_item(launch.workers, count * owners, cost / static_cast<double>(owners), [&](int64_t item, int /*worker*/) {
-      const auto at = [&](size_t tensor) { return offset_at(lines, strides[tensor], item / owners); };
-      const int64_t share = ceil_divide(size, owners);
-      apply_({{result.as<T>() + at(0), result.strides[axis_]},
-              {indices.as<int64_t>() + at(1), indices.strides[axis_]},
-              {updates.as<T>() + at(2), updates.strides[axis_]},
-              length, size, width, strides[0].back(), strides[2].back()},
-             item % owners * share, (item % owners + 1) * share);
-    });
+    const int64_t owners = std::min({ceil_divide(launch.workers.count(), count),
+                                     task_count(launch.workers, cost), 1 + width / 4});
+    for_each_item(launch.workers, count * owners, cost / static_cast<double>(owners),
+                  [&](int64_t item, int /*worker*/) {
+                    const auto at = [&](size_t tensor) {
+                      return offset_at(lines, strides[tensor], item / owners);
+                    };
+                    const int64_t share = ceil_divide(size, owners);
+                    apply_({{result.as<T>() + at(0), result.strides[axis_]},
+                            {indices.as<int64_t>() + at(1), indices.strides[axis_]},
+                            {updates.as<T>() + at(2), updates.strides[axis_]},
+                            length,
+                            size,
+                            width,
+                            strides[0].back(),
+                            strides[2].back()},
+                           item % owners * share, (item % owners + 1) * share);
+                  });
   }
 
  private:
@@ -97,7 +107,8 @@ class SegmentsKernel final : public plan::Kernel {
   std::string name() const override { return "segments"; }
 
   void run(const Launch& launch) const override {
-    const Rows<const int64_t> indices{launch.operands[0].as<int64_t>(), launch.operands[0].strides[0]};
+    const Rows<const int64_t> indices{launch.operands[0].as<int64_t>(),
+                                      launch.operands[0].strides[0]};
     const int64_t length = launch.operands[0].size();
     const int64_t count = launch.results[0].size() - 2 * length - 1;
     auto* order = launch.results[0].as<int64_t>();
@@ -121,7 +132,8 @@ class SegmentsKernel final : public plan::Kernel {
 std::optional<Choice> choose_scatter(const Request& request) {
   const auto* scatter = request.node.as<ir::Scatter>();
   if (scatter == nullptr) return std::nullopt;
-  return Choice{number_kernel<ScatterKernel>(request.type(), *scatter, request.type()), {Layout::updated}};
+  return Choice{number_kernel<ScatterKernel>(request.type(), *scatter, request.type()),
+                {Layout::updated}};
 }
 
 std::optional<Choice> choose_segments(const Request& request) {

@@ -52,9 +52,10 @@ class SlideKernel final : public plan::Kernel {
 
   SlideKernel(const Request& request, const std::vector<ir::Window>& windows)
       : routines_(request.isa.dense<T>()),
-        routine_(request.node.is<ir::Conv>()                                ? routines_.depthwise
-                 : request.node.as<ir::Pool>()->kind == ir::Reduction::sum ? routines_.sum_pool
-                                                                           : routines_.maximum_pool),
+        routine_(request.node.is<ir::Conv>() ? routines_.depthwise
+                 : request.node.as<ir::Pool>()->kind == ir::Reduction::sum
+                     ? routines_.sum_pool
+                     : routines_.maximum_pool),
         down_(windows.size() == 2 ? windows[0] : ir::Window{}),
         along_(windows.back()),
         sums_by_rows_(routine_ == routines_.sum_pool && is_long(windows)) {
@@ -83,13 +84,13 @@ class SlideKernel final : public plan::Kernel {
     const int64_t output_height = is_flat ? 1 : result.shape[1];
     const int64_t top = down_.padding.evaluate(launch.symbols);
     const SlideCall<T> common{.width = image.shape[x],
-                           .pixel_stride = image.strides[x],
-                           .channels = image.shape.back(),
-                           .taps = along_.taps,
-                           .stride = along_.stride,
-                           .dilation = along_.dilation,
-                           .padding = along_.padding.evaluate(launch.symbols),
-                           .outputs = result.shape[x]};
+                              .pixel_stride = image.strides[x],
+                              .channels = image.shape.back(),
+                              .taps = along_.taps,
+                              .stride = along_.stride,
+                              .dilation = along_.dilation,
+                              .padding = along_.padding.evaluate(launch.symbols),
+                              .outputs = result.shape[x]};
     std::optional<typename Epilogue<T>::Bound> epilogue;
     if (epilogue_) epilogue.emplace(*epilogue_, launch);
 
@@ -103,7 +104,7 @@ class SlideKernel final : public plan::Kernel {
         common.outputs, takes_one_output ? 1 : 8 + static_cast<int64_t>(longest_task / pixel_cost));
     const int64_t pieces = ceil_divide(common.outputs, piece);
     const PerWorker<T> row_sums(launch.scratch, launch.workers.count(),
-                                    sums_by_rows_ ? height * common.channels : 0);
+                                sums_by_rows_ ? height * common.channels : 0);
     for_each_item(
         launch.workers, result.shape[0] * output_height * pieces,
         pixel_cost * static_cast<double>(piece), [&](int64_t item, int worker) {
@@ -155,10 +156,9 @@ std::optional<Choice> choose_depthwise_or_pool(const Request& request) {
   if (conv == nullptr || conv->windows.size() > 2 || is_long(conv->windows)) return std::nullopt;
   const ir::Shape& weights = request.operand(1).type.shape;
   if (weights.back() != 1 || weights[weights.size() - 2] != 1) return std::nullopt;
-  return Choice{
-      float_kernel<SlideKernel>(request.type(), request, conv->windows),
-      with_epilogue_layouts({Layout::unit, Layout::absorbed, Layout::unit}, request.node),
-      Layout::rows};
+  return Choice{float_kernel<SlideKernel>(request.type(), request, conv->windows),
+                with_epilogue_layouts({Layout::unit, Layout::absorbed, Layout::unit}, request.node),
+                Layout::rows};
 }
 
 }  // namespace tenon::cpu

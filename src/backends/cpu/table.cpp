@@ -52,13 +52,15 @@ constexpr auto node_rows = std::to_array<Row<decltype(choose_map)>>({
     {"sort", choose_search_or_sort, "axis, order", "The positions that sort an axis"},
     {"attention", choose_attention, "", "Attention, a head and a block of queries at a time"},
     {"gather", choose_gather, "width, axis", "Gather and GatherElements"},
-    {"scatter", choose_scatter, "axis, reduction", "Updates given positions in place, in their order"},
+    {"scatter", choose_scatter, "axis, reduction",
+     "Updates given positions in place, in their order"},
     {"resample", choose_resample, "axis", "A weighted sum of a few positions along one axis"},
     {"forest", choose_forest, "reduction", "Trees, with eight walks side by side"},
     {"lookup", choose_lookup, "type", "Finds keys in a hash table"},
     {"recurrent", choose_recurrent, "type, cell", "All the steps of an RNN, a GRU or an LSTM"},
     {"segments", choose_segments, "", "Groups rows by their indices, with a counting sort"},
-    {"region", choose_region, "type, lanes", "Gathers rows, works on a tile of them in cache, and sums them"},
+    {"region", choose_region, "type, lanes",
+     "Gathers rows, works on a tile of them in cache, and sums them"},
     {"generic", choose_generic, "primitive", "The interpreter, for the arithmetic of sizes"},
 });
 

@@ -14,7 +14,8 @@ void WideProgram::run(int64_t rows, int64_t columns, std::span<const Matrix> ope
   const std::vector<ir::Instruction>& instructions = expression_.instructions;
   const int64_t count = std::ssize(instructions);
   alignas(64) std::array<Scalar, wide_values> memory;
-  const Rows<Scalar> registers{memory.data(), std::min(wide_values / count / 16 * 16, longest_register)};
+  const Rows<Scalar> registers{memory.data(),
+                               std::min(wide_values / count / 16 * 16, longest_register)};
   const int64_t width = std::min(columns, registers.stride);
   const int64_t height = std::min(rows, registers.stride / width);
   // The routines for doubles take whole vectors.
@@ -56,7 +57,8 @@ void WideProgram::execute(const ir::Instruction& instruction, Rows<Scalar> regis
     return convert(result, count, from, type);
   }
   if (is_float(from) && function != ir::Function::select) {
-    MapCall<double> call{1, round_up(count, isa_.f64.lanes), {reinterpret_cast<double*>(result), 0}};
+    MapCall<double> call{
+        1, round_up(count, isa_.f64.lanes), {reinterpret_cast<double*>(result), 0}};
     for (size_t k = 0; k < x.size(); ++k)
       call.sources[k] = {{reinterpret_cast<const double*>(x[k]), 0}, false};
     isa_.f64.map[static_cast<int>(function)](call);

@@ -205,8 +205,8 @@ std::optional<Choice> choose_winograd(const Request& request) {
   const auto is_plain = [](const ir::Window& window) {
     return window.taps == 3 && window.stride == 1 && window.dilation == 1;
   };
-  if (!request.allows_winograd || conv == nullptr || request.type() != ElementType::float32 || conv->windows.size() != 2 ||
-      !std::ranges::all_of(conv->windows, is_plain))
+  if (!request.allows_winograd || conv == nullptr || request.type() != ElementType::float32 ||
+      conv->windows.size() != 2 || !std::ranges::all_of(conv->windows, is_plain))
     return std::nullopt;
   const Dims weights = ir::evaluate(request.operand(1).type.shape);
   const ir::Shape& shape = request.node.type.shape;

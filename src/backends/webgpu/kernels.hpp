@@ -50,7 +50,8 @@ class Copier {
 };
 
 std::unique_ptr<plan::Kernel> make_copy();
-std::unique_ptr<plan::Kernel> make_scan(const ir::PrefixScan& scan, ElementType type, const std::string& node);
+std::unique_ptr<plan::Kernel> make_scan(const ir::PrefixScan& scan, ElementType type,
+                                        const std::string& node);
 
 /// The threads of a workgroup: a power of two.
 inline int workgroup_threads(const Limits& limits, int most = 256) {

@@ -39,8 +39,8 @@ constexpr auto shaders = std::to_array<Shader>({
     {"reduce", "A reduction along any axes", "lanes, long_totals", "result, x", "",
      "lanes, lane_step, terms, steps", ""},
     {"scan", "Running totals", "", "result, x", "", "lanes, length, result_step, x_step", ""},
-    {"scatter", "Updates through indices, in their order", "", "result, indices, updates, order", "",
-     "lanes, length, size, result_step, index_step, update_step", ""},
+    {"scatter", "Updates through indices, in their order", "", "result, indices, updates, order",
+     "", "lanes, length, size, result_step, index_step, update_step", ""},
     {"sort", "One pass of a merge sort", "", "result, x, runs", "",
      "length, run, result_step, x_step, descending", ""},
 });

@@ -183,8 +183,9 @@ void Load::place() {
   const bool is_packed = variant_ == PackingSite::host;
   if (is_packed && !on_host) return;
   try {
-    result = is_packed ? placement.copy(*on_host)
-                       : placement.pack(object->recipe.evaluate(elements_, context_.settings.fold).views);
+    result = is_packed
+                 ? placement.copy(*on_host)
+                 : placement.pack(object->recipe.evaluate(elements_, context_.settings.fold).views);
   } catch (const Error& error) {
     if (!placement.pack || failed_variant) throw;
     failed_variant = variant_;

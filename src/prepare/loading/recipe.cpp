@@ -32,7 +32,8 @@ TensorView viewed(const TensorView& tensor, const View& view, const Dims& shape)
 
 }  // namespace
 
-void fold_by_interpreter(const Node& node, std::span<const TensorView> operands, const TensorView& result) {
+void fold_by_interpreter(const Node& node, std::span<const TensorView> operands,
+                         const TensorView& result) {
   ir::evaluate(node, {}, operands, result);
 }
 

@@ -8,8 +8,10 @@ namespace tenon::prepare {
 using Source = std::shared_ptr<const StoredTensor>;
 
 /// Computes one constant node.
-using Folder = void (*)(const ir::Node&, std::span<const TensorView> operands, const TensorView& result);
-void fold_by_interpreter(const ir::Node& node, std::span<const TensorView> operands, const TensorView& result);
+using Folder = void (*)(const ir::Node&, std::span<const TensorView> operands,
+                        const TensorView& result);
+void fold_by_interpreter(const ir::Node& node, std::span<const TensorView> operands,
+                         const TensorView& result);
 
 class Recipe {
  public:

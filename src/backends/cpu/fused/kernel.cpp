@@ -25,7 +25,8 @@ class FusedKernel final : public plan::Kernel {
   std::string name() const override { return "fused"; }
   std::string settings() const override { return tiled_.description(); }
   double operations(const Launch& launch) const override {
-    return tiled_.operations_a_sample() * static_cast<double>(program_.samples.evaluate(launch.symbols));
+    return tiled_.operations_a_sample() *
+           static_cast<double>(program_.samples.evaluate(launch.symbols));
   }
 
   void run(const Launch& launch) const override {
@@ -63,20 +64,19 @@ class FusedKernel final : public plan::Kernel {
     }
 
     Workers alone(1);
-    for_each_range(
-        shares_tiles ? launch.workers : alone, tiles, tiled_.cost_of(tiling),
-        [&](int64_t first, int64_t last, int worker) {
-          Rows<T>* buffers = tiled_.lay_out(tiling, memory + ports_bytes + worker * worker_bytes);
-          std::array<Lookahead, 2> ahead;
-          const int64_t end = std::min(last * capacity, samples);
-          for (int64_t sample = first * capacity; sample < end; sample += capacity) {
-            const int64_t count = std::min(capacity, end - sample);
-            const Tile<T> tile{
-                tiling.lanes, tiling.padded(count),
-                buffers, shares_tiles ? alone : launch.workers, ahead};
-            run_tile(tile, buffers, {ports, port_count}, sample, count);
-          }
-        });
+    for_each_range(shares_tiles ? launch.workers : alone, tiles, tiled_.cost_of(tiling),
+                   [&](int64_t first, int64_t last, int worker) {
+                     Rows<T>* buffers =
+                         tiled_.lay_out(tiling, memory + ports_bytes + worker * worker_bytes);
+                     std::array<Lookahead, 2> ahead;
+                     const int64_t end = std::min(last * capacity, samples);
+                     for (int64_t sample = first * capacity; sample < end; sample += capacity) {
+                       const int64_t count = std::min(capacity, end - sample);
+                       const Tile<T> tile{tiling.lanes, tiling.padded(count), buffers,
+                                          shares_tiles ? alone : launch.workers, ahead};
+                       run_tile(tile, buffers, {ports, port_count}, sample, count);
+                     }
+                   });
   }
 
   const sample::Port& port(size_t i) const {

@@ -29,7 +29,8 @@ class RegionKernel final : public plan::Kernel {
   std::string name() const override { return "region"; }
   std::string settings() const override { return tiled_.description(); }
   double operations(const Launch& launch) const override {
-    return tiled_.operations_a_sample() * static_cast<double>(program_.samples.evaluate(launch.symbols));
+    return tiled_.operations_a_sample() *
+           static_cast<double>(program_.samples.evaluate(launch.symbols));
   }
 
   /// With sums, rows go in the order of their receivers, and each task takes whole receivers.
@@ -44,26 +45,33 @@ class RegionKernel final : public plan::Kernel {
       return order == nullptr || row == rows ? row : order[2 * rows + order[rows + row]];
     };
     const int64_t tile_bytes = tiled_.bytes_for(tiling);
-    const PerWorker<std::byte> memory(launch.scratch, launch.workers.count(),
-                                      tile_bytes + capacity * widest_ * static_cast<int64_t>(sizeof(T)));
+    const PerWorker<std::byte> memory(
+        launch.scratch, launch.workers.count(),
+        tile_bytes + capacity * widest_ * static_cast<int64_t>(sizeof(T)));
     Workers alone(1);
-    for_each_range(launch.workers, ceil_divide(rows, capacity), tiled_.cost_of(tiling),
-                   [&](int64_t first, int64_t last, int worker) {
-      const Rows<T>* buffers = tiled_.lay_out(tiling, memory[worker]);
-      std::array<Lookahead, 2> ahead;
-      ahead.fill({reinterpret_cast<std::uintptr_t>(buffers), 0});
-      const int64_t end = boundary(last);
-      for (int64_t row = boundary(first); row < end; row += capacity) {
-        check_for_stop();
-        const int64_t count = std::min(capacity, end - row);
-        const Tile<T> tile{tiling.lanes, tiling.padded(count), buffers, alone, ahead};
-        const Part part{launch, tile, row, count, order, order == nullptr ? nullptr : order + rows,
-                        reinterpret_cast<T*>(memory[worker] + tile_bytes)};
-        for (size_t i = 0; i < region_.entries.size(); ++i) load(part, i);
-        tiled_.run(tile);
-        store(part);
-      }
-    });
+    for_each_range(
+        launch.workers, ceil_divide(rows, capacity), tiled_.cost_of(tiling),
+        [&](int64_t first, int64_t last, int worker) {
+          const Rows<T>* buffers = tiled_.lay_out(tiling, memory[worker]);
+          std::array<Lookahead, 2> ahead;
+          ahead.fill({reinterpret_cast<std::uintptr_t>(buffers), 0});
+          const int64_t end = boundary(last);
+          for (int64_t row = boundary(first); row < end; row += capacity) {
+            check_for_stop();
+            const int64_t count = std::min(capacity, end - row);
+            const Tile<T> tile{tiling.lanes, tiling.padded(count), buffers, alone, ahead};
+            const Part part{launch,
+                            tile,
+                            row,
+                            count,
+                            order,
+                            order == nullptr ? nullptr : order + rows,
+                            reinterpret_cast<T*>(memory[worker] + tile_bytes)};
+            for (size_t i = 0; i < region_.entries.size(); ++i) load(part, i);
+            tiled_.run(tile);
+            store(part);
+          }
+        });
   }
 
  private:
@@ -83,11 +91,14 @@ class RegionKernel final : public plan::Kernel {
   void load(const Part& part, size_t input) const {
     const ir::Region::Entry entry = region_.entries[input];
     const TensorView& data = part.launch.operands[entry.data];
-    const TensorView* indices = entry.indices == ir::Region::Entry::direct ? nullptr : &part.launch.operands[entry.indices];
+    const TensorView* indices =
+        entry.indices == ir::Region::Entry::direct ? nullptr : &part.launch.operands[entry.indices];
     const Rows<const T> table{data.as<T>(), data.strides[0]};
-    const Rows<const int64_t> picks{indices ? indices->as<int64_t>() : nullptr, indices ? indices->strides[0] : 0};
+    const Rows<const int64_t> picks{indices ? indices->as<int64_t>() : nullptr,
+                                    indices ? indices->strides[0] : 0};
     // Unused lanes repeat a real row, so that they meet no value that the model would not.
-    const auto source = [=, size = data.shape[0], first = part.first, last = part.count - 1, order = part.order](int64_t i) {
+    const auto source = [=, size = data.shape[0], first = part.first, last = part.count - 1,
+                         order = part.order](int64_t i) {
       const int64_t place = first + std::min(i, last);
       const int64_t row = order == nullptr ? place : order[place];
       return table[picks.data == nullptr ? row : ir::checked_index(*picks[row], size)];

@@ -35,7 +35,9 @@ int64_t elements_in_use(const sample::Program& program, int64_t workspace) {
 }  // namespace
 
 bool fits_tiles(sample::Program program, const ir::Graph& graph, ElementType scalar) {
-  const auto runs = [&](const sample::Statement& statement) { return can_run(program, statement, scalar); };
+  const auto runs = [&](const sample::Statement& statement) {
+    return can_run(program, statement, scalar);
+  };
   // A gather at many fixed positions is one statement each.
   const bool is_long = program.statements.size() > 4 * graph.nodes.size() + 64;
   return !is_long && std::ranges::all_of(program.statements, runs) &&
@@ -43,45 +45,47 @@ bool fits_tiles(sample::Program program, const ir::Graph& graph, ElementType sca
 }
 
 template <class T>
-TiledProgram<T>::TiledProgram(sample::Program program, const ir::Graph& graph, const Isa& isa, prepare::Store& store)
+TiledProgram<T>::TiledProgram(sample::Program program, const ir::Graph& graph, const Isa& isa,
+                              prepare::Store& store)
     : routines_(isa.dense<T>()),
       program_(std::move(program)),
-      workspace_(sample::plan_storage(program_, {.holds_ports = true, .alignment = routines_.lanes})),
+      workspace_(
+          sample::plan_storage(program_, {.holds_ports = true, .alignment = routines_.lanes})),
       is_read_in_place_(program_.buffers.size(), true) {
-    int64_t weights = 0;
-    int64_t deepest = 0;
-    for (const sample::Statement& statement : program_.statements) {
-      const auto layer = as_packed_layer(program_, statement);
-      operations_per_sample_ +=
-          static_cast<double>(element_count(statement.extents)) * (layer ? 2 : 1);
-      // A layer reads exactly its features, where other statements may read a buffer's padding.
-      for (const sample::Access& source : statement.sources) {
-        if (!layer) is_read_in_place_[source.buffer] = false;
-      }
-      if (!layer) continue;
-      ++layers_;
-      const int64_t depth = layer->depth.extent;
-      weights += depth * layer->neurons.extent;
-      deepest = std::max(deepest, depth);
-      lookahead_steps_ += element_count(layer->outer.extents) * (depth / 2) *
-                          ceil_divide(layer->neurons.extent, routines_.neuron_block);
+  int64_t weights = 0;
+  int64_t deepest = 0;
+  for (const sample::Statement& statement : program_.statements) {
+    const auto layer = as_packed_layer(program_, statement);
+    operations_per_sample_ +=
+        static_cast<double>(element_count(statement.extents)) * (layer ? 2 : 1);
+    // A layer reads exactly its features, where other statements may read a buffer's padding.
+    for (const sample::Access& source : statement.sources) {
+      if (!layer) is_read_in_place_[source.buffer] = false;
     }
-    constexpr auto bytes = static_cast<int64_t>(sizeof(T));
-    const int64_t group = routines_.sample_group;
-    if (program_.samples != 1 && weights * bytes <= most_lane_weight_bytes &&
-        deepest * group * bytes <= largest_group_bytes) {
-      const int64_t group_bytes = elements_in_use(program_, workspace_) * group * bytes;
-      lane_tile_ = group * std::clamp<int64_t>(tile_bytes / std::max<int64_t>(group_bytes, 1), 1,
-                                               most_tile_samples / group);
-    }
-    row_tile_ = weights * bytes <= most_lane_weight_bytes ? row_tile : tall_row_tile;
-    operations_ = compile_operations<T>(program_, graph, isa, store, lane_tile_ > 0);
+    if (!layer) continue;
+    ++layers_;
+    const int64_t depth = layer->depth.extent;
+    weights += depth * layer->neurons.extent;
+    deepest = std::max(deepest, depth);
+    lookahead_steps_ += element_count(layer->outer.extents) * (depth / 2) *
+                        ceil_divide(layer->neurons.extent, routines_.neuron_block);
   }
+  constexpr auto bytes = static_cast<int64_t>(sizeof(T));
+  const int64_t group = routines_.sample_group;
+  if (program_.samples != 1 && weights * bytes <= most_lane_weight_bytes &&
+      deepest * group * bytes <= largest_group_bytes) {
+    const int64_t group_bytes = elements_in_use(program_, workspace_) * group * bytes;
+    lane_tile_ = group * std::clamp<int64_t>(tile_bytes / std::max<int64_t>(group_bytes, 1), 1,
+                                             most_tile_samples / group);
+  }
+  row_tile_ = weights * bytes <= most_lane_weight_bytes ? row_tile : tall_row_tile;
+  operations_ = compile_operations<T>(program_, graph, isa, store, lane_tile_ > 0);
+}
 
 template <class T>
 std::string TiledProgram<T>::description() const {
-  return formatted("{} dense layers in {} statements, {} bytes a sample, {} in the lanes",
-                   layers_, program_.statements.size(), workspace_ * sizeof(T),
+  return formatted("{} dense layers in {} statements, {} bytes a sample, {} in the lanes", layers_,
+                   program_.statements.size(), workspace_ * sizeof(T),
                    lane_tile_ > 0 ? "samples" : "neurons");
 }
 
@@ -96,7 +100,8 @@ typename TiledProgram<T>::Tiling TiledProgram<T>::tiling_for(int64_t samples) co
 
 template <class T>
 int64_t TiledProgram<T>::bytes_for(const Tiling& tiling) const {
-  return table_bytes() + round_up(tiling.capacity * workspace_ * static_cast<int64_t>(sizeof(T)), memory_alignment);
+  return table_bytes() +
+         round_up(tiling.capacity * workspace_ * static_cast<int64_t>(sizeof(T)), memory_alignment);
 }
 
 template <class T>
@@ -107,7 +112,9 @@ Rows<T>* TiledProgram<T>::lay_out(const Tiling& tiling, std::byte* memory) const
     const Buffer& buffer = program_.buffers[i];
     if (buffer.role == Buffer::Role::parameter) continue;
     buffers[i] = {workspace + buffer.offset * tiling.capacity,
-                  tiling.lanes == Lanes::samples ? tiling.capacity : (buffer.size() + routines_.lanes - 1) & -routines_.lanes};
+                  tiling.lanes == Lanes::samples
+                      ? tiling.capacity
+                      : (buffer.size() + routines_.lanes - 1) & -routines_.lanes};
   }
   return buffers;
 }

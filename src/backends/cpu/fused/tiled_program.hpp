@@ -23,7 +23,8 @@ class TiledProgram {
     }
   };
 
-  TiledProgram(sample::Program program, const ir::Graph& graph, const Isa& isa, prepare::Store& store);
+  TiledProgram(sample::Program program, const ir::Graph& graph, const Isa& isa,
+               prepare::Store& store);
 
   const sample::Program& program() const { return program_; }
   const DenseRoutines<T>& routines() const { return routines_; }
@@ -63,7 +64,8 @@ class TiledProgram {
 
  private:
   int64_t table_bytes() const {
-    return round_up(static_cast<int64_t>(program_.buffers.size() * sizeof(Rows<T>)), memory_alignment);
+    return round_up(static_cast<int64_t>(program_.buffers.size() * sizeof(Rows<T>)),
+                    memory_alignment);
   }
 
   const DenseRoutines<T>& routines_;

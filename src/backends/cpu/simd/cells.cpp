@@ -46,7 +46,8 @@ TENON_INLINE void advance_units(const CellCall<T>& call, int64_t row, int64_t un
 
 template <auto kind, class V, class T>
 void advance_rows(const CellCall<T>& given) {
-  const CellCall<T> call = given;  // A copy, since the compiler must reread `given` after each store.
+  const CellCall<T> call =
+      given;  // A copy, since the compiler must reread `given` after each store.
   for (int64_t row = 0; row < call.rows; ++row) {
     for (int64_t unit = 0; unit < call.hidden; unit = next_block(unit, V::size, call.hidden))
       advance_units<kind, V>(call, row, unit);

@@ -36,7 +36,8 @@ struct Cursor {
 
 template <class Formula, class T>
 void map(const MapCall<T>& call) {
-  constexpr int interleave = Formula::is_interleaved && lanes<T> * sizeof(T) >= (sizeof(T) == 4 ? 16 : 32) ? 3 : 1;
+  constexpr int interleave =
+      Formula::is_interleaved && lanes<T> * sizeof(T) >= (sizeof(T) == 4 ? 16 : 32) ? 3 : 1;
   const auto [rows, columns, target, sources] = call;
   alignas(64) T repeated[3][interleave * lanes<T>];
   Cursor<T, interleave> x{.repeated = repeated[0]};
@@ -67,14 +68,14 @@ constexpr bool goes_singly(ir::Function function) {
 #define TENON_ARGUMENTS_1 x.template take<V>()
 #define TENON_ARGUMENTS_2 TENON_ARGUMENTS_1, y.template take<V>()
 #define TENON_ARGUMENTS_3 TENON_ARGUMENTS_2, z.template take<V>()
-#define TENON_FLOAT_FUNCTION(name, count, family)                                   \
-  struct name##_formula {                                                           \
-    static constexpr int arity = count;                                             \
-    static constexpr bool is_interleaved = !goes_singly(ir::Function::name); \
-    template <class V, class C>                                                     \
-    TENON_INLINE static V of(C& x, [[maybe_unused]] C& y, [[maybe_unused]] C& z) {  \
-      return name(TENON_ARGUMENTS_##count);                                         \
-    }                                                                               \
+#define TENON_FLOAT_FUNCTION(name, count, family)                                  \
+  struct name##_formula {                                                          \
+    static constexpr int arity = count;                                            \
+    static constexpr bool is_interleaved = !goes_singly(ir::Function::name);       \
+    template <class V, class C>                                                    \
+    TENON_INLINE static V of(C& x, [[maybe_unused]] C& y, [[maybe_unused]] C& z) { \
+      return name(TENON_ARGUMENTS_##count);                                        \
+    }                                                                              \
   };
 #include "ir/float_functions.inc"
 

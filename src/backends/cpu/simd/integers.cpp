@@ -15,7 +15,9 @@ namespace {
 template <class Integer, ir::Function function, int arity>
 void map_integers(const std::array<const Scalar*, 3>& x, int64_t count, Scalar* result) {
   vector_loop(count, [x, result](int64_t i) HWY_ATTR {
-    const auto at = [&](int k) HWY_ATTR { return static_cast<Integer>(k < arity ? x[k][i].integer() : 0); };
+    const auto at = [&](int k) HWY_ATTR {
+      return static_cast<Integer>(k < arity ? x[k][i].integer() : 0);
+    };
     const std::uint64_t bits = ir::evaluate_integer<function>(at(0), at(1), at(2));
     result[i] = Scalar::from_integer(static_cast<int64_t>(bits));
   });
@@ -23,9 +25,10 @@ void map_integers(const std::array<const Scalar*, 3>& x, int64_t count, Scalar* 
 
 template <class Integer>
 void install(IntegerRoutines& routines) {
-#define TENON_FUNCTION(name, arity, family)                  \
-  if constexpr (ir::Family::family != ir::Family::real)      \
-    routines[static_cast<int>(ir::Function::name)] = map_integers<Integer, ir::Function::name, arity>;
+#define TENON_FUNCTION(name, arity, family)             \
+  if constexpr (ir::Family::family != ir::Family::real) \
+    routines[static_cast<int>(ir::Function::name)] =    \
+        map_integers<Integer, ir::Function::name, arity>;
 #include "ir/functions.inc"
 }
 

@@ -50,7 +50,8 @@ TENON_INLINE void store_blocks(Tag tag, hn::Vec<Tag> blocks, T* first, int64_t s
   } else {
     const hn::Half<Tag> half;
     store_blocks(half, hn::LowerHalf(half, blocks), first, stride);
-    store_blocks(half, hn::UpperHalf(half, blocks), first + lanes_of<Tag> / side<T> / 2 * stride, stride);
+    store_blocks(half, hn::UpperHalf(half, blocks), first + lanes_of<Tag> / side<T> / 2 * stride,
+                 stride);
   }
 }
 
@@ -67,7 +68,7 @@ TENON_INLINE void transpose_squares(D d, V (&v)[count]) {
   }
 }
 
-template <class T, class D = Full<T>>
+template <class T, class D = Full<T> >
 void transpose_tall(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) {
   for (int64_t i = 0; i < rows; i = next_block(i, lanes<T>, rows)) {
     for (int64_t j = 0; j < columns; j = next_block(j, side<T>, columns)) {
@@ -80,7 +81,7 @@ void transpose_tall(Rows<const T> source, Rows<T> target, int64_t rows, int64_t 
   }
 }
 
-template <class T, class D = Full<T>>
+template <class T, class D = Full<T> >
 void transpose_wide(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) {
   for (int64_t j = 0; j < columns; j = next_block(j, lanes<T>, columns)) {
     for (int64_t i = 0; i < rows; i = next_block(i, side<T>, rows)) {

@@ -127,7 +127,8 @@ T reduce(const T* x, int64_t count) {
 template <class T>
 T reduce_any(Reduction kind, const T* x, int64_t count) {
   static constexpr std::array reductions{reduce<Reduction::sum, T>, reduce<Reduction::product, T>,
-                                         reduce<Reduction::maximum, T>, reduce<Reduction::minimum, T>};
+                                         reduce<Reduction::maximum, T>,
+                                         reduce<Reduction::minimum, T>};
   return reductions[static_cast<int>(kind)](x, count);
 }
 
@@ -156,7 +157,8 @@ template <class D, int count>
 TENON_INLINE Vector<D, count> exp_nonpositive(Arg<D, count> x) {
   using V = Vector<D, count>;
   constexpr bool is_single = FloatLayout<V>::is_single;
-  const Truths<D, count> is_subnormal = absolute(x + V(is_single ? 95.5 : 727)) < V(is_single ? 9 : 20);
+  const Truths<D, count> is_subnormal =
+      absolute(x + V(is_single ? 95.5 : 727)) < V(is_single ? 9 : 20);
   auto any = is_subnormal.parts[0];
   TENON_UNROLL for (int i = 1; i < count; ++i) any = hn::Or(any, is_subnormal.parts[i]);
   return HWY_LIKELY(hn::AllFalse(D(), any)) ? exp_flushed(x)
@@ -210,9 +212,10 @@ void softmax(Rows<const T> x, Rows<T> y, int64_t rows, int64_t columns) {
     T numbers[most_rows];
     for (int64_t row = 0; row < count; ++row) numbers[row] = largest_of(x[top + row], columns);
     for (int64_t row = 0; row < count; ++row) {
-      sweep<T>(columns,
-            [in = x[top + row], out = y[top + row], largest = numbers[row]]<class V>(V, int64_t i)
-                HWY_ATTR { exp_nonpositive(V::load(in + i) - V::all(largest)).store(out + i); });
+      sweep<T>(columns, [in = x[top + row], out = y[top + row], largest = numbers[row]]<class V>(
+                            V, int64_t i) HWY_ATTR {
+        exp_nonpositive(V::load(in + i) - V::all(largest)).store(out + i);
+      });
     }
     for (int64_t row = 0; row < count; ++row)
       numbers[row] = 1 / reduce<Reduction::sum>(y[top + row], columns);
@@ -222,8 +225,8 @@ void softmax(Rows<const T> x, Rows<T> y, int64_t rows, int64_t columns) {
 }
 
 template <class T>
-void layer_norm(const T* x, T* y, int64_t count, const T* scale, const T* bias,
-                T epsilon, bool centred) {
+void layer_norm(const T* x, T* y, int64_t count, const T* scale, const T* bias, T epsilon,
+                bool centred) {
   const auto length = static_cast<T>(count);
   const T centre = centred ? reduce<Reduction::sum>(x, count) / length : 0;
   const T variance = reduce_terms<Reduction::sum>(x, count, SquaredDistance<T>{centre}) / length;

@@ -36,8 +36,8 @@ std::vector<Candidate> candidates() {
 
 Isa make_isa(int64_t target, const char* name) {
   Isa isa{name};
-  for (const auto install :
-       {install_functions, install_integers, install_products, install_movements, install_reductions}) {
+  for (const auto install : {install_functions, install_integers, install_products,
+                             install_movements, install_reductions}) {
     install(target, isa);
   }
   if constexpr (is_kept(&BuildSubset::kernels, "depthwise") ||

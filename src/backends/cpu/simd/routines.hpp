@@ -197,7 +197,8 @@ struct DenseRoutines {
 };
 
 /// result[i] = function(x[0][i], ...), in 64 bits.
-using IntegerRoutine = void (*)(const std::array<const Scalar*, 3>& x, int64_t count, Scalar* result);
+using IntegerRoutine = void (*)(const std::array<const Scalar*, 3>& x, int64_t count,
+                                Scalar* result);
 using IntegerRoutines = std::array<IntegerRoutine, ir::function_count>;
 
 /// Rows of a product go through the registers this many at a time.

@@ -146,7 +146,8 @@ TENON_INLINE void slide_block(const SlideCall<T>& call, int64_t x) {
 /// the row.
 template <Slide kind, class V, int pixels, class T>
 HWY_NOINLINE void slide_range(const SlideCall<T>& given, int64_t first, int64_t last) {
-  const SlideCall<T> call = given;  // A copy, since the compiler must reread `given` after each store.
+  const SlideCall<T> call =
+      given;  // A copy, since the compiler must reread `given` after each store.
   const int64_t reach = (pixels - 1) * call.stride + (call.taps - 1) * call.dilation;
   for (; first < last; first += pixels) {
     const int64_t x = std::min(first, call.outputs - pixels);

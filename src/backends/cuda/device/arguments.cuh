@@ -89,8 +89,8 @@ struct GatherArguments {
   Alarm alarm;
 };
 
-/// One stage of a radix sort of indices. Entry e is index e % length of line e / length, and its key
-/// is line * size + index. The first pass reads the indices, and later ones `from`.
+/// One stage of a radix sort of indices. Entry e is index e % length of line e / length, and its
+/// key is line * size + index. The first pass reads the indices, and later ones `from`.
 struct SegmentsArguments {
   enum class Stage { count, add_up, move, find_starts };
   static constexpr int digit_bits = 8;
@@ -168,7 +168,9 @@ struct DoubleMatrix {
   int64_t row_step, column_step;
 
 #ifdef __CUDA_ARCH__
-  __device__ double& at(int64_t row, int64_t column) const { return data[row * row_step + column * column_step]; }
+  __device__ double& at(int64_t row, int64_t column) const {
+    return data[row * row_step + column * column_step];
+  }
 #endif
 };
 

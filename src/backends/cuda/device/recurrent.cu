@@ -28,12 +28,14 @@ __device__ void multiply(Unit (&sums)[gates], const Unit* states, const Element*
     for (int gate = first; gate < last; ++gate) {
       const Element weight = __ldg(weights + (k * gates + gate) * hidden);
 #pragma unroll
-      for (int i = 0; i < each; ++i) sums[gate].of[i] = math::mul_add(state.of[i], weight, sums[gate].of[i]);
+      for (int i = 0; i < each; ++i)
+        sums[gate].of[i] = math::mul_add(state.of[i], weight, sums[gate].of[i]);
     }
   }
 }
 
-extern "C" __global__ void __launch_bounds__(groups * hidden) tenon_recurrent(TENON_ARGUMENTS(RecurrentArguments) a) {
+extern "C" __global__ void __launch_bounds__(groups* hidden)
+    tenon_recurrent(TENON_ARGUMENTS(RecurrentArguments) a) {
   __shared__ Unit shared[2][groups][hidden];
   const int unit = threadIdx.x % hidden;
   const int group = threadIdx.x / hidden;
@@ -58,14 +60,18 @@ extern "C" __global__ void __launch_bounds__(groups * hidden) tenon_recurrent(TE
     states[unit] = h;
     Unit given[gates];
 #pragma unroll
-    for (int i = 0; i < each * gates; ++i) given[i / each].of[i % each] = at(a.projected, step, i % each)[i / each * hidden];
+    for (int i = 0; i < each * gates; ++i)
+      given[i / each].of[i % each] = at(a.projected, step, i % each)[i / each * hidden];
     __syncthreads();
     Unit sums[gates];
-    const auto sum = [&](int gate, int i) { return sums[gate % gates].of[i] + given[gate % gates].of[i]; };
+    const auto sum = [&](int gate, int i) {
+      return sums[gate % gates].of[i] + given[gate % gates].of[i];
+    };
     multiply<0, (cell == gru ? 2 : gates)>(sums, states, weights);
     if constexpr (cell == gru) {
 #pragma unroll
-      for (int i = 0; i < each; ++i) shared[1][group][unit].of[i] = math::sigmoid(sum(1, i)) * h.of[i];
+      for (int i = 0; i < each; ++i)
+        shared[1][group][unit].of[i] = math::sigmoid(sum(1, i)) * h.of[i];
       __syncthreads();
       multiply<2, gates>(sums, shared[1][group], weights);
     }
@@ -74,11 +80,15 @@ extern "C" __global__ void __launch_bounds__(groups * hidden) tenon_recurrent(TE
       if (cell == rnn) {
         h.of[i] = math::tanh(sum(0, i));
       } else if (cell == lstm) {
-        c.of[i] = math::sigmoid(sum(2, i)) * c.of[i] + math::sigmoid(sum(0, i)) * math::tanh(sum(3, i));
+        c.of[i] =
+            math::sigmoid(sum(2, i)) * c.of[i] + math::sigmoid(sum(0, i)) * math::tanh(sum(3, i));
         h.of[i] = math::sigmoid(sum(1, i)) * math::tanh(c.of[i]);
       } else {
         const Element update = math::sigmoid(sum(0, i));
-        const Element candidate = cell == gru ? sum(2, i) : given[gates - 1].of[i] + math::sigmoid(sum(1, i)) * (sums[gates - 1].of[i] + bias);
+        const Element candidate = cell == gru
+                                      ? sum(2, i)
+                                      : given[gates - 1].of[i] + math::sigmoid(sum(1, i)) *
+                                                                     (sums[gates - 1].of[i] + bias);
         h.of[i] = (1 - update) * math::tanh(candidate) + update * h.of[i];
       }
       if (first + i >= a.samples) continue;

@@ -9,7 +9,8 @@ namespace tenon::cuda {
 
 __device__ inline void update(const ScatterArguments& a, int64_t target, int64_t source) {
   Element& element = static_cast<Element*>(a.result)[target];
-  element = stored_as<Element>(combine(value_of(element), value_of(static_cast<const Element*>(a.updates)[source])));
+  element = stored_as<Element>(
+      combine(value_of(element), value_of(static_cast<const Element*>(a.updates)[source])));
 }
 
 extern "C" __global__ void tenon_scatter(TENON_ARGUMENTS(ScatterArguments) a) {

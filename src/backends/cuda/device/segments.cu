@@ -10,11 +10,14 @@ constexpr int rounds = SegmentsArguments::block_entries / threads_a_block;
 constexpr int warps = threads_a_block / 32;
 static_assert(digits == threads_a_block);
 
-__device__ inline int64_t entry_count(const SegmentsArguments& a) { return a.lines.count * a.length.size; }
+__device__ inline int64_t entry_count(const SegmentsArguments& a) {
+  return a.lines.count * a.length.size;
+}
 
 /// A warp takes neighbouring entries, 32 in each round.
 __device__ inline int64_t entry_in(int round) {
-  return blockIdx.x * int64_t{SegmentsArguments::block_entries} + (threadIdx.x / 32 * rounds + round) * 32 + threadIdx.x % 32;
+  return blockIdx.x * int64_t{SegmentsArguments::block_entries} +
+         (threadIdx.x / 32 * rounds + round) * 32 + threadIdx.x % 32;
 }
 
 __device__ inline int64_t key_of(const SegmentsArguments& a, int64_t entry) {
@@ -50,7 +53,8 @@ __device__ inline void count_digits(const SegmentsArguments& a) {
   __syncthreads();
 #pragma unroll
   for (int round = 0; round < rounds; ++round) {
-    if (entry_in(round) < entry_count(a)) atomicAdd(&counts[key_of(a, entry_in(round)) >> a.shift & (digits - 1)], 1U);
+    if (entry_in(round) < entry_count(a))
+      atomicAdd(&counts[key_of(a, entry_in(round)) >> a.shift & (digits - 1)], 1U);
   }
   __syncthreads();
   a.counts[threadIdx.x * a.blocks + blockIdx.x] = counts[threadIdx.x];
@@ -80,7 +84,8 @@ __device__ inline void move_entries(const SegmentsArguments& a) {
   for (int round = 0; round < rounds; ++round)
     keys[round] = entry_in(round) < entry_count(a) ? key_of(a, entry_in(round)) : -1;
   unsigned total;
-  unsigned place = a.counts[threadIdx.x * a.blocks + blockIdx.x] + sum_before(a.counts[digits * a.blocks + threadIdx.x], total);
+  unsigned place = a.counts[threadIdx.x * a.blocks + blockIdx.x] +
+                   sum_before(a.counts[digits * a.blocks + threadIdx.x], total);
 
   unsigned ranks[rounds];
 #pragma unroll

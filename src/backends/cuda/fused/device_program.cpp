@@ -38,58 +38,63 @@ Tensor tensor_of(const std::vector<T>& values) {
 
 DeviceProgram::DeviceProgram(const Device& device, const ir::Graph& graph, sample::Program program,
                              const FusedSource& source, prepare::Store& store)
-      : routine_("fused", source.text),
-        program_(std::move(program)),
-        work_(sample::work_of(program_)),
-        architecture_(device.architecture),
-        precision_(tile_precision(device.precision)) {
-    if (source.tiles)
-      shape_ = block_shape(source.tiles->footprint, precision_, architecture_.shared_bytes);
+    : routine_("fused", source.text),
+      program_(std::move(program)),
+      work_(sample::work_of(program_)),
+      architecture_(device.architecture),
+      precision_(tile_precision(device.precision)) {
+  if (source.tiles)
+    shape_ = block_shape(source.tiles->footprint, precision_, architecture_.shared_bytes);
 
-    // The store identifies these weights by one node, so a digest of all the others goes into the
-    // layout's name.
-    const auto first = std::ranges::find_if(program_.buffers, &Buffer::is_stored);
-    if (first == program_.buffers.end()) return;
-    std::string recipes = to_string(program_);
-    for (const Buffer& buffer : program_.buffers) {
-      if (buffer.is_stored()) recipes += to_string(graph[buffer.source].digest);
-    }
-    const auto upload = [&](const std::string& kind, FunctionRef<Tensor()> make) {
-      return device_weights(device, store, graph, first->source,
-                            formatted("fused {} {}", kind, digest_of(recipes)),
-                            [&](const Tensor& /*first*/) { return make(); });
-    };
-    const bool is_single = graph[graph.inputs[0]].type.element == ElementType::float32;
-    parameters_ = upload(is_single ? "float32" : "float64", [&] {
-      return is_single ? tensor_of(parameters_of<float>(program_, graph))
-                       : tensor_of(parameters_of<double>(program_, graph));
-    });
-    if (!source.tiles) return;
-    packed_ = upload(formatted("strips and biases {}", static_cast<int>(precision_)), [&] {
-      return tensor_of(embed::pack_layers(precision_, source.tiles->layers,
-                                          parameters_of<float>(program_, graph).data()));
-    });
+  // The store identifies these weights by one node, so a digest of all the others goes into the
+  // layout's name.
+  const auto first = std::ranges::find_if(program_.buffers, &Buffer::is_stored);
+  if (first == program_.buffers.end()) return;
+  std::string recipes = to_string(program_);
+  for (const Buffer& buffer : program_.buffers) {
+    if (buffer.is_stored()) recipes += to_string(graph[buffer.source].digest);
   }
-
-std::string DeviceProgram::description() const {
-    const size_t statements = program_.statements.size();
-    if (!shape_) return formatted("{} statements, a sample for each thread", statements);
-    constexpr std::array products{"split TF32", "TF32", "float16", "bfloat16"};
-    return formatted("{} statements, on tensor cores in {}, {} samples a warp, weights {}",
-                     statements, products[static_cast<int>(precision_)], shape_->warp_samples(),
-                     shape_->windows > 1 ? "streamed" : "in shared memory");
-  }
-
-double DeviceProgram::operations(const plan::Launch& launch) const {
-  return (work_.all + work_.in_layers) * static_cast<double>(program_.samples.evaluate(launch.symbols));
+  const auto upload = [&](const std::string& kind, FunctionRef<Tensor()> make) {
+    return device_weights(device, store, graph, first->source,
+                          formatted("fused {} {}", kind, digest_of(recipes)),
+                          [&](const Tensor& /*first*/) { return make(); });
+  };
+  const bool is_single = graph[graph.inputs[0]].type.element == ElementType::float32;
+  parameters_ = upload(is_single ? "float32" : "float64", [&] {
+    return is_single ? tensor_of(parameters_of<float>(program_, graph))
+                     : tensor_of(parameters_of<double>(program_, graph));
+  });
+  if (!source.tiles) return;
+  packed_ = upload(formatted("strips and biases {}", static_cast<int>(precision_)), [&] {
+    return tensor_of(embed::pack_layers(precision_, source.tiles->layers,
+                                        parameters_of<float>(program_, graph).data()));
+  });
 }
 
-void DeviceProgram::launch(const plan::Launch& launch, int64_t samples, PortWords ports, bool is_contiguous) const {
+std::string DeviceProgram::description() const {
+  const size_t statements = program_.statements.size();
+  if (!shape_) return formatted("{} statements, a sample for each thread", statements);
+  constexpr std::array products{"split TF32", "TF32", "float16", "bfloat16"};
+  return formatted("{} statements, on tensor cores in {}, {} samples a warp, weights {}",
+                   statements, products[static_cast<int>(precision_)], shape_->warp_samples(),
+                   shape_->windows > 1 ? "streamed" : "in shared memory");
+}
+
+double DeviceProgram::operations(const plan::Launch& launch) const {
+  return (work_.all + work_.in_layers) *
+         static_cast<double>(program_.samples.evaluate(launch.symbols));
+}
+
+void DeviceProgram::launch(const plan::Launch& launch, int64_t samples, PortWords ports,
+                           bool is_contiguous) const {
   ports.count = 0;
-  ports.add(parameters_ ? parameters_->data() : nullptr, packed_ ? packed_->data() : nullptr, samples);
+  ports.add(parameters_ ? parameters_->data() : nullptr, packed_ ? packed_->data() : nullptr,
+            samples);
   const int processors = architecture_.processors;
-  const Grid grid = shape_ ? Grid{shape_->blocks_for(samples, processors), shape_->warps * embed::warp_size, shape_->shared_bytes()}
-                           : Grid{embed::plain_blocks_for(samples, processors), embed::plain_block_threads};
+  const Grid grid =
+      shape_ ? Grid{shape_->blocks_for(samples, processors), shape_->warps * embed::warp_size,
+                    shape_->shared_bytes()}
+             : Grid{embed::plain_blocks_for(samples, processors), embed::plain_block_threads};
   routine_.launch(launch,
                   {{"is_contiguous", is_contiguous},
                    {"precision", precision_},

@@ -31,7 +31,8 @@ class DeviceProgram {
   double operations(const plan::Launch& launch) const;
   int warp_samples() const { return shape_ ? shape_->warp_samples() : embed::warp_size; }
 
-  void launch(const plan::Launch& launch, int64_t samples, PortWords ports, bool is_contiguous) const;
+  void launch(const plan::Launch& launch, int64_t samples, PortWords ports,
+              bool is_contiguous) const;
 
  private:
   Routine routine_;

@@ -28,7 +28,9 @@ class FusedKernel final : public plan::Kernel {
 
   std::string name() const override { return "fused"; }
   std::string settings() const override { return device_program_.description(); }
-  double operations(const plan::Launch& launch) const override { return device_program_.operations(launch); }
+  double operations(const plan::Launch& launch) const override {
+    return device_program_.operations(launch);
+  }
 
   void run(const plan::Launch& launch) const override {
     const int64_t samples = program_.samples.evaluate(launch.symbols);
@@ -66,10 +68,12 @@ class FusedKernel final : public plan::Kernel {
 std::unique_ptr<plan::Kernel> fuse_samples(const Device& device, plan::FusionRequest request) {
   sample::Program& program = request.program;
   const std::optional<PortTypes> ports = whole_tensor_ports(program);
-  if (!ports || (sample::work_of(program).in_layers == 0 && program.statements.size() < fewest_statements))
+  if (!ports ||
+      (sample::work_of(program).in_layers == 0 && program.statements.size() < fewest_statements))
     return nullptr;
-  const auto source = print_fused(program, request.scalar,
-                                  device.architecture.version >= embed::first_tile_architecture, *ports);
+  const auto source =
+      print_fused(program, request.scalar,
+                  device.architecture.version >= embed::first_tile_architecture, *ports);
   if (!source) return nullptr;
   return std::make_unique<FusedKernel>(device, request.graph, std::move(request.program), *source,
                                        request.store);

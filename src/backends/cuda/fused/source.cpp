@@ -111,8 +111,8 @@ std::optional<PortTypes> whole_tensor_ports(const Program& program) {
                    arrays_of(program, program.outputs, "Scalar")};
 }
 
-std::optional<FusedSource> print_fused(Program& program, ElementType scalar,
-                                       bool has_tensor_cores, const PortTypes& ports) {
+std::optional<FusedSource> print_fused(Program& program, ElementType scalar, bool has_tensor_cores,
+                                       const PortTypes& ports) {
   const sample::Work work = sample::work_of(program);
   if (work.all > most_operations || program.statements.size() > most_statements ||
       !has_only(program, scalar)) {
@@ -145,8 +145,8 @@ std::optional<FusedSource> print_fused(Program& program, ElementType scalar,
       "  static constexpr int num_parameters = {};\n"
       "  static constexpr bool uses_tensor_cores = {};\n"
       "{}}};\n}}\n",
-      ports.header, scalar == ElementType::float32 ? "float" : "double", ports.inputs, ports.outputs, inputs, outputs, parameters,
-      source.tiles ? "true" : "false",
+      ports.header, scalar == ElementType::float32 ? "float" : "double", ports.inputs,
+      ports.outputs, inputs, outputs, parameters, source.tiles ? "true" : "false",
       source.tiles ? tile_members(*source.tiles) : thread_members(schedule));
   return source;
 }

@@ -22,7 +22,8 @@ void unroll_components(sample::Program& program) {
   std::vector<sample::Statement> statements;
   for (sample::Statement& statement : program.statements) {
     const Dims& extents = statement.extents;
-    if (statement.as<sample::Assign>() == nullptr || extents.size() != 2 || extents[0] > most_unrolled_rows) {
+    if (statement.as<sample::Assign>() == nullptr || extents.size() != 2 ||
+        extents[0] > most_unrolled_rows) {
       statements.push_back(std::move(statement));
       continue;
     }
@@ -51,10 +52,12 @@ std::optional<RegionProgram> print_region(const ir::Region& region, bool has_ten
   std::vector<std::string> inputs;
   for (const sample::Port& input : program->inputs)
     inputs.push_back(formatted("Picked<Scalar, {}>", program->buffers[input.buffer].size()));
-  const PortTypes ports{"region_ports.cuh", formatted("Arrays<{}>", joined(inputs)),
-                        formatted(region.sums ? "Sums<Scalar, {}>" : "Arrays<Array<Scalar, {}>>", output.size())};
+  const PortTypes ports{
+      "region_ports.cuh", formatted("Arrays<{}>", joined(inputs)),
+      formatted(region.sums ? "Sums<Scalar, {}>" : "Arrays<Array<Scalar, {}>>", output.size())};
   std::optional<FusedSource> source = print_fused(*program, output.type, has_tensor_cores, ports);
-  if (!source || (!source->tiles && sample::work_of(*program).all > most_operations_a_thread)) return std::nullopt;
+  if (!source || (!source->tiles && sample::work_of(*program).all > most_operations_a_thread))
+    return std::nullopt;
   return RegionProgram{std::move(*program), std::move(*source)};
 }
 
@@ -62,7 +65,8 @@ class RegionKernel final : public plan::Kernel {
  public:
   RegionKernel(const Request& request, const ir::Region& region, RegionProgram printed)
       : region_(region),
-        program_(request.device, *region.body, std::move(printed.program), printed.source, request.store),
+        program_(request.device, *region.body, std::move(printed.program), printed.source,
+                 request.store),
         width_(product(std::span(request.node.type.shape).subspan(1)).constant_term()),
         finisher_(width_, request.type()),
         node_(request.node.name) {}
@@ -80,7 +84,8 @@ class RegionKernel final : public plan::Kernel {
     const auto bytes = static_cast<int64_t>(byte_width(result.type));
     const auto has_runs = [&](const void* data, int64_t step, int64_t width) {
       const int64_t alignment = std::gcd(width * bytes, int64_t{16});
-      return reinterpret_cast<std::intptr_t>(data) % alignment == 0 && step * bytes % alignment == 0;
+      return reinterpret_cast<std::intptr_t>(data) % alignment == 0 &&
+             step * bytes % alignment == 0;
     };
     bool is_aligned = region_.sums || has_runs(result.data, width_, width_);
 
@@ -88,9 +93,11 @@ class RegionKernel final : public plan::Kernel {
     for (const ir::Region::Entry& entry : region_.entries) {
       const PickedRows picked = rows_of_entry(entry, launch);
       const Alarm alarm = recorder_of(launch).alarm_for(node_);
-      ports.add(picked.data, picked.step, picked.indices, picked.index_step, picked.size, order, rows, alarm.fault, alarm.node);
+      ports.add(picked.data, picked.step, picked.indices, picked.index_step, picked.size, order,
+                rows, alarm.fault, alarm.node);
       const Dims& shape = launch.operands[entry.data].shape;
-      is_aligned = is_aligned && has_runs(picked.data, picked.step, element_count(without_axis(shape, 0)));
+      is_aligned =
+          is_aligned && has_runs(picked.data, picked.step, element_count(without_axis(shape, 0)));
     }
     if (!region_.sums) {
       ports.add(result.data);
@@ -98,11 +105,14 @@ class RegionKernel final : public plan::Kernel {
       return program_.launch(launch, rows, ports, is_aligned);
     }
     // An index that is out of range counts as one more receiver.
-    const TensorView pieces = launch.scratch.tensor(result.type, {result.shape[0] + 1 + rows / tile, width_});
+    const TensorView pieces =
+        launch.scratch.tensor(result.type, {result.shape[0] + 1 + rows / tile, width_});
     ports.add(pieces.data, order + rows, rows);
     program_.launch(launch, round_up(rows, tile), ports, is_aligned);
     finisher_.launch(launch,
-                     {.operands = {{pieces.data, width_}}, .starts = order + 2 * rows, .tile = static_cast<int>(tile)},
+                     {.operands = {{pieces.data, width_}},
+                      .starts = order + 2 * rows,
+                      .tile = static_cast<int>(tile)},
                      {result.data, result.type, {result.shape[0], width_}});
   }
 
@@ -122,12 +132,15 @@ bool has_region_kernel(const ir::Region& region, bool has_tensor_cores) {
 
 std::optional<Choice> choose_region(const Request& request) {
   const ir::Region& region = *request.node.as<ir::Region>();
-  Choice choice{nullptr, plan::layouts_for(region, request.graph, request.node), Layout::contiguous};
+  Choice choice{nullptr, plan::layouts_for(region, request.graph, request.node),
+                Layout::contiguous};
   if (const auto row = as_row_expression(*region.body)) {
     choice.kernel = make_row_map(request, *row);
   } else {
-    const bool has_tensor_cores = request.device.architecture.version >= embed::first_tile_architecture;
-    choice.kernel = std::make_unique<RegionKernel>(request, region, print_region(region, has_tensor_cores).value());
+    const bool has_tensor_cores =
+        request.device.architecture.version >= embed::first_tile_architecture;
+    choice.kernel = std::make_unique<RegionKernel>(request, region,
+                                                   print_region(region, has_tensor_cores).value());
   }
   return choice;
 }

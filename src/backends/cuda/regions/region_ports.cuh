@@ -1,7 +1,8 @@
 // The ports of a Region's program: rows that are found through indices, and sums of sorted rows.
 //
 // With sums, sample s stands for a place in the order of the receivers, and the batch is padded to
-// whole tiles. A quad's `quad_rows` samples get neighbouring places, so that it sums them by itself.
+// whole tiles. A quad's `quad_rows` samples get neighbouring places, so that it sums them by
+// itself.
 #pragma once
 
 #include "arguments.cuh"
@@ -40,7 +41,8 @@ struct Picked {
 
   __device__ const T* start_of(int64_t sample) const {
     int64_t row = sample;
-    if (order != nullptr) row = __ldg(order + (place_of(sample) < count ? place_of(sample) : count - 1));
+    if (order != nullptr)
+      row = __ldg(order + (place_of(sample) < count ? place_of(sample) : count - 1));
     if (rows.indices != nullptr) {
       row = __ldg(rows.indices + row * rows.index_step);
       if (!alarm.accepts(row, rows.size)) return missing_row<T, size>.at;
@@ -63,7 +65,8 @@ struct Sums {
 template <class T, int width>
 class SumPort {
  public:
-  __device__ SumPort(const Sums<T, width>& sums, const embed::Samples& samples) : sums_(sums), samples_(samples) {}
+  __device__ SumPort(const Sums<T, width>& sums, const embed::Samples& samples)
+      : sums_(sums), samples_(samples) {}
 
   /// Each lane has its own sample.
   template <int size, int first, class Value>
@@ -74,8 +77,11 @@ class SumPort {
     const int within = static_cast<int>(place) & (tile_places - 1);
     const int64_t receiver = receiver_at(place);
     int run = 0;  // How many places before this one have its receiver, to a power of two.
-    for (int distance = 1; distance <= within && receiver_at(place - distance) == receiver; distance *= 2) run = distance;
-    const bool ends = receiver >= 0 && embed::lane_index() % 4 < rows && (within == tile_places - 1 || receiver_at(place + 1) != receiver);
+    for (int distance = 1; distance <= within && receiver_at(place - distance) == receiver;
+         distance *= 2)
+      run = distance;
+    const bool ends = receiver >= 0 && embed::lane_index() % 4 < rows &&
+                      (within == tile_places - 1 || receiver_at(place + 1) != receiver);
 #pragma unroll
     for (int i = 0; i < size; ++i) {
       T sum = math::number_in(own[i], 0);
@@ -96,15 +102,18 @@ class SumPort {
     const int64_t place = place_of(samples_.first);
     int64_t receivers[rows + 1];
 #pragma unroll
-    for (int row = 0; row <= rows; ++row) receivers[row] = row == rows && quad == 7 ? -1 : receiver_at(place + row);
+    for (int row = 0; row <= rows; ++row)
+      receivers[row] = row == rows && quad == 7 ? -1 : receiver_at(place + row);
     const auto last_of = [&](int distance) {
-      const int64_t receiver = __shfl_sync(~0U, receivers[rows - 1], (warp.lane - 4 * distance) & 31);
+      const int64_t receiver =
+          __shfl_sync(~0U, receivers[rows - 1], (warp.lane - 4 * distance) & 31);
       return quad >= distance ? receiver : -2;
     };
     const bool continues = last_of(1) == receivers[0];
     bool joins[3];
 #pragma unroll
-    for (int level = 0; level < 3; ++level) joins[level] = last_of(1 << level) == receivers[rows - 1];
+    for (int level = 0; level < 3; ++level)
+      joins[level] = last_of(1 << level) == receivers[rows - 1];
 
 #pragma unroll
     for (int index = 0; index < embed::group_count(Source::size); ++index) {
@@ -114,7 +123,8 @@ class SumPort {
       for (int slot = 0; slot < slots; ++slot) {
         float(&sums)[rows] = group.at[slot];
 #pragma unroll
-        for (int row = 1; row < rows; ++row) sums[row] += receivers[row] == receivers[row - 1] ? sums[row - 1] : -0.0F;
+        for (int row = 1; row < rows; ++row)
+          sums[row] += receivers[row] == receivers[row - 1] ? sums[row - 1] : -0.0F;
         // The sum of the last receiver's places in this quad and those before it.
         float tail = sums[rows - 1];
 #pragma unroll
@@ -135,7 +145,8 @@ class SumPort {
         float* target = piece_of(receivers[row], place) + first + feature;
         if (slots == 4 && (first | width | Source::size) % 4 == 0) {
           if (feature < Source::size)
-            *reinterpret_cast<float4*>(target) = {group.at[0][row], group.at[1][row], group.at[2][row], group.at[3][row]};
+            *reinterpret_cast<float4*>(target) = {group.at[0][row], group.at[1][row],
+                                                  group.at[2][row], group.at[3][row]};
           continue;
         }
 #pragma unroll
@@ -148,8 +159,12 @@ class SumPort {
 
  private:
   /// -1 in the padding.
-  __device__ int64_t receiver_at(int64_t place) const { return place < sums_.count ? __ldg(sums_.receivers + place) : -1; }
-  __device__ T* piece_of(int64_t receiver, int64_t place) const { return sums_.pieces + (receiver + place / tile_places) * width; }
+  __device__ int64_t receiver_at(int64_t place) const {
+    return place < sums_.count ? __ldg(sums_.receivers + place) : -1;
+  }
+  __device__ T* piece_of(int64_t receiver, int64_t place) const {
+    return sums_.pieces + (receiver + place / tile_places) * width;
+  }
 
   const Sums<T, width>& sums_;
   const embed::Samples& samples_;

@@ -59,8 +59,10 @@ class RowMapKernel final : public plan::Kernel {
     const ir::Graph& body = *region_.body;
     for (const RowExpression::Operand& operand : row.operands) {
       const auto* input = body[operand.source].as<ir::Input>();
-      sources_.push_back(input != nullptr ? Source{region_.entries[input->position], nullptr}
-                                          : Source{{}, device_constant(request.device, request.store, body, operand.source)});
+      sources_.push_back(
+          input != nullptr
+              ? Source{region_.entries[input->position], nullptr}
+              : Source{{}, device_constant(request.device, request.store, body, operand.source)});
     }
   }
 
@@ -70,7 +72,8 @@ class RowMapKernel final : public plan::Kernel {
   void run(const Launch& launch) const override {
     RowMapArguments a{.alarm = recorder_of(launch).alarm_for(node_)};
     std::ranges::transform(sources_, a.operands, [&](const Source& source) {
-      return source.constant ? PickedRows{source.constant->data()} : rows_of_entry(source.entry, launch);
+      return source.constant ? PickedRows{source.constant->data()}
+                             : rows_of_entry(source.entry, launch);
     });
     if (region_.sums) {
       const TensorView& segments = launch.operands.back();
@@ -104,7 +107,10 @@ std::optional<RowExpression> as_row_expression(const ir::Graph& body) {
 }
 
 RowMapper::RowMapper(const RowExpression& row, ElementType type)
-    : routine_("row_map", Preamble().type("Element", type).function("evaluate", row.expression, std::vector(row.operands.size(), type))),
+    : routine_("row_map",
+               Preamble()
+                   .type("Element", type)
+                   .function("evaluate", row.expression, std::vector(row.operands.size(), type))),
       operands_(row.operands) {}
 
 RowMapper::RowMapper(int64_t width, ElementType type) : RowMapper(plain_rows(width, type), type) {}
@@ -125,16 +131,20 @@ void RowMapper::launch(const Launch& launch, RowMapArguments a, const TensorView
   int repeated = 0;
   for (int i = 0; std::cmp_less(i, count); ++i) {
     PickedRows& rows = a.operands[i];
-    const TensorView first = advanced(TensorView(const_cast<void*>(rows.data), result.type, {}), operands_[i].offset);
+    const TensorView first =
+        advanced(TensorView(const_cast<void*>(rows.data), result.type, {}), operands_[i].offset);
     rows.data = first.data;
     const bool is_repeated = a.loops.strides[1 + i][0] == 0;
     repeated |= is_repeated ? 1 << i : 0;
-    is_wide = is_wide && (is_repeated || (has_vectors(a.loops, 1 + i, first) && rows.step % vector_width == 0));
+    is_wide = is_wide && (is_repeated ||
+                          (has_vectors(a.loops, 1 + i, first) && rows.step % vector_width == 0));
   }
   if (is_wide) count_vectors(a.loops);
   a.width = extent_of(a.loops.count);
   routine_.launch(launch,
-                  {{"operand_count", count}, {"width", is_wide ? vector_width : 1}, {"repeated", is_wide ? repeated : 0}},
+                  {{"operand_count", count},
+                   {"width", is_wide ? vector_width : 1},
+                   {"repeated", is_wide ? repeated : 0}},
                   grid_for(a.rows * a.loops.count), a);
 }
 

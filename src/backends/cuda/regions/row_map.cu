@@ -13,7 +13,8 @@ using Run = Vector<Element, width>;
 using Places = Offsets<1 + operand_count>;
 
 template <class... Loaded>
-__device__ Run evaluate_row(const RowMapArguments& a, const Places& at, int64_t row, const Loaded&... operands) {
+__device__ Run evaluate_row(const RowMapArguments& a, const Places& at, int64_t row,
+                            const Loaded&... operands) {
   constexpr int next = sizeof...(Loaded);
   Run run;
   if constexpr (next == operand_count) {
@@ -24,7 +25,8 @@ __device__ Run evaluate_row(const RowMapArguments& a, const Places& at, int64_t 
     const PickedRows& rows = a.operands[next];
     int64_t index = rows.indices != nullptr ? rows.indices[row * rows.index_step] : row;
     const bool exists = rows.indices == nullptr || a.alarm.accepts(index, rows.size);
-    const Element* first = static_cast<const Element*>(rows.data) + index * rows.step + at[1 + next];
+    const Element* first =
+        static_cast<const Element*>(rows.data) + index * rows.step + at[1 + next];
     if (exists && (repeated >> next & 1) == 0) {
       run = vector_at<width>(first);
     } else {

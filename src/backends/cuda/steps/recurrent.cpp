@@ -35,13 +35,17 @@ class RecurrentKernel final : public plan::Kernel {
     const int64_t groups = block_threads / hidden;
     const int64_t most = samples_a_thread * 4 / static_cast<int64_t>(byte_width(result.type));
     const int64_t each = samples >= groups * most * processors_ / 2 ? most : 1;
-    routine_.launch(launch,
-                    {{"cell", cell_}, {"gates", ir::gate_count(cell_)}, {"hidden", hidden}, {"each", each}},
-                    {ceil_divide(samples, groups * each), static_cast<int>(groups * hidden)},
-                    RecurrentArguments{{result.data, result.strides[0], result.strides[1]},
-                                       {initial.data, 0, initial.strides[0]},
-                                       {projected.data, projected.strides[0], projected.strides[1]},
-                                       launch.operands[2].data, launch.operands[3].data, result.shape[0], samples});
+    routine_.launch(
+        launch,
+        {{"cell", cell_}, {"gates", ir::gate_count(cell_)}, {"hidden", hidden}, {"each", each}},
+        {ceil_divide(samples, groups * each), static_cast<int>(groups * hidden)},
+        RecurrentArguments{{result.data, result.strides[0], result.strides[1]},
+                           {initial.data, 0, initial.strides[0]},
+                           {projected.data, projected.strides[0], projected.strides[1]},
+                           launch.operands[2].data,
+                           launch.operands[3].data,
+                           result.shape[0],
+                           samples});
   }
 
  private:
@@ -59,7 +63,8 @@ bool has_recurrent_kernel(const ir::Graph& graph, const ir::Node& node) {
 
 std::optional<Choice> choose_recurrent(const Request& request) {
   return Choice{std::make_unique<RecurrentKernel>(request),
-                {Layout::unit, Layout::unit, Layout::contiguous, Layout::unit}, Layout::unit};
+                {Layout::unit, Layout::unit, Layout::contiguous, Layout::unit},
+                Layout::unit};
 }
 
 }  // namespace tenon::cuda

@@ -27,16 +27,21 @@ class IndexSorter {
     a.blocks = ceil_divide(count, SegmentsArguments::block_entries);
     a.alarm = recorder_of(launch).alarm_for(node_);
     const int64_t lists = a.to.keys != nullptr ? 2 : 4;
-    auto* memory = launch.scratch.tensor(ElementType::int64, {lists * count + digits * (a.blocks + 1) / 2}).as<int64_t>();
+    auto* memory =
+        launch.scratch.tensor(ElementType::int64, {lists * count + digits * (a.blocks + 1) / 2})
+            .as<int64_t>();
     a.counts = reinterpret_cast<unsigned*>(memory + lists * count);
-    const std::array halves{a.to.keys != nullptr ? a.to : Entries{memory + 2 * count, memory + 3 * count},
-                            Entries{memory, memory + count}};
+    const std::array halves{
+        a.to.keys != nullptr ? a.to : Entries{memory + 2 * count, memory + 3 * count},
+        Entries{memory, memory + count}};
     const auto run = [&](Stage stage, const Grid& grid) {
       a.stage = stage;
       routine_.launch(launch, {}, grid, a);
     };
-    const auto bits = static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(a.lines.count * a.size) | 1U));
-    for (int64_t left = count > 0 ? ceil_divide(bits, SegmentsArguments::digit_bits) : 0; left-- > 0;) {
+    const auto bits =
+        static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(a.lines.count * a.size) | 1U));
+    for (int64_t left = count > 0 ? ceil_divide(bits, SegmentsArguments::digit_bits) : 0;
+         left-- > 0;) {
       a.to = halves[left % 2];
       run(Stage::count, {a.blocks});
       run(Stage::add_up, {digits});
@@ -79,7 +84,9 @@ class SegmentsKernel final : public plan::Kernel {
 class ScatterKernel final : public plan::Kernel {
  public:
   ScatterKernel(const Request& request, const ir::Scatter& scatter)
-      : routine_("scatter", Preamble().type("Element", request.type()).reduction(scatter.combine, request.type())),
+      : routine_(
+            "scatter",
+            Preamble().type("Element", request.type()).reduction(scatter.combine, request.type())),
         sorter_(request.node.name),
         node_(request.node.name),
         axis_(scatter.axis) {}
@@ -130,7 +137,8 @@ std::optional<Choice> choose_segments(const Request& request) {
 }
 
 std::optional<Choice> choose_scatter(const Request& request) {
-  return Choice{std::make_unique<ScatterKernel>(request, *request.node.as<ir::Scatter>()), {Layout::updated}};
+  return Choice{std::make_unique<ScatterKernel>(request, *request.node.as<ir::Scatter>()),
+                {Layout::updated}};
 }
 
 }  // namespace tenon::cuda

@@ -47,11 +47,18 @@ class GatherKernel final : public plan::Kernel {
 class IndexSorter {
  public:
   explicit IndexSorter(const std::string& node)
-      : radix_("radix", Preamble().result(index_type).operand("indices", index_type).operand("order", index_type).operand("places", index_type), node),
+      : radix_("radix",
+               Preamble()
+                   .result(index_type)
+                   .operand("indices", index_type)
+                   .operand("order", index_type)
+                   .operand("places", index_type),
+               node),
         scan_(make_scan({ir::Reduction::sum, 1}, index_type, node)) {}
 
   /// The order of each line, in scratch memory. It has the indices' shape.
-  TensorView sort(const Launch& launch, const TensorView& indices, size_t axis, int64_t size) const {
+  TensorView sort(const Launch& launch, const TensorView& indices, size_t axis,
+                  int64_t size) const {
     constexpr int64_t digit_bits = 4;
     constexpr int64_t chunk_entries = 64;
     const Dims lines = ir::lines_of_scatter(indices.shape, indices.strides, axis).lines;
@@ -59,7 +66,8 @@ class IndexSorter {
     const int64_t length = indices.shape[axis];
     const int64_t chunks = ceil_divide(length, chunk_entries);
     const int64_t table = chunks << digit_bits;
-    const TensorView memory = queue_of(launch).scratch().tensor(ElementType::int32, {2 * count * (length + table)});
+    const TensorView memory =
+        queue_of(launch).scratch().tensor(ElementType::int32, {2 * count * (length + table)});
     const auto part = [&](int64_t start, int64_t width) {
       TensorView rows = advanced(memory, count * start);
       rows.shape = {count, width};
@@ -71,7 +79,9 @@ class IndexSorter {
       for (int64_t& stride : strides) stride *= rows.shape[1];
       return strides;
     };
-    const auto by_line = [&](const TensorView& rows) { return Operand(rows, strides_of(rows)).reaching(rows.shape[1], 1); };
+    const auto by_line = [&](const TensorView& rows) {
+      return Operand(rows, strides_of(rows)).reaching(rows.shape[1], 1);
+    };
     TensorView order = part(0, length);
     TensorView next = part(length, length);
     const TensorView counts = part(2 * length, table);
@@ -79,13 +89,24 @@ class IndexSorter {
     for (int64_t shift = 0; shift == 0 || size >> shift > 0; shift += digit_bits) {
       const auto run = [&](const TensorView& result, bool moves) {
         radix_.launch(launch,
-                      {lines, {by_line(result), lines_of(indices, axis), by_line(order), by_line(places)},
+                      {lines,
+                       {by_line(result), lines_of(indices, axis), by_line(order), by_line(places)},
                        workgroup_threads(launch),
-                       {{"chunks", chunks}, {"length", length}, {"size", size}, {"index_step", indices.strides[axis]}, {"shift", shift}, {"moves", moves}}},
+                       {{"chunks", chunks},
+                        {"length", length},
+                        {"size", size},
+                        {"index_step", indices.strides[axis]},
+                        {"shift", shift},
+                        {"moves", moves}}},
                       chunks);
       };
       run(counts, false);
-      scan_->run({{&counts, 1}, {&places, 1}, launch.symbols, launch.workers, launch.scratch, launch.queue});
+      scan_->run({{&counts, 1},
+                  {&places, 1},
+                  launch.symbols,
+                  launch.workers,
+                  launch.scratch,
+                  launch.queue});
       run(next, true);
       std::swap(order, next);
     }
@@ -125,12 +146,15 @@ class ScatterKernel final : public plan::Kernel {
     if (indices.size() == 0) return;
     const Dims lines = with_axis(indices.shape, axis_, 1);
     const int threads = workgroup_threads(launch);
-    const bool sorts = indices.shape[axis_] > longest_walked_line && element_count(lines) < lines_to_fill;
+    const bool sorts =
+        indices.shape[axis_] > longest_walked_line && element_count(lines) < lines_to_fill;
     const int64_t lanes = sorts ? indices.shape[axis_] : 1;
-    const TensorView order = sorts ? sorter_.sort(launch, indices, axis_, result.shape[axis_]) : indices;
+    const TensorView order =
+        sorts ? sorter_.sort(launch, indices, axis_, result.shape[axis_]) : indices;
     routine_.launch(launch,
                     {lines,
-                     {lines_of(result, axis_), lines_of(indices, axis_), lines_of(updates, axis_), lines_of(order, axis_)},
+                     {lines_of(result, axis_), lines_of(indices, axis_), lines_of(updates, axis_),
+                      lines_of(order, axis_)},
                      threads,
                      {{"lanes", lanes},
                       {"length", indices.shape[axis_]},
@@ -203,7 +227,8 @@ std::optional<Choice> choose_gather(const Request& request) {
 
 std::optional<Choice> choose_scatter(const Request& request) {
   if (!request.node.is<ir::Scatter>()) return std::nullopt;
-  return Choice{std::make_unique<ScatterKernel>(request, *request.node.as<ir::Scatter>()), {Layout::updated}};
+  return Choice{std::make_unique<ScatterKernel>(request, *request.node.as<ir::Scatter>()),
+                {Layout::updated}};
 }
 
 std::optional<Choice> choose_sort(const Request& request) {

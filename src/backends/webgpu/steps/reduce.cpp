@@ -84,7 +84,8 @@ class ScanKernel final : public plan::Kernel {
   ScanKernel(const ir::PrefixScan& scan, ElementType type, const std::string& node)
       : routine_(
             "scan",
-            Preamble().result(type).operand("x", type).element(type).reduction(scan.kind, type), node),
+            Preamble().result(type).operand("x", type).element(type).reduction(scan.kind, type),
+            node),
         axis_(scan.axis) {}
 
   std::string name() const override { return "scan"; }
@@ -133,14 +134,14 @@ std::optional<Choice> choose_reduce(const Request& request) {
                                                request.operand_type(0))};
 }
 
-std::unique_ptr<plan::Kernel> make_scan(const ir::PrefixScan& scan, ElementType type, const std::string& node) {
+std::unique_ptr<plan::Kernel> make_scan(const ir::PrefixScan& scan, ElementType type,
+                                        const std::string& node) {
   return std::make_unique<ScanKernel>(scan, type, node);
 }
 
 std::optional<Choice> choose_scan(const Request& request) {
   if (!request.node.is<ir::PrefixScan>()) return std::nullopt;
-  return Choice{
-      make_scan(*request.node.as<ir::PrefixScan>(), request.type(), request.node.name)};
+  return Choice{make_scan(*request.node.as<ir::PrefixScan>(), request.type(), request.node.name)};
 }
 
 }  // namespace tenon::webgpu

@@ -13,7 +13,8 @@ constexpr int block_columns = DoubleProductArguments::block_columns;
 constexpr int slice = 16;
 
 template <class... Taken>
-__device__ double finished(const DoubleProductArguments& a, int64_t row, int64_t column, Taken... taken) {
+__device__ double finished(const DoubleProductArguments& a, int64_t row, int64_t column,
+                           Taken... taken) {
   if constexpr (sizeof...(Taken) > extra_count) {
     return epilogue(Alarm{}, taken...);
   } else {
@@ -59,7 +60,8 @@ extern "C" __global__ void __launch_bounds__(threads_a_block, 2)
 #pragma unroll
     for (int i = 0; i < 8; ++i) left[thread / slice + 16 * i][thread % slice] = next_left[i];
 #pragma unroll
-    for (int i = 0; i < 4; ++i) right[thread / block_columns + 4 * i][thread % block_columns] = next_right[i];
+    for (int i = 0; i < 4; ++i)
+      right[thread / block_columns + 4 * i][thread % block_columns] = next_right[i];
     __syncthreads();
     if (k + slice < a.depth) fetch(k + slice);
 #pragma unroll
@@ -70,7 +72,8 @@ extern "C" __global__ void __launch_bounds__(threads_a_block, 2)
         const int row = warp_row + 16 * m + quad;
         const double pair[2] = {left[row][depth], left[row + 8][depth]};
 #pragma unroll
-        for (int n = 0; n < 4; ++n) mma_fp64(sums[m][n], pair, right[depth][warp_column + 8 * n + quad]);
+        for (int n = 0; n < 4; ++n)
+          mma_fp64(sums[m][n], pair, right[depth][warp_column + 8 * n + quad]);
       }
     }
   }
@@ -81,7 +84,8 @@ extern "C" __global__ void __launch_bounds__(threads_a_block, 2)
     const int64_t row = top + warp_row + 16 * m + 8 * (place / 2) + quad;
     const int64_t column = first_column + warp_column + 8 * n + 2 * member + place % 2;
     if (row < a.rows && column < a.columns)
-      a.result.at(row, column) = finished(a, row, column, sums[m][n][place] + a.bias.at(row, column));
+      a.result.at(row, column) =
+          finished(a, row, column, sums[m][n][place] + a.bias.at(row, column));
   }
 }
 

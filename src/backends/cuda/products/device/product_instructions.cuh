@@ -89,7 +89,8 @@ TENON_MMA(mma_bf16, "m16n8k16.row.col.f32.bf16.bf16.f32")
 /// sums.
 __device__ inline void mma_fp64(double (&sums)[4], const double (&a)[2], double b) {
 #if __CUDA_ARCH__ >= 900
-  asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+  asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+      "{%0,%1,%2,%3};"
       : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
       : "d"(a[0]), "d"(a[1]), "d"(b));
 #else
