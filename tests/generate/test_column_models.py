@@ -84,14 +84,24 @@ def test_a_large_column_runs_in_packs_on_a_small_stack_with_the_bits_of_one_samp
 
 
 @pytest.mark.parametrize(
-    ("target", "flags"),
-    [("cpp", ["-O0"]), pytest.param("kokkos", ["-O3", *EXACT], marks=pytest.mark.full)],
+    ("target", "call", "flags"),
+    [
+        ("cpp", "batch", ["-O0"]),
+        pytest.param("kokkos", "batch", ["-O3", *EXACT], marks=pytest.mark.full),
+        pytest.param("cpp", "batch_on_device", ["-O3", "-arch=sm_80"], marks=pytest.mark.full),
+    ],
 )
-def test_each_simulation_model_with_independent_samples(test_data, tmp_path, target, flags):
+def test_each_simulation_model_with_independent_samples(
+    request, test_data, tmp_path, target, call, flags
+):
+    compiler = {}
+    if call == "batch_on_device":
+        request.getfixturevalue("gpu")
+        compiler = {"compiler": ["nvcc"]}
     folders = {f"Net{i}": test_data / "next/workloads" / name for i, name in enumerate(WORKLOADS)}
     for name, folder in folders.items():
         generate(folder / "model.onnx", tmp_path, name, target=target)
-    program = Program(tmp_path, [f"batch<{name}<>>" for name in folders], flags, target)
+    program = Program(tmp_path, [f"{call}<{name}<>>" for name in folders], flags, target, **compiler)
     for name, folder in folders.items():
         x, y = (
             packed(
@@ -103,7 +113,7 @@ def test_each_simulation_model_with_independent_samples(test_data, tmp_path, tar
             for kind in ("input", "output")
         )
         np.testing.assert_allclose(
-            program(f"batch<{name}<>>", x), y, 1e-3, 1e-4, err_msg=folder.name
+            program(f"{call}<{name}<>>", x), y, 1e-3, 1e-4, err_msg=folder.name
         )
 
 
