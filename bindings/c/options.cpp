@@ -33,6 +33,8 @@ void set(Options& options, std::string_view name, std::string_view value) {
     options.timeout = parse<double>(name, value);
   } else if (name == "override") {
     options.overrides.emplace_back(value);
+  } else if (name == "derive") {
+    options.derive.emplace_back(value);
   } else if (name.starts_with("dim:")) {
     options.dims[std::string(name.substr(name.find(':') + 1))] = parse<int64_t>(name, value);
   } else if (name.starts_with("limit:")) {
@@ -40,7 +42,7 @@ void set(Options& options, std::string_view name, std::string_view value) {
   } else {
     fail_input(
         "there is no option {}; use device, threads, precision, isa, cache_dir, memory_budget, "
-        "timeout, override, dim:NAME or limit:NAME",
+        "timeout, override, derive, dim:NAME or limit:NAME",
         in_quotes(name));
   }
 }

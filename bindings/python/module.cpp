@@ -289,7 +289,7 @@ void define(nb::module_& module) {
           "Compiles a model from its path or its bytes. The options are device, threads, "
           "precision, "
           "isa, dims, cache_dir, memory_budget, timeout, disabled_passes, outputs, background, "
-          "trace, tuning, limits and overrides.")
+          "trace, tuning, limits, overrides and derive.")
       .def(
           "run",
           [](const Model& self, nb::handle feeds, nb::handle targets, nb::handle queue) {

@@ -65,6 +65,9 @@ struct Options {
   /// Optional inputs that every call will give. They join `inputs()`, after the others and in this
   /// order, and their stored values are never read.
   std::vector<std::string> overrides;
+  /// Steps such as "gradient:x", each of which adds the inputs and outputs of a derivative. See
+  /// docs/derivatives.md.
+  std::vector<std::string> derive;
 };
 
 /// The caller's CUDA stream, for a run on a GPU. Without one, a run that has a tensor on the device
@@ -197,7 +200,7 @@ class Engine {
 
   /// The outputs' derivatives by the inputs, which are on the host. Each side is flattened and
   /// packed in order. If the call is a batch of independent samples the result is [samples,
-  /// outputs, inputs], and otherwise [outputs, inputs]. It costs about two runs for each input.
+  /// outputs, inputs], and otherwise [outputs, inputs]. It takes the cheaper direction.
   Tensor jacobian(std::span<const ConstTensorView> inputs) const;
 
   /// A contiguous copy, on the host or on this Engine's GPU.

@@ -67,6 +67,28 @@ std::optional<SampleAxes> sample_axes(const engine::Variant& variant,
   return axes.inputs.size() == inputs.size() ? std::optional(axes) : std::nullopt;
 }
 
+/// Fills in what the model does not declare: an output's type, and the shape of a derivative.
+void complete_interface(engine::Entry& entry, const engine::Variant& variant) {
+  const ir::Graph& graph = variant.plan.graph;
+  const auto complete = [&](TensorInfo& port, ir::NodeId id, bool is_derived) {
+    if (port.type == ElementType::undefined) port.type = graph[id].type.element;
+    if (!is_derived || (port.shape && variant.stage.facts.made_choices())) return;
+    port.shape.emplace();
+    for (const ir::Size& size : graph[id].type.shape) {
+      port.shape->push_back(size.is_constant() ? Dimension{size.constant_term()}
+                                               : Dimension{std::nullopt, variant.stage.facts.describe(size)});
+    }
+  };
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    TensorInfo& output = entry.interface.outputs[i];
+    complete(output, graph.outputs[i], std::ranges::count(entry.model->graph.outputs, output.name, &onnx::ValueInfo::name) == 0);
+  }
+  for (size_t i = 0; entry.derivative && i < graph.inputs.size(); ++i) {
+    TensorInfo& input = entry.interface.inputs[i];
+    complete(input, graph.inputs[i], std::ranges::count(entry.derivative->inputs, input.name) > 0);
+  }
+}
+
 using Loan = engine::CallerPool::Loan;
 
 }  // namespace
@@ -96,8 +118,8 @@ Engine::State::State(std::string model_name, const engine::OpenedModel& opened,
       startup(opened),
       workers(given.threads, given.executor),
       compiler{std::move(backend), given.disabled_passes, prepare::Store(opened.settings(given))},
-      entry(supported_model(opened), options, compiler),
-      overriding(opened.model, options, compiler),
+      entry(supported_model(opened), opened.derivative, options, compiler),
+      overriding(entry, options, compiler),
       callers(*this, device.is_numbered) {
   try {
     first = entry.program->compile_ahead();
@@ -105,12 +127,7 @@ Engine::State::State(std::string model_name, const engine::OpenedModel& opened,
   } catch (const ir::MissingFact& missing) {
     pending = missing.what();
   }
-  const bool is_complete = first && !first->rest;
-  for (size_t i = 0; is_complete && i < entry.interface.outputs.size(); ++i) {
-    const ir::Graph& graph = first->plan.graph;
-    ElementType& type = entry.interface.outputs[i].type;
-    if (type == ElementType::undefined) type = graph[graph.outputs[i]].type.element;
-  }
+  if (first && !first->rest) complete_interface(entry, *first);
   const std::vector<prepare::Source> needed_later =
       startup.classify_weights(first.get(), compiler.store);
   if (!device.prepares_weights) {

@@ -5,19 +5,27 @@
 
 namespace tenon::engine {
 
-Entry::Entry(const std::shared_ptr<const onnx::Model>& model, const Options& options,
-             Compiler& compiler)
-    : interface(*model, options),
-      program(std::make_unique<Program>(lowering::begin_lowering(model, options.dims), compiler)) {}
+Entry::Entry(std::shared_ptr<const onnx::Model> source, std::shared_ptr<const derive::Request> request,
+             const Options& options, Compiler& compiler)
+    : model(std::move(source)),
+      derivative(std::move(request)),
+      interface(*model, derivative ? derivative->outputs : model->graph.outputs, options) {
+  lowering::Continuation start = lowering::begin_lowering(model, options.dims);
+  if (derivative) derive::prepare(start, *derivative);
+  program = std::make_unique<Program>(std::move(start), compiler, derive::Stages(derivative));
+}
 
-Entry& Entry::differentiated() {
-  std::call_once(derivative_made_, [this] {
-    Interface with_changes = interface;
-    with_changes.optional_inputs.clear();
-    for (const TensorInfo& input : interface.inputs) with_changes.inputs.push_back({input.name});
-    derivative_ = std::make_unique<Entry>(std::move(with_changes), program->differentiated());
+Entry& Entry::for_jacobian(const Options& options, Compiler& compiler) {
+  std::call_once(jacobian_made_, [&] {
+    auto request = std::make_shared<derive::Request>(derivative ? *derivative : derive::Request());
+    derive::Step step{derive::Step::Kind::packed_jacobian};
+    for (const TensorInfo& input : interface.inputs) step.names.push_back(input.name);
+    for (const TensorInfo& output : interface.outputs) step.outputs.push_back(output.name);
+    request->steps.push_back(std::move(step));
+    request->outputs = {{}};
+    jacobian_ = std::make_unique<Entry>(model, request, options, compiler);
   });
-  return *derivative_;
+  return *jacobian_;
 }
 
 void sort_inputs(const Interface& interface, std::span<const ConstTensorView> inputs,
@@ -41,10 +49,10 @@ std::shared_ptr<Entry> OverridingEntries::entry_for(const Overridden& overridden
   }
   std::vector<std::string> names;
   for (const size_t position : overridden)
-    names.push_back(model_->graph.optional_inputs[position].declared.name);
-  const auto model = std::make_shared<onnx::Model>(*model_);
+    names.push_back(plain_.model->graph.optional_inputs[position].declared.name);
+  const auto model = std::make_shared<onnx::Model>(*plain_.model);
   lowering::override_initializers(*model, names);
-  auto entry = std::make_shared<Entry>(model, options_, compiler_);
+  auto entry = std::make_shared<Entry>(model, plain_.derivative, options_, compiler_);
   if (entries_.size() == most_variants) entries_.pop_back();
   return entries_.emplace_front(overridden, std::move(entry)).second;
 }

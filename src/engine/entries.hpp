@@ -8,20 +8,21 @@
 namespace tenon::engine {
 
 struct Entry {
-  Entry(const std::shared_ptr<const onnx::Model>& model, const Options& options,
-        Compiler& compiler);
-  Entry(Interface declared, std::unique_ptr<Program> compiled)
-      : interface(std::move(declared)), program(std::move(compiled)) {}
+  /// The request is null for a model that is not differentiated.
+  Entry(std::shared_ptr<const onnx::Model> source, std::shared_ptr<const derive::Request> request,
+        const Options& options, Compiler& compiler);
 
-  /// The entry for forward-mode derivatives. See `Program::differentiated`.
-  Entry& differentiated();
+  /// The entry that takes the same inputs, and whose one output is `Engine::jacobian`.
+  Entry& for_jacobian(const Options& options, Compiler& compiler);
 
+  std::shared_ptr<const onnx::Model> model;
+  std::shared_ptr<const derive::Request> derivative;
   Interface interface;
   std::unique_ptr<Program> program;
 
  private:
-  std::once_flag derivative_made_;
-  std::unique_ptr<Entry> derivative_;
+  std::once_flag jacobian_made_;
+  std::unique_ptr<Entry> jacobian_;
 };
 
 /// Positions in `Interface::optional_inputs`, in order.
@@ -33,15 +34,14 @@ void sort_inputs(const Interface& interface, std::span<const ConstTensorView> in
 
 class OverridingEntries {
  public:
-  OverridingEntries(std::shared_ptr<const onnx::Model> model, const Options& options,
-                    Compiler& compiler)
-      : model_(std::move(model)), options_(options), compiler_(compiler) {}
+  OverridingEntries(const Entry& plain, const Options& options, Compiler& compiler)
+      : plain_(plain), options_(options), compiler_(compiler) {}
 
   /// Any number of threads may ask. The newest `most_variants` are kept.
   std::shared_ptr<Entry> entry_for(const Overridden& overridden);
 
  private:
-  std::shared_ptr<const onnx::Model> model_;
+  const Entry& plain_;
   const Options& options_;
   Compiler& compiler_;
   std::mutex mutex_;

@@ -53,7 +53,7 @@ std::string names_of(const std::vector<TensorInfo>& tensors) {
 
 }  // namespace
 
-Interface::Interface(const onnx::Model& model, const Options& options)
+Interface::Interface(const onnx::Model& model, const std::vector<onnx::ValueInfo>& results, const Options& options)
     : metadata{model.ir_version,       model.model_version, model.producer_name,
                model.producer_version, model.graph.name,    model.domain,
                model.description,      model.opsets,        model.properties} {
@@ -65,7 +65,7 @@ Interface::Interface(const onnx::Model& model, const Options& options)
     input_positions.emplace(declared.name, inputs.size() + optional_inputs.size());
     optional_inputs.push_back(info_of(declared, options));
   }
-  for (const auto& output : model.graph.outputs) {
+  for (const auto& output : results) {
     const bool has_strings =
         outputs.emplace_back(info_of(output, options)).type == ElementType::text;
     string_classes.push_back(

@@ -1,7 +1,6 @@
 #include "engine/program.hpp"
 
 #include "lowering/host_steps.hpp"
-#include "passes/differentiate.hpp"
 #include "passes/pipeline.hpp"
 #include "system/process_watch.hpp"
 
@@ -18,25 +17,11 @@ Program::~Program() {
   }
 }
 
-std::unique_ptr<Program> Program::differentiated() const {
-  auto program = std::make_unique<Program>(start_, compiler_);
-  program->is_differentiated_ = true;
-  return program;
-}
-
-void Program::differentiate(lowering::Stage& stage, const lowering::Call& call) const {
-  if (stage.rest) fail_unsupported("a Jacobian needs fixed sizes, but {}", stage.ending);
-  const lowering::Slot first_change = start_.slot_count;
-  stage.graph = passes::differentiate(stage.graph, stage.facts, call.slots[first_change].type);
-  for (const lowering::Slot slot : std::vector(stage.input_slots))
-    stage.input_slots.push_back(first_change + slot);
-}
-
 std::shared_ptr<const Variant> Program::compile(const lowering::Call* call) {
   auto variant = std::make_shared<Variant>();
   lowering::Stage& stage = variant->stage = lowering::lower_stage(start_, call);
   const auto lowering_guards = std::ssize(stage.facts.guards());
-  if (is_differentiated_) differentiate(stage, *call);
+  derive::Stages later = derivative_.finish(stage, *start_.model, call, compiler_.disabled_passes);
   passes::Pipeline pipeline(stage.graph, stage.facts, compiler_.disabled_passes);
   const auto optimise = [&](const passes::Target& target) { return pipeline.result_for(target); };
   variant->plan = plan::make_plan(stage.graph, optimise, *compiler_.backend, compiler_.store);
@@ -46,7 +31,7 @@ std::shared_ptr<const Variant> Program::compile(const lowering::Call* call) {
   stage.graph = {};
   if (call == nullptr) variant->host_steps = lowering::list_host_steps(stage);
 
-  if (stage.rest) variant->rest = std::make_unique<Program>(std::move(*stage.rest), compiler_);
+  if (stage.rest) variant->rest = std::make_unique<Program>(std::move(*stage.rest), compiler_, std::move(later));
   if (stage.host && stage.host->body)
     variant->body = std::make_unique<Program>(std::move(*stage.host->body), compiler_);
   if (variants_.size() == most_variants) variants_.pop_back();

@@ -5,7 +5,7 @@
 #include <deque>
 #include <mutex>
 
-#include "lowering/stage.hpp"
+#include "derive/stages.hpp"
 #include "plan/plan.hpp"
 
 namespace tenon::engine {
@@ -34,13 +34,9 @@ struct Variant {
 
 class Program {
  public:
-  Program(lowering::Continuation start, Compiler& compiler)
-      : start_(std::move(start)), compiler_(compiler) {}
+  Program(lowering::Continuation start, Compiler& compiler, derive::Stages derivative = {})
+      : start_(std::move(start)), compiler_(compiler), derivative_(std::move(derivative)) {}
   ~Program();
-
-  /// The same model with forward-mode derivatives: a call also gives a tangent for each input, and
-  /// gets the tangent of each output.
-  std::unique_ptr<Program> differentiated() const;
 
   const lowering::Continuation& start() const { return start_; }
 
@@ -53,11 +49,10 @@ class Program {
 
  private:
   std::shared_ptr<const Variant> compile(const lowering::Call* call);
-  void differentiate(lowering::Stage& stage, const lowering::Call& call) const;
 
   lowering::Continuation start_;
   Compiler& compiler_;
-  bool is_differentiated_ = false;
+  derive::Stages derivative_;
   std::mutex mutex_;
   std::deque<std::shared_ptr<const Variant>> variants_;
 };

@@ -67,7 +67,6 @@ Runner::~Runner() = default;
 
 std::span<TensorView> Runner::inputs(size_t count) {
   entry_ = repeatable_ = nullptr;
-  only_variant_ = nullptr;
   if (slots_.size() < count) slots_.resize(count);
   return std::span(slots_).first(count);
 }
@@ -136,7 +135,6 @@ std::span<const TensorView> Runner::run(PlaceOutput place_output) {
                                    : place_slot(stage, stage.output_slots[i], type.element, shape));
     }
     visit->runnable->run(symbols_, stage_inputs_, stage_outputs_, arena_, resources_);
-    if (is_last && visit == first) only_variant_ = visit->variant.get();
     if (is_last && visit == first && !reads_values(stage.signature)) {
       footprints_.measure(stage_inputs_, stage_outputs_);
       repeatable_ = visit;

@@ -28,9 +28,6 @@ class Runner {
                        std::span<const TensorView> outputs);
   void repeat();
 
-  /// The variant that served the last run, if that was one stage. Otherwise null.
-  const Variant* only_variant() const { return only_variant_; }
-
   /// Returns the outputs as they were placed.
   std::span<const TensorView> run(PlaceOutput place_output);
   /// The Runner owns these outputs, which are valid until its next run.
@@ -67,7 +64,6 @@ class Runner {
   Visit* entry_ = nullptr;       // Matched by `knows_inputs`.
   Visit* repeatable_ = nullptr;  // The last run's only stage, if no input's value shaped it.
   Footprints footprints_;        // Of its tensors.
-  const Variant* only_variant_ = nullptr;
   std::vector<int64_t> symbols_;
   std::vector<TensorView> slots_;
   Storage slot_memory_{resources_.queue};

@@ -40,8 +40,16 @@ prepare::Tuning tuning_for(const onnx::Model& model, std::map<std::string, int64
 OpenedModel::OpenedModel(const Options& options, FunctionRef<onnx::Model()> read) {
   onnx::Model whole = read();
   if (!whole.unread_tensors.empty()) used = lowering::reachable_tensors(whole);
-  if (!options.outputs.empty()) lowering::select_outputs(whole, options.outputs);
-  obstacles = lowering::adapt_ports(whole, options.overrides);
+  if (options.derive.empty()) {
+    if (!options.outputs.empty()) lowering::select_outputs(whole, options.outputs);
+    obstacles = lowering::adapt_ports(whole, options.overrides);
+  } else {
+    obstacles = lowering::adapt_ports(whole, {});
+    derive::Request request = derive::declare(options.derive, whole);
+    if (!options.outputs.empty()) request.outputs = lowering::outputs_named(request.outputs, options.outputs);
+    lowering::override_initializers(whole, options.overrides);
+    derivative = std::make_shared<derive::Request>(std::move(request));
+  }
   model = std::make_shared<const onnx::Model>(std::move(whole));
 }
 

@@ -18,6 +18,7 @@ struct OpenedModel {
   prepare::Clock::time_point start = prepare::Clock::now();
   Usage usage = usage_so_far();
   std::shared_ptr<const onnx::Model> model;
+  std::shared_ptr<const derive::Request> derivative;  ///< Null without the option `derive`.
   std::vector<std::string> obstacles;  ///< The obstacles that are found without lowering.
   lowering::TensorSet used;            ///< The tensors that any output reads, requested or not.
 };

@@ -31,9 +31,6 @@ class Caller {
   void synchronize();
   void bind(std::string_view output, std::string_view input);
 
-  /// Of the last run, which gave no optional input. See `Runner::only_variant`.
-  const Variant* only_variant() const { return plain_.runner.only_variant(); }
-
  private:
   /// The Caller's state for the calls that give one particular set of optional inputs.
   struct Route {

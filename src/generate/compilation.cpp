@@ -5,6 +5,7 @@
 #include "emit/expression_printer.hpp"
 #include "emit/program_printer.hpp"
 #include "generate/batch_axis.hpp"
+#include "generate/derivatives.hpp"
 #include "generate/fixed_batch.hpp"
 #include "generate/other_batches.hpp"
 #include "ir/interpreter.hpp"
@@ -26,10 +27,6 @@ constexpr int64_t most_parameters = int64_t{1} << 30;
 
 void append(std::vector<std::string>& list, const std::vector<std::string>& more) {
   list.insert(list.end(), more.begin(), more.end());
-}
-
-bool has_own_loops(const ir::Graph& /*graph*/, const ir::Node& node) {
-  return node.is<ir::Conv>() || node.is<ir::Forest>();
 }
 
 void optimise(Compilation& result, const std::vector<std::string>& disabled,
@@ -108,23 +105,27 @@ std::string hash_of(const sample::Program& program, const onnx::Graph& graph) {
   return "xxh3:" + to_string(digest_of(text));
 }
 
-/// Returns how many values one sample needs.
-int64_t make_program(Compilation& result, const sample::Independence& proof, int level) {
+/// Places and schedules `result.program`, and returns how many values one sample needs.
+int64_t finish_program(Compilation& result, int level) {
   result.parameters.clear();
   result.values.clear();
   result.symbols.assign(result.stage.facts.symbol_count(),
                         trial_batch(result.stage.facts).value_or(1));
-  result.samples = proof.samples.evaluate(result.symbols);
-  sample::Program& program = result.program =
-      lower(result.optimised, proof, sample::Vocabulary::full);
-  result.input_count = place_ports(program, program.inputs, result.model->graph.inputs);
-  result.output_count = place_ports(program, program.outputs, result.model->graph.outputs);
+  sample::Program& program = result.program;
+  result.samples = program.samples.evaluate(result.symbols);
+  result.input_count = place_ports(program, program.inputs, result.inputs);
+  result.output_count = place_ports(program, program.outputs, result.outputs);
   if (result.input_count == 0 || result.output_count == 0)
     result.obstacles.emplace_back("a sample has no inputs, or no outputs");
   collect_parameters(result);
   result.graph_hash = hash_of(program, result.model->graph);
   result.levels = schedule(program);
   return result.input_count + result.output_count + result.levels[level - 1].workspace;
+}
+
+int64_t make_program(Compilation& result, const sample::Independence& proof, int level) {
+  result.program = lower(result.optimised, proof, sample::Vocabulary::full);
+  return finish_program(result, level);
 }
 
 void refuse_large_sample(Compilation& result, int64_t values, const std::string& advice) {
@@ -145,6 +146,7 @@ void take_rows_as_samples(Compilation& result, int64_t values, int level) {
                   proof.obstacles[0], proof.samples));
   }
   result.optimised = std::move(graph);
+  result.has_freed_batch = true;
   values = make_program(result, proof, level);
   if (values > most_values_a_sample) refuse_large_sample(result, values, "");
 }
@@ -189,7 +191,17 @@ void build(Compilation& result, const lowering::Continuation& start, const Optio
   }
 }
 
+void build_derivative(Compilation& result, const lowering::Continuation& start, const Options& options, int level) {
+  differentiate(result, start, options);
+  if (const int64_t values = finish_program(result, level); values > most_values_a_sample)
+    refuse_large_sample(result, values, ", with its derivative; the step tangent needs the fewest");
+}
+
 }  // namespace
+
+bool has_own_loops(const ir::Graph& /*graph*/, const ir::Node& node) {
+  return node.is<ir::Conv>() || node.is<ir::Forest>();
+}
 
 std::unique_ptr<Compilation> compile_program(const std::string& path, const Options& options,
                                              int level, std::span<const passes::Pass> pass_list) {
@@ -200,6 +212,9 @@ std::unique_ptr<Compilation> compile_program(const std::string& path, const Opti
     const auto model = std::make_shared<onnx::Model>(onnx::read_model(path, options.limits));
     result->obstacles = lowering::adapt_ports(*model, options.overrides);
     result->model = model;
+    result->disabled_passes = options.disabled_passes;
+    result->inputs = model->graph.inputs;
+    result->outputs = model->graph.outputs;
     if (result->obstacles.empty())
       build(*result, start.emplace(lowering::begin_lowering(result->model, options.dims)), options,
             level, pass_list);
@@ -209,6 +224,12 @@ std::unique_ptr<Compilation> compile_program(const std::string& path, const Opti
     std::vector<std::string> all = lowering::survey(*result->model, options.dims).obstacles;
     if (all.empty()) all.emplace_back(error.what());
     append(result->obstacles, all);
+  }
+  try {
+    if (!options.derive.empty() && result->obstacles.empty()) build_derivative(*result, *start, options, level);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unsupported) throw error.at(printable(path));
+    result->obstacles.emplace_back(error.what());
   }
   return result;
 }

@@ -25,6 +25,8 @@ void check_request(const Request& request) {
   }
   if (request.weights_only && request.embeds_weights)
     fail_input("--weights-only writes no header for --embed-weights to fill");
+  if (!request.from_weights.empty() && !request.options.derive.empty())
+    fail_input("--from-weights carries the weights of a plain header, so it takes no --derive");
   if (request.is_for_ponni && request.target != "kokkos")
     fail_input("--ponni writes a class for Kokkos, so it takes no other --target");
   check_class_name(request.name);

@@ -7,6 +7,7 @@
 #include "emit/expression_printer.hpp"
 #include "emit/function_body.hpp"
 #include "emit/tile_printer.hpp"
+#include "generate/derivatives.hpp"
 #include "generate/runtime.hpp"
 
 namespace tenon::generate {
@@ -63,11 +64,28 @@ std::string string_literal(const std::string& text) {
   return literal + '"';
 }
 
+/// A header whose derivative cannot be made still serves every call but `jacobian_one`.
+std::string slopes_text(const Compilation& compilation, const Runtime& runtime) try {
+  const auto [schedule, is_reverse] = slopes_of(compilation);
+  const int64_t directions = is_reverse ? compilation.output_count : compilation.input_count;
+  return filled_template(
+      "slopes.hpp.in",
+      {{"is_reverse", is_reverse ? "true" : "false"},
+       {"num_inputs", std::to_string(compilation.input_count + directions)},
+       {"num_outputs", std::to_string(is_reverse ? compilation.input_count : compilation.output_count)},
+       {"workspace_size", std::to_string(schedule.workspace)},
+       {"callable", runtime.macro_prefix + "CALLABLE"},
+       {"body", emit::print_body(schedule, emit::name_buffers(schedule.program))}});
+} catch (const Error& error) {
+  if (error.kind() == ErrorKind::system) throw;
+  return formatted("struct Slopes;  // There is no jacobian_one: {}\n", emit::for_comment(error.what()));
+}
+
 /// The elements of `first_classes` and of `class_names`.
-std::pair<std::vector<size_t>, std::string> list_classes(const onnx::Graph& graph) {
+std::pair<std::vector<size_t>, std::string> list_classes(const std::vector<onnx::ValueInfo>& outputs) {
   std::vector<size_t> firsts{0};
   std::string names;
-  for (const onnx::ValueInfo& output : graph.outputs) {
+  for (const onnx::ValueInfo& output : outputs) {
     firsts.push_back(firsts.back() + output.classes.size());
     for (const std::string& name : output.classes)
       names += formatted("      {},\n", string_literal(name));
@@ -132,7 +150,7 @@ std::string header_text(const Compilation& compilation, const Request& request,
   }
   const bool has_tables = std::ranges::count(compilation.parameters, "I32", &Parameter::type) > 0;
   const std::string tiles = tiles_of(compilation, runtime);
-  const auto [first_classes, class_names] = list_classes(compilation.model->graph);
+  const auto [first_classes, class_names] = list_classes(compilation.outputs);
   const bool is_kokkos = request.target == "kokkos";
 
   std::map<std::string, std::string> values{
@@ -165,6 +183,7 @@ std::string header_text(const Compilation& compilation, const Request& request,
       {"body", emit::print_body(schedule, names)},
       {"uses_tiles", tiles.empty() ? "false" : "true"},
       {"tiles", tiles},
+      {"slopes", slopes_text(compilation, runtime)},
   };
   std::string identity;
   for (const auto& [key, value] : values) identity += value;

@@ -235,14 +235,17 @@ Value Builder::copy(const Graph& source, NodeId id) {
 }
 
 Values Builder::add_inline(const Graph& source, const Values& inputs) {
+  const std::string own_name = name_;
   Values copies;
   for (const Node& node : source.nodes) {
+    name_ = node.name;
     Values operands;
     for (const NodeId operand : node.operands) operands.push_back(copies[operand]);
     const auto* input = node.as<Input>();
     copies.push_back(input != nullptr ? inputs[input->position]
                                       : add_again(source, node, operands));
   }
+  name_ = own_name;
   Values outputs;
   for (const NodeId output : source.outputs) outputs.push_back(copies[output]);
   return outputs;

@@ -8,14 +8,6 @@
 namespace tenon::ir {
 namespace {
 
-Values add_loop(Builder& builder, const Loop& loop, const Values& operands) {
-  const Value whole = builder.add(loop, operands, {ElementType::boolean, {0}});
-  Values results;
-  for (int i = 0; i < std::ssize(loop.body->outputs); ++i)
-    results.push_back(builder.add(Result{i}, {whole}, type_of_result(loop, i)));
-  return results;
-}
-
 /// Moves the nodes of one trip that depend on its placeholders into a graph of their own.
 class BodyExtraction {
  public:
@@ -25,9 +17,14 @@ class BodyExtraction {
   Values run() {
     std::vector<NodeId> roots;
     std::ranges::transform(trip_.results, std::back_inserter(roots), &Value::id);
-    const std::vector<NodeId> nodes = ancestors(outer_.graph(), roots);
+    // Any node may serve as a sequence's placeholder, and what it was made from is then not needed.
+    KnownValues given;
+    for (const Trip::Argument& sequence : trip_.sequences) given[sequence.placeholder.id()];
+    const std::vector<NodeId> nodes = ancestors(outer_.graph(), roots, given);
     for (const Trip::Argument& state : trip_.states) add_input(state);
-    for (const Trip::Argument& sequence : trip_.sequences) add_input(sequence);
+    for (const Trip::Argument& sequence : trip_.sequences) {
+      if (std::ranges::binary_search(nodes, sequence.placeholder.id())) add_input(sequence);
+    }
     if (trip_.number && is_read(trip_.number, nodes))
       add_input({trip_.number, outer_.iota(trips_)});
     for (const NodeId id : nodes) {
@@ -35,6 +32,7 @@ class BodyExtraction {
     }
     const auto states = static_cast<int>(trip_.states.size());
     const int sequences = static_cast<int>(operands_.size()) - states;
+    for (const Trip::Argument& other : trip_.others) add_input(other);
 
     for (const NodeId id : nodes) {
       const Node node = outer_.graph()[id];
@@ -118,6 +116,14 @@ class BodyExtraction {
 };
 
 }  // namespace
+
+Values add_loop(Builder& builder, const Loop& loop, const Values& operands) {
+  const Value whole = builder.add(loop, operands, {ElementType::boolean, {0}});
+  Values results;
+  for (int i = 0; i < std::ssize(loop.body->outputs); ++i)
+    results.push_back(builder.add(Result{i}, {whole}, type_of_result(loop, i)));
+  return results;
+}
 
 TensorType stacked(TensorType type, const Size& count) {
   type.shape.insert(type.shape.begin(), count);

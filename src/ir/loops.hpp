@@ -14,6 +14,9 @@ inline constexpr int64_t most_unrolled_trips = 16;
 TensorType stacked(TensorType type, const Size& count);
 TensorType type_of_result(const Loop& loop, int position);
 
+/// Adds the loop as it is, and gives all its results.
+Values add_loop(Builder& builder, const Loop& loop, const Values& operands);
+
 /// One trip, in the graph around the loop. What it computes without a placeholder is the same on
 /// every trip, and stays outside the loop.
 struct Trip {
@@ -25,6 +28,8 @@ struct Trip {
 
   std::vector<Argument> states;
   std::vector<Argument> sequences;
+  /// Values that are the same on every trip need no placeholder, but may have one.
+  std::vector<Argument> others;
   /// An int64 placeholder for 0, 1, 2, ..., or nothing.
   Value number;
   /// The next value of each state, and then the slices to stack.

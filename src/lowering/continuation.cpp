@@ -25,7 +25,7 @@ void Continuation::check_key_count() const {
 }
 
 bool Continuation::is_still_needed(Key key) const {
-  return std::ranges::any_of(
+  return std::ranges::count(findings, key) > 0 || std::ranges::any_of(
       frames, [&](const Frame& frame) { return frame.scope->is_read_from(frame.next_node, key); });
 }
 

@@ -57,6 +57,7 @@ class DryLowering final : public ops::Driver {
   const Limits& limits() const override { return model_.limits; }
   std::vector<Size> sizes_of(const Value& integers) override { return inputs_.sizes(integers); }
   Tensor contents_of(const Value& value) override { return inputs_.contents(value); }
+  bool is_differentiated() const override { return false; }
   /// The answer decides a rank, so it is never guessed: a symbolic size throws MissingFact.
   bool is_one(const Size& size) override { return facts_.specialise(size) == 1; }
 
@@ -247,7 +248,10 @@ class DryLowering final : public ops::Driver {
           }
           bind(node, values);
         },
-        [&](const ops::HostCall& host) { bind(node, run_on_stand_ins(host, node)); },
+        [&](const ops::HostCall& host) {
+          const Values found = run_on_stand_ins(host, node);
+          bind(node, host.finish ? host.finish(found) : found);
+        },
         [&](const ops::Branch& branch) { bind(node, results_of(branch, node)); },
         [&](const ops::Sequence& sequence) { new_sequence(node) = sequence.items; },
         [&](const ops::SequenceEdit& edit) {

@@ -12,7 +12,9 @@ class HostSteps {
 
   void add(const Continuation& rest) {
     for (auto frame = rest.frames.rbegin(); frame != rest.frames.rend(); ++frame) {
-      for (const onnx::Node* node : std::span(frame->scope->nodes()).subspan(frame->next_node))
+      const bool is_half_done = frame == rest.frames.rbegin() && !rest.findings.empty();
+      const size_t first = frame->next_node + (is_half_done ? 1 : 0);
+      for (const onnx::Node* node : std::span(frame->scope->nodes()).subspan(first))
         add(*rest.model, *node);
     }
   }

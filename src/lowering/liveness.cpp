@@ -86,8 +86,7 @@ TensorSet reachable_tensors(const onnx::Model& model, const std::set<const onnx:
   return Walk(model, skipped).run();
 }
 
-void select_outputs(onnx::Model& model, const std::vector<std::string>& names) {
-  const std::vector<onnx::ValueInfo>& all = model.graph.outputs;
+std::vector<onnx::ValueInfo> outputs_named(const std::vector<onnx::ValueInfo>& all, const std::vector<std::string>& names) {
   std::vector<onnx::ValueInfo> chosen;
   for (const std::string& name : names) {
     const auto found = std::ranges::find(all, name, &onnx::ValueInfo::name);
@@ -101,8 +100,11 @@ void select_outputs(onnx::Model& model, const std::vector<std::string>& names) {
       fail_input("the output {} is asked for twice", in_quotes(name));
     chosen.push_back(*found);
   }
-  model.graph.outputs = std::move(chosen);
+  return chosen;
+}
 
+void select_outputs(onnx::Model& model, const std::vector<std::string>& names) {
+  model.graph.outputs = outputs_named(model.graph.outputs, names);
   onnx::Key keys = 0;
   const onnx::Scope scope(model.graph, nullptr, {}, {}, keys);
   std::vector<onnx::Node> needed;

@@ -4,12 +4,19 @@
 #include "base/function_ref.hpp"
 #include "ir/facts.hpp"
 #include "ir/graph.hpp"
+#include "onnx/model.hpp"
 #include "tensor/scalar.hpp"
 
 namespace tenon::lowering {
 
 /// A place in the table of tensors that the stages of a run share. The inputs come first.
 using Slot = int;
+
+/// A stored tensor that is to be differentiated is lowered as an input, with a negative slot.
+inline Slot stored_slot(std::ptrdiff_t initializer) { return static_cast<Slot>(-1 - initializer); }
+inline const onnx::Initializer& stored_in(const onnx::Model& model, Slot slot) {
+  return model.graph.initializers[-1 - slot];
+}
 
 /// The tensors that a run has produced so far, after its inputs.
 struct Slots {

@@ -42,7 +42,12 @@ class StageLowering final : public ops::Driver {
   Builder& builder() override { return builder_; }
   const Limits& limits() const override { return state_.model->limits; }
   std::vector<Size> sizes_of(const Value& integers) override { return inputs_.sizes(integers); }
-  Tensor contents_of(const Value& value) override { return inputs_.contents(value); }
+  Tensor contents_of(const Value& value) override {
+    const auto* input = value.node().as<Input>();
+    const Slot slot = input != nullptr && input->position >= 0 ? inputs_.slots()[input->position] : 0;
+    return inputs_.contents(slot < 0 ? builder_.stored(stored_in(*state_.model, slot).tensor) : value);
+  }
+  bool is_differentiated() const override { return state_.is_differentiated; }
   bool is_one(const Size& size) override { return state_.facts.decide(equal(size, 1), false); }
 
   std::optional<Values> lower_in_place(const onnx::Graph& graph, const Values& inputs) override {
@@ -123,6 +128,8 @@ class StageLowering final : public ops::Driver {
     const onnx::Graph* taken = nullptr;
     try {
       results = row.lower(view);
+      finish_on_host_findings(results);
+      take_both_branches_at_need(results);
       if (const auto* branch = std::get_if<ops::Branch>(&results)) taken = &choose(*branch);
     } catch (const NeedsData&) {
       Stage stage = end().before_next_node(formatted("{} needs a computed value", describe(node)));
@@ -130,7 +137,8 @@ class StageLowering final : public ops::Driver {
       return stage;
     }
 
-    ++state_.frames.back().next_node;
+    const auto* host = std::get_if<ops::HostCall>(&results);
+    if (host == nullptr || !host->finish) ++state_.frames.back().next_node;
     std::optional<Stage> stage;
     match(
         results, [&](const Values& tensors) { values_.bind(outputs, tensors); },
@@ -144,6 +152,36 @@ class StageLowering final : public ops::Driver {
         },
         [&](const ops::HostCall& call) { stage = end().at_host_call(call, node, outputs); });
     return stage;
+  }
+
+  void finish_on_host_findings(ops::Results& results) {
+    const auto* host = std::get_if<ops::HostCall>(&results);
+    if (host != nullptr && host->gives_floats && state_.is_differentiated && !is_in_place_)
+      fail_unsupported("it runs on the host here, where it has no derivative");
+    if (is_in_place_ || state_.findings.empty()) return;
+    if (host != nullptr) {
+      Values findings;
+      for (const Key key : state_.findings) findings.push_back(values_.tensor(key));
+      results = host->finish(findings);
+    }
+    state_.findings.clear();
+  }
+
+  /// A loop that is differentiated cannot go to the host for the condition of an If inside it.
+  void take_both_branches_at_need(ops::Results& results) {
+    const auto* branch = std::get_if<ops::Branch>(&results);
+    if (branch == nullptr || !is_in_place_ || !state_.is_differentiated) return;
+    try {
+      condition_of(*branch, inputs_);
+      return;
+    } catch (const NeedsData&) {
+      std::optional<Values> yes = lower_in_place(branch->taken_if(true), {});
+      const std::optional<Values> no = lower_in_place(branch->taken_if(false), {});
+      if (!yes || !no || !std::ranges::equal(*yes, *no, {}, &Value::shape, &Value::shape)) throw;
+      const Value condition = reshape(cast(branch->condition, ElementType::boolean), {});
+      for (size_t i = 0; i < yes->size(); ++i) (*yes)[i] = select(condition, (*yes)[i], (*no)[i]);
+      results = *yes;
+    }
   }
 
   const onnx::Graph& choose(const ops::Branch& branch) {

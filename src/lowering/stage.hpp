@@ -52,6 +52,10 @@ struct Continuation {
   int64_t function_nodes = 0;  ///< How many nodes function calls have expanded to so far.
   int64_t outer_depth = 0;     ///< In a host operator's subgraph, the number of frames around it.
 
+  bool is_differentiated = false;
+  /// What the host has found for the next node, which is lowered again to finish its work.
+  std::vector<Key> findings;
+
   /// Starts on `scope`, whose inputs the caller binds.
   void push_frame(std::shared_ptr<const Scope> scope, std::vector<Key> results);
   /// Gives a value the next slot.

@@ -39,6 +39,8 @@ Stage StageEnd::before_next_node(std::string reason) {
     const Value* value = values_.find(key);
     if (value == nullptr) {
       if (state_.bindings.contains(key)) bindings[key] = state_.bindings[key];
+    } else if (const auto* input = value->node().as<Input>()) {
+      bindings[key] = Continuation::Computed{inputs_.slots()[input->position], value->node().type};
     } else if (value->node().origin == Origin::data) {
       bindings[key] = Continuation::Computed{export_value(*value), value->node().type};
     } else {
@@ -52,7 +54,8 @@ Stage StageEnd::before_next_node(std::string reason) {
   stage.rest->bindings = std::move(bindings);
   std::erase_if(stage.rest->sequences,
                 [this](const auto& entry) { return !state_.is_still_needed(entry.first); });
-  free_unused_symbols(*stage.rest);
+  // The last stage of a derivative computes the earlier ones again.
+  if (!state_.is_differentiated) free_unused_symbols(*stage.rest);
   return stage;
 }
 
@@ -63,7 +66,11 @@ Stage StageEnd::at_host_call(const ops::HostCall& call, const onnx::Node& node,
   HostStep host{describe(node), call.function};
   for (const Value& operand : call.operands) host.operands.push_back(export_value(operand));
   if (call.body != nullptr) host.body = begin_body(*call.body, host.captured);
-  for (size_t i = 0; i < outputs.size(); ++i) {
+  for (int i = 0; i < call.finding_count; ++i) {
+    host.results.push_back(state_.slot_count);
+    state_.bind_fresh(state_.findings.emplace_back(state_.key_count++), {label_of(node)});
+  }
+  for (size_t i = 0; i < outputs.size() && !call.finish; ++i) {
     host.results.push_back(outputs[i] == unwanted ? HostStep::omitted : state_.slot_count);
     if (outputs[i] != unwanted) state_.bind_fresh(outputs[i], {node.outputs[i]});
   }
@@ -75,7 +82,8 @@ Stage StageEnd::at_host_call(const ops::HostCall& call, const onnx::Node& node,
 
 Slot StageEnd::export_value(const Value& value) {
   if (!value) return HostStep::omitted;
-  if (const auto* input = value.node().as<Input>()) return inputs_.slots()[input->position];
+  if (const auto* input = value.node().as<Input>(); input != nullptr && inputs_.slots()[input->position] >= 0)
+    return inputs_.slots()[input->position];
   const auto [known, is_new] = slots_by_node_.try_emplace(value.id(), state_.slot_count);
   if (!is_new) return known->second;
   exported_.push_back(value);

@@ -173,6 +173,32 @@ std::optional<Values> lower_counted_loop(const Node& node, const onnx::Graph& bo
   return results ? std::optional(Values(results->begin() + 1, results->end())) : std::nullopt;
 }
 
+/// For a derivative: the loop, once the host has run it and found the number of its trips.
+Values lower_again(const Node& node, const onnx::Graph& body, Values states,
+                   const std::vector<Collected>& outputs, const Size& count) {
+  const Value holds = states[0] = reshape(node.builder().size(1, ElementType::boolean), states[0].shape());
+  const auto lower_trip = [&](const Value& number, Values arguments) {
+    arguments.insert(arguments.begin(), reshape(number, shape_of(single_shape(body.inputs[0]))));
+    std::optional<Values> results = node.driver().lower_in_place(body, arguments);
+    if (results) results->front() = holds;
+    return results;
+  };
+  if (const auto results = lower_loop(node, count, states, lower_trip))
+    return {results->begin() + 1, results->end()};
+  const int64_t made = node.facts().specialise(count);
+  Trips<Value> trips(states, outputs);
+  // With no trips, one is lowered for the shapes of its slices.
+  for (int64_t trip = 0; trip < std::max<int64_t>(made, 1); ++trip) {
+    const auto results = lower_trip(node.builder().size(trip), trips.states());
+    if (!results) fail_unsupported("it has no derivative, as a size in its body depends on data");
+    trips.record(*results);
+  }
+  Values results = trips.finish(1);
+  for (size_t i = 0; made == 0 && i < results.size(); ++i)
+    results[i] = i + 1 < states.size() ? states[i + 1] : slice(results[i], 0, 0, 0);
+  return results;
+}
+
 Results loop(Node& node) {
   const onnx::Graph& body = node.graph("body");
   const int count = std::max(node.input_count(), 2);
@@ -190,13 +216,18 @@ Results loop(Node& node) {
     results = unroll_loop(node, body, {operands, outputs}, given_trips);
   if (results) return *results;
 
+  const bool only_counts = node.driver().is_differentiated();
+  const auto finish = [&node, &body, operands, outputs](const Values& found) {
+    return lower_again(node, body, operands, outputs, node.driver().sizes_of(found[0])[0]);
+  };
   operands.push_back(node.optional_input(0));
   const auto run = [outputs, shape = single_shape(body.inputs[0]), limits = node.limits(),
-                    is_counted = keeps_condition(body)](auto in, RunBody run_body) {
+                    is_counted = keeps_condition(body), only_counts](auto in, RunBody run_body) {
     const bool has_limit = in.back().type != ElementType::undefined;
     const int64_t limit = has_limit ? only_integer(in.back(), "trip count") : INT64_MAX;
     Trips<Tensor> trips(copies_of(in.first(in.size() - 1)), outputs);
-    for (int64_t trip = 0; trip < limit; ++trip) {
+    int64_t trip = 0;
+    for (; trip < limit; ++trip) {
       if (only_integer(trips.states()[0].view(), "condition") == 0) break;
       if ((is_counted ? limit : trip + 1) > limits.loop_trips) {
         fail_limit(limits, &Limits::loop_trips,
@@ -206,9 +237,9 @@ Results loop(Node& node) {
       for (const Tensor& state : trips.states()) arguments.push_back(state.view());
       trips.record(copies_of(run_body(arguments)));
     }
-    return trips.finish(1);
+    return only_counts ? Tensors{tensor_of_integers(ElementType::int64, {}, std::array{trip})} : trips.finish(1);
   };
-  return HostCall{operands, run, &body};
+  return only_counts ? HostCall{operands, run, &body, finish, 1} : HostCall{operands, run, &body};
 }
 
 // Scan. Its operands are the states, and then sequences that have been turned to run along axis 0.

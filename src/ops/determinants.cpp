@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/deadline.hpp"
+#include "ir/loops.hpp"
 #include "ops/precision.hpp"
 #include "ops/table.hpp"
 
@@ -30,6 +31,14 @@ Value by_elimination(const Value& x, int64_t size) {
   for (int64_t i = 0; i < size; ++i) rows.push_back(element(x, -2, i));
   Value product = x.builder().literal(1, x.type());
   for (; !rows.empty(); rows.erase(rows.begin())) {
+    // A column of zeros moves behind the others, so that a singular matrix gets its zero pivot
+    // at the end. The result is zero either way, but its derivative needs the other pivots.
+    if (const int64_t rest = std::ssize(rows) - 1; rest > 0) {
+      Value is_empty = equal(first_of(rows[0]), 0);
+      for (const Value& row : rows) is_empty = logical_and(is_empty, equal(first_of(row), 0));
+      for (Value& row : rows) row = select(is_empty, concat({rest_of(row), first_of(row)}, -1), row);
+      if (rest % 2 == 1) product = select(is_empty, -product, product);
+    }
     Value& top = rows.front();
     const std::span<Value> others = std::span(rows).subspan(1);
     for (Value& row : others) {
@@ -39,14 +48,41 @@ Value by_elimination(const Value& x, int64_t size) {
     }
     product = product * first_of(top);
     for (Value& row : others) {
-      const Value factor = select(equal(first_of(row), 0), 0, first_of(row) / first_of(top));
+      const Value factor = select(equal(first_of(top), 0), 0, first_of(row) / first_of(top));
       row = rest_of(row) - factor * rest_of(top);
     }
   }
   return squeeze(product, -1);
 }
 
-/// The same elimination on the host, in place.
+/// For the derivative of a large matrix: a loop, in which the largest element that is left becomes the
+/// next pivot.
+Value by_repeated_elimination(const Value& x) {
+  Builder& builder = x.builder();
+  const Size size = x.size(-1);
+  Shape one_each = x.shape();
+  std::fill(one_each.end() - 2, one_each.end(), 1);
+  Trip trip{.number = builder.placeholder({ElementType::int64, {}})};
+  Value matrix = trip.add_state(x);
+  Value product = trip.add_state(broadcast_to(builder.literal(1, x.type()), one_each));
+  const Value& k = trip.number;
+  const auto places = [&](int axis) { return along_axis(builder.iota(size), axis, x.rank()); };
+  const Value sizes = select(logical_and(places(-1) >= k, places(-2) >= k), absolute(matrix), -1);
+  const Value largest = reshape(reduce(Reduction::arg_maximum, flatten(sizes, x.rank() - 2, x.rank()), {-1}), one_each);
+  const Value row = largest / builder.size(size);
+  for (const auto& [axis, place] : {std::pair(-2, row), {-1, largest - row * builder.size(size)}}) {
+    const Value order = select(equal(places(axis), k), place, select(equal(places(axis), place), k, places(axis)));
+    matrix = gather_elements(matrix, broadcast_to(order, x.shape()), axis);
+    product = select(equal(place, k), product, -product);
+  }
+  const auto line = [&](const Value& of, int axis) { return gather(of, reshape(k, {1}), axis); };
+  const Value pivot = line(line(matrix, -1), -2);
+  const Value factors = select(logical_and(places(-2) > k, logical_not(equal(pivot, 0))), line(matrix, -1) / pivot, 0);
+  trip.results = {matrix - factors * line(matrix, -2), product * pivot};
+  return squeeze(squeeze(repeat(size, trip)[1], -1), -1);
+}
+
+/// Elimination on the host, in place.
 double determinant(double* matrix, int64_t size) {
   const auto row = [&](int64_t number) { return matrix + number * size; };
   double product = 1;
@@ -74,6 +110,11 @@ Results det(Node& node) {
   if (const int64_t rows = size.constant_term();
       size.is_constant() && rows > 0 && rows <= largest_lowered_matrix && is_float(x.type())) {
     return cast((rows <= 3 ? by_cofactors : by_elimination)(widened(x), rows), x.type());
+  }
+  if (node.driver().is_differentiated() && node.facts().decide(less(0, size), true)) {
+    Shape square = x.shape();
+    std::fill(square.end() - 2, square.end(), size);
+    return cast(by_repeated_elimination(widened(with_shape(x, square))), x.type());
   }
   return HostCall{{x}, [](auto in, RunBody) {
                     const int64_t order = in[0].shape.back();

@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "base/deadline.hpp"
-#include "ir/interpreter.hpp"
 #include "ir/scalar_evaluation.hpp"
 #include "ops/table.hpp"
 
@@ -27,16 +26,6 @@ std::vector<int64_t> true_positions(const TensorView& flags) {
   return positions;
 }
 
-/// The slices of x at `positions` along `axis`.
-Tensor take(const TensorView& x, int axis, const std::vector<int64_t>& positions) {
-  Dims shape = x.shape;
-  shape[axis] = std::ssize(positions);
-  Tensor result(x.type, shape);
-  evaluate(ir::Node{.primitive = Gather{axis}}, {}, std::array{x, vector_of(positions).view()},
-           result.view());
-  return result;
-}
-
 /// The input and its axis. Without the attribute, the input is flattened.
 std::pair<Value, int> lines_of(const Node& node) {
   const Value x = node.input(0);
@@ -45,31 +34,33 @@ std::pair<Value, int> lines_of(const Node& node) {
 }
 
 Results non_zero(Node& node) {
-  return HostCall{{cast(node.input(0), ElementType::boolean)}, [](Operands in, RunBody) {
-                    std::vector<int64_t> positions = true_positions(in[0]);
-                    const int64_t count = std::ssize(positions);
-                    const Tensor indices(ElementType::int64, {std::ssize(in[0].shape), count});
-                    const std::span<int64_t> rows = indices.values<int64_t>();
-                    for (size_t axis = in[0].rank(); axis-- > 0;) {
-                      for (int64_t i = 0; i < count; ++i) {
-                        rows[axis * count + i] = positions[i] % in[0].shape[axis];
-                        positions[i] /= in[0].shape[axis];
-                      }
-                    }
-                    return std::vector{indices};
-                  }};
+  const auto find = [](Operands in, RunBody) {
+    std::vector<int64_t> positions = true_positions(in[0]);
+    const int64_t count = std::ssize(positions);
+    const Tensor indices(ElementType::int64, {std::ssize(in[0].shape), count});
+    const std::span<int64_t> rows = indices.values<int64_t>();
+    for (size_t axis = in[0].rank(); axis-- > 0;) {
+      for (int64_t i = 0; i < count; ++i) {
+        rows[axis * count + i] = positions[i] % in[0].shape[axis];
+        positions[i] /= in[0].shape[axis];
+      }
+    }
+    return std::vector{indices};
+  };
+  return HostCall{.operands = {cast(node.input(0), ElementType::boolean)}, .function = find, .gives_floats = false};
 }
 
 Results compress(Node& node) {
   const auto [x, axis] = lines_of(node);
-  return HostCall{{x, cast(node.input(1), ElementType::boolean)},
-                  [axis = axis](Operands in, RunBody) {
-                    return std::vector{take(in[0], axis, true_positions(in[1]))};
-                  }};
+  return HostCall{
+      .operands = {cast(node.input(1), ElementType::boolean)},
+      .function = [](Operands in, RunBody) { return std::vector{vector_of(true_positions(in[0]))}; },
+      .finish = [x = x, axis = axis](const Values& found) { return Values{gather(x, found[0], axis)}; },
+      .finding_count = 1};
 }
 
-/// `slices` has a row for each position of x's axis.
-std::vector<Tensor> find_unique(const TensorView& x, int axis, const Tensor& slices, bool sorts) {
+/// Unique's last three outputs. `slices` has a row for each position of its axis.
+std::vector<Tensor> find_unique(const Tensor& slices, bool sorts) {
   const int64_t width = slices.shape()[1];
   const ElementType type = slices.type();
   std::vector<Scalar> values(slices.size());
@@ -103,15 +94,16 @@ std::vector<Tensor> find_unique(const TensorView& x, int axis, const Tensor& sli
     counts.push_back(count);
   }
   for (int64_t& first : inverse) first = places[first];
-  return {take(x, axis, firsts), vector_of(firsts), vector_of(inverse), vector_of(counts)};
+  return {vector_of(firsts), vector_of(inverse), vector_of(counts)};
 }
 
 Results unique(Node& node) {
   const auto [x, axis] = lines_of(node);
-  return HostCall{{x, flatten(move_axis(x, axis, 0), 1, x.rank())},
-                  [axis = axis, sorts = node.flag("sorted", true)](Operands in, RunBody) {
-                    return find_unique(in[0], axis, Tensor::copy_of(in[1]), sorts);
-                  }};
+  return HostCall{
+      .operands = {flatten(move_axis(x, axis, 0), 1, x.rank())},
+      .function = [sorts = node.flag("sorted", true)](Operands in, RunBody) { return find_unique(Tensor::copy_of(in[0]), sorts); },
+      .finish = [x = x, axis = axis](const Values& found) { return Values{gather(x, found[0], axis), found[0], found[1], found[2]}; },
+      .finding_count = 3};
 }
 
 Results bit_cast(Node& node) {

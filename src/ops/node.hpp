@@ -22,6 +22,11 @@ struct HostCall {
   HostFunction function;
   /// A subgraph for the function to run. The values that it captures are passed automatically.
   const onnx::Graph* body = nullptr;
+  /// If set, the function only finds integers, such as positions. This makes the node's outputs from
+  /// those in the next stage, so that floats stay on their device, and can be differentiated.
+  std::function<Values(const Values& findings)> finish{};
+  int finding_count = 0;
+  bool gives_floats = !finish;
 };
 
 /// Lowers one of two subgraphs, which have no inputs, in the node's place.
@@ -76,6 +81,8 @@ class Driver {
   virtual Tensor contents_of(const Value& value) = 0;
   /// Whether a size is 1, where the rank of a result depends on the answer.
   virtual bool is_one(const Size& size) = 0;
+  /// Whether a derivative will be taken, so that floats must not pass through the host.
+  virtual bool is_differentiated() const = 0;
   /// Adds a subgraph's nodes to this stage, and gives its outputs. Empty if it would end the stage.
   virtual std::optional<Values> lower_in_place(const onnx::Graph& graph, const Values& inputs) = 0;
 };

@@ -21,6 +21,8 @@ constexpr auto passes = std::to_array<Pass>({
     {"fold-scale-and-shift",
      "Makes a constant shift the bias of the layer before it, and a scale that of a norm",
      fold_scale_and_shift},
+    {"multiply-before-gathering", "Moves a layer from the edges of a graph network to its nodes",
+     multiply_before_gathering},
     {"fuse-regions", "Makes one step of a gather, the work on each of its rows, and their sums",
      fuse_regions},
     {"expand-composites", "Replaces the composites that the target has no kernel for",

@@ -13,6 +13,7 @@ struct Target {
   /// Whether it runs this composite itself. Null for none.
   bool (*keeps)(const ir::Graph& graph, const ir::Node& composite) = nullptr;
   bool fuses_epilogues = false;
+  bool has_regions = false;
 };
 
 struct Pass {
@@ -39,12 +40,13 @@ ir::Graph recognise_activations(const ir::Graph& graph, ir::Facts& facts, const 
 ir::Graph recognise_composites(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph sink_permutations(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fold_scale_and_shift(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph multiply_before_gathering(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_regions(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph expand_composites(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_maps(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_epilogues(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 
-/// False if `fuse_regions` changes nothing for any target, in the bodies of loops either.
+/// False if the two passes for graph networks change nothing, in the bodies of loops either.
 bool may_have_regions(const ir::Graph& graph);
 
 }  // namespace tenon::passes

@@ -12,7 +12,8 @@ bool depends_on_target(const Pass& pass, const ir::Graph& graph) {
   const auto may_expand = [](const ir::Node& node) {
     return ir::is_composite(node.primitive) || node.is<ir::Loop>();
   };
-  return pass.run == fuse_epilogues || (pass.run == fuse_regions && may_have_regions(graph)) ||
+  const bool is_for_regions = pass.run == multiply_before_gathering || pass.run == fuse_regions;
+  return pass.run == fuse_epilogues || (is_for_regions && may_have_regions(graph)) ||
          (pass.run == expand_composites && std::ranges::any_of(graph.nodes, may_expand));
 }
 

@@ -19,6 +19,8 @@ constexpr int64_t largest_region_table = 1 << 16;
 // each element, and this many more for each row.
 constexpr int64_t repeated_work_an_element = 32;
 constexpr int64_t repeated_work_a_row = 256;
+// A value that would wait in memory while other regions run, as for a reverse pass, is worth more.
+constexpr int64_t repeated_work_of_waiting = 256;
 
 /// The elements of one row, or 0 if that is not a fixed number.
 int64_t row_width(const TensorType& type) {
@@ -53,6 +55,7 @@ class RowAnalysis {
 
   std::vector<RowNode> run() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (sums_rows(graph_, graph_[id])) sums_.push_back(id);
       const bool gathers = reach_ != Reach::nothing && gathers_rows(graph_, graph_[id]);
       nodes_[id].is_rowwise = gathers || works_on_rows(graph_[id]);
       const auto follows = [&](NodeId operand) { return nodes_[operand].follows_gather; };
@@ -82,7 +85,7 @@ class RowAnalysis {
     RowNode found;
     if (nodes_[id].is_rowwise && !readers.empty()) {
       found.role = readers.size() == 1 && !is_read_outside ? RowRole::inside
-                   : is_cheap(id)                          ? RowRole::repeated
+                   : is_cheap(id, readers)                          ? RowRole::repeated
                                                            : RowRole::outside;
     }
     if (found.role == RowRole::outside) readers.clear();
@@ -101,9 +104,17 @@ class RowAnalysis {
     return found;
   }
 
-  bool is_cheap(NodeId root) const {
-    int64_t allowance =
-        repeated_work_a_row + repeated_work_an_element * row_width(graph_[root].type);
+  /// Whether rows are summed by a region that does not read the node, before its last reader.
+  bool waits(NodeId id, const std::set<NodeId>& readers) const {
+    const auto is_other = [&](NodeId sum) {
+      return id < sum && sum < *readers.rbegin() && !readers.contains(sum);
+    };
+    return std::ranges::any_of(sums_, is_other);
+  }
+
+  bool is_cheap(NodeId root, const std::set<NodeId>& readers) const {
+    const int64_t worth = waits(root, readers) ? repeated_work_of_waiting : repeated_work_an_element;
+    int64_t allowance = repeated_work_a_row + worth * row_width(graph_[root].type);
     std::set<NodeId> pending{root};
     while (!pending.empty() && allowance >= 0) {
       const NodeId id = pending.extract(std::prev(pending.end())).value();
@@ -176,6 +187,7 @@ class RowAnalysis {
   const Facts& facts_;
   Reach reach_;
   std::vector<Found> nodes_;
+  std::vector<NodeId> sums_;
 };
 
 }  // namespace

@@ -35,6 +35,9 @@ class GraphLowering {
   /// Like `read`, but a parameter is first copied into a local buffer.
   Access read_local(NodeId id);
   Access add_parameter(NodeId id);
+  Access compute_constant(NodeId id);
+  /// result[i + 1] = combine(result[i], x[i + 1]) along an axis, in that order.
+  void continue_scan(const Access& result, const Access& x, NodeId id, const ir::PrefixScan& scan);
 
   void add(Statement statement);
   void copy(NodeId id, const Dims& extents, const Access& source, const Access& target);

@@ -23,7 +23,7 @@ concept Inexpressible = AnyOf<T, Stored, Sizes, Iota, Pool, Softmax, LayerNorm, 
 
 bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary) {
   if (node.epilogue() != nullptr) return false;
-  const bool is_full = vocabulary == Vocabulary::full;
+  const bool is_full = vocabulary != Vocabulary::arithmetic;
   return match(
       node.primitive,
       [](const AnyOf<Input, Map, View, Reshape, Concat, Reduce, MatMul, Result> auto&) {
@@ -104,6 +104,36 @@ void make_contraction(Statement& statement, int64_t depth) {
   statement.reduced = 1;
 }
 
+std::optional<NodeId> largest_stored_under(const Graph& graph, NodeId id) {
+  const auto size_of = [&](NodeId stored) { return product(graph[stored].type.shape).constant_term(); };
+  std::optional<NodeId> largest;
+  for (const NodeId under : ancestors(graph, {&id, 1})) {
+    if (graph[under].is<Stored>() && (!largest || size_of(under) > size_of(*largest))) largest = under;
+  }
+  return largest;
+}
+
+Program lower_ports(const Graph& graph, const Independence& proof, Vocabulary vocabulary,
+                    const std::vector<bool>& is_parameter) {
+  Program program{.samples = proof.samples};
+  GraphLowering lowering(graph, proof, vocabulary, program.buffers);
+  const auto add_port = [&](Buffer::Role role, NodeId id, std::vector<Port>& ports) {
+    const Access access = lowering.add_buffer(role, id, static_cast<int>(ports.size()));
+    ports.push_back({access.buffer, proof.axes[id]});
+    return access;
+  };
+  std::vector<Access> inputs;
+  for (const NodeId id : graph.inputs) {
+    const auto position = static_cast<int>(inputs.size());
+    inputs.push_back(is_parameter[position] ? lowering.add_buffer(Buffer::Role::parameter, id, position)
+                                            : add_port(Buffer::Role::input, id, program.inputs));
+  }
+  std::vector<Access> outputs;
+  for (const NodeId id : graph.outputs) outputs.push_back(add_port(Buffer::Role::output, id, program.outputs));
+  program.statements = lowering.run(inputs, outputs);
+  return program;
+}
+
 std::optional<Program> lower_if_proved(const Graph& graph, const Independence& proof) {
   if (!proof.obstacles.empty() || !list_inexpressible(graph).empty()) return std::nullopt;
   Program program = lower(graph, proof);
@@ -142,14 +172,8 @@ Access GraphLowering::add_local(NodeId id, const Dims& shape) {
 Access GraphLowering::add_parameter(NodeId id) {
   const Access access = add_buffer(Buffer::Role::parameter, id, id);
   buffers_.back().graph = &graph_;
-  // The buffer is named after the largest stored tensor that it is made from.
-  int64_t largest = -1;
-  for (const NodeId under : ancestors(graph_, {&id, 1})) {
-    if (!graph_[under].is<Stored>() || element_count(shape(under)) <= largest) continue;
-    largest = element_count(shape(under));
-    buffers_.back().name = graph_[under].name;
-  }
-  if (largest < 0 && buffers_.back().size() == 1) {
+  buffers_.back().name = name_of_parameter(graph_, id);
+  if (!largest_stored_under(graph_, id) && buffers_.back().size() == 1) {
     buffers_.back().literal = to_doubles(evaluate_constant(graph_, id))[0];
   }
   return access;
@@ -163,10 +187,12 @@ Access GraphLowering::result_of(NodeId id) {
 Access GraphLowering::read(NodeId id) {
   if (!values_.contains(id)) {
     // A constant that is broadcast is kept at its own size.
-    const auto* view = vocabulary_ == Vocabulary::full ? graph_[id].as<View>() : nullptr;
+    const auto* view = vocabulary_ != Vocabulary::arithmetic ? graph_[id].as<View>() : nullptr;
     const bool grows =
         view != nullptr && element_count(shape(id)) > element_count(shape(operand(id, 0)));
-    values_[id] = grows ? viewed(*view, read(operand(id, 0))) : add_parameter(id);
+    values_[id] = grows                                       ? viewed(*view, read(operand(id, 0)))
+                  : vocabulary_ == Vocabulary::self_contained ? compute_constant(id)
+                                                              : add_parameter(id);
   }
   return with_strides(values_[id], broadcast_strides(shape(id), values_[id].strides));
 }
@@ -268,6 +294,10 @@ void GraphLowering::lower_fixed_gather(NodeId id, int axis, const Access& result
   }
 }
 
+const std::string& name_of_parameter(const Graph& graph, NodeId constant) {
+  return graph[largest_stored_under(graph, constant).value_or(constant)].name;
+}
+
 std::optional<ElementType> fused_scalar_type(const Graph& graph) {
   if (graph.inputs.empty()) return std::nullopt;
   const ElementType type = graph[graph.inputs[0]].type.element;
@@ -315,22 +345,11 @@ std::optional<Program> lower_region(const Region& region) {
 }
 
 Program lower(const Graph& graph, const Independence& proof, Vocabulary vocabulary) {
-  Program program{.samples = proof.samples};
-  GraphLowering lowering(graph, proof, vocabulary, program.buffers);
-  const auto add_ports = [&](Buffer::Role role, const std::vector<NodeId>& ids,
-                             std::vector<Port>& ports) {
-    std::vector<Access> accesses;
-    for (const NodeId id : ids) {
-      accesses.push_back(lowering.add_buffer(role, id, static_cast<int>(ports.size())));
-      ports.push_back({accesses.back().buffer, proof.axes[id]});
-    }
-    return accesses;
-  };
-  const std::vector<Access> inputs = add_ports(Buffer::Role::input, graph.inputs, program.inputs);
-  const std::vector<Access> outputs =
-      add_ports(Buffer::Role::output, graph.outputs, program.outputs);
-  program.statements = lowering.run(inputs, outputs);
-  return program;
+  return lower_ports(graph, proof, vocabulary, std::vector<bool>(graph.inputs.size()));
+}
+
+Program lower_with_parameters(const Graph& graph, const std::vector<bool>& is_parameter) {
+  return lower_ports(graph, prove_independence(graph, 1, {}), Vocabulary::self_contained, is_parameter);
 }
 
 }  // namespace tenon::sample

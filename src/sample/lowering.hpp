@@ -11,7 +11,12 @@ enum class Vocabulary {
   arithmetic,
   /// Every statement. The graph may keep its convolutions and forests.
   full,
+  /// The same, and no constant is a parameter unless it is one number.
+  self_contained,
 };
+
+/// That of the largest stored tensor that it is made from.
+const std::string& name_of_parameter(const ir::Graph& graph, ir::NodeId constant);
 
 /// The float type that all the graph's inputs and outputs share. Nothing if they differ, or if a
 /// node such as a Conv has a kernel of its own that is much faster than a sample's loops.
@@ -34,5 +39,9 @@ std::optional<Program> lower_region(const ir::Region& region);
 /// The proof must hold, and every node be expressible. Parameters refer to nodes of `graph`.
 Program lower(const ir::Graph& graph, const Independence& proof,
               Vocabulary vocabulary = Vocabulary::arithmetic);
+
+/// For a graph of one sample whose weights are inputs. The flagged inputs become parameters, with
+/// their position as their `source`, and the program computes all other constants by itself.
+Program lower_with_parameters(const ir::Graph& graph, const std::vector<bool>& is_parameter);
 
 }  // namespace tenon::sample

@@ -60,11 +60,43 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const Scatter& s
        graph_[id].name});
 }
 
-/// result[0] = x[0], and then result[i + 1] = combine(result[i], x[i + 1]), in that order.
+Access GraphLowering::compute_constant(NodeId id) {
+  const ElementType type = graph_[id].type.element;
+  const int64_t count = element_count(shape(id));
+  if (count != 1 && !graph_[id].operands.empty()) return lower(id);
+  const std::vector<double> values = to_doubles(evaluate_constant(graph_, id));
+  if (count == 1) {
+    const Access number = add_parameter(id);
+    buffers_.back().literal = values[0];
+    return number;
+  }
+  const Access result = add_local(id, shape(id));
+  const auto fill = [&](int64_t first, int64_t length, double value) {
+    const Expression number{{{Function::literal, type, {}, to_scalar(value, type)}}};
+    add({Assign{number}, {length}, 0, with_strides(result, {1}, first), {}, graph_[id].name});
+  };
+  if (graph_[id].is<Iota>() && count > 0) {
+    fill(0, 1, 0);
+    fill(1, count - 1, 1);
+    continue_scan(result, result, id, {Reduction::sum, 0});
+    return result;
+  }
+  for (int64_t first = 0, end = 0; first < count; first = end) {
+    for (++end; end < count && values[end] == values[first];) ++end;
+    fill(first, end - first, values[first]);
+  }
+  return result;
+}
+
 void GraphLowering::lower_into(const Access& result, NodeId id, const PrefixScan& scan) {
-  const int axis = scan.axis;
-  if (shape(id)[axis] == 0) return;
+  if (shape(id)[scan.axis] == 0) return;
   const Access x = read(operand(id, 0));
+  copy(id, with_axis(shape(id), scan.axis, 1), x, result);
+  continue_scan(result, x, id, scan);
+}
+
+void GraphLowering::continue_scan(const Access& result, const Access& x, NodeId id, const PrefixScan& scan) {
+  const int axis = scan.axis;
   const ElementType type = graph_[id].type.element;
   const Expression step{{{Function::operand, type, {0}},
                          {Function::operand, type, {1}},
@@ -72,7 +104,6 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const PrefixScan
   const auto next = [&](const Access& access) {
     return with_strides(access, access.strides, access.strides[axis]);
   };
-  copy(id, with_axis(shape(id), axis, 1), x, result);
   add({Assign{step},
        with_axis(shape(id), axis, shape(id)[axis] - 1),
        0,
@@ -99,7 +130,9 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const Forest& fo
   constexpr std::array tables{"roots", "nodes", "thresholds", "leaves"};
   for (size_t i = 0; i < tables.size(); ++i) {
     const NodeId table = operand(id, i + 1);
-    statement.sources.push_back(with_strides(add_parameter(table), {0, 0}));
+    const bool is_given = !graph_[table].is_constant();
+    statement.sources.push_back(with_strides(is_given ? read(table) : add_parameter(table), {0, 0}));
+    if (is_given) continue;
     buffers_.back().name = formatted("{}_{}", graph_[id].name, tables[i]);
     buffers_.back().literal.reset();
   }

@@ -1,6 +1,7 @@
 #include "system/usage.hpp"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -27,6 +28,14 @@ Usage usage_so_far() {
   const rusage usage = resource_usage();
   return {seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime), usage.ru_minflt, usage.ru_majflt,
           512 * usage.ru_inblock};
+}
+
+std::int64_t physical_memory_bytes() {
+#ifdef __wasm__
+  return std::int64_t{1} << 32;
+#else
+  return std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+#endif
 }
 
 std::int64_t peak_resident_bytes() {

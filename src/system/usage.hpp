@@ -14,6 +14,8 @@ struct Usage {
 
 Usage usage_so_far();
 
+std::int64_t physical_memory_bytes();
+
 /// The most resident memory that the process has had, mapped pages included.
 std::int64_t peak_resident_bytes();
 

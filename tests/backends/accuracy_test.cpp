@@ -44,7 +44,9 @@ Bound bound_of(Function function) {
 
                                                 {Function::sigmoid, {3, flushed}},
                                                 {Function::silu, {4, flushed}},
-                                                {Function::softplus, {4, flushed}},
+                                                {Function::sigmoid_slope, {5, flushed}},
+{Function::silu_slope, {3, 1}},
+{Function::softplus, {4, flushed}},
                                                 {Function::softsign, {2}},
                                                 {Function::mish, {6, flushed}},
                                                 {Function::elu, {3}},

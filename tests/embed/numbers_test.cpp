@@ -48,48 +48,6 @@ TEST(Pack, GivesEachLaneTheBitsOfAScalar) {
 #include "ir/float_functions.inc"
 }
 
-template <int arity, class Formula>
-void expect_slopes_match(const char* name, Formula formula) {
-  using Dual = math::Dual<double, 3>;
-  const auto call = [&](const auto& x) {
-    if constexpr (arity == 1) {
-      return formula(x[0]);
-    } else if constexpr (arity == 2) {
-      return formula(x[0], x[1]);
-    } else {
-      return formula(x[0], x[1], x[2]);
-    }
-  };
-  for (const double first : {-1.7, -0.3, 0.6, 1.9}) {
-    const std::array<double, 3> point{first, 0.45, 0.8};
-    if (std::isnan(call(point))) continue;
-    std::array<Dual, 3> duals{Dual(point[0]), Dual(point[1]), Dual(point[2])};
-    for (int i = 0; i < 3; ++i) duals[i].derivatives[i] = 1;
-    EXPECT_EQ(call(duals).value, call(point)) << name;
-    for (int i = 0; i < arity; ++i) {
-      std::array<double, 3> above = point;
-      std::array<double, 3> below = point;
-      above[i] += 1e-6;
-      below[i] -= 1e-6;
-      EXPECT_NEAR(call(duals).derivatives[i], (call(above) - call(below)) / 2e-6, 1e-7)
-          << name << " at " << first;
-    }
-  }
-}
-
-TEST(Dual, HasTheSlopeOfEveryFunction) {
-#define TENON_FLOAT_FUNCTION(name, arity, family) \
-  expect_slopes_match<arity>(#name, [](auto... x) { return math::name(x...); });
-#include "ir/float_functions.inc"
-}
-
-TEST(Dual, KeepsAnInfiniteSlopeFromOtherDirections) {
-  math::Dual<float, 2> x(0);
-  x.derivatives[0] = 1;
-  EXPECT_EQ(math::square_root(x).derivatives[0], infinity);
-  EXPECT_EQ(math::square_root(x).derivatives[1], 0);
-}
-
 TEST(Half, ConvertsAsTheRuntimeDoes) {
   for (std::uint32_t bits = 0; bits < 0x10000; ++bits) {
     const auto half = static_cast<std::uint16_t>(bits);

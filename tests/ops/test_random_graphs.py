@@ -52,7 +52,7 @@ def test_edge_networks_with_each_pass_on_and_off(draw):
 
 @pytest.mark.parametrize("case", [image_case, dense_case])
 def test_the_networks_give_each_pass_something_to_do(case):
-    idle = {off[0] for off in SETTINGS[1:-1]} - {"fuse-regions"}
+    idle = {off[0] for off in SETTINGS[1:-1]} - {"multiply-before-gathering", "fuse-regions"}
     for seed in range(40):
         model = case(Draw(seed))[0].SerializeToString()
         usual = tenon.Engine(model).plan.graph

@@ -16,6 +16,7 @@ ORDER = [
     "lowering",
     "sample",
     "passes",
+    "derive",
     "emit",
     "prepare/cache",
     "prepare/loading",

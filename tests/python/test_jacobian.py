@@ -111,8 +111,7 @@ def test_a_model_that_mixes_samples_has_one_matrix_for_the_whole_call():
     assert engine.jacobian({"x": np.ones((2, 4))}).tolist() == [[1] * 8]
 
 
-def test_a_model_whose_sizes_depend_on_data_is_refused():
-    node = helper.make_node("NonZero", ["x"], ["y"])
-    engine = tenon.Engine(model_of([node], [declare("x", shape=[3])], [declare("y", np.int64)]))
-    with pytest.raises(tenon.UnsupportedError, match="Jacobian.*NonZero"):
-        engine.jacobian({"x": np.ones(3, np.float32)})
+def test_a_model_whose_sizes_depend_on_data():
+    node = helper.make_node("Unique", ["x"], ["y"])
+    engine = tenon.Engine(model_of([node], [declare("x", shape=[3])], [declare("y")]))
+    assert engine.jacobian({"x": np.float32([5, 2, 5])}).tolist() == [[0, 1, 0], [1, 0, 0]]

@@ -44,6 +44,7 @@ Options options_from(const Json& given) {
   take("disabledPasses", options.disabled_passes);
   take("outputs", options.outputs);
   take("overrides", options.overrides);
+  take("derive", options.derive);
   take("trace", options.trace);
   take("tuning", options.tuning);
   for (const auto& [name, value] : given.value("limits", std::map<std::string, std::int64_t>()))

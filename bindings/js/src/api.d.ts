@@ -65,6 +65,8 @@ export interface Options {
   outputs?: string[];
   /** Optional inputs that every call will give. They join `inputs`. */
   overrides?: string[];
+  /** Steps such as "gradient:x", each of which adds the inputs and outputs of a derivative. */
+  derive?: string[];
   /** The most bytes that packed weights may take. */
   memoryBudget?: number;
   /** Ends the loading, and each run, with an error after this many seconds. */

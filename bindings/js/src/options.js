@@ -35,6 +35,7 @@ const rules = {
   timeout: ["a number of seconds", Number.isFinite],
   disabledPasses: names,
   overrides: names,
+  derive: names,
   tuning: counts,
   limits: counts,
   trace: ["true or false", (value) => typeof value === "boolean"],

@@ -52,6 +52,7 @@ class _Options(TypedDict, total=False):
     tuning: Mapping[str, int] | None
     limits: Mapping[str, int] | None
     overrides: Sequence[str] | None
+    derive: Sequence[str] | None
 
 class _Stats(TypedDict):
     seconds: dict[str, float]

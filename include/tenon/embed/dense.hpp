@@ -1,7 +1,6 @@
 // The product of shared weights and one vector, for every number type.
 #pragma once
 
-#include "dual.hpp"
 #include "half.hpp"
 #include "pack.hpp"
 #include "summation.hpp"

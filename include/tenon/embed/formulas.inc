@@ -86,3 +86,26 @@ TENON_INLINE T gelu_tanh(T x) {
   constexpr double scale = -2 * 0.7978845608028654;
   return x / (T(1) + exp_flushed(x * mul_add(x * x, T(scale * 0.044715), T(scale))));
 }
+
+/// The product of the chain rule. A zero wins over an infinity or a NaN, so that a value which does
+/// not reach the result does not reach its derivative either.
+template <class T>
+TENON_INLINE T chain(T change, T slope) {
+  return where(change == T(0), change, where(slope == T(0), slope, change * slope));
+}
+
+/// Unlike y (1 - y), this keeps its digits where the sigmoid is near 1.
+template <class T>
+TENON_INLINE T sigmoid_slope(T x) {
+  const T e = exp_flushed(-absolute(x));
+  return e / ((T(1) + e) * (T(1) + e));
+}
+
+/// The slopes at x and at -x add up to 1.
+template <class T>
+TENON_INLINE T silu_slope(T x) {
+  const T a = at_most(absolute(x), T(1000));
+  const T e = exp_flushed(-a);
+  const T below = e * (T(1) - a + e) / ((T(1) + e) * (T(1) + e));
+  return where(x < T(0), below, T(1) - below);
+}

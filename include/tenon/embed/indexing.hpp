@@ -1,7 +1,6 @@
 // Integers and indices, for programs that hold every value in a floating-point type.
 #pragma once
 
-#include "dual.hpp"
 #include "half.hpp"
 #include "pack.hpp"
 

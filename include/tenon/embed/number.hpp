@@ -1,6 +1,5 @@
 // What a program needs of its number type besides the formulas, such as reading one sample's value
-// from a lane. This file has those for float and double; pack.hpp, dual.hpp and half.hpp add their
-// own types.
+// from a lane. This file has those for float and double; pack.hpp and half.hpp add their own types.
 #pragma once
 
 #include "math.hpp"

@@ -73,26 +73,32 @@ class View {
 
   /// jacobian(i, j) is the derivative of output i by input j.
   TENON_CALLABLE void jacobian_one(const Input& inputs, Output& outputs, Jacobian& jacobian) const {
-    constexpr int most = samples_in_budget<Program, Scalar> >= 8 ? 7 : 1;
-    constexpr int passes = (Program::num_inputs + most - 1) / most;
-    constexpr int directions = (Program::num_inputs + passes - 1) / passes;
-    using Dual = math::Dual<Scalar, directions>;
-    SArray<Dual, Program::num_inputs> x;
-    SArray<Dual, Program::num_outputs> y;
-    for (int first = 0; first < Program::num_inputs; first += directions) {
-      const int rest = Program::num_inputs - first;
-      const int count = rest < directions ? rest : directions;
-      for (int j = 0; j < Program::num_inputs; ++j) x(j) = Dual(inputs(j));
-      for (int j = 0; j < count; ++j) x(first + j).derivatives[j] = 1;
-      infer_pack(x, y);
-      for (int i = 0; i < Program::num_outputs; ++i) {
-        const bool is_number = math::absolute(y(i).value) >= 0;  // NaN fails every test.
-        for (int j = 0; j < count; ++j) {
-          jacobian(i, first + j) = is_number ? y(i).derivatives[j] : y(i).value;
+    using Slopes = typename Program::Derivative;
+    constexpr int directions = Slopes::num_inputs - Program::num_inputs;
+    // A host takes a direction in each lane.
+    constexpr int width = math::vector_width<Scalar>;
+    constexpr int lanes = directions > 2 && samples_in_budget<Slopes, Scalar> >= width ? width : 1;
+    using Value = std::conditional_t<lanes == 1, Scalar, PackOf<lanes>>;
+    SArray<Value, Slopes::num_inputs> x;
+    SArray<Value, Slopes::num_outputs> slopes;
+    for (int j = 0; j < Program::num_inputs; ++j) x(j) = Value(inputs(j));
+    infer_one(inputs, outputs);
+    for (int first = 0; first < directions; first += lanes) {
+      const int count = directions - first < lanes ? directions - first : lanes;
+      Value* direction = x.data() + Program::num_inputs;
+      for (int k = 0; k < directions; ++k) direction[k] = Value(Scalar(0));
+      for (int k = 0; k < count; ++k) math::copy_lane(direction[first + k], Value(Scalar(1)), k);
+      for (Value& slope : slopes) slope = Value(Scalar(0));
+      if (weights_loaded()) evaluate<Slopes>(parameters_, x.data(), slopes.data());
+      for (int k = 0; k < count; ++k) {
+        for (int other = 0; other < Slopes::num_outputs; ++other) {
+          const int i = Slopes::is_reverse ? first + k : other;
+          const int j = Slopes::is_reverse ? other : first + k;
+          const bool is_number = math::absolute(outputs(i)) >= 0;  // NaN fails every test.
+          jacobian(i, j) = is_number ? math::number_in(slopes(other), k) : outputs(i);
         }
       }
     }
-    for (int i = 0; i < Program::num_outputs; ++i) outputs(i) = y(i).value;
   }
 
  protected:

@@ -72,7 +72,7 @@ class Backend final : public plan::Backend {
   }
 
   passes::Target target() const override {
-    return {device_.architecture.version >= 80 ? keeps<true> : keeps<false>, true};
+    return {.keeps = device_.architecture.version >= 80 ? keeps<true> : keeps<false>, .fuses_epilogues = true, .has_regions = true};
   }
 
   Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const override {

@@ -13,7 +13,7 @@ namespace {
 constexpr size_t most_region_entries = 16;
 // A thread that has a row to itself loads a weight for each multiply-add. Beyond this, separate
 // products are quicker, although they pass through memory.
-constexpr double most_operations_a_thread = 8192;
+constexpr double most_operations_a_thread = 1024;
 constexpr int64_t most_unrolled_rows = 9;
 
 /// Tiles take statements of one loop. So one over the components of a vector or a tensor, and then
@@ -56,7 +56,7 @@ std::optional<RegionProgram> print_region(const ir::Region& region, bool has_ten
       "region_ports.cuh", formatted("Arrays<{}>", joined(inputs)),
       formatted(region.sums ? "Sums<Scalar, {}>" : "Arrays<Array<Scalar, {}>>", output.size())};
   std::optional<FusedSource> source = print_fused(*program, output.type, has_tensor_cores, ports);
-  if (!source || (!source->tiles && sample::work_of(*program).all > most_operations_a_thread))
+  if (!source || (!source->tiles && sample::work_of(*program).in_layers > most_operations_a_thread))
     return std::nullopt;
   return RegionProgram{std::move(*program), std::move(*source)};
 }

@@ -1,0 +1,10 @@
+// Forward mode: the tangents of some values, given those of some inputs.
+#pragma once
+
+#include "derive/changes.hpp"
+
+namespace tenon::derive {
+
+Values tangents_of(const Values& outputs, const Values& inputs, const Values& tangents);
+
+}  // namespace tenon::derive

@@ -1,0 +1,65 @@
+"""Branches, loops and indices that depend on data are held as the run finds them."""
+
+import numpy as np
+import pytest
+
+import tenon
+from operator_cases import case
+from slope_checks import check_slopes
+
+IF = """total = ReduceSum <keepdims = 0> ({0}) is_positive = Greater(total, zero)
+    {1} = If(is_positive) <then_branch = t () => (double a) {{ a = Sin({0}) }},
+                           else_branch = e () => (double b) {{ b = Mul({0}, w) }}>"""
+STORED = {"zero": 0.0, "w": np.array([0.5, -1, 0.8]), "half": 0.5, "many": 10**9, "yes": True}
+
+
+def loop(trips, body, outputs="y", slices=""):
+    return f"""{outputs} = Loop({trips}, x) <body = b (int64 i, bool c, double[n, 3] h)
+        => (bool d, double[n, 3] next{slices}) {{ {body} }}>"""
+
+
+SHRINK = "m = Tanh(h) next = Mul(m, w) size = ReduceL1 <keepdims = 0> (next) d = Greater(size, half)"
+CASES = {
+    "If": IF.format("x", "taken") + " y = Mul(taken, other)",
+    "NonZero": """is_positive = Greater(x, zero) places = NonZero(is_positive) rows = Transpose(places)
+        scaled = Mul(other, w) y = GatherND(scaled, rows)""",
+    "Compress": "is_positive = Greater(x, zero) flags = Flatten <axis = 0> (is_positive) list = Squeeze(flags, first) scaled = Mul(other, w) y = Compress(scaled, list)",
+    "Unique": "scaled = Mul(other, w) y = Unique(scaled)",
+    "While": loop("many, yes", SHRINK + " out = Mul(h, next)", "last, y", ", double[n, 3] out"),
+    "No trips": "never = Not(yes) " + loop("many, never", SHRINK, "last") + " y = Mul(last, w)",
+    "If in a loop": loop("forty, yes", "d = Identity(c) " + IF.format("h", "next")),
+    "Growing": loop("many, yes", "s = Mul(h, w) next = Concat <axis = 0> (h, s) size = ReduceL1 <keepdims = 0> (next) d = Less(size, limit)"),
+}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("name", CASES)
+def test_what_depends_on_data(name, sign, device):
+    model = case(CASES[name], (3,), **STORED, forty=40, first=[0], limit=20.0).SerializeToString()
+    x = sign * np.random.default_rng(0).standard_normal((2, 3))
+    check_slopes(model, {"x": x}, device, ["x", "w"], {"w": STORED["w"]})
+
+
+@pytest.mark.parametrize("trips", [257, 5000, 20_000])
+def test_a_long_loop_is_reversed_in_blocks(trips):
+    body = "d = Identity(c) s = Sin(h) push = Mul(s, step) next = Sub(h, push)"
+    model = case(loop("trips, yes", body), (3,), trips=trips, yes=True, step=np.full(3, 1 / trips))
+    x = np.random.default_rng(0).standard_normal((2, 3))
+    check_slopes(model.SerializeToString(), {"x": x})
+    graph = tenon.Engine(model.SerializeToString(), derive=["gradient:x"]).plan.graph
+    assert f"[{trips}, " not in graph
+
+
+def test_a_loop_whose_length_each_call_gives():
+    body = "s = Mul(h, row) t = Add(s, row) next = Tanh(t)"
+    nodes = f"y = Scan(w, x) <num_scan_inputs = 1, body = b (double[3] h, double[3] row) => (double[3] next) {{ {body} }}>"
+    model = case(nodes, (3,), w=np.ones(3)).SerializeToString()
+    for length in (1, 7, 700):
+        check_slopes(model, {"x": np.random.default_rng(0).standard_normal((length, 3))})
+
+
+def test_an_operator_that_runs_on_the_host_is_refused_by_name():
+    nodes = "y = RoiAlign(x, boxes, images)"
+    model = case(nodes, (1, 4, 4), boxes=np.array([[0, 0, 2, 2.0]]), images=[0])
+    with pytest.raises(tenon.UnsupportedError, match="RoiAlign.* no derivative"):
+        tenon.Engine(model.SerializeToString(), derive=["gradient:x"])
