@@ -20,6 +20,9 @@ inline Value sum_of(const Value& a, const Value& b) { return a && b ? a + b : a 
 /// change * slope, where a zero wins over an infinity or a NaN.
 Value chain(const Value& change, Operand slope);
 
+/// matmul(change, matrix). A seed that is the same for every sample is multiplied once, in advance.
+Value times_matrix(const Value& change, const Value& matrix);
+
 /// `change` times the slope of y = function(x...) along x[position]. Empty if that slope is zero.
 Value times_slope(Function function, size_t position, const Values& x, const Value& y,
                   const Value& change);

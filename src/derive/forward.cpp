@@ -72,9 +72,8 @@ class ForwardSweep {
       for (const int i : positions) operands[i] = or_zeros(d[i], x[i]);
       return y.builder().add(primitive, operands, TensorType(y.node().type));
     };
-    const auto with_factors = [&](const Value& a, const Value& b) {
-      return a && b ? y.builder().add(primitive, {a, b, zeros_like(x[2])}, TensorType(y.node().type))
-                    : Value();
+    const auto by_product_rule = [&](const auto& multiply) {
+      return sum_of(sum_of(d[0] ? multiply(d[0], x[1]) : d[0], d[1] ? multiply(x[0], d[1]) : d[1]), d[2]);
     };
     return match(
         primitive,
@@ -86,8 +85,11 @@ class ForwardSweep {
                         Resample> auto&) { return linear_in({0}); },
         [&](const Scatter&) { return linear_in({0, 2}); },
         [&](const Concat&) { return linear_in(axis_range(0, static_cast<int>(x.size()))); },
-        [&](const AnyOf<MatMul, Conv> auto&) {
-          return sum_of(sum_of(with_factors(d[0], x[1]), with_factors(x[0], d[1])), d[2]);
+        [&](const MatMul&) { return by_product_rule(times_matrix); },
+        [&](const Conv&) {
+          return by_product_rule([&](const Value& image, const Value& weights) {
+            return y.builder().add(primitive, {image, weights, zeros_like(x[2])}, TensorType(y.node().type));
+          });
         },
         [&](const AnyOf<Softmax, LayerNorm> auto&) { return times_jacobian(y, d[0]); },
         [&](const Loop&) {

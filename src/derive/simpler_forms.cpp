@@ -55,6 +55,22 @@ Value scatter_product_stepwise(const Values& in, int axis) {
   return repeat(in[1].size(axis), trip)[0];
 }
 
+/// A wide window as one along its last axis, and then one along the others. That picks the same
+/// element from far fewer. Empty for a small window.
+Value one_axis_at_a_time(const Pool& whole, const Value& x, const Value& y) {
+  const auto is_wide = [](const Window& window) { return window.taps > 2; };
+  if (std::ranges::count_if(whole.windows, is_wide) < 2) return {};
+  std::vector<Window> others = whole.windows;
+  std::vector<Window> last(others.size());
+  size_t axis = others.size() - 1;
+  while (others[axis].taps == 1) --axis;
+  std::swap(last[axis], others[axis]);
+  const auto image_of = [](const Shape& shape) { return Shape(shape.begin() + 1, shape.end() - 1); };
+  Shape between = image_of(x.shape());
+  between[axis] = y.size(static_cast<int>(axis) + 1);
+  return pool(whole.kind, pool(whole.kind, x, last, between), others, image_of(y.shape()));
+}
+
 /// The first of equal maxima in a window gets the whole slope.
 Value first_maxima(const Pool& pool, const Value& x, const Value& y) {
   const int spatial = static_cast<int>(pool.windows.size());
@@ -120,6 +136,7 @@ Value simpler_form(const Value& y, const std::vector<bool>& changes) {
                                                     : scatter_mean_of_extremes(x, y, update.axis);
       },
       [&](const Pool& pool) {
+        if (const Value separate = one_axis_at_a_time(pool, x[0], y)) return separate;
         return pool.kind == Reduction::sum ? Value() : first_maxima(pool, x[0], y);
       },
       [&](const LayerNorm& norm) {

@@ -29,7 +29,7 @@ Value gelu_tanh_slope(const Value& x) {
 
 Value mish_slope(const Value& x) {
   const Value soft = call(Function::softplus, {x});
-  return hyperbolic_tangent(soft) + chain(4 * bell(2 * soft), chain(x, logistic(x)));
+  return hyperbolic_tangent(soft) + chain(call(Function::tanh_slope, {soft}), chain(x, logistic(x)));
 }
 
 Value along_first(Function function, const Values& arguments, const Value& y, const Value& d) {
@@ -52,7 +52,7 @@ Value along_first(Function function, const Values& arguments, const Value& y, co
     case F::square_root: return chain(d, 0.5 / y);
     case F::exp: return chain(d, y);
     case F::log: return chain(d, 1 / x);
-    case F::tanh: return chain(d, 4 * bell(2 * x));
+    case F::tanh: return chain(d, call(F::tanh_slope, {x}));
     case F::erf: return chain(d, 2 * std::numbers::inv_sqrtpi * exp(-x * x));
     case F::sin: return chain(d, call(F::cos, {x}));
     case F::cos: return chain(d, -call(F::sin, {x}));
@@ -77,6 +77,7 @@ Value along_first(Function function, const Values& arguments, const Value& y, co
     case F::leaky_relu: return select(x > 0, d, chain(d, other));
     case F::elu: return select(x > 0, d, chain(d, other * exp(x)));
     case F::sigmoid_slope: return chain(d, y * hyperbolic_tangent(-0.5 * x));
+    case F::tanh_slope: return chain(d, -2 * y * hyperbolic_tangent(x));
     case F::silu_slope: return chain(d, chain(bell(x), 2 - x * hyperbolic_tangent(0.5 * x)));
     case F::sign: case F::round_down: case F::round_up: case F::round_even: return {};
     // These do not take floats and give one.
@@ -127,6 +128,17 @@ Value chain(const Value& change, Operand given) {
     return broadcast_to(*number == 1 ? b : b * *number, shape);
   }
   return call(Function::chain, {change, slope});
+}
+
+Value times_matrix(const Value& change, const Value& matrix) {
+  const auto* view = change.node().as<View>();
+  if (view == nullptr || !change.operand(0).is_constant()) return matmul(change, matrix);
+  TensorType once = change.node().type;
+  for (int axis = 0; axis + 1 < change.rank(); ++axis) {
+    if (view->axes[axis].source == View::no_source) once.shape[axis] = 1;
+  }
+  const Value row = change.builder().add(View(*view), {change.operand(0)}, once);
+  return broadcast_to(matmul(row, matrix), matmul(change, matrix).shape());
 }
 
 Value times_slope(Function function, size_t position, const Values& x, const Value& y,

@@ -132,7 +132,7 @@ Value adjoint_of_factor(const Value& y, const Value& g, int position, bool may_h
     change = flatten(g, 0, y.rank() - 1);
   }
   if (may_hide_nan) other = without_hidden_nan(other, change, position == 0 ? -2 : -1);
-  return position == 0 ? matmul(change, transpose(other)) : matmul(transpose(other), change);
+  return position == 0 ? times_matrix(change, transpose(other)) : matmul(transpose(other), change);
 }
 
 Value adjoint_of_convolution(const Value& y, const Value& g, int position) {

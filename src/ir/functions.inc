@@ -56,6 +56,7 @@ TENON_FUNCTION(leaky_relu, 2, real)
 TENON_FUNCTION(elu, 2, real)
 TENON_FUNCTION(chain, 2, real)
 TENON_FUNCTION(sigmoid_slope, 1, real)
+TENON_FUNCTION(tanh_slope, 1, real)
 TENON_FUNCTION(silu_slope, 1, real)
 
 TENON_FUNCTION(bit_and, 2, bitwise)

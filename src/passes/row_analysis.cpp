@@ -104,12 +104,9 @@ class RowAnalysis {
     return found;
   }
 
-  /// Whether rows are summed by a region that does not read the node, before its last reader.
+  /// Whether a sum of rows ends between the node and its last reader.
   bool waits(NodeId id, const std::set<NodeId>& readers) const {
-    const auto is_other = [&](NodeId sum) {
-      return id < sum && sum < *readers.rbegin() && !readers.contains(sum);
-    };
-    return std::ranges::any_of(sums_, is_other);
+    return std::ranges::any_of(sums_, [&](NodeId sum) { return id < sum && sum < *readers.rbegin(); });
   }
 
   bool is_cheap(NodeId root, const std::set<NodeId>& readers) const {

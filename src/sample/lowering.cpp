@@ -257,6 +257,11 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const Reduce& re
 
 void GraphLowering::lower_into(const Access& result, NodeId id, const MatMul& /*product*/) {
   Statement statement = statement_over(result, id);
+  // A fused kernel's layer reads a whole vector, so one that repeats a number is written out first.
+  if (const NodeId x = operand(id, 0); vocabulary_ == Vocabulary::arithmetic && shape(x).back() > 1 && read(x).strides.back() == 0) {
+    copy(x, shape(x), statement.sources[0], values_[x] = add_local(x, shape(x)));
+    statement.sources[0] = read(x);
+  }
   make_contraction(statement, shape(operand(id, 0)).back());
   add(std::move(statement));
 }

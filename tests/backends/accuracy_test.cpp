@@ -45,6 +45,7 @@ Bound bound_of(Function function) {
                                                 {Function::sigmoid, {3, flushed}},
                                                 {Function::silu, {4, flushed}},
                                                 {Function::sigmoid_slope, {5, flushed}},
+{Function::tanh_slope, {5, flushed}},
 {Function::silu_slope, {3, 1}},
 {Function::softplus, {4, flushed}},
                                                 {Function::softsign, {2}},

@@ -101,6 +101,11 @@ TENON_INLINE T sigmoid_slope(T x) {
   return e / ((T(1) + e) * (T(1) + e));
 }
 
+template <class T>
+TENON_INLINE T tanh_slope(T x) {
+  return T(4) * sigmoid_slope(x + x);
+}
+
 /// The slopes at x and at -x add up to 1.
 template <class T>
 TENON_INLINE T silu_slope(T x) {

@@ -215,7 +215,11 @@ class FoldOperation final : public Operation<T> {
         target_(statement.target.buffer),
         places_{compilation.offset_of(source_), compilation.offset_of(target_)},
         length_(statement.reduced == 0 ? 1 : statement.extents.back()),
-        stride_(inner_stride(statement, statement.sources[0], 1)) {}
+        stride_(inner_stride(statement, statement.sources[0], 1)) {
+    const size_t loops = outer_loops(statement);
+    if (loops > 0 && statement.target.strides[loops - 1] == 1 && statement.sources[0].strides[loops - 1] == 1)
+      neighbours_ = statement.extents[loops - 1];
+  }
 
   void run(const Tile<T>& tile) const override {
     const Rows<T> x = tile.buffers[source_];
@@ -255,8 +259,8 @@ class FoldOperation final : public Operation<T> {
   }
 
   void fold_sample(const T* x, T* y) const {
-    for (const std::vector<int64_t>& offsets : trips_)
-      routines_.fold(kind_, {x + offsets[1], stride_}, y + offsets[0], length_, 1);
+    for (size_t trip = 0; trip < trips_.size(); trip += neighbours_)
+      routines_.fold(kind_, {x + trips_[trip][1], stride_}, y + trips_[trip][0], length_, neighbours_);
   }
 
   const DenseRoutines<T>& routines_;
@@ -267,6 +271,7 @@ class FoldOperation final : public Operation<T> {
   std::array<int64_t, 2> places_;  // Of the source and the target, in one sample's workspace.
   int64_t length_;
   int64_t stride_;
+  int64_t neighbours_ = 1;  // How many trips in a row lie side by side in a sample.
 };
 
 template <class T>
