@@ -149,7 +149,8 @@ void Arguments::compiler_options(Options& options) {
       "--limit", "Changes a limit on the model, such as nodes or loop_trips",
       [&options](Text name, std::int64_t value) { set_limit(options.limits, name, value); }));
   optional("--override", options.overrides, "Takes this input in place of its stored value");
-  optional("--derive", options.derive, "Adds a derivative: gradient, adjoint, tangent or jacobian, a colon, and inputs");
+  optional("--derive", options.derive,
+           "Adds a derivative: gradient, adjoint, tangent or jacobian, a colon, and inputs");
   optional("--disable-pass", options.disabled_passes, "Leaves an optimisation out");
 }
 

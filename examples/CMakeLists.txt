@@ -8,6 +8,7 @@ endfunction()
 
 tenon_add_example(minimal minimal/main.cpp)
 tenon_add_example(demo surrogate/demo.cpp)
+tenon_add_example(molecular-dynamics molecular_dynamics/main.cpp molecular_dynamics/plot.cpp)
 
 tenon_add_example(detect detect/decode.cpp detect/draw.cpp detect/image.cpp detect/labels.cpp
   detect/main.cpp)

@@ -34,3 +34,6 @@ TEMPERED = """(float t, float[n, 2] x, float[2, 2] w) => (float[n, 2] y)
 
 # y = x w, which swaps the two features and doubles one.
 SWAP = """(float[n, 2] x) => (float[n, 2] y) <float[2, 2] w = {0, 1, 2, 0}> { y = MatMul(x, w) }"""
+
+RUNNING_SUM = """(float[2] x, float[2] state) => (float[2] y, float[2] next) {
+    next = Add(state, x) y = Neg(next) }"""

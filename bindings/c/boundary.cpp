@@ -28,10 +28,14 @@ tenon_status status_of(ErrorKind kind) {
 }
 
 template <class View>
-void assign(std::vector<View>& views, std::span<const tenon_tensor> tensors) {
+void assign(std::vector<View>& views, std::span<const tenon_tensor> tensors, bool takes_none) {
   views.resize(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
     const tenon_tensor& tensor = tensors[i];
+    if (takes_none && tensor.type == tenon_none().type) {
+      views[i] = {};
+      continue;
+    }
     check(tensor);
     views[i].data = tensor.data;
     views[i].type = static_cast<ElementType>(tensor.type);
@@ -85,13 +89,13 @@ tenon_tensor to_c(const ConstTensorView& view) {
 
 void Caller::run(std::span<const tenon_tensor> given_inputs,
                  std::span<const tenon_tensor> given_outputs) {
-  assign(inputs, given_inputs);
-  assign(outputs, given_outputs);
+  assign(inputs, given_inputs, has_bindings);
+  assign(outputs, given_outputs, has_bindings);
   context.run(inputs, outputs, stream);
 }
 
 std::span<const ConstTensorView> Caller::compute(std::span<const tenon_tensor> given_inputs) {
-  assign(inputs, given_inputs);
+  assign(inputs, given_inputs, has_bindings);
   return context.run(inputs, stream);
 }
 
@@ -100,6 +104,8 @@ std::span<const ConstTensorView> Caller::compute(std::span<const tenon_tensor> g
 const char* tenon_error_message() { return tenon::c::message; }
 
 const char* tenon_version() { return tenon::version(); }
+
+tenon_tensor tenon_none() { return {}; }
 
 tenon_tensor tenon_view(const void* data, int32_t type, int32_t rank, const int64_t* shape) {
   tenon_tensor tensor{const_cast<void*>(data), type, TENON_HOST, rank};

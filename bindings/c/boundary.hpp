@@ -59,6 +59,7 @@ struct Caller {
 
   Context context;
   Stream stream;
+  bool has_bindings = false;
   std::vector<ConstTensorView> inputs;
   std::vector<TensorView> outputs;
 };

@@ -150,6 +150,14 @@ tenon_status tenon_context_synchronize(tenon_context* context) {
   return guarded([&] { required(context, "context")->caller.context.synchronize(); });
 }
 
+tenon_status tenon_context_bind(tenon_context* context, const char* output, const char* input) {
+  return guarded([&] {
+    Caller& caller = required(context, "context")->caller;
+    caller.context.bind(required(output, "output"), required(input, "input"));
+    caller.has_bindings = true;
+  });
+}
+
 tenon_status tenon_context_run(tenon_context* context, const tenon_tensor* inputs,
                                size_t input_count, const tenon_tensor* outputs,
                                size_t output_count) {

@@ -5,7 +5,7 @@ module tenon
   use tenon_c
   implicit none
   private
-  public :: tenon_model, tenon_array
+  public :: tenon_model, tenon_context, tenon_array, tenon_none
   public :: tenon_ok, tenon_invalid_model, tenon_unsupported, tenon_invalid_input, tenon_system_error
 
   ! x(feature, sample), which is the default; x(sample, feature); and a model's whole tensors, with
@@ -21,6 +21,14 @@ module tenon
     procedure :: class_count, class_name
     generic :: run => run_real32, run_real64, run_several
     procedure, private :: run_real32, run_real64, run_several
+  end type
+
+  ! One thread's runs of a model, which can keep outputs as the inputs of the next run.
+  type :: tenon_context
+    type(c_ptr) :: context = c_null_ptr  ! The C interface's tenon_context.
+  contains
+    procedure :: create => create_context, free => free_context
+    procedure :: bind => bind_output, run => run_context
   end type
 
 contains
@@ -176,11 +184,7 @@ contains
     else if (order < tenon_features_first .or. order > tenon_whole) then
       call fail(tenon_invalid_input, "the layout is none of tenon_features_first, "// &
                 "tenon_samples_first and tenon_whole", stat, errmsg)
-    else if (any(tensors%rank == too_many_axes)) then
-      call fail(tenon_unsupported, "an array has more than 5 axes", stat, errmsg)
-    else if (any(tensors%rank == uneven_strides)) then
-      call fail(tenon_unsupported, "an array's strides are not whole elements", stat, errmsg)
-    else
+    else if (are_usable(tensors, stat, errmsg)) then
       do i = 1, merge(0, size(tensors), order == tenon_samples_first)
         call reverse_axes(tensors(i))
       end do
@@ -194,6 +198,64 @@ contains
       if (present(stat)) stat = tenon_ok
       if (status /= tenon_ok) call explain(status, order, stat, errmsg)
     end if
+  end subroutine
+
+  recursive logical function are_usable(tensors, stat, errmsg)
+    type(c_tensor), intent(in) :: tensors(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    are_usable = all(tensors%rank >= 0)
+    if (any(tensors%rank == too_many_axes)) then
+      call fail(tenon_unsupported, "an array has more than 5 axes", stat, errmsg)
+    else if (any(tensors%rank == uneven_strides)) then
+      call fail(tenon_unsupported, "an array's strides are not whole elements", stat, errmsg)
+    end if
+  end function
+
+  recursive subroutine create_context(context, model, stat, errmsg)
+    class(tenon_context), intent(inout) :: context
+    type(tenon_model), intent(in) :: model
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call context%free()
+    call report(c_context_create(model%engine, context%context), stat, errmsg)
+  end subroutine
+
+  recursive subroutine free_context(context)
+    class(tenon_context), intent(inout) :: context
+    call c_context_destroy(context%context)
+    context%context = c_null_ptr
+  end subroutine
+
+  recursive subroutine bind_output(context, output, input, stat, errmsg)
+    class(tenon_context), intent(inout) :: context
+    character(*), intent(in) :: output, input
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(c_context_bind(context%context, trim(output)//c_null_char, &
+                               trim(input)//c_null_char), stat, errmsg)
+  end subroutine
+
+  ! It takes whole tensors, as the layout tenon_whole does.
+  recursive subroutine run_context(context, inputs, outputs, stat, errmsg)
+    class(tenon_context), intent(inout) :: context
+    type(tenon_array), intent(in) :: inputs(:)
+    type(tenon_array) :: outputs(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_tensor) :: tensors(size(inputs) + size(outputs))
+    integer(c_int) :: status
+    integer :: i
+    tensors(:size(inputs)) = inputs%tensor
+    tensors(size(inputs) + 1:) = outputs%tensor
+    if (.not. are_usable(tensors, stat, errmsg)) return
+    do i = 1, size(tensors)
+      call reverse_axes(tensors(i))
+    end do
+    status = c_context_run(context%context, tensors, size(inputs, kind=c_size_t), &
+                           tensors(size(inputs) + 1:), size(outputs, kind=c_size_t))
+    if (present(stat)) stat = tenon_ok
+    if (status /= tenon_ok) call explain(status, tenon_whole, stat, errmsg)
   end subroutine
 
   recursive subroutine explain(status, order, stat, errmsg)

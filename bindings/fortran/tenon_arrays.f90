@@ -14,6 +14,10 @@ module tenon_arrays
     type(c_tensor) :: tensor
   end type
 
+  ! Stands for an input or an output that a context has bound.
+  type(tenon_array), parameter, public :: tenon_none = &
+                                          tenon_array(c_tensor(c_null_ptr, 0, 0, 0, 0, 0))
+
   ! The argument is a pointer so that the compiler insists on a target, and makes no temporary.
   interface tenon_array
     module procedure refer_real32, refer_real64, refer_int32, refer_int64

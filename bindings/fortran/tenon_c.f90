@@ -105,6 +105,29 @@ module tenon_c
       type(c_tensor) :: inputs(*), outputs(*)
       integer(c_size_t), value :: input_count, output_count
     end function
+
+    integer(c_int) function c_context_create(engine, context) bind(c, name="tenon_context_create")
+      import
+      type(c_ptr), value :: engine
+      type(c_ptr), intent(out) :: context
+    end function
+    subroutine c_context_destroy(context) bind(c, name="tenon_context_destroy")
+      import
+      type(c_ptr), value :: context
+    end subroutine
+    integer(c_int) function c_context_bind(context, output, input) &
+        bind(c, name="tenon_context_bind")
+      import
+      type(c_ptr), value :: context
+      character(kind=c_char), intent(in) :: output(*), input(*)
+    end function
+    integer(c_int) function c_context_run(context, inputs, input_count, outputs, output_count) &
+        bind(c, name="tenon_context_run")
+      import
+      type(c_ptr), value :: context
+      type(c_tensor) :: inputs(*), outputs(*)
+      integer(c_size_t), value :: input_count, output_count
+    end function
   end interface
 
 contains

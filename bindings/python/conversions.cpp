@@ -53,7 +53,7 @@ void set_option(Options& options, const std::string& name, nb::handle value) {
       fail_type("a list of names", value);
     }
     std::vector<std::string>& names = name == "outputs"     ? options.outputs
-                                      : name == "derive" ? options.derive
+                                      : name == "derive"    ? options.derive
                                       : name == "overrides" ? options.overrides
                                                             : options.disabled_passes;
     for (const nb::handle item : value) names.push_back(text_from(item));
@@ -89,7 +89,7 @@ Options options_from(const nb::kwargs& keywords) {
   constexpr std::array names{"device",          "threads",       "precision",  "isa",
                              "cache_dir",       "memory_budget", "timeout",    "dims",
                              "disabled_passes", "outputs",       "background", "trace",
-                             "tuning",          "limits",        "overrides", "derive"};
+                             "tuning",          "limits",        "overrides",  "derive"};
   Options options{.threads = 0};
   for (const auto [key, value] : keywords) {
     const std::string name = text_from(key);

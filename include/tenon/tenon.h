@@ -60,6 +60,9 @@ typedef struct tenon_tensor {
 /* Row-major, on the host. A wrong argument is reported by the call that gets the tensor. */
 tenon_tensor tenon_view(const void* data, int32_t type, int32_t rank, const int64_t* shape);
 
+/* Stands for a tensor that a context's run leaves out. See tenon_context_bind. */
+tenon_tensor tenon_none(void);
+
 /* Options */
 
 typedef struct tenon_options tenon_options;
@@ -70,7 +73,8 @@ void tenon_options_destroy(tenon_options* options);
 /* The names are device, threads, precision, isa, cache_dir, memory_budget (in bytes) and timeout
  * (in seconds), with the meanings of tenon::Options. dim:NAME fixes the model's dimension NAME,
  * and limit:NAME changes that member of tenon::Limits. Each setting of override names an input that
- * has an initializer, and makes it one that every call gives, after the others. */
+ * has an initializer, and makes it one that every call gives, after the others. Each setting of
+ * derive adds a step of differentiation, such as gradient:x. */
 tenon_status tenon_options_set(tenon_options* options, const char* name, const char* value);
 
 /* Calls work(job, 0) to work(job, count - 1), on any threads, and returns when all have ended. */
@@ -137,6 +141,10 @@ void tenon_context_destroy(tenon_context* context);
 tenon_status tenon_context_set_stream(tenon_context* context, void* stream);
 /* Waits for such runs, and fails if one of them did. */
 tenon_status tenon_context_synchronize(tenon_context* context);
+
+/* From now on the context keeps this output, and it is the value of this input in the next run.
+ * Pass tenon_none() for the output, and for the input unless you want to set it. */
+tenon_status tenon_context_bind(tenon_context* context, const char* output, const char* input);
 
 /* Writes into the caller's buffers, as tenon_engine_run does. */
 tenon_status tenon_context_run(tenon_context* context, const tenon_tensor* inputs,

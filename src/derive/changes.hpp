@@ -14,7 +14,9 @@ using passes::operands_of;
 inline Value zeros_like(const Value& x) {
   return broadcast_to(x.builder().literal(0, x.type()), x.shape());
 }
-inline Value or_zeros(const Value& change, const Value& x) { return change ? change : zeros_like(x); }
+inline Value or_zeros(const Value& change, const Value& x) {
+  return change ? change : zeros_like(x);
+}
 inline Value sum_of(const Value& a, const Value& b) { return a && b ? a + b : a ? a : b; }
 
 /// change * slope, where a zero wins over an infinity or a NaN.

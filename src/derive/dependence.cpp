@@ -13,7 +13,8 @@ std::vector<bool> flags_at(const std::vector<bool>& flags, const std::vector<Nod
   return picked;
 }
 
-/// Given the answers for all earlier nodes. Truth values, integers and trees are piecewise constant.
+/// Given the answers for all earlier nodes. Truth values, integers and trees are piecewise
+/// constant.
 bool changes_with_operands(const Graph& graph, const Node& node, const std::vector<bool>& changes) {
   if (node.is<Loop>()) return std::ranges::count(flags_at(changes, node.operands), true) > 0;
   if (!is_float(node.type.element) || node.is<Forest>()) return false;

@@ -11,7 +11,9 @@ namespace {
 Value tangent_of_call(const Value& y, Function function, FunctionRef<Value(const Value&)> tangent) {
   const Values x = passes::arguments_of(y, function);
   if (function == Function::select) {
-    const auto branch = [&](const Value& side) { return tangent(side) ? Operand(tangent(side)) : 0; };
+    const auto branch = [&](const Value& side) {
+      return tangent(side) ? Operand(tangent(side)) : 0;
+    };
     return select(x[0], branch(x[1]), branch(x[2]));
   }
   Value total;
@@ -65,7 +67,8 @@ class ForwardSweep {
     Values d;
     for (const Value& operand : x) d.push_back(known(operand));
     if (std::ranges::none_of(d, &Value::operator bool)) return {};
-    if (const Value simpler = simpler_form(y, dependence_.of_operands(y))) return tangent_of(simpler);
+    if (const Value simpler = simpler_form(y, dependence_.of_operands(y)))
+      return tangent_of(simpler);
 
     const auto linear_in = [&](const Axes& positions) {
       Values operands = x;
@@ -73,7 +76,8 @@ class ForwardSweep {
       return y.builder().add(primitive, operands, TensorType(y.node().type));
     };
     const auto by_product_rule = [&](const auto& multiply) {
-      return sum_of(sum_of(d[0] ? multiply(d[0], x[1]) : d[0], d[1] ? multiply(x[0], d[1]) : d[1]), d[2]);
+      return sum_of(sum_of(d[0] ? multiply(d[0], x[1]) : d[0], d[1] ? multiply(x[0], d[1]) : d[1]),
+                    d[2]);
     };
     return match(
         primitive,
@@ -83,12 +87,15 @@ class ForwardSweep {
         },
         [&](const AnyOf<View, Reshape, Reduce, Gather, GatherElements, PrefixScan, Pool,
                         Resample> auto&) { return linear_in({0}); },
-        [&](const Scatter&) { return linear_in({0, 2}); },
+        [&](const Scatter&) {
+          return linear_in({0, 2});
+        },
         [&](const Concat&) { return linear_in(axis_range(0, static_cast<int>(x.size()))); },
         [&](const MatMul&) { return by_product_rule(times_matrix); },
         [&](const Conv&) {
           return by_product_rule([&](const Value& image, const Value& weights) {
-            return y.builder().add(primitive, {image, weights, zeros_like(x[2])}, TensorType(y.node().type));
+            return y.builder().add(primitive, {image, weights, zeros_like(x[2])},
+                                   TensorType(y.node().type));
           });
         },
         [&](const AnyOf<Softmax, LayerNorm> auto&) { return times_jacobian(y, d[0]); },
@@ -101,7 +108,9 @@ class ForwardSweep {
           if (!stepwise.node().is<Result>()) return tangent_of(stepwise);
           return tangents_of_loop(stepwise.operand(0), {states_before(x[0], y)}).back();
         },
-        [](const AnyOf<Result, Sort, Attention, Forest, Lookup, Segments, Region> auto&) { return Value(); },
+        [](const AnyOf<Result, Sort, Attention, Forest, Lookup, Segments, Region> auto&) {
+          return Value();
+        },
         [](const AnySource auto&) { return Value(); });
   }
 
@@ -123,7 +132,8 @@ class ForwardSweep {
       if (!changes.operands[i]) continue;
       dependence_.add(arguments[i]);
       const Value tangent = or_zeros(d[i], x[i]);
-      tangents_[arguments[i].id()] = is_state ? trip.add_state(tangent) : trip.add_sequence(tangent);
+      tangents_[arguments[i].id()] =
+          is_state ? trip.add_state(tangent) : trip.add_sequence(tangent);
     }
     const Values results = whole.builder().add_inline(*loop.body, arguments);
     std::map<int, size_t> places;

@@ -93,7 +93,8 @@ void check_memory(const Size& elements, const Value& y) {
 }
 
 /// Sweeps once along each direction of `from`, and stacks what each of `to` gets on a last axis.
-Values sweep_each_direction(const Side& from, const Sides& to, FunctionRef<Values(const Value&)> sweep) {
+Values sweep_each_direction(const Side& from, const Sides& to,
+                            FunctionRef<Values(const Value&)> sweep) {
   Builder& builder = from.value.builder();
   const auto rows_along = [&](const Value& position) {
     Values rows = sweep(from.direction(position));
@@ -101,7 +102,8 @@ Values sweep_each_direction(const Side& from, const Sides& to, FunctionRef<Value
     return rows;
   };
   const Size count = from.size();
-  const bool is_few = count.is_constant() && count != 0 && count.constant_term() <= most_unrolled_trips &&
+  const bool is_few = count.is_constant() && count != 0 &&
+                      count.constant_term() <= most_unrolled_trips &&
                       count.constant_term() * builder.graph().size() <= most_unrolled_nodes;
   Values stacks;
   if (is_few) {
@@ -127,7 +129,8 @@ std::vector<Values> blocks_of(const Sides& outputs, const Sides& inputs) {
   Facts& facts = first.value.facts();
   const Size rows = size_of(outputs);
   const Size columns = size_of(inputs);
-  check_memory(rows * columns * (first.has_samples() ? first.value.size(first.axis) : 1), first.value);
+  check_memory(rows * columns * (first.has_samples() ? first.value.size(first.axis) : 1),
+               first.value);
   // A reverse sweep would sum the samples' slopes along an input that they share.
   const bool may_reverse = !first.has_samples() || std::ranges::all_of(inputs, &Side::has_samples);
   const std::vector<int64_t> usual(facts.symbol_count(), 100);
@@ -170,7 +173,8 @@ std::vector<Values> jacobians(const Values& outputs, const Values& inputs) {
   for (const bool has_samples : {true, false}) {
     Sides group = all;
     std::erase_if(group, [&](const Side& side) { return side.has_samples() != has_samples; });
-    const std::vector<Values> blocks = blocks_of(group, input_sides(inputs, has_samples ? samples : std::nullopt));
+    const std::vector<Values> blocks =
+        blocks_of(group, input_sides(inputs, has_samples ? samples : std::nullopt));
     auto next = blocks.begin();
     for (size_t i = 0; i < all.size(); ++i) {
       if (all[i].has_samples() != has_samples) continue;
@@ -186,16 +190,19 @@ Value packed_jacobian(const Values& outputs, const Values& inputs) {
   Sides rows;
   for (const Value& y : outputs) rows.push_back(output_side(y, samples));
   Sides columns = input_sides(inputs, samples);
-  if (!std::ranges::all_of(rows, &Side::has_samples) || !std::ranges::all_of(columns, &Side::has_samples)) {
+  if (!std::ranges::all_of(rows, &Side::has_samples) ||
+      !std::ranges::all_of(columns, &Side::has_samples)) {
     samples.reset();
     rows = input_sides(outputs, samples);
     columns = input_sides(inputs, samples);
   }
   const auto is_double = [](const Value& port) { return port.type() == ElementType::float64; };
-  const bool has_double = std::ranges::any_of(outputs, is_double) || std::ranges::any_of(inputs, is_double);
+  const bool has_double =
+      std::ranges::any_of(outputs, is_double) || std::ranges::any_of(inputs, is_double);
   const ElementType type = has_double ? ElementType::float64 : ElementType::float32;
   const auto zeros = [&](const Size& height, const Size& width) {
-    return broadcast_to(builder.literal(0, type), samples ? Shape{*samples, height, width} : Shape{height, width});
+    return broadcast_to(builder.literal(0, type),
+                        samples ? Shape{*samples, height, width} : Shape{height, width});
   };
 
   const std::vector<Values> blocks = blocks_of(only_floats(rows), only_floats(columns));

@@ -76,7 +76,8 @@ Values in_blocks(Builder& builder, const Loop& loop, const Values& operands) {
 
 Loop recording(Loop loop) {
   Graph body = *loop.body;
-  body.outputs.insert(body.outputs.end(), body.inputs.begin(), body.inputs.begin() + loop.state_count);
+  body.outputs.insert(body.outputs.end(), body.inputs.begin(),
+                      body.inputs.begin() + loop.state_count);
   loop.body = std::make_shared<Graph>(std::move(body));
   return loop;
 }
@@ -106,7 +107,8 @@ Graph with_recorded_states(const Graph& graph, Facts& facts) {
 
 Values recorded_states(const Value& whole) {
   const Loop loop = *whole.node().as<Loop>();
-  const Values all = add_loop(whole.builder(), records(loop) ? loop : recording(loop), operands_of(whole));
+  const Values all =
+      add_loop(whole.builder(), records(loop) ? loop : recording(loop), operands_of(whole));
   return {all.end() - loop.state_count, all.end()};
 }
 
@@ -151,7 +153,8 @@ void hoist_work_on_sequences(const Size& trips, Trip& trip) {
     for (const NodeId operand : node.operands) source = std::max(source, sources[operand]);
     multiplies = multiplies || (source == sequences && node.is<MatMul>());
     for (const NodeId operand : node.operands) {
-      if (source == states && sources[operand] == sequences && !builder.graph()[operand].is<Input>())
+      if (source == states && sources[operand] == sequences &&
+          !builder.graph()[operand].is<Input>())
         hoisted.insert(operand);
     }
   }
@@ -160,8 +163,10 @@ void hoist_work_on_sequences(const Size& trips, Trip& trip) {
   Trip early{.sequences = trip.sequences};
   for (const NodeId id : hoisted) early.results.emplace_back(builder, id);
   const Values stacks = repeat(trips, early);
-  if (std::ranges::any_of(stacks, [](const Value& stack) { return stack.node().is<Result>(); })) return;
-  for (size_t i = 0; i < stacks.size(); ++i) trip.sequences.push_back({early.results[i], stacks[i]});
+  if (std::ranges::any_of(stacks, [](const Value& stack) { return stack.node().is<Result>(); }))
+    return;
+  for (size_t i = 0; i < stacks.size(); ++i)
+    trip.sequences.push_back({early.results[i], stacks[i]});
 }
 
 }  // namespace tenon::derive

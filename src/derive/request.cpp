@@ -37,13 +37,15 @@ class Declaration {
     const size_t colon = std::min(text.find(':'), text.size());
     const auto kind = std::ranges::find(kinds, text.substr(0, colon));
     if (kind == kinds.end()) {
-      fail_input("it starts with none of {}{}", joined(kinds), suggestion(text.substr(0, colon), kinds));
+      fail_input("it starts with none of {}{}", joined(kinds),
+                 suggestion(text.substr(0, colon), kinds));
     }
     if (colon + 1 >= text.size()) fail_input("it names no input, as {}:x does", *kind);
     Step step{static_cast<Step::Kind>(kind - kinds.begin()), names_in(text.substr(colon + 1))};
     std::vector<ValueInfo> inputs;
     for (const std::string& name : step.names) {
-      if (std::ranges::count(step.names, name) > 1) fail_input("it names {} twice", in_quotes(name));
+      if (std::ranges::count(step.names, name) > 1)
+        fail_input("it names {} twice", in_quotes(name));
       inputs.push_back(input_named(name));
     }
     add_ports(step.kind, inputs);
@@ -95,10 +97,14 @@ class Declaration {
   ValueInfo make_optional(const onnx::Initializer& stored) {
     ValueInfo port{stored.name, "tensor", stored.tensor->type(), std::vector<onnx::Dimension>()};
     for (const int64_t size : stored.tensor->shape()) port.shape->push_back({size});
-    if (std::ranges::count(request_.weights, stored.name) == 0) request_.weights.push_back(stored.name);
-    const auto is_it = [&](const onnx::OptionalInput& input) { return input.declared.name == stored.name; };
+    if (std::ranges::count(request_.weights, stored.name) == 0)
+      request_.weights.push_back(stored.name);
+    const auto is_it = [&](const onnx::OptionalInput& input) {
+      return input.declared.name == stored.name;
+    };
     if (std::ranges::none_of(graph_.optional_inputs, is_it))
-      graph_.optional_inputs.push_back({port, graph_.inputs.size() + graph_.optional_inputs.size()});
+      graph_.optional_inputs.push_back(
+          {port, graph_.inputs.size() + graph_.optional_inputs.size()});
     return port;
   }
 
@@ -125,7 +131,8 @@ class Declaration {
   }
 
   [[noreturn]] static void fail_clash(const std::string& name) {
-    fail_input("it would add {}, but the model or an earlier step already has that name", in_quotes(name));
+    fail_input("it would add {}, but the model or an earlier step already has that name",
+               in_quotes(name));
   }
 
   void add_output(ValueInfo port) {
@@ -134,8 +141,11 @@ class Declaration {
   }
 
   void add_input(ValueInfo port) {
-    const auto gives_it = [&](const onnx::Node& node) { return std::ranges::count(node.outputs, port.name) > 0; };
-    if (!taken_.insert(port.name).second || std::ranges::any_of(graph_.nodes, gives_it)) fail_clash(port.name);
+    const auto gives_it = [&](const onnx::Node& node) {
+      return std::ranges::count(node.outputs, port.name) > 0;
+    };
+    if (!taken_.insert(port.name).second || std::ranges::any_of(graph_.nodes, gives_it))
+      fail_clash(port.name);
     request_.inputs.push_back(port.name);
     graph_.inputs.push_back(std::move(port));
   }

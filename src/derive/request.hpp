@@ -11,7 +11,8 @@ struct Step {
 
   Kind kind;
   std::vector<std::string> names;  ///< Of inputs and weights.
-  std::vector<std::string> outputs{};  ///< The rows of a `packed_jacobian`, whose own name is empty.
+  std::vector<std::string>
+      outputs{};  ///< The rows of a `packed_jacobian`, whose own name is empty.
 };
 
 inline std::string gradient_name(const std::string& input) { return "grad_" + input; }

@@ -10,8 +10,7 @@ namespace {
 
 bool has_select(const Node& node) {
   const auto* map = node.as<Map>();
-  if (const Graph* body = node.body())
-    return std::ranges::any_of(body->nodes, has_select);
+  if (const Graph* body = node.body()) return std::ranges::any_of(body->nodes, has_select);
   return map != nullptr && is_float(node.type.element) && node.origin == Origin::data &&
          map->expression.result().function == Function::select;
 }
@@ -75,15 +74,21 @@ class ReverseSweep {
         },
         [&](const Reduce&) { to_first([&] { return broadcast_to(g, x[0].shape()); }); },
         [&](const PrefixScan& scan) {
-          to_first([&] { return reverse(prefix_scan(scan.kind, reverse(g, scan.axis), scan.axis), scan.axis); });
+          to_first([&] {
+            return reverse(prefix_scan(scan.kind, reverse(g, scan.axis), scan.axis), scan.axis);
+          });
         },
-        [&](const AnyOf<Gather, GatherElements> auto&) { transpose_gather(y, g, adjoint_of(x[0])); },
+        [&](const AnyOf<Gather, GatherElements> auto&) {
+          transpose_gather(y, g, adjoint_of(x[0]));
+        },
         [&](const Scatter& update) {
           pass(x[2], [&] { return adjoint_of_updates(y, g); });
-          to_first([&] { return update.combine ? g : scatter(g, x[1], zeros_like(x[2]), update.axis); });
+          to_first(
+              [&] { return update.combine ? g : scatter(g, x[1], zeros_like(x[2]), update.axis); });
         },
         [&](const MatMul&) {
-          for (const int i : {0, 1}) pass(x[i], [&] { return adjoint_of_factor(y, g, i, may_hide_nan_); });
+          for (const int i : {0, 1})
+            pass(x[i], [&] { return adjoint_of_factor(y, g, i, may_hide_nan_); });
           pass_on(x[2]);
         },
         [&](const Conv&) {
@@ -92,15 +97,20 @@ class ReverseSweep {
         [&](const Pool&) { pass_on(decompose(primitive, x, y.shape())); },
         [&](const Resample&) {
           const Value transposed = transposed_resampling(y, g);
-          transposed ? adjoint_of(x[0]).add(transposed) : pass_on(decompose(primitive, x, y.shape()));
+          transposed ? adjoint_of(x[0]).add(transposed)
+                     : pass_on(decompose(primitive, x, y.shape()));
         },
-        [&](const AnyOf<Softmax, LayerNorm> auto&) { to_first([&] { return times_jacobian(y, g); }); },
+        [&](const AnyOf<Softmax, LayerNorm> auto&) {
+          to_first([&] { return times_jacobian(y, g); });
+        },
         [&](const Result& result) {
           Value& own = of_results_[x[0].id()][result.position];
           own = sum_of(own, g);
           adjoint_of(x[0]);
         },
-        [&](const Loop&) { reverse_loop(y, recorded_states(y), of_results_.extract(y.id()).mapped()); },
+        [&](const Loop&) {
+          reverse_loop(y, recorded_states(y), of_results_.extract(y.id()).mapped());
+        },
         [&](const Recurrent&) {
           const Value stepwise = decompose(primitive, x, y.shape());
           if (!stepwise.node().is<Result>()) return pass_on(stepwise);
@@ -118,7 +128,9 @@ class ReverseSweep {
     const Values x = operands_of(whole);
     const LoopDependence changes(loop, dependence_.of_operands(whole));
     Trip trip;
-    const auto backwards = [&](const Value& sequence) { return trip.add_sequence(reverse(sequence, 0)); };
+    const auto backwards = [&](const Value& sequence) {
+      return trip.add_sequence(reverse(sequence, 0));
+    };
     Values arguments = x;
     // The operands that change, with the sequences last, as their adjoints are slices.
     std::vector<int> changing;
@@ -133,10 +145,12 @@ class ReverseSweep {
     }
     std::ranges::stable_partition(changing, [&](int i) { return !loop.is_sequence(i); });
 
-    const Values results = builder.add_inline(with_recorded_states(*loop.body, builder.facts()), arguments);
+    const Values results =
+        builder.add_inline(with_recorded_states(*loop.body, builder.facts()), arguments);
     Values seeds(results.size());
     for (int i = 0; i < std::ssize(results); ++i) {
-      if (i < loop.state_count && changes.results[i]) seeds[i] = trip.add_state(or_zeros(adjoints[i], x[i]));
+      if (i < loop.state_count && changes.results[i])
+        seeds[i] = trip.add_state(or_zeros(adjoints[i], x[i]));
       if (i >= loop.state_count && adjoints[i]) seeds[i] = backwards(adjoints[i]);
     }
     Values inputs;
@@ -151,7 +165,8 @@ class ReverseSweep {
     hoist_work_on_sequences(loop.trips, trip);
     const Values repeated = repeat(loop.trips, trip);
     for (size_t k = 0; k < changing.size(); ++k) {
-      pass(x[changing[k]], [&] { return loop.is_sequence(changing[k]) ? reverse(repeated[k], 0) : repeated[k]; });
+      pass(x[changing[k]],
+           [&] { return loop.is_sequence(changing[k]) ? reverse(repeated[k], 0) : repeated[k]; });
     }
   }
 
@@ -169,8 +184,8 @@ Values adjoints_of(const Values& inputs, const Values& outputs, const Values& ad
   const Graph& graph = inputs[0].builder().graph();
   std::vector<NodeId> roots;
   std::ranges::transform(outputs, std::back_inserter(roots), &Value::id);
-  const bool may_hide_nan = std::ranges::any_of(
-      ancestors(graph, roots), [&](NodeId id) { return has_select(graph[id]); });
+  const bool may_hide_nan = std::ranges::any_of(ancestors(graph, roots),
+                                                [&](NodeId id) { return has_select(graph[id]); });
   return ReverseSweep(inputs, may_hide_nan).run(outputs, adjoints);
 }
 

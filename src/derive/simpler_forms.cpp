@@ -65,7 +65,9 @@ Value one_axis_at_a_time(const Pool& whole, const Value& x, const Value& y) {
   size_t axis = others.size() - 1;
   while (others[axis].taps == 1) --axis;
   std::swap(last[axis], others[axis]);
-  const auto image_of = [](const Shape& shape) { return Shape(shape.begin() + 1, shape.end() - 1); };
+  const auto image_of = [](const Shape& shape) {
+    return Shape(shape.begin() + 1, shape.end() - 1);
+  };
   Shape between = image_of(x.shape());
   between[axis] = y.size(static_cast<int>(axis) + 1);
   return pool(whole.kind, pool(whole.kind, x, last, between), others, image_of(y.shape()));
@@ -92,7 +94,8 @@ bool is_one_call(const Expression& expression) {
   const auto is_call = [](const Instruction& instruction) {
     return info(instruction.function).arity > 0;
   };
-  return std::ranges::count_if(expression.instructions, is_call) == 1 && is_call(expression.result());
+  return std::ranges::count_if(expression.instructions, is_call) == 1 &&
+         is_call(expression.result());
 }
 
 }  // namespace
@@ -147,7 +150,9 @@ Value simpler_form(const Value& y, const std::vector<bool>& changes) {
       [&](const Resample&) { return changes[2] ? decomposed() : Value(); },
       // Attention's scores are computed again, as keeping them would take memory for each pair.
       [&](const AnyOf<Attention, Region> auto&) { return decomposed(); },
-      [](const AnyOf<MatMul, Gather, GatherElements, Conv, Softmax, Recurrent> auto&) { return Value(); },
+      [](const AnyOf<MatMul, Gather, GatherElements, Conv, Softmax, Recurrent> auto&) {
+        return Value();
+      },
       [](const AnyStructure auto&) { return Value(); },
       // These never change.
       [](const AnyOf<Sort, Forest, Lookup, Segments> auto&) { return Value(); },

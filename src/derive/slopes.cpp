@@ -29,7 +29,8 @@ Value gelu_tanh_slope(const Value& x) {
 
 Value mish_slope(const Value& x) {
   const Value soft = call(Function::softplus, {x});
-  return hyperbolic_tangent(soft) + chain(call(Function::tanh_slope, {soft}), chain(x, logistic(x)));
+  return hyperbolic_tangent(soft) +
+         chain(call(Function::tanh_slope, {soft}), chain(x, logistic(x)));
 }
 
 Value along_first(Function function, const Values& arguments, const Value& y, const Value& d) {

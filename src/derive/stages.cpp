@@ -9,7 +9,9 @@ namespace {
 
 using lowering::Slot;
 
-ir::TensorType type_of(const StoredTensor& tensor) { return {tensor.type(), ir::shape_of(tensor.shape())}; }
+ir::TensorType type_of(const StoredTensor& tensor) {
+  return {tensor.type(), ir::shape_of(tensor.shape())};
+}
 
 /// Nothing if the call gives this weight, which is then an ordinary input.
 std::optional<Slot> slot_of_weight(const onnx::Graph& graph, const std::string& name) {
@@ -18,10 +20,12 @@ std::optional<Slot> slot_of_weight(const onnx::Graph& graph, const std::string& 
   return lowering::stored_slot(stored - graph.initializers.begin());
 }
 
-/// Puts the stored weights in place of their inputs, and the other inputs in the order of their slots.
+/// Puts the stored weights in place of their inputs, and the other inputs in the order of their
+/// slots.
 void bind_weights(lowering::Stage& stage, const onnx::Model& model) {
   std::map<Slot, ir::NodeId> inputs;
-  for (size_t i = 0; i < stage.input_slots.size(); ++i) inputs[stage.input_slots[i]] = stage.graph.inputs[i];
+  for (size_t i = 0; i < stage.input_slots.size(); ++i)
+    inputs[stage.input_slots[i]] = stage.graph.inputs[i];
   ir::Builder builder(stage.facts);
   ir::Values values(inputs.size());
   stage.input_slots.clear();
@@ -29,14 +33,16 @@ void bind_weights(lowering::Stage& stage, const onnx::Model& model) {
     const ir::Node& input = stage.graph[id];
     builder.set_name(input.name);
     values[input.as<ir::Input>()->position] =
-        slot < 0 ? builder.stored(lowering::stored_in(model, slot).tensor) : builder.input(input.type);
+        slot < 0 ? builder.stored(lowering::stored_in(model, slot).tensor)
+                 : builder.input(input.type);
     if (slot >= 0) stage.input_slots.push_back(slot);
   }
   stage.graph = builder.finish(builder.add_inline(stage.graph, values));
 }
 
 /// An input that a step adds must be like the value that it goes with.
-void expect_input(lowering::Stage& stage, Slot slot, const ir::Node& input, const lowering::Call* call) {
+void expect_input(lowering::Stage& stage, Slot slot, const ir::Node& input,
+                  const lowering::Call* call) {
   stage.input_slots.push_back(slot);
   stage.signature.tensors.push_back({slot, input.type});
   if (call == nullptr) return;
@@ -56,8 +62,8 @@ void prepare(lowering::Continuation& start, const Request& request) {
   for (const std::string& name : request.inputs) start.bindings.erase(scope.key_of(name));
   for (const std::string& name : request.weights) {
     if (const std::optional<Slot> slot = slot_of_weight(start.model->graph, name)) {
-      start.bindings[scope.key_of(name)] =
-          lowering::Continuation::Computed{*slot, type_of(*lowering::stored_in(*start.model, *slot).tensor)};
+      start.bindings[scope.key_of(name)] = lowering::Continuation::Computed{
+          *slot, type_of(*lowering::stored_in(*start.model, *slot).tensor)};
     }
   }
 }
@@ -71,7 +77,7 @@ NamedGraph Stages::join(lowering::Stage& last, const onnx::Model& model) const {
   const auto value_in = [&](Slot slot, const ir::TensorType& type) {
     if (values.contains(slot)) return values[slot];
     slots.push_back(slot);
-    whole.inputs.push_back(slot < 0                                ? lowering::stored_in(model, slot).name
+    whole.inputs.push_back(slot < 0 ? lowering::stored_in(model, slot).name
                            : slot < std::ssize(model.graph.inputs) ? model.graph.inputs[slot].name
                                                                    : "");
     builder.set_name(whole.inputs.back());
@@ -79,7 +85,8 @@ NamedGraph Stages::join(lowering::Stage& last, const onnx::Model& model) const {
   };
   const auto add = [&](const ir::Graph& graph, const std::vector<Slot>& inputs) {
     ir::Values given;
-    for (size_t i = 0; i < inputs.size(); ++i) given.push_back(value_in(inputs[i], graph[graph.inputs[i]].type));
+    for (size_t i = 0; i < inputs.size(); ++i)
+      given.push_back(value_in(inputs[i], graph[graph.inputs[i]].type));
     return builder.add_inline(graph, given);
   };
   for (const auto& stage : earlier_) {
@@ -102,22 +109,27 @@ Stages Stages::finish(lowering::Stage& stage, const onnx::Model& model, const lo
   if (!request_) return {};
   if (stage.rest) {
     Stages next = *this;
-    next.earlier_.push_back(std::make_shared<Earlier>(Earlier{stage.graph, stage.input_slots, stage.output_slots}));
+    next.earlier_.push_back(
+        std::make_shared<Earlier>(Earlier{stage.graph, stage.input_slots, stage.output_slots}));
     bind_weights(stage, model);
     return next;
   }
-  const NamedGraph derived = apply_steps(join(stage, model), request_->steps, stage.facts, disabled_passes);
+  const NamedGraph derived =
+      apply_steps(join(stage, model), request_->steps, stage.facts, disabled_passes);
   const ir::Graph& graph = derived.graph;
   for (size_t i = stage.input_slots.size(); i < derived.inputs.size(); ++i) {
-    const auto found = std::ranges::find(model.graph.inputs, derived.inputs[i], &onnx::ValueInfo::name);
-    expect_input(stage, static_cast<Slot>(found - model.graph.inputs.begin()), graph[graph.inputs[i]], call);
+    const auto found =
+        std::ranges::find(model.graph.inputs, derived.inputs[i], &onnx::ValueInfo::name);
+    expect_input(stage, static_cast<Slot>(found - model.graph.inputs.begin()),
+                 graph[graph.inputs[i]], call);
   }
   stage.graph = graph;
   stage.graph.outputs.clear();
   for (const onnx::ValueInfo& output : request_->outputs) {
     const auto found = std::ranges::find(derived.outputs, output.name);
     if (found == derived.outputs.end())
-      fail_input("there is no {}, as the output that it comes from holds no floats", in_quotes(output.name));
+      fail_input("there is no {}, as the output that it comes from holds no floats",
+                 in_quotes(output.name));
     stage.graph.outputs.push_back(graph.outputs[found - derived.outputs.begin()]);
   }
   stage.graph = remove_dead_nodes(std::move(stage.graph));

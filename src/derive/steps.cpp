@@ -15,12 +15,14 @@ namespace {
 Graph recognised(const Graph& graph, Facts& facts, const std::vector<std::string>& disabled) {
   const std::span<const passes::Pass> all = passes::all_passes();
   const auto last = std::ranges::find(all, &passes::recognise_composites, &passes::Pass::run);
-  const Graph found = passes::Pipeline(graph, facts, disabled, nullptr, {all.begin(), last + 1}).result_for({});
+  const Graph found =
+      passes::Pipeline(graph, facts, disabled, nullptr, {all.begin(), last + 1}).result_for({});
   // A slope may read any value inside a fused Map, and should not compute it a second time.
   return passes::rewrite(found, facts, [](const passes::Site& site) {
     const auto* map = site.node.as<Map>();
     if (map == nullptr || site.operands.empty()) return Value();
-    return broadcast_to(one_function_at_a_time(map->expression, site.operands), site.node.type.shape);
+    return broadcast_to(one_function_at_a_time(map->expression, site.operands),
+                        site.node.type.shape);
   });
 }
 
@@ -40,7 +42,8 @@ class StepBuilder {
       const auto position = std::ranges::find(model_.inputs, name) - model_.inputs.begin();
       x_.push_back(inputs_.at(position));
       if (!is_float(x_.back().type()) && step.kind != Step::Kind::packed_jacobian)
-        fail_input("{} holds {}, and only floats have derivatives", in_quotes(name), x_.back().type());
+        fail_input("{} holds {}, and only floats have derivatives", in_quotes(name),
+                   x_.back().type());
     }
     for (size_t i = 0; i < outputs_.size(); ++i) {
       if (!is_float(outputs_[i].type())) continue;
@@ -83,27 +86,33 @@ class StepBuilder {
     const Value y = outputs_[0];
     const Value ones = broadcast_to(builder_.literal(1, y.type()), y.shape());
     const Values found = adjoints_of(x_, {y}, {ones});
-    for (size_t i = 0; i < x_.size(); ++i) add_output(gradient_name(names[i]), or_zeros(found[i], x_[i]));
+    for (size_t i = 0; i < x_.size(); ++i)
+      add_output(gradient_name(names[i]), or_zeros(found[i], x_[i]));
   }
 
   void add_adjoints(const std::vector<std::string>& names) {
     Values seeds;
-    for (size_t i = 0; i < y_.size(); ++i) seeds.push_back(add_input(adjoint_name(y_names_[i]), y_[i]));
+    for (size_t i = 0; i < y_.size(); ++i)
+      seeds.push_back(add_input(adjoint_name(y_names_[i]), y_[i]));
     const Values found = adjoints_of(x_, y_, seeds);
-    for (size_t i = 0; i < x_.size(); ++i) add_output(adjoint_name(names[i]), or_zeros(found[i], x_[i]));
+    for (size_t i = 0; i < x_.size(); ++i)
+      add_output(adjoint_name(names[i]), or_zeros(found[i], x_[i]));
   }
 
   void add_tangents(const std::vector<std::string>& names) {
     Values seeds;
-    for (size_t i = 0; i < x_.size(); ++i) seeds.push_back(add_input(tangent_name(names[i]), x_[i]));
+    for (size_t i = 0; i < x_.size(); ++i)
+      seeds.push_back(add_input(tangent_name(names[i]), x_[i]));
     const Values found = tangents_of(y_, x_, seeds);
-    for (size_t i = 0; i < y_.size(); ++i) add_output(tangent_name(y_names_[i]), or_zeros(found[i], y_[i]));
+    for (size_t i = 0; i < y_.size(); ++i)
+      add_output(tangent_name(y_names_[i]), or_zeros(found[i], y_[i]));
   }
 
   void add_jacobians(const std::vector<std::string>& names) {
     const std::vector<Values> found = jacobians(y_, x_);
     for (size_t i = 0; i < y_.size(); ++i) {
-      for (size_t j = 0; j < x_.size(); ++j) add_output(jacobian_name(y_names_[i], names[j]), found[i][j]);
+      for (size_t j = 0; j < x_.size(); ++j)
+        add_output(jacobian_name(y_names_[i], names[j]), found[i][j]);
     }
   }
 

@@ -12,7 +12,8 @@ constexpr int64_t most_overlaps = 16;
 
 /// Puts `step` - 1 zeros after each element of an axis.
 Value spaced(const Value& x, int axis, int64_t step) {
-  return step == 1 ? x : flatten(pad(unsqueeze(x, axis + 1), axis + 1, 0, step - 1, 0), axis, axis + 2);
+  return step == 1 ? x
+                   : flatten(pad(unsqueeze(x, axis + 1), axis + 1, 0, step - 1, 0), axis, axis + 2);
 }
 
 /// Some neighbouring axes of `values`, which all walk along one axis of the View's operand.
@@ -48,7 +49,8 @@ struct Walk {
     const int64_t runs = overlaps(1);
     const int64_t unit = std::gcd(steps[0], steps[1]);
     const int64_t stride = steps[0] / unit;
-    const Value windows = among_zeros(spaced(values, axis + 1, steps[1] / unit), axis + 1, 0, runs * stride);
+    const Value windows =
+        among_zeros(spaced(values, axis + 1, steps[1] / unit), axis + 1, 0, runs * stride);
     Value total;
     for (int64_t run = 0; run < runs; ++run) {
       const Value part = slice(windows, axis + 1, run * stride, stride);

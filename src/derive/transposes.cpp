@@ -34,7 +34,8 @@ Tensor readers_of(const Value& indices, int64_t size) {
 
 bool is_small_and_fixed(const Value& indices, const Size& size) {
   return indices.is_constant() && size.is_constant() && size != 0 &&
-         std::max(size.constant_term(), product(indices.shape()).constant_term()) <= most_fixed_positions;
+         std::max(size.constant_term(), product(indices.shape()).constant_term()) <=
+             most_fixed_positions;
 }
 
 /// x, with zeros for the infinities and NaNs that meet only zeros of `g` in a product along `axis`.
@@ -111,7 +112,8 @@ Value transposed_resampling(const Value& y, const Value& g) {
   const int axis = y.node().as<Resample>()->axis;
   const Size size = y.operand(0).size(axis);
   const Value positions = y.operand(1);
-  if (!positions.is_constant() || !size.is_constant() || size == 0 || product(positions.shape()) == 0)
+  if (!positions.is_constant() || !size.is_constant() || size == 0 ||
+      product(positions.shape()) == 0)
     return {};
   const Value readers = y.builder().constant(readers_of(positions, size.constant_term()));
   const auto of_each_reader = [&](const Value& of_taps) {
@@ -127,7 +129,8 @@ Value adjoint_of_factor(const Value& y, const Value& g, int position, bool may_h
   Value other = y.operand(1 - position);
   Value change = g;
   // For one matrix of weights, a stack of products is one product of all the rows.
-  if (const Shape shape = own.shape(); position == 1 && product(std::span(shape).first(y.rank() - 2)) == 1) {
+  if (const Shape shape = own.shape();
+      position == 1 && product(std::span(shape).first(y.rank() - 2)) == 1) {
     other = flatten(other, 0, y.rank() - 1);
     change = flatten(g, 0, y.rank() - 1);
   }
@@ -137,8 +140,10 @@ Value adjoint_of_factor(const Value& y, const Value& g, int position, bool may_h
 
 Value adjoint_of_convolution(const Value& y, const Value& g, int position) {
   const Conv conv = *y.node().as<Conv>();
-  if (position == 2) return reshape(reduce(Reduction::sum, g, axis_range(0, g.rank() - 1)), {g.size(-1)});
-  return (position == 0 ? adjoint_of_image : adjoint_of_weights)(conv, y.operand(0), y.operand(1), g);
+  if (position == 2)
+    return reshape(reduce(Reduction::sum, g, axis_range(0, g.rank() - 1)), {g.size(-1)});
+  return (position == 0 ? adjoint_of_image : adjoint_of_weights)(conv, y.operand(0), y.operand(1),
+                                                                 g);
 }
 
 }  // namespace tenon::derive

@@ -75,13 +75,16 @@ void complete_interface(engine::Entry& entry, const engine::Variant& variant) {
     if (!is_derived || (port.shape && variant.stage.facts.made_choices())) return;
     port.shape.emplace();
     for (const ir::Size& size : graph[id].type.shape) {
-      port.shape->push_back(size.is_constant() ? Dimension{size.constant_term()}
-                                               : Dimension{std::nullopt, variant.stage.facts.describe(size)});
+      port.shape->push_back(size.is_constant()
+                                ? Dimension{size.constant_term()}
+                                : Dimension{std::nullopt, variant.stage.facts.describe(size)});
     }
   };
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     TensorInfo& output = entry.interface.outputs[i];
-    complete(output, graph.outputs[i], std::ranges::count(entry.model->graph.outputs, output.name, &onnx::ValueInfo::name) == 0);
+    complete(
+        output, graph.outputs[i],
+        std::ranges::count(entry.model->graph.outputs, output.name, &onnx::ValueInfo::name) == 0);
   }
   for (size_t i = 0; entry.derivative && i < graph.inputs.size(); ++i) {
     TensorInfo& input = entry.interface.inputs[i];

@@ -5,8 +5,9 @@
 
 namespace tenon::engine {
 
-Entry::Entry(std::shared_ptr<const onnx::Model> source, std::shared_ptr<const derive::Request> request,
-             const Options& options, Compiler& compiler)
+Entry::Entry(std::shared_ptr<const onnx::Model> source,
+             std::shared_ptr<const derive::Request> request, const Options& options,
+             Compiler& compiler)
     : model(std::move(source)),
       derivative(std::move(request)),
       interface(*model, derivative ? derivative->outputs : model->graph.outputs, options) {

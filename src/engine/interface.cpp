@@ -53,7 +53,8 @@ std::string names_of(const std::vector<TensorInfo>& tensors) {
 
 }  // namespace
 
-Interface::Interface(const onnx::Model& model, const std::vector<onnx::ValueInfo>& results, const Options& options)
+Interface::Interface(const onnx::Model& model, const std::vector<onnx::ValueInfo>& results,
+                     const Options& options)
     : metadata{model.ir_version,       model.model_version, model.producer_name,
                model.producer_version, model.graph.name,    model.domain,
                model.description,      model.opsets,        model.properties} {

@@ -7,7 +7,8 @@
 namespace tenon::engine {
 
 struct Interface {
-  Interface(const onnx::Model& model, const std::vector<onnx::ValueInfo>& results, const Options& options);
+  Interface(const onnx::Model& model, const std::vector<onnx::ValueInfo>& results,
+            const Options& options);
 
   /// Each of these throws an Error that says what the model expects.
   std::size_t input_index(std::string_view name) const;

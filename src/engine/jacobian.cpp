@@ -31,7 +31,8 @@ Tensor Engine::jacobian(std::span<const ConstTensorView> inputs) const {
     engine::Overridden overridden;
     sort_inputs(state_->entry.interface, inputs, arguments, overridden);
     if (!overridden.empty()) overriding = state_->overriding.entry_for(overridden);
-    entry = &(overriding ? *overriding : state_->entry).for_jacobian(state_->options, state_->compiler);
+    entry =
+        &(overriding ? *overriding : state_->entry).for_jacobian(state_->options, state_->compiler);
   } catch (...) {
     engine::rethrow_for(state_->name);
   }

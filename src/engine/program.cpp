@@ -31,7 +31,8 @@ std::shared_ptr<const Variant> Program::compile(const lowering::Call* call) {
   stage.graph = {};
   if (call == nullptr) variant->host_steps = lowering::list_host_steps(stage);
 
-  if (stage.rest) variant->rest = std::make_unique<Program>(std::move(*stage.rest), compiler_, std::move(later));
+  if (stage.rest)
+    variant->rest = std::make_unique<Program>(std::move(*stage.rest), compiler_, std::move(later));
   if (stage.host && stage.host->body)
     variant->body = std::make_unique<Program>(std::move(*stage.host->body), compiler_);
   if (variants_.size() == most_variants) variants_.pop_back();

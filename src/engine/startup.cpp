@@ -46,7 +46,8 @@ OpenedModel::OpenedModel(const Options& options, FunctionRef<onnx::Model()> read
   } else {
     obstacles = lowering::adapt_ports(whole, {});
     derive::Request request = derive::declare(options.derive, whole);
-    if (!options.outputs.empty()) request.outputs = lowering::outputs_named(request.outputs, options.outputs);
+    if (!options.outputs.empty())
+      request.outputs = lowering::outputs_named(request.outputs, options.outputs);
     lowering::override_initializers(whole, options.overrides);
     derivative = std::make_shared<derive::Request>(std::move(request));
   }

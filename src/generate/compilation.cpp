@@ -191,7 +191,8 @@ void build(Compilation& result, const lowering::Continuation& start, const Optio
   }
 }
 
-void build_derivative(Compilation& result, const lowering::Continuation& start, const Options& options, int level) {
+void build_derivative(Compilation& result, const lowering::Continuation& start,
+                      const Options& options, int level) {
   differentiate(result, start, options);
   if (const int64_t values = finish_program(result, level); values > most_values_a_sample)
     refuse_large_sample(result, values, ", with its derivative; the step tangent needs the fewest");
@@ -226,7 +227,8 @@ std::unique_ptr<Compilation> compile_program(const std::string& path, const Opti
     append(result->obstacles, all);
   }
   try {
-    if (!options.derive.empty() && result->obstacles.empty()) build_derivative(*result, *start, options, level);
+    if (!options.derive.empty() && result->obstacles.empty())
+      build_derivative(*result, *start, options, level);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unsupported) throw error.at(printable(path));
     result->obstacles.emplace_back(error.what());

@@ -37,16 +37,20 @@ std::vector<BatchAxis> input_axes_of(const sample::Program& program) {
 
 /// `stage` is the compiled model, whose inputs may be followed by weights. `kept` gets the graph
 /// that the result points into.
-OneSample one_sample_of(const Compilation& compilation, const lowering::Stage& stage, derive::NamedGraph& kept) {
+OneSample one_sample_of(const Compilation& compilation, const lowering::Stage& stage,
+                        derive::NamedGraph& kept) {
   ir::Facts facts = stage.facts;
   kept = {passes::optimise(stage.graph, facts, {stays_for_derivative}, compilation.disabled_passes),
-          {}, names_of(compilation.outputs)};
+          {},
+          names_of(compilation.outputs)};
   if (compilation.has_freed_batch) kept.graph = find_fixed_batch(kept.graph, facts).graph;
   std::vector<BatchAxis> axes = input_axes_of(compilation.program);
   axes.resize(stage.input_slots.size());
   for (const lowering::Slot slot : stage.input_slots)
-    kept.inputs.push_back(slot < 0 ? lowering::stored_in(*compilation.model, slot).name : compilation.inputs[slot].name);
-  const sample::Independence proof = sample::prove_independence(kept.graph, compilation.program.samples, axes);
+    kept.inputs.push_back(slot < 0 ? lowering::stored_in(*compilation.model, slot).name
+                                   : compilation.inputs[slot].name);
+  const sample::Independence proof =
+      sample::prove_independence(kept.graph, compilation.program.samples, axes);
   if (!proof.obstacles.empty()) fail_unsupported("{}", proof.obstacles[0]);
   return take_one_sample(kept, proof);
 }
@@ -56,8 +60,8 @@ lowering::Stage lower_with_weights(const Compilation& compilation, lowering::Con
                                    const derive::Request& request) {
   derive::prepare(start, {.weights = request.weights});
   const ir::Size& samples = compilation.program.samples;
-  const onnx::Dimension batch =
-      samples.is_constant() ? onnx::Dimension{samples.constant_term()} : onnx::Dimension{.name = "the batch"};
+  const onnx::Dimension batch = samples.is_constant() ? onnx::Dimension{samples.constant_term()}
+                                                      : onnx::Dimension{.name = "the batch"};
   lowering::Stage stage = lower_for_batch(start, input_axes_of(compilation.program), batch);
   if (stage.rest) fail_unsupported("{}, once its weights may change", stage.ending);
 
@@ -67,13 +71,15 @@ lowering::Stage lower_with_weights(const Compilation& compilation, lowering::Con
   const auto add = [&](lowering::Slot slot, const std::string& name, const ir::TensorType& type) {
     builder.set_name(name);
     const ir::Value input = builder.input(type);
-    const auto position = std::ranges::find(stage.input_slots, slots.emplace_back(slot)) - stage.input_slots.begin();
+    const auto position =
+        std::ranges::find(stage.input_slots, slots.emplace_back(slot)) - stage.input_slots.begin();
     if (position < std::ssize(given)) given[position] = input;
   };
   for (int slot = 0; slot < std::ssize(compilation.inputs); ++slot)
     add(slot, compilation.inputs[slot].name, stage.graph[stage.graph.inputs[slot]].type);
   for (const std::string& name : request.weights) {
-    const auto& weight = std::get<lowering::Continuation::Computed>(start.bindings.at(start.frames[0].scope->key_of(name)));
+    const auto& weight = std::get<lowering::Continuation::Computed>(
+        start.bindings.at(start.frames[0].scope->key_of(name)));
     add(weight.slot, name, weight.type);
   }
   stage.graph = builder.finish(builder.add_inline(stage.graph, given));
@@ -89,14 +95,16 @@ ir::Graph with_stored_weights(const OneSample& sample) {
   ir::Values inputs;
   for (const std::string& name : sample.model.inputs) {
     const auto weight = sample.weights.find(name);
-    inputs.push_back(weight == sample.weights.end() ? builder.input(graph[graph.inputs[inputs.size()]].type)
-                                                    : builder.copy(*weight->second.graph, weight->second.id));
+    inputs.push_back(weight == sample.weights.end()
+                         ? builder.input(graph[graph.inputs[inputs.size()]].type)
+                         : builder.copy(*weight->second.graph, weight->second.id));
   }
   return builder.finish(builder.add_inline(graph, inputs));
 }
 
 /// Its parameters' buffers refer to the weights' constants.
-sample::Program lower_sample(const OneSample& sample, const std::vector<std::string>& disabled, ir::Graph& optimised) {
+sample::Program lower_sample(const OneSample& sample, const std::vector<std::string>& disabled,
+                             ir::Graph& optimised) {
   ir::Facts facts;
   optimised = passes::optimise(sample.model.graph, facts, {has_own_loops}, disabled);
   std::vector<std::string> obstacles = list_inexpressible(optimised, sample::Vocabulary::full);
@@ -113,10 +121,12 @@ sample::Program lower_sample(const OneSample& sample, const std::vector<std::str
 }
 
 /// The offsets of the ports that hold floats.
-std::vector<int64_t> float_offsets(const sample::Program& program, const std::vector<sample::Port>& ports) {
+std::vector<int64_t> float_offsets(const sample::Program& program,
+                                   const std::vector<sample::Port>& ports) {
   std::vector<int64_t> offsets;
   for (const sample::Port& port : ports) {
-    if (is_float(program.buffers[port.buffer].type)) offsets.push_back(program.buffers[port.buffer].offset);
+    if (is_float(program.buffers[port.buffer].type))
+      offsets.push_back(program.buffers[port.buffer].offset);
   }
   return offsets;
 }
@@ -143,16 +153,19 @@ Slopes slopes_in_one_direction(const Compilation& compilation, OneSample sample,
         i < main.inputs.size() ? main.buffers[main.inputs[i].buffer].offset
                                : compilation.input_count + seeds[i - main.inputs.size()];
   }
-  for (size_t i = 0; i < results.size(); ++i) program.buffers[program.outputs[i].buffer].offset = results[i];
+  for (size_t i = 0; i < results.size(); ++i)
+    program.buffers[program.outputs[i].buffer].offset = results[i];
 
   std::map<std::string, int64_t> offsets;
   for (const Buffer& buffer : main.buffers) {
-    if (buffer.is_stored()) offsets.try_emplace(name_of_weight((*buffer.graph)[buffer.source]), buffer.offset);
+    if (buffer.is_stored())
+      offsets.try_emplace(name_of_weight((*buffer.graph)[buffer.source]), buffer.offset);
   }
   for (Buffer& buffer : program.buffers) {
     if (!buffer.is_stored()) continue;
     const auto found = offsets.find(name_of_weight((*buffer.graph)[buffer.source]));
-    if (found == offsets.end()) fail_unsupported("its derivative needs {} in another form", in_quotes(buffer.name));
+    if (found == offsets.end())
+      fail_unsupported("its derivative needs {} in another form", in_quotes(buffer.name));
     buffer.offset = found->second;
   }
   return {schedule(program, 1)[0], is_reverse};
@@ -160,10 +173,12 @@ Slopes slopes_in_one_direction(const Compilation& compilation, OneSample sample,
 
 }  // namespace
 
-void differentiate(Compilation& compilation, const lowering::Continuation& start, const Options& options) {
+void differentiate(Compilation& compilation, const lowering::Continuation& start,
+                   const Options& options) {
   onnx::Model declared = *compilation.model;
   const derive::Request request = derive::declare(options.derive, declared);
-  const lowering::Stage stage = request.weights.empty() ? compilation.stage : lower_with_weights(compilation, start, request);
+  const lowering::Stage stage =
+      request.weights.empty() ? compilation.stage : lower_with_weights(compilation, start, request);
   OneSample sample = one_sample_of(compilation, stage, compilation.source_of_weights);
 
   ir::Facts facts;
@@ -174,7 +189,8 @@ void differentiate(Compilation& compilation, const lowering::Continuation& start
     sample.weights[name] = {&compilation.named_weights, stored.stored(tensor).id()};
   }
   compilation.named_weights = stored.graph();
-  sample.model = apply_steps(std::move(sample.model), request.steps, facts, options.disabled_passes);
+  sample.model =
+      apply_steps(std::move(sample.model), request.steps, facts, options.disabled_passes);
 
   compilation.inputs = declared.graph.inputs;
   compilation.outputs = request.outputs;
@@ -185,10 +201,14 @@ void differentiate(Compilation& compilation, const lowering::Continuation& start
 
 Slopes slopes_of(const Compilation& compilation) {
   derive::NamedGraph kept;
-  const OneSample sample = compilation.derived ? *compilation.derived : one_sample_of(compilation, compilation.stage, kept);
+  const OneSample sample = compilation.derived
+                               ? *compilation.derived
+                               : one_sample_of(compilation, compilation.stage, kept);
   if (compilation.output_count < compilation.input_count) {
     Slopes rows = slopes_in_one_direction(compilation, sample, true);
-    if (rows.schedule.workspace <= 2 * compilation.levels[0].workspace + most_values_kept_in_reverse) return rows;
+    if (rows.schedule.workspace <=
+        2 * compilation.levels[0].workspace + most_values_kept_in_reverse)
+      return rows;
   }
   return slopes_in_one_direction(compilation, sample, false);
 }

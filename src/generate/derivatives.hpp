@@ -6,7 +6,8 @@
 namespace tenon::generate {
 
 /// Replaces the compiled model's graphs and ports by its derivative's. `start` begins its lowering.
-void differentiate(Compilation& compilation, const lowering::Continuation& start, const Options& options);
+void differentiate(Compilation& compilation, const lowering::Continuation& start,
+                   const Options& options);
 
 /// One row or one column of the Jacobian. The inputs are a sample's, and then a direction among its
 /// outputs, in reverse, or else among its inputs. It reads the compilation's own parameters.

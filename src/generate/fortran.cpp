@@ -41,6 +41,7 @@ Files fortran_files(const Compilation& compilation, const std::string& name) {
        list_ports(program, program.inputs, "x") + list_ports(program, program.outputs, "y")},
       {"num_inputs", std::to_string(compilation.input_count)},
       {"num_outputs", std::to_string(compilation.output_count)},
+      {"num_parameters", std::to_string(compilation.values.size())},
       {"corners", filled_template("tenon_corners.inc", {})},
   };
   return {{name + "_fortran.f90", filled_template("fortran_module.f90.in", values)},

@@ -72,17 +72,20 @@ std::string slopes_text(const Compilation& compilation, const Runtime& runtime) 
       "slopes.hpp.in",
       {{"is_reverse", is_reverse ? "true" : "false"},
        {"num_inputs", std::to_string(compilation.input_count + directions)},
-       {"num_outputs", std::to_string(is_reverse ? compilation.input_count : compilation.output_count)},
+       {"num_outputs",
+        std::to_string(is_reverse ? compilation.input_count : compilation.output_count)},
        {"workspace_size", std::to_string(schedule.workspace)},
        {"callable", runtime.macro_prefix + "CALLABLE"},
        {"body", emit::print_body(schedule, emit::name_buffers(schedule.program))}});
 } catch (const Error& error) {
   if (error.kind() == ErrorKind::system) throw;
-  return formatted("struct Slopes;  // There is no jacobian_one: {}\n", emit::for_comment(error.what()));
+  return formatted("struct Slopes;  // There is no jacobian_one: {}\n",
+                   emit::for_comment(error.what()));
 }
 
 /// The elements of `first_classes` and of `class_names`.
-std::pair<std::vector<size_t>, std::string> list_classes(const std::vector<onnx::ValueInfo>& outputs) {
+std::pair<std::vector<size_t>, std::string> list_classes(
+    const std::vector<onnx::ValueInfo>& outputs) {
   std::vector<size_t> firsts{0};
   std::string names;
   for (const onnx::ValueInfo& output : outputs) {

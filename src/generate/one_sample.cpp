@@ -26,14 +26,16 @@ class SampleBuilder {
   }
 
  private:
-  static ir::TensorType type_of(const ir::Graph& graph, const sample::Independence& proof, ir::NodeId id) {
+  static ir::TensorType type_of(const ir::Graph& graph, const sample::Independence& proof,
+                                ir::NodeId id) {
     return {graph[id].type.element, ir::shape_of(proof.sample_shape(graph, id))};
   }
 
   Value constant(const ir::Graph& graph, ir::NodeId id, bool is_table) {
     const ir::Node& node = graph[id];
     const int64_t count = product(node.type.shape).constant_term();
-    if (node.is<ir::View>() && !is_table && count > product(graph[node.operands[0]].type.shape).constant_term())
+    if (node.is<ir::View>() && !is_table &&
+        count > product(graph[node.operands[0]].type.shape).constant_term())
       return builder_.add(node.primitive, {constant(graph, node.operands[0], false)}, node.type);
     const auto is_stored = [&](ir::NodeId under) { return graph[under].is<ir::Stored>(); };
     if (count == 1 && !is_table && std::ranges::none_of(ancestors(graph, {&id, 1}), is_stored))
@@ -51,7 +53,8 @@ class SampleBuilder {
     const ir::Loop& loop = *node.as<ir::Loop>();
     ir::Trip trip;
     for (int i = 0; i < loop.state_count + loop.sequence_count; ++i)
-      operands[i] = i < loop.state_count ? trip.add_state(operands[i]) : trip.add_sequence(operands[i]);
+      operands[i] =
+          i < loop.state_count ? trip.add_state(operands[i]) : trip.add_sequence(operands[i]);
     trip.results = add(*loop.body, prove_body(proof, node), operands);
     builder_.set_name(node.name);
     return repeat(loop.trips, trip);
@@ -70,10 +73,13 @@ class SampleBuilder {
         results[id] = {results[node.operands[0]][result->position]};
       } else if (!node.is_constant()) {
         Values operands;
-        for (const ir::NodeId operand : node.operands) operands.push_back(value_of(operand, node.is<ir::Forest>()));
+        for (const ir::NodeId operand : node.operands)
+          operands.push_back(value_of(operand, node.is<ir::Forest>()));
         builder_.set_name(node.name);
-        results[id] = node.is<ir::Loop>() ? add_loop(node, proof, operands)
-                                          : Values{builder_.add(node.primitive, operands, type_of(graph, proof, id))};
+        results[id] =
+            node.is<ir::Loop>()
+                ? add_loop(node, proof, operands)
+                : Values{builder_.add(node.primitive, operands, type_of(graph, proof, id))};
       }
     }
     Values outputs;

@@ -1,5 +1,5 @@
-// With stride s and dilation d, input i and tap t add to the output i s + t d. So the outputs q s + r
-// of one phase r are an ordinary convolution, with the taps whose t d % s is r.
+// With stride s and dilation d, input i and tap t add to the output i s + t d. So the outputs q s +
+// r of one phase r are an ordinary convolution, with the taps whose t d % s is r.
 #include "ir/transposed_convolution.hpp"
 
 #include <algorithm>

@@ -25,8 +25,10 @@ void Continuation::check_key_count() const {
 }
 
 bool Continuation::is_still_needed(Key key) const {
-  return std::ranges::count(findings, key) > 0 || std::ranges::any_of(
-      frames, [&](const Frame& frame) { return frame.scope->is_read_from(frame.next_node, key); });
+  return std::ranges::count(findings, key) > 0 ||
+         std::ranges::any_of(frames, [&](const Frame& frame) {
+           return frame.scope->is_read_from(frame.next_node, key);
+         });
 }
 
 Continuation begin_lowering(std::shared_ptr<const onnx::Model> model,

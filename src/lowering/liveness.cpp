@@ -86,7 +86,8 @@ TensorSet reachable_tensors(const onnx::Model& model, const std::set<const onnx:
   return Walk(model, skipped).run();
 }
 
-std::vector<onnx::ValueInfo> outputs_named(const std::vector<onnx::ValueInfo>& all, const std::vector<std::string>& names) {
+std::vector<onnx::ValueInfo> outputs_named(const std::vector<onnx::ValueInfo>& all,
+                                           const std::vector<std::string>& names) {
   std::vector<onnx::ValueInfo> chosen;
   for (const std::string& name : names) {
     const auto found = std::ranges::find(all, name, &onnx::ValueInfo::name);

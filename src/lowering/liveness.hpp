@@ -14,7 +14,8 @@ TensorSet reachable_tensors(const onnx::Model& model,
                             const std::set<const onnx::Graph*>& skipped = {});
 
 /// In the order of the names. Throws for a name that is not among them.
-std::vector<onnx::ValueInfo> outputs_named(const std::vector<onnx::ValueInfo>& all, const std::vector<std::string>& names);
+std::vector<onnx::ValueInfo> outputs_named(const std::vector<onnx::ValueInfo>& all,
+                                           const std::vector<std::string>& names);
 
 /// Keeps only these outputs, and the nodes that they need.
 void select_outputs(onnx::Model& model, const std::vector<std::string>& names);

@@ -44,8 +44,10 @@ class StageLowering final : public ops::Driver {
   std::vector<Size> sizes_of(const Value& integers) override { return inputs_.sizes(integers); }
   Tensor contents_of(const Value& value) override {
     const auto* input = value.node().as<Input>();
-    const Slot slot = input != nullptr && input->position >= 0 ? inputs_.slots()[input->position] : 0;
-    return inputs_.contents(slot < 0 ? builder_.stored(stored_in(*state_.model, slot).tensor) : value);
+    const Slot slot =
+        input != nullptr && input->position >= 0 ? inputs_.slots()[input->position] : 0;
+    return inputs_.contents(slot < 0 ? builder_.stored(stored_in(*state_.model, slot).tensor)
+                                     : value);
   }
   bool is_differentiated() const override { return state_.is_differentiated; }
   bool is_one(const Size& size) override { return state_.facts.decide(equal(size, 1), false); }

@@ -82,7 +82,8 @@ Stage StageEnd::at_host_call(const ops::HostCall& call, const onnx::Node& node,
 
 Slot StageEnd::export_value(const Value& value) {
   if (!value) return HostStep::omitted;
-  if (const auto* input = value.node().as<Input>(); input != nullptr && inputs_.slots()[input->position] >= 0)
+  if (const auto* input = value.node().as<Input>();
+      input != nullptr && inputs_.slots()[input->position] >= 0)
     return inputs_.slots()[input->position];
   const auto [known, is_new] = slots_by_node_.try_emplace(value.id(), state_.slot_count);
   if (!is_new) return known->second;

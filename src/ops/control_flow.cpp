@@ -176,7 +176,8 @@ std::optional<Values> lower_counted_loop(const Node& node, const onnx::Graph& bo
 /// For a derivative: the loop, once the host has run it and found the number of its trips.
 Values lower_again(const Node& node, const onnx::Graph& body, Values states,
                    const std::vector<Collected>& outputs, const Size& count) {
-  const Value holds = states[0] = reshape(node.builder().size(1, ElementType::boolean), states[0].shape());
+  const Value holds = states[0] =
+      reshape(node.builder().size(1, ElementType::boolean), states[0].shape());
   const auto lower_trip = [&](const Value& number, Values arguments) {
     arguments.insert(arguments.begin(), reshape(number, shape_of(single_shape(body.inputs[0]))));
     std::optional<Values> results = node.driver().lower_in_place(body, arguments);
@@ -237,7 +238,8 @@ Results loop(Node& node) {
       for (const Tensor& state : trips.states()) arguments.push_back(state.view());
       trips.record(copies_of(run_body(arguments)));
     }
-    return only_counts ? Tensors{tensor_of_integers(ElementType::int64, {}, std::array{trip})} : trips.finish(1);
+    return only_counts ? Tensors{tensor_of_integers(ElementType::int64, {}, std::array{trip})}
+                       : trips.finish(1);
   };
   return only_counts ? HostCall{operands, run, &body, finish, 1} : HostCall{operands, run, &body};
 }

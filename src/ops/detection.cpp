@@ -81,12 +81,13 @@ Tensor suppress(Operands in, bool is_centred) {
 Results non_max_suppression(Node& node) {
   const Value scores = node.input(1);
   const Value boxes = node.input(0);
-  return HostCall{.operands = {with_shape(boxes, {boxes.size(0), boxes.size(1), 4}),
+  return HostCall{
+      .operands = {with_shape(boxes, {boxes.size(0), boxes.size(1), 4}),
                    with_shape(scores, {boxes.size(0), scores.size(1), boxes.size(1)}),
                    node.optional_input(2), node.optional_input(3), node.optional_input(4)},
-                  .function = [is_centred = node.flag("center_point_box")](Operands in, RunBody) {
-                    return std::vector{suppress(in, is_centred)};
-                  }, .gives_floats = false};
+      .function = [is_centred = node.flag("center_point_box")](
+                      Operands in, RunBody) { return std::vector{suppress(in, is_centred)}; },
+      .gives_floats = false};
 }
 
 struct RegionSettings {

@@ -36,7 +36,8 @@ Value by_elimination(const Value& x, int64_t size) {
     if (const int64_t rest = std::ssize(rows) - 1; rest > 0) {
       Value is_empty = equal(first_of(rows[0]), 0);
       for (const Value& row : rows) is_empty = logical_and(is_empty, equal(first_of(row), 0));
-      for (Value& row : rows) row = select(is_empty, concat({rest_of(row), first_of(row)}, -1), row);
+      for (Value& row : rows)
+        row = select(is_empty, concat({rest_of(row), first_of(row)}, -1), row);
       if (rest % 2 == 1) product = select(is_empty, -product, product);
     }
     Value& top = rows.front();
@@ -55,8 +56,8 @@ Value by_elimination(const Value& x, int64_t size) {
   return squeeze(product, -1);
 }
 
-/// For the derivative of a large matrix: a loop, in which the largest element that is left becomes the
-/// next pivot.
+/// For the derivative of a large matrix: a loop, in which the largest element that is left becomes
+/// the next pivot.
 Value by_repeated_elimination(const Value& x) {
   Builder& builder = x.builder();
   const Size size = x.size(-1);
@@ -68,16 +69,19 @@ Value by_repeated_elimination(const Value& x) {
   const Value& k = trip.number;
   const auto places = [&](int axis) { return along_axis(builder.iota(size), axis, x.rank()); };
   const Value sizes = select(logical_and(places(-1) >= k, places(-2) >= k), absolute(matrix), -1);
-  const Value largest = reshape(reduce(Reduction::arg_maximum, flatten(sizes, x.rank() - 2, x.rank()), {-1}), one_each);
+  const Value largest = reshape(
+      reduce(Reduction::arg_maximum, flatten(sizes, x.rank() - 2, x.rank()), {-1}), one_each);
   const Value row = largest / builder.size(size);
   for (const auto& [axis, place] : {std::pair(-2, row), {-1, largest - row * builder.size(size)}}) {
-    const Value order = select(equal(places(axis), k), place, select(equal(places(axis), place), k, places(axis)));
+    const Value order =
+        select(equal(places(axis), k), place, select(equal(places(axis), place), k, places(axis)));
     matrix = gather_elements(matrix, broadcast_to(order, x.shape()), axis);
     product = select(equal(place, k), product, -product);
   }
   const auto line = [&](const Value& of, int axis) { return gather(of, reshape(k, {1}), axis); };
   const Value pivot = line(line(matrix, -1), -2);
-  const Value factors = select(logical_and(places(-2) > k, logical_not(equal(pivot, 0))), line(matrix, -1) / pivot, 0);
+  const Value factors = select(logical_and(places(-2) > k, logical_not(equal(pivot, 0))),
+                               line(matrix, -1) / pivot, 0);
   trip.results = {matrix - factors * line(matrix, -2), product * pivot};
   return squeeze(squeeze(repeat(size, trip)[1], -1), -1);
 }

@@ -47,16 +47,19 @@ Results non_zero(Node& node) {
     }
     return std::vector{indices};
   };
-  return HostCall{.operands = {cast(node.input(0), ElementType::boolean)}, .function = find, .gives_floats = false};
+  return HostCall{.operands = {cast(node.input(0), ElementType::boolean)},
+                  .function = find,
+                  .gives_floats = false};
 }
 
 Results compress(Node& node) {
   const auto [x, axis] = lines_of(node);
-  return HostCall{
-      .operands = {cast(node.input(1), ElementType::boolean)},
-      .function = [](Operands in, RunBody) { return std::vector{vector_of(true_positions(in[0]))}; },
-      .finish = [x = x, axis = axis](const Values& found) { return Values{gather(x, found[0], axis)}; },
-      .finding_count = 1};
+  return HostCall{.operands = {cast(node.input(1), ElementType::boolean)},
+                  .function = [](Operands in,
+                                 RunBody) { return std::vector{vector_of(true_positions(in[0]))}; },
+                  .finish = [x = x, axis = axis](
+                                const Values& found) { return Values{gather(x, found[0], axis)}; },
+                  .finding_count = 1};
 }
 
 /// Unique's last three outputs. `slices` has a row for each position of its axis.
@@ -101,8 +104,12 @@ Results unique(Node& node) {
   const auto [x, axis] = lines_of(node);
   return HostCall{
       .operands = {flatten(move_axis(x, axis, 0), 1, x.rank())},
-      .function = [sorts = node.flag("sorted", true)](Operands in, RunBody) { return find_unique(Tensor::copy_of(in[0]), sorts); },
-      .finish = [x = x, axis = axis](const Values& found) { return Values{gather(x, found[0], axis), found[0], found[1], found[2]}; },
+      .function = [sorts = node.flag("sorted", true)](
+                      Operands in, RunBody) { return find_unique(Tensor::copy_of(in[0]), sorts); },
+      .finish =
+          [x = x, axis = axis](const Values& found) {
+            return Values{gather(x, found[0], axis), found[0], found[1], found[2]};
+          },
       .finding_count = 3};
 }
 

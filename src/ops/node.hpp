@@ -22,8 +22,8 @@ struct HostCall {
   HostFunction function;
   /// A subgraph for the function to run. The values that it captures are passed automatically.
   const onnx::Graph* body = nullptr;
-  /// If set, the function only finds integers, such as positions. This makes the node's outputs from
-  /// those in the next stage, so that floats stay on their device, and can be differentiated.
+  /// If set, the function only finds integers, such as positions. This makes the node's outputs
+  /// from those in the next stage, so that floats stay on their device, and can be differentiated.
   std::function<Values(const Values& findings)> finish{};
   int finding_count = 0;
   bool gives_floats = !finish;

@@ -11,8 +11,8 @@ namespace {
 // Narrower rows cost less to multiply than their products cost to gather.
 constexpr int64_t narrowest_multiplied_row = 16;
 
-/// The graph must also sum as many rows into as many as the gather reads from. That shows them to be
-/// edges and nodes, and not a few picks from a large table.
+/// The graph must also sum as many rows into as many as the gather reads from. That shows them to
+/// be edges and nodes, and not a few picks from a large table.
 bool gathers_nodes(const Value& rows, const std::vector<std::pair<Size, Size>>& sums) {
   if (!gathers_rows(rows.builder().graph(), rows.node()) || !rows.node().is<Gather>()) return false;
   return rows.size(1).constant_term() >= narrowest_multiplied_row &&
@@ -32,9 +32,8 @@ Value multiply_first(const Site& site, const std::vector<std::pair<Size, Size>>&
   Size first = 0;
   for (const Value& part : parts) {
     const Value own = slice(weights, 0, first, part.size(1));
-    const Value term = is_gathered(part)
-                           ? gather(matmul(part.operand(0), own), part.operand(1), 0)
-                           : matmul(part, own);
+    const Value term = is_gathered(part) ? gather(matmul(part.operand(0), own), part.operand(1), 0)
+                                         : matmul(part, own);
     total = total ? total + term : term;
     first = first + part.size(1);
   }

@@ -85,7 +85,7 @@ class RowAnalysis {
     RowNode found;
     if (nodes_[id].is_rowwise && !readers.empty()) {
       found.role = readers.size() == 1 && !is_read_outside ? RowRole::inside
-                   : is_cheap(id, readers)                          ? RowRole::repeated
+                   : is_cheap(id, readers)                 ? RowRole::repeated
                                                            : RowRole::outside;
     }
     if (found.role == RowRole::outside) readers.clear();
@@ -106,11 +106,13 @@ class RowAnalysis {
 
   /// Whether a sum of rows ends between the node and its last reader.
   bool waits(NodeId id, const std::set<NodeId>& readers) const {
-    return std::ranges::any_of(sums_, [&](NodeId sum) { return id < sum && sum < *readers.rbegin(); });
+    return std::ranges::any_of(sums_,
+                               [&](NodeId sum) { return id < sum && sum < *readers.rbegin(); });
   }
 
   bool is_cheap(NodeId root, const std::set<NodeId>& readers) const {
-    const int64_t worth = waits(root, readers) ? repeated_work_of_waiting : repeated_work_an_element;
+    const int64_t worth =
+        waits(root, readers) ? repeated_work_of_waiting : repeated_work_an_element;
     int64_t allowance = repeated_work_a_row + worth * row_width(graph_[root].type);
     std::set<NodeId> pending{root};
     while (!pending.empty() && allowance >= 0) {

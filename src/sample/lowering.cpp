@@ -105,10 +105,13 @@ void make_contraction(Statement& statement, int64_t depth) {
 }
 
 std::optional<NodeId> largest_stored_under(const Graph& graph, NodeId id) {
-  const auto size_of = [&](NodeId stored) { return product(graph[stored].type.shape).constant_term(); };
+  const auto size_of = [&](NodeId stored) {
+    return product(graph[stored].type.shape).constant_term();
+  };
   std::optional<NodeId> largest;
   for (const NodeId under : ancestors(graph, {&id, 1})) {
-    if (graph[under].is<Stored>() && (!largest || size_of(under) > size_of(*largest))) largest = under;
+    if (graph[under].is<Stored>() && (!largest || size_of(under) > size_of(*largest)))
+      largest = under;
   }
   return largest;
 }
@@ -125,11 +128,13 @@ Program lower_ports(const Graph& graph, const Independence& proof, Vocabulary vo
   std::vector<Access> inputs;
   for (const NodeId id : graph.inputs) {
     const auto position = static_cast<int>(inputs.size());
-    inputs.push_back(is_parameter[position] ? lowering.add_buffer(Buffer::Role::parameter, id, position)
-                                            : add_port(Buffer::Role::input, id, program.inputs));
+    inputs.push_back(is_parameter[position]
+                         ? lowering.add_buffer(Buffer::Role::parameter, id, position)
+                         : add_port(Buffer::Role::input, id, program.inputs));
   }
   std::vector<Access> outputs;
-  for (const NodeId id : graph.outputs) outputs.push_back(add_port(Buffer::Role::output, id, program.outputs));
+  for (const NodeId id : graph.outputs)
+    outputs.push_back(add_port(Buffer::Role::output, id, program.outputs));
   program.statements = lowering.run(inputs, outputs);
   return program;
 }
@@ -258,7 +263,8 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const Reduce& re
 void GraphLowering::lower_into(const Access& result, NodeId id, const MatMul& /*product*/) {
   Statement statement = statement_over(result, id);
   // A fused kernel's layer reads a whole vector, so one that repeats a number is written out first.
-  if (const NodeId x = operand(id, 0); vocabulary_ == Vocabulary::arithmetic && shape(x).back() > 1 && read(x).strides.back() == 0) {
+  if (const NodeId x = operand(id, 0);
+      vocabulary_ == Vocabulary::arithmetic && shape(x).back() > 1 && read(x).strides.back() == 0) {
     copy(x, shape(x), statement.sources[0], values_[x] = add_local(x, shape(x)));
     statement.sources[0] = read(x);
   }
@@ -354,7 +360,8 @@ Program lower(const Graph& graph, const Independence& proof, Vocabulary vocabula
 }
 
 Program lower_with_parameters(const Graph& graph, const std::vector<bool>& is_parameter) {
-  return lower_ports(graph, prove_independence(graph, 1, {}), Vocabulary::self_contained, is_parameter);
+  return lower_ports(graph, prove_independence(graph, 1, {}), Vocabulary::self_contained,
+                     is_parameter);
 }
 
 }  // namespace tenon::sample

@@ -95,7 +95,8 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const PrefixScan
   continue_scan(result, x, id, scan);
 }
 
-void GraphLowering::continue_scan(const Access& result, const Access& x, NodeId id, const PrefixScan& scan) {
+void GraphLowering::continue_scan(const Access& result, const Access& x, NodeId id,
+                                  const PrefixScan& scan) {
   const int axis = scan.axis;
   const ElementType type = graph_[id].type.element;
   const Expression step{{{Function::operand, type, {0}},
@@ -131,7 +132,8 @@ void GraphLowering::lower_into(const Access& result, NodeId id, const Forest& fo
   for (size_t i = 0; i < tables.size(); ++i) {
     const NodeId table = operand(id, i + 1);
     const bool is_given = !graph_[table].is_constant();
-    statement.sources.push_back(with_strides(is_given ? read(table) : add_parameter(table), {0, 0}));
+    statement.sources.push_back(
+        with_strides(is_given ? read(table) : add_parameter(table), {0, 0}));
     if (is_given) continue;
     buffers_.back().name = formatted("{}_{}", graph_[id].name, tables[i]);
     buffers_.back().literal.reset();

@@ -5,8 +5,8 @@ from ctypes import byref, c_char_p, c_int64, c_size_t
 import numpy as np
 import pytest
 
-from c_library import Port, RefusalError, call, library, load, options_of, tensors
-from text_models import CLASSIFIER, SWAP, TEMPERED, parsed
+from c_library import Port, RefusalError, Tensor, call, library, load, make, options_of, tensors
+from text_models import CLASSIFIER, RUNNING_SUM, SWAP, TEMPERED, parsed
 from tiny_models import sum_and_difference
 
 RUNS = ["engine_run", "engine_run_samples"]
@@ -86,3 +86,23 @@ def test_each_output_may_replace_another_input_but_not_share_a_buffer():
     memory = np.zeros((1, 3), np.float32)
     with pytest.raises(RefusalError, match="or overlapping ones"):
         call("engine_run", engine, *tensors(a, b), *tensors(memory[:, :2], memory[:, 1:]))
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_an_option_adds_a_derivative(run):
+    engine = load(parsed(SWAP), options_of(derive="jacobian:x"))
+    x, y, slopes = (np.ones(shape, np.float32) for shape in [(3, 2), (3, 2), (3, 2, 2)])
+    call(run, engine, *tensors(x), *tensors(y, slopes))
+    assert slopes.tolist() == [[[0, 2], [1, 0]]] * 3
+
+
+def test_a_context_keeps_a_bound_output():
+    library.tenon_none.restype = Tensor
+    context, none = make("context_create", load(parsed(RUNNING_SUM))), library.tenon_none()
+    call("context_bind", context, b"next", b"state")
+    x, y = np.float32([1, 2]), np.empty(2, np.float32)
+    with pytest.raises(RefusalError, match="a bound input needs a value on the first run"):
+        call("context_run", context, *tensors(x, none), *tensors(y, none))
+    for state in (10 * x, none, none):
+        call("context_run", context, *tensors(x, state), *tensors(y, none))
+    assert y.tolist() == [-13, -26]

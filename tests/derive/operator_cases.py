@@ -17,9 +17,15 @@ def case(nodes, shape=(3, 4), **stored):
     """From x[n, ...] to y. Lists are stored as integers, and `other` is x with its samples kept."""
     sizes = ", ".join(map(str, shape))
     start = "moved = Cos(x) other = Mul(moved, moved)"
-    model = onnx.load_from_string(parsed(f"(double[n, {sizes}] x) => (double y) {{ {start} {nodes} }}"))
-    model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", onnx.TensorProto.DOUBLE, None))
-    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(x), name) for name, x in stored.items())
+    model = onnx.load_from_string(
+        parsed(f"(double[n, {sizes}] x) => (double y) {{ {start} {nodes} }}")
+    )
+    model.graph.output[0].CopyFrom(
+        helper.make_tensor_value_info("y", onnx.TensorProto.DOUBLE, None)
+    )
+    model.graph.initializer.extend(
+        numpy_helper.from_array(np.asarray(x), name) for name, x in stored.items()
+    )
     return model
 
 

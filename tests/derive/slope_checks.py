@@ -42,11 +42,15 @@ def check_slopes(model, feeds, device="cpu", names=None, stored=None, twice=True
     listed = ",".join(moves)
 
     def run(steps, given):
-        return tenon.Engine(model, device=device, derive=[f"{x}:{listed}" for x in steps]).run(given)
+        return tenon.Engine(model, device=device, derive=[f"{x}:{listed}" for x in steps]).run(
+            given
+        )
 
     def check_after(steps, given):
         values = given | (stored or {})
-        plain = tenon.Engine(model, device=device, derive=[f"{x}:{listed}" for x in steps or ["tangent"]])
+        plain = tenon.Engine(
+            model, device=device, derive=[f"{x}:{listed}" for x in steps or ["tangent"]]
+        )
         more = {} if steps else prefixed("fwd_", moves)
         forward = run([*steps, "tangent"], given | prefixed("fwd_", moves))
         for name, expected in differences(plain, values | more, moves).items():

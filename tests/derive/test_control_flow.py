@@ -18,7 +18,9 @@ def loop(trips, body, outputs="y", slices=""):
         => (bool d, double[n, 3] next{slices}) {{ {body} }}>"""
 
 
-SHRINK = "m = Tanh(h) next = Mul(m, w) size = ReduceL1 <keepdims = 0> (next) d = Greater(size, half)"
+SHRINK = (
+    "m = Tanh(h) next = Mul(m, w) size = ReduceL1 <keepdims = 0> (next) d = Greater(size, half)"
+)
 CASES = {
     "If": IF.format("x", "taken") + " y = Mul(taken, other)",
     "NonZero": """is_positive = Greater(x, zero) places = NonZero(is_positive) rows = Transpose(places)
@@ -28,7 +30,10 @@ CASES = {
     "While": loop("many, yes", SHRINK + " out = Mul(h, next)", "last, y", ", double[n, 3] out"),
     "No trips": "never = Not(yes) " + loop("many, never", SHRINK, "last") + " y = Mul(last, w)",
     "If in a loop": loop("forty, yes", "d = Identity(c) " + IF.format("h", "next")),
-    "Growing": loop("many, yes", "s = Mul(h, w) next = Concat <axis = 0> (h, s) size = ReduceL1 <keepdims = 0> (next) d = Less(size, limit)"),
+    "Growing": loop(
+        "many, yes",
+        "s = Mul(h, w) next = Concat <axis = 0> (h, s) size = ReduceL1 <keepdims = 0> (next) d = Less(size, limit)",
+    ),
 }
 
 

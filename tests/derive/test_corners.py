@@ -21,7 +21,11 @@ CORNERS = {
     "Norm": ("y = ReduceL2(x)", [0, 0], [0, 0]),
     "Product": ("y = ReduceProd(x)", [0, 2, 3], [6, 0, 0]),
     "Power": ("y = Pow(x, x)", [0], [0]),
-    "Masked": ("is_far = Greater(x, zero) r = Sqrt(x) e = Div(one, r) y = Where(is_far, e, zero)", [0, -1, 4], [0, 0, -1 / 16]),
+    "Masked": (
+        "is_far = Greater(x, zero) r = Sqrt(x) e = Div(one, r) y = Where(is_far, e, zero)",
+        [0, -1, 4],
+        [0, 0, -1 / 16],
+    ),
     "Saturated": ("y = Tanh(x)", [30, np.inf], [4 * np.exp(-60), 0]),
 }
 
@@ -45,7 +49,9 @@ def test_a_masked_pair_at_distance_zero_spoils_no_derivative(device):
         is_far = Greater(r, zero) y = Where(is_far, b, zero)""",
         (3,), last=[1], zero=0.0, w=np.eye(3) + 0.5, v=np.ones((3, 1)),
     )  # fmt: skip
-    engine = tenon.Engine(model.SerializeToString(), device=device, derive=["gradient:x,w,v", "tangent:x"])
+    engine = tenon.Engine(
+        model.SerializeToString(), device=device, derive=["gradient:x,w,v", "tangent:x"]
+    )
     x = np.float64([[1, 2, 3], [0, 0, 0]])
     masked, alone = (engine.run({"x": x[:n], "fwd_x": np.ones((n, 3))}) for n in (2, 1))
     for name in ("grad_w", "grad_v", "fwd_grad_w", "fwd_grad_v"):
@@ -60,7 +66,9 @@ def test_a_hessian_is_right_where_the_gradient_is_zero():
 
 
 @pytest.mark.parametrize("size", [3, 5, 26])
-@pytest.mark.parametrize("zeros", [np.s_[:, 0], np.s_[1], np.s_[0, 1]], ids=["column", "row", "one"])
+@pytest.mark.parametrize(
+    "zeros", [np.s_[:, 0], np.s_[1], np.s_[0, 1]], ids=["column", "row", "one"]
+)
 def test_the_slopes_of_a_determinant_are_its_cofactors_singular_or_not(size, zeros):
     x = np.triu(np.random.default_rng(0).uniform(0.8, 1.2, (size, size)), -1) + np.eye(size)
     x[zeros] = 0
@@ -70,4 +78,6 @@ def test_the_slopes_of_a_determinant_are_its_cofactors_singular_or_not(size, zer
 
     engine = tenon.Engine(case("y = Det(x)", x.shape).SerializeToString(), derive=["gradient:x"])
     expected = np.array([[cofactor(i, j) for j in range(size)] for i in range(size)])
-    np.testing.assert_allclose(engine.run({"x": x[None]})["grad_x"][0], expected, 1e-9, 1e-9 * abs(expected).max())
+    np.testing.assert_allclose(
+        engine.run({"x": x[None]})["grad_x"][0], expected, 1e-9, 1e-9 * abs(expected).max()
+    )

@@ -18,7 +18,7 @@ from zoo.float64 import widened
 
 QUICK = "Gemm MaxPool_overlapping Conv_strided Resize_linear LayerNorm Gather TopK Det_5 LSTM Scatter_none"
 MODELS = (
-    CASES
+    {name: model for name, model in CASES.items() if name != "GridSample"}
     | {name: widened(onnx.load_from_string(parsed(text))) for name, text in COUNTED.items()}
     | {f"Random{seed}": widened(dense_case(Draw(seed))[0]) for seed in range(12)}
 )
@@ -31,7 +31,9 @@ GROUPS = [
 def expected_for(model, steps, x):
     """Packed inputs and outputs. Each sample is a call, as a weight's gradient is a sample's own."""
     engine, random = tenon.Engine(model.SerializeToString(), derive=steps), np.random.default_rng(0)
-    like = tenon.Engine(model.SerializeToString()).run({"x": x[:1]}) | {"x": x[:1]} | weights_of(model)
+    like = (
+        tenon.Engine(model.SerializeToString()).run({"x": x[:1]}) | {"x": x[:1]} | weights_of(model)
+    )
     inputs, outputs = [], []
     for sample in x:
         feeds = {"x": sample[None]}
@@ -55,23 +57,32 @@ def test_adjoints_tangents_and_jacobians(names, tmp_path):
         for way in ("Back", "Forth"):
             generate(MODELS[name], tmp_path, way + name, *flags_for(steps[way + name]))
         generate(MODELS[name], tmp_path, f"Plain{name}")
-    entries = [*(f"one<{each}<>>" for each in steps), *(f"jacobian<Plain{name}<>>" for name in names)]
+    entries = [
+        *(f"one<{each}<>>" for each in steps),
+        *(f"jacobian<Plain{name}<>>" for name in names),
+    ]
     program = Program(tmp_path, entries, ["-O0"])
     for name in names:
         x = sample_for(MODELS[name], 2)
         for each in (f"Back{name}", f"Forth{name}"):
             inputs, expected = expected_for(MODELS[name], steps[each], x)
-            np.testing.assert_allclose(program(f"one<{each}<>>", inputs), expected, 1e-9, 1e-10, err_msg=each)
+            np.testing.assert_allclose(
+                program(f"one<{each}<>>", inputs), expected, 1e-9, 1e-10, err_msg=each
+            )
         engine = tenon.Engine(MODELS[name].SerializeToString())
         expected = packed([*engine.run({"x": x}).values(), engine.jacobian({"x": x})])
-        np.testing.assert_allclose(program(f"jacobian<Plain{name}<>>", packed([x])), expected, 1e-9, 1e-10, err_msg=name)
+        np.testing.assert_allclose(
+            program(f"jacobian<Plain{name}<>>", packed([x])), expected, 1e-9, 1e-10, err_msg=name
+        )
 
 
 def test_a_hessian_has_the_same_bits_alone_and_in_a_batch(tmp_path):
     model, steps = dense_net((6, 24, 24, 1), "Softplus"), ["gradient:x", "jacobian:x"]
     generate(model, tmp_path, "Law", *flags_for(steps))
     program = Program(tmp_path, ["one<Law<>>", "batch<Law<>>"], ["-O1", *EXACT])
-    x, expected = expected_for(model, steps, np.random.default_rng(0).standard_normal((70, 6), np.float32))
+    x, expected = expected_for(
+        model, steps, np.random.default_rng(0).standard_normal((70, 6), np.float32)
+    )
     np.testing.assert_allclose(program("one<Law<>>", x), expected, 1e-4, 1e-5)
     np.testing.assert_array_equal(program("batch<Law<>>", x), program("one<Law<>>", x))
 

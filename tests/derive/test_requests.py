@@ -46,7 +46,9 @@ def test_a_jacobian_has_samples_only_where_they_are_independent(device):
 
 def test_outputs_may_pick_a_derivative_alone():
     engine = tenon.Engine(parsed(MIXED), derive=["gradient:input:0"], outputs=["grad_input:0"])
-    assert {name: y.tolist() for name, y in engine.run(FEEDS).items()} == {"grad_input:0": [[2, 4], [3, 6]]}
+    assert {name: y.tolist() for name, y in engine.run(FEEDS).items()} == {
+        "grad_input:0": [[2, 4], [3, 6]]
+    }
 
 
 def test_weights_may_be_given_anew_on_each_call(device):
@@ -68,7 +70,9 @@ def test_the_derivative_of_a_fused_network_is_fused_with_the_same_bits_in_any_ba
     engine = tenon.Engine(model, device=device, derive=[step])
     assert engine.plan.fused
     x = np.random.default_rng(0).standard_normal((300, 5), np.float32)
-    for whole, alone in zip(engine.run({"x": x}).values(), engine.run({"x": x[77:78]}).values(), strict=True):
+    for whole, alone in zip(
+        engine.run({"x": x}).values(), engine.run({"x": x[77:78]}).values(), strict=True
+    ):
         np.testing.assert_array_equal(whole[77:78], alone)
 
 
@@ -109,13 +113,20 @@ def test_a_bad_request_is_refused(steps, message, tmp_path):
 
 def test_a_seed_of_another_shape_is_refused():
     engine = tenon.Engine(parsed(SWAP), derive=["adjoint:x"])
-    with pytest.raises(tenon.InputError, match=r'"adj_y" is float32\[1, 2\], but must be float32\[3, 2\]'):
+    with pytest.raises(
+        tenon.InputError, match=r'"adj_y" is float32\[1, 2\], but must be float32\[3, 2\]'
+    ):
         engine.run({"x": np.ones((3, 2), np.float32), "adj_y": np.ones((1, 2), np.float32)})
 
 
 def test_a_jacobian_that_is_too_large_names_the_steps_to_use():
-    engine = tenon.Engine(parsed("(float[n] x) => (float[n] y) { y = Softmax(x) }"), derive=["jacobian:x"])
-    assert engine.run({"x": np.zeros(2, np.float32)})["jac_y_x"].tolist() == [[0.25, -0.25], [-0.25, 0.25]]
+    engine = tenon.Engine(
+        parsed("(float[n] x) => (float[n] y) { y = Softmax(x) }"), derive=["jacobian:x"]
+    )
+    assert engine.run({"x": np.zeros(2, np.float32)})["jac_y_x"].tolist() == [
+        [0.25, -0.25],
+        [-0.25, 0.25],
+    ]
     with pytest.raises(tenon.InputError, match="4000000000000 elements.* tangent .* adjoint"):
         engine.run({"x": np.zeros(2_000_000, np.float32)})
 

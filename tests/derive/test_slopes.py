@@ -64,4 +64,6 @@ def test_a_jacobian_in_either_direction_has_the_tangents_as_its_columns(name, de
     assert results["jac_y_x"].shape == (3, results["y"][0].size, x[0].size)
     product = np.einsum("sij,sj->si", results["jac_y_x"], move.reshape(3, -1))
     np.testing.assert_allclose(product, results["fwd_y"].reshape(3, -1), 1e-10, 1e-12)
-    np.testing.assert_allclose(tenon.Engine(model).jacobian({"x": x}), results["jac_y_x"], 1e-10, 1e-12)
+    np.testing.assert_allclose(
+        tenon.Engine(model).jacobian({"x": x}), results["jac_y_x"], 1e-10, 1e-12
+    )

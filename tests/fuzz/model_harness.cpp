@@ -25,20 +25,31 @@ std::optional<std::vector<Tensor>> make_inputs(const Engine& engine, std::int64_
   return inputs;
 }
 
+void run_once(const Engine& engine, std::string_view bytes) {
+  // The length picks the size of the free axes, which may be zero.
+  if (const auto inputs = make_inputs(engine, std::ssize(bytes) % 4))
+    engine.run(std::vector<ConstTensorView>(inputs->begin(), inputs->end()));
+}
+
 }  // namespace
 
 bool try_onnx(std::string_view bytes) {
-  const Options options{
+  Options options{
       .timeout = 0.25,
       .background = false,
       .limits = {.function_nodes = 1000, .constant_bytes = largest_tensor_bytes, .loop_trips = 40}};
+  bool has_run = false;
   try {
     const Engine engine = Engine::from_bytes(std::as_bytes(std::span(bytes)), options);
-    // The length picks the size of the free axes, which may be zero.
-    if (const auto inputs = make_inputs(engine, std::ssize(bytes) % 4))
-      engine.run(std::vector<ConstTensorView>(inputs->begin(), inputs->end()));
+    run_once(engine, bytes);
+    has_run = true;
+    constexpr std::array steps{"gradient:", "tangent:", "jacobian:"};
+    if (!engine.inputs().empty()) {
+      options.derive = {steps[bytes.size() % steps.size()] + engine.inputs()[0].name};
+      run_once(Engine::from_bytes(std::as_bytes(std::span(bytes)), options), bytes);
+    }
   } catch (const Error&) {
-    return false;
+    return has_run;
   }
   return true;
 }

@@ -101,7 +101,9 @@ def test_each_simulation_model_with_independent_samples(
     folders = {f"Net{i}": test_data / "next/workloads" / name for i, name in enumerate(WORKLOADS)}
     for name, folder in folders.items():
         generate(folder / "model.onnx", tmp_path, name, target=target)
-    program = Program(tmp_path, [f"{call}<{name}<>>" for name in folders], flags, target, **compiler)
+    program = Program(
+        tmp_path, [f"{call}<{name}<>>" for name in folders], flags, target, **compiler
+    )
     for name, folder in folders.items():
         x, y = (
             packed(

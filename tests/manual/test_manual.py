@@ -27,6 +27,8 @@ ELSEWHERE = {
     claim("docs/layers.md", "cpp", "int main"): "layers/test_ponni.py::test_an_installed_tenon",
     claim("docs/operators.md", "sh", "operator_manual"): "ops/test_conformance.py::test_the_manual",
     claim("docs/examples.md", "sh", "tenon-reaction"): "generate/test_simulation.py::test_",
+    claim("docs/examples.md", "sh", "tenon-mol"): "examples/test_molecular_dynamics.py::test_",
+    claim("docs/derivatives.md"): "hpc/test_fortran_declared.py::test_the_page_on_derivatives",
     claim("docs/examples.md", "sh", "generate_text"): "examples/test_generate_text.py::test_",
     claim("docs/examples.md", "sh", "tenon-detect"): "examples/test_detect.py::test_",
 }

@@ -1,4 +1,4 @@
-// Strings, optional inputs and Jacobians, as functions that throw. test_declared.py runs each.
+// Strings, optional inputs and derivatives, as functions that throw. test_declared.py runs each.
 import { floats, refused, same } from "./expect.js";
 
 const { Engine, InputError } = globalThis.tenon;
@@ -22,4 +22,12 @@ export async function overridesAnInitializer({ tempered }) {
   await refused(engine.run({ t }), InputError, /"x" is missing/);
   const always = await Engine.create(tempered, { overrides: ["t"] });
   await refused(always.run({ x }), InputError, /"t" is missing/);
+}
+
+export async function addsDerivatives({ tempered }) {
+  const engine = await Engine.create(tempered, { derive: ["adjoint:x,t"] });
+  const [x, adj_y] = [floats([1, 2], 1, 0), floats([1, 2], 1, 1)];
+  const { adj_x, adj_t } = await engine.run({ x, adj_y, t: floats([], 0.5) });
+  same([...adj_x.data, ...adj_t.data], [6, 14, -12]);
+  await refused(Engine.create(tempered, { derive: ["gradient:z"] }), InputError, /no input or weight "z"/);
 }

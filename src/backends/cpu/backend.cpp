@@ -44,7 +44,9 @@ class Backend final : public plan::Backend {
     return kernel;
   }
 
-  passes::Target target() const override { return {.keeps = keeps, .fuses_epilogues = true, .has_regions = true}; }
+  passes::Target target() const override {
+    return {.keeps = keeps, .fuses_epilogues = true, .has_regions = true};
+  }
 
   Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const override {
     Choice choice = choose_kernel({isa_, graph, graph[id], store, allows_winograd_});

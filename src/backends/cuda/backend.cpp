@@ -72,7 +72,9 @@ class Backend final : public plan::Backend {
   }
 
   passes::Target target() const override {
-    return {.keeps = device_.architecture.version >= 80 ? keeps<true> : keeps<false>, .fuses_epilogues = true, .has_regions = true};
+    return {.keeps = device_.architecture.version >= 80 ? keeps<true> : keeps<false>,
+            .fuses_epilogues = true,
+            .has_regions = true};
   }
 
   Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const override {

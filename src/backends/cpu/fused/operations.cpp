@@ -217,7 +217,8 @@ class FoldOperation final : public Operation<T> {
         length_(statement.reduced == 0 ? 1 : statement.extents.back()),
         stride_(inner_stride(statement, statement.sources[0], 1)) {
     const size_t loops = outer_loops(statement);
-    if (loops > 0 && statement.target.strides[loops - 1] == 1 && statement.sources[0].strides[loops - 1] == 1)
+    if (loops > 0 && statement.target.strides[loops - 1] == 1 &&
+        statement.sources[0].strides[loops - 1] == 1)
       neighbours_ = statement.extents[loops - 1];
   }
 
@@ -260,7 +261,8 @@ class FoldOperation final : public Operation<T> {
 
   void fold_sample(const T* x, T* y) const {
     for (size_t trip = 0; trip < trips_.size(); trip += neighbours_)
-      routines_.fold(kind_, {x + trips_[trip][1], stride_}, y + trips_[trip][0], length_, neighbours_);
+      routines_.fold(kind_, {x + trips_[trip][1], stride_}, y + trips_[trip][0], length_,
+                     neighbours_);
   }
 
   const DenseRoutines<T>& routines_;
