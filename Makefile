@@ -109,7 +109,7 @@ test-web: configure web
 # For instance: make bench BENCH="dense --only tiny"
 bench: configure
 	@tools/install-system-packages fortran
-	@tools/install-python-packages $(VENV) bench $(if $(filter all graph_networks,$(or $(BENCH),all)),full)
+	@tools/install-python-packages $(VENV) bench $(if $(filter all graph_networks forces,$(or $(BENCH),all)),full)
 	$(if $(filter all web,$(or $(BENCH),all)),-$(MAKE) web)
 	cmake --build $(BUILD) -j $(JOBS) --target tenon_python tenon_command tenon_overhead
 	PATH="$(abspath $(BUILD))/bin:$$PATH" PYTHONPATH=$(BUILD)/python \

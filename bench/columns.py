@@ -170,8 +170,21 @@ COLUMNS: dict[str, dict[str, Cell]] = {
         "`infer_batch` on `x[feature][sample]`": each_sample("by_feature"),
         "`infer_one`": each_sample("one_by_one"),
     },
+    "forces": {
+        "Atoms": lambda row: f"{int(row['name']):,}",
+        "Tenon": each_call("tenon"),
+        "`torch.compile`": each_call("compiled"),
+        "× `torch.compile`": ratio("peer", BOLD),
+    },
+    "derivatives": {
+        "Model": field("name"),
+        "A plain run": each_call("plain"),
+        "With a gradient, × that time": ratio("gradient", BOLD),
+        "With a tangent, × that time": ratio("tangent", BOLD),
+    },
     "gpu_graph_networks": {
         **NETWORK,
+        "Network": lambda row: row["name"] + ", with forces" * row["with_forces"],
         "Eager": each_call("eager"),
         "PyTorch at best": lambda row: f"{each_call('peer')(row)}, {row['peer']}",
         "× PyTorch at best": ratio("peer", BOLD),

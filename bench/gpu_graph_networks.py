@@ -4,6 +4,7 @@ import argparse
 import json
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,32 +13,50 @@ import tables
 import tenon
 from columns import Row
 from gpu import ARITHMETICS, against_pytorch, checked_errors, filling
-from torch_peer import TorchModel, graph_network_runs
+from torch_peer import graph_network_runs
 from zoo.graph_networks import GRAPH_NETWORKS, graph_feeds
 
 SUITE = "gpu_graph_networks"
-NODES = 8000
 TOLERANCES = {np.float32: 1e-4, np.float64: 1e-11}
 
 
-def measure(name: str, dtype: type, rounds: int) -> Row:
+class Case(NamedTuple):
+    name: str
+    dtype: type
+    nodes: int = 8000
+    with_forces: bool = False
+
+
+CASES = [
+    *(Case(name, dtype) for name in GRAPH_NETWORKS for dtype in TOLERANCES),
+    *(Case("potential", np.float32, atoms, with_forces=True) for atoms in (64, 8000)),
+]
+
+
+def measure(case: Case, rounds: int) -> Row:
+    name, dtype, nodes, with_forces = case
     model = GRAPH_NETWORKS[name](dtype)
-    feeds = {key: torch.tensor(x, device="cuda") for key, x in graph_feeds(NODES, dtype).items()}
-    positions, *indices = feeds.values()
-    exact = TorchModel(model, torch.float64)(positions.double(), *indices)
-    y = torch.full_like(exact, torch.nan, dtype=positions.dtype)
-    engine = tenon.Engine(model.SerializeToString(), device="cuda")
-    ours = {"tenon": filling(y, partial(engine.context().run, feeds, {"y": y}))}
+    feeds = {key: torch.tensor(x, device="cuda") for key, x in graph_feeds(nodes, dtype).items()}
+    positions = feeds["positions"]
+    wide = feeds | {"positions": positions.double()}
+    results = {"y": graph_network_runs(model, wide)["eager"]()}
+    if with_forces:
+        results["grad_positions"] = graph_network_runs(model, wide, with_forces)["eager"]()
+    *_, (checked, exact) = results.items()
+    results = {
+        key: torch.full_like(x, torch.nan, dtype=positions.dtype) for key, x in results.items()
+    }
+    steps = ["gradient:positions"] * with_forces
+    engine = tenon.Engine(model.SerializeToString(), device="cuda", derive=steps)
+    ours = {"tenon": filling(results[checked], partial(engine.context().run, feeds, results))}
     errors = checked_errors(ours, exact, TOLERANCES[dtype])
     engine.wait_until_prepared()
     way = ARITHMETICS["model"]._replace(tolerance=TOLERANCES[dtype])
-    row = {
-        "name": name,
-        "nodes": NODES,
-        "type": np.dtype(dtype).name,
-        "tenon_error": errors["tenon"],
-    }
-    return row | against_pytorch(ours, graph_network_runs(model, feeds), way, exact, rounds)
+    row = {"name": name, "nodes": nodes, "type": np.dtype(dtype).name, "with_forces": with_forces}
+    theirs = graph_network_runs(model, feeds, with_forces)
+    return (
+        row | {"tenon_error": errors["tenon"]} | against_pytorch(ours, theirs, way, exact, rounds)
+    )
 
 
 def main() -> None:
@@ -58,9 +77,9 @@ def main() -> None:
         "rows": rows,
     }
     print(tables.heading(SUITE))
-    for name in arguments.only:
-        for dtype in TOLERANCES:
-            rows.append(measure(name, dtype, arguments.rounds))
+    for case in CASES:
+        if case.name in arguments.only:
+            rows.append(measure(case, arguments.rounds))
             print(tables.line(SUITE, rows[-1]), flush=True)
             arguments.output.write_text(json.dumps(results, indent=1) + "\n")
 

@@ -88,7 +88,7 @@ def workload(name: str, method: Method) -> Iterator[Row]:
     yield against_the_best(work, checked_calls(work), method)
 
 
-def compiled_pytorch(work: Workload) -> Call:
+def compiled_pytorch(work: Workload, with_forces: bool = False) -> Call:
     if not find_spec("torch"):
         raise UnavailableError("it needs PyTorch, which `make bench` installs")
     import torch
@@ -98,7 +98,7 @@ def compiled_pytorch(work: Workload) -> Call:
     torch.set_num_threads(1)
     assert isinstance(work.model, bytes)
     feeds = {name: torch.from_numpy(x) for name, x in work.feeds.items()}
-    return graph_network_runs(onnx.load_from_string(work.model), feeds)["compiled"]
+    return graph_network_runs(onnx.load_from_string(work.model), feeds, with_forces)["compiled"]
 
 
 def graph_network(name: str, method: Method) -> Iterator[Row]:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import derivatives
 import fortran
 import generated
 import growth
@@ -194,6 +195,8 @@ SUITES = {
     "atoms": Suite(simulation.many_atoms, ["scattered", "one receiver"]),
     "float64": Suite(simulation.in_float64, simulation.IN_FLOAT64),
     "column_headers": Suite(simulation.header, simulation.HEADERS),
+    "forces": Suite(derivatives.forces, derivatives.ATOMS),
+    "derivatives": Suite(derivatives.cost, derivatives.MODELS),
     "web": Suite(webassembly.against_native, webassembly.MODELS),
     "webgpu": Suite(webgpu.on_the_device, webassembly.MODELS),
     "memory": Suite(memory, workloads.PUBLISHED_VISION + workloads.LARGE),

@@ -30,6 +30,8 @@ SETTINGS = {
     **dict.fromkeys(("fortran", "memory", "startup", "startup_targets", "reads"), AGAINST_ORT),
     "workloads": AGAINST_ORT,
     "graph_networks": AGAINST_ORT + " and PyTorch {torch}",
+    "forces": ON_A_CPU + ", against PyTorch {torch}",
+    "derivatives": ON_A_CPU,
     "gpu_graph_networks": "Measured on {card}, against PyTorch {torch}",
     **dict.fromkeys(("generated", "layers", "atoms", "float64", "column_headers"), ON_A_CPU),
     **dict.fromkeys(("growth", "sealed", "web"), "Measured on {processor}"),

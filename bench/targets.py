@@ -64,7 +64,19 @@ def simulation_models(rows_of: RowsOf) -> Iterator[Row]:
     )
 
 
+def derivatives(rows_of: RowsOf) -> Iterator[Row]:
+    for row in rows_of("forces"):
+        yield at_least(f"Energy and forces of {int(row['name']):,} atoms", row["peer_ratio"], 2)
+    for row in rows_of("gpu_graph_networks"):
+        if row["with_forces"]:
+            claim = f"Energy and forces of {row['nodes']:,} atoms on a GPU"
+            yield at_least(claim, row["peer_ratio"], 2)
+    for way in ("gradient", "tangent"):
+        slowest = max(row[f"{way}_ratio"] for row in rows_of("derivatives"))
+        yield at_most(f"A {way}: the most time, beside a plain run's", slowest, 3)
+
+
 def every_target(rows_of: RowsOf) -> list[Row]:
     dense = [none_slower(models, rows_of(suite)) for suite, models in DENSE_SUITES.items()]
     graphs = whole_graphs(rows_of("vision") + rows_of("large"))
-    return [*dense, *graphs, *simulation_models(rows_of)]
+    return [*dense, *graphs, *simulation_models(rows_of), *derivatives(rows_of)]

@@ -122,16 +122,26 @@ def direct_runs(model: onnx.ModelProto, x: torch.Tensor) -> dict[str, Run]:
     return runs
 
 
-def graph_network_runs(model: onnx.ModelProto, feeds: dict[str, torch.Tensor]) -> dict[str, Run]:
-    """PyTorch is compiled for this very number of edges, which suits it best."""
+def graph_network_runs(
+    model: onnx.ModelProto, feeds: dict[str, torch.Tensor], with_forces: bool = False
+) -> dict[str, Run]:
+    """PyTorch is compiled for this very number of edges, which suits it best.
+
+    With forces, a run computes the energy too, and gives its gradient.
+    """
     positions = feeds["positions"]
     network = TorchModel(model, positions.dtype, device=positions.device)
+    function: Any = network.__call__
+    if with_forces:
+        function = torch.func.grad_and_value(lambda *given: network(*given).sum())
     torch.compiler.reset()
-    compiled = torch.compile(network.__call__, fullgraph=True, dynamic=False)
-    return {
-        "eager": partial(network, *feeds.values()),
-        "compiled": partial(compiled, *feeds.values()),
-    }
+    compiled = torch.compile(function, fullgraph=True, dynamic=False)
+
+    def run(way: Any) -> torch.Tensor:
+        results = way(*feeds.values())
+        return results[0] if with_forces else results
+
+    return {"eager": partial(run, function), "compiled": partial(run, compiled)}
 
 
 def with_graphs(runs: dict[str, Run]) -> dict[str, Run]:

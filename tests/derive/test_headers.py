@@ -1,6 +1,8 @@
 """Generated headers give the derivatives that the Engine gives."""
 
 import json
+import os
+import shutil
 
 import numpy as np
 import pytest
@@ -98,3 +100,22 @@ def test_a_pool_gives_a_tie_to_the_first(tmp_path):
     generate(case("y = MaxPool <kernel_shape = [3]> (x)", (1, 3)), tmp_path, "Net")
     result = Program(tmp_path, ["jacobian<Net<>>"], ["-O0"])("jacobian<Net<>>", [[1, 2, 2]])
     assert result.tolist() == [[2, 0, 1, 0]]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("target", ["cpp", "kokkos"])
+def test_a_value_and_its_gradient_in_a_kernel_on_a_gpu(target, tmp_path, request):
+    if not shutil.which("nvcc") or (target == "kokkos" and not os.environ.get("TENON_KOKKOS_CUDA")):
+        pytest.skip("it needs nvcc, and TENON_KOKKOS_CUDA for Kokkos")
+    model = dense_net((6, 48, 48, 1), "Softplus")
+    folder = generate(model, tmp_path, "Law", "--derive", "gradient:x", target=target)
+    assert "uses_tensor_cores = true" in (folder / "Law.hpp").read_text()
+    entries = [f"{call}<Law<float>>" for call in ("device_one", "device_warp", "batch_on_device")]
+    flags = ["-O3"] if target == "kokkos" else ["-O3", "-arch=sm_80"]
+    program = Program(tmp_path, entries, flags, target, ["nvcc"])
+    request.getfixturevalue("gpu")
+    samples = np.random.default_rng(0).standard_normal((70, 6), np.float32)
+    x, expected = expected_for(model, ["gradient:x"], samples)
+    alone, together, batch = (program(entry, x) for entry in entries)
+    np.testing.assert_allclose([alone, together], [expected] * 2, 1e-4, 1e-5)
+    np.testing.assert_array_equal(batch, together)

@@ -20,7 +20,7 @@ def branching(test="Equal", size=2, special="Softmax <axis = 0> (x)"):
 
 def test_a_jacobian_of_a_batch_that_is_squeezed_away():
     engine, slopes = tenon.Engine(parsed(SQUEEZE)), [[1, 4], [2, 5], [3, 6]]
-    assert engine.jacobian({"x": np.ones((1, 2), np.float32)}).tolist() == slopes
+    assert engine.jacobian({"x": np.ones((1, 2), np.float32)}).tolist() == [slopes]
     assert engine.jacobian({"x": np.ones((4, 2), np.float32)}).tolist() == [slopes] * 4
 
 

@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(threads, 1) tile_kernel([[maybe_unused]] const
 #if defined(__CUDA_ARCH__)
   if constexpr (__CUDA_ARCH__ >= first_tile_architecture * 10) {
     extern __shared__ ptx::Words shared_words[];
-    run_tiles<Program, Precision::float32, portable_shared_bytes>(batch, shared_words);
+    run_tiles<Program, Precision::float32, portable_shared_bytes>(batch, shared_words, [] {});
   } else {
     run_threads<Program, Precision::float32>(batch);
   }

@@ -98,14 +98,18 @@ TENON_DEVICE void run_threads(const DeviceBatch<Scalar, Inputs, Outputs>& batch)
 }
 
 /// A tile of samples for each warp, on tensor cores. The block has the shape's warps and memory.
-template <class Program, Precision precision, int shared_limit, class Inputs, class Outputs>
-TENON_DEVICE void run_tiles(const DeviceBatch<float, Inputs, Outputs>& batch, ptx::Words* shared) {
+/// Only weights are read before the call of `wait_for_inputs`.
+template <class Program, Precision precision, int shared_limit, class Inputs, class Outputs,
+          class Wait>
+TENON_DEVICE void run_tiles(const DeviceBatch<float, Inputs, Outputs>& batch, ptx::Words* shared,
+                            Wait wait_for_inputs) {
   constexpr BlockShape shape = block_shape(Program::tile_footprint, precision, shared_limit);
   constexpr int total = Program::tile_footprint.vectors(precision);
   using Weights = std::conditional_t<
       shape.windows == 1, ResidentWeights<total>,
       StreamedWeights<total, shape.windows, shape.window_step, shape.window_vectors>>;
   Weights weights(batch.packed, shared);
+  wait_for_inputs();
   const int thread = static_cast<int>(threadIdx.x);
   const Warp<DeviceValue<float, precision>, precision, shape.rows, shape.is_short, Weights> warp{
       thread % warp_size, weights};

@@ -154,7 +154,7 @@ std::unique_ptr<plan::Backend> make_offline_backend(const Options& options,
     if (tally.counted.insert(key).second) ++tally.report.total;
     if (entry.was_compiled) ++tally.report.compiled;
   };
-  const auto compile = [count](const Device& target, const Commands& commands) {
+  const auto compile = [count](const Device& target, Commands& commands) {
     commands.compile(target, count);
   };
   return std::make_unique<Backend>(std::move(device), compile);

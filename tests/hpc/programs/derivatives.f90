@@ -15,22 +15,22 @@ program derivatives
 
   call model%load("swap.onnx", options=["derive=adjoint:x"])
   call model%run([tenon_array(x), tenon_array(seed)], [tenon_array(y), tenon_array(adjoint)])
-  print "(4f5.1)", y, adjoint
+  print "(4f6.1)", y, adjoint
   call back%load()
   call back%run([x, seed], packed)
-  print "(4f5.1)", packed
+  print "(4f6.1)", packed
 
   call model%load("swap.onnx", options=[character(17) :: "derive=gradient:w", "override=w"])
   w = 1
   call model%run([tenon_array(x), tenon_array(w)], [tenon_array(y), tenon_array(slopes)], tenon_whole)
-  print "(6f5.1)", y, slopes
+  print "(6f6.1)", y, slopes
 
   call learn%load()
   call learn%get_parameters(parameters)
   call learn%run(x(:, 1), results)
   call learn%set_parameters(parameters - results(3:))
   call learn%run(x(:, 1), results)
-  print "(2f5.1)", results(:2)
+  print "(2f6.1)", results(:2)
   call learn%set_parameters(packed(:3), stat)
   if (stat == 0) error stop "too few parameters"
 
@@ -41,7 +41,7 @@ program derivatives
   do i = 1, 2
     call context%run([tenon_array(x(:, 1)), tenon_none], [tenon_array(total), tenon_none])
   end do
-  print "(2f5.1)", total
+  print "(2f6.1)", total
   call context%bind("next", "nothing", stat)
   if (stat /= tenon_invalid_input) error stop "an unknown input"
   call context%free()

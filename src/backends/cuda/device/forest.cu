@@ -7,6 +7,7 @@
 namespace tenon::cuda {
 
 extern "C" __global__ void tenon_forest(TENON_ARGUMENTS(ForestArguments) a) {
+  start_kernel();
   const int64_t items = a.samples * a.targets.size * a.lanes;
   for (int64_t item = first_item(); item - threadIdx.x < items; item += item_step()) {
     int64_t sample = item / a.lanes;

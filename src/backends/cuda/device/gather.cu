@@ -7,6 +7,7 @@
 namespace tenon::cuda {
 
 extern "C" __global__ void tenon_gather(TENON_ARGUMENTS(GatherArguments) a) {
+  start_kernel();
   for (int64_t item = first_item(); item < a.loops.count; item += item_step()) {
     const Offsets<3> at(a.loops, item);
     int64_t index = a.indices[at[2]];

@@ -6,6 +6,20 @@
 
 namespace tenon::cuda {
 
+/// From sm_90 on, the next kernel may start while this one runs, once all its blocks call this.
+__device__ inline void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/// So every kernel calls this before it touches any memory but weights, and before it ends.
+__device__ inline void wait_for_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 /// The block's dynamic shared memory.
 __device__ inline char* dynamic_shared_memory() {
   extern __shared__ __align__(1024) char memory[];

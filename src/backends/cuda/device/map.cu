@@ -42,6 +42,9 @@ __device__ void map(const MapArguments& a, Types<T...> types) {
     apply(a, Offsets<1 + sizeof...(T)>(a.loops, item), types);
 }
 
-extern "C" __global__ void tenon_map(TENON_ARGUMENTS(MapArguments) a) { map(a, Operands()); }
+extern "C" __global__ void tenon_map(TENON_ARGUMENTS(MapArguments) a) {
+  start_kernel();
+  map(a, Operands());
+}
 
 }  // namespace tenon::cuda

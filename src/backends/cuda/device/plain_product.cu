@@ -16,6 +16,7 @@ struct IntegerSum {
 };
 
 extern "C" __global__ void tenon_plain_product(TENON_ARGUMENTS(PlainProductArguments) a) {
+  start_kernel();
   for (int64_t item = first_item(); item < a.loops.count; item += item_step()) {
     const Offsets<4> at(a.loops, item);
     const Element* row = static_cast<const Element*>(a.a) + at[1];

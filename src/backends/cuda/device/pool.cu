@@ -37,6 +37,7 @@ __device__ void fold(const PoolArguments& a, const int64_t* starts, const float*
 }
 
 extern "C" __global__ void tenon_pool(TENON_ARGUMENTS(PoolArguments) a) {
+  start_kernel();
   for (int64_t item = first_item(); item < a.count; item += item_step()) {
     int64_t image = item;
     const int64_t channel = width * take_index(image, a.channels);

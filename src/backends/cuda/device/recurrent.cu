@@ -26,7 +26,7 @@ __device__ void multiply(Unit (&sums)[gates], const Unit* states, const Element*
     const Unit state = states[k];
 #pragma unroll
     for (int gate = first; gate < last; ++gate) {
-      const Element weight = __ldg(weights + (k * gates + gate) * hidden);
+      const Element weight = weights[(k * gates + gate) * hidden];
 #pragma unroll
       for (int i = 0; i < each; ++i)
         sums[gate].of[i] = math::mul_add(state.of[i], weight, sums[gate].of[i]);
@@ -36,6 +36,7 @@ __device__ void multiply(Unit (&sums)[gates], const Unit* states, const Element*
 
 extern "C" __global__ void __launch_bounds__(groups* hidden)
     tenon_recurrent(TENON_ARGUMENTS(RecurrentArguments) a) {
+  start_kernel();
   __shared__ Unit shared[2][groups][hidden];
   const int unit = threadIdx.x % hidden;
   const int group = threadIdx.x / hidden;

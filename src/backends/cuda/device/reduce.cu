@@ -22,6 +22,7 @@ struct Total {
 };
 
 extern "C" __global__ void tenon_reduce(TENON_ARGUMENTS(ReduceArguments) a) {
+  start_kernel();
   __shared__ Total totals[threads_a_block];
   const int results = threads_a_block / a.lanes;
   const int lane = a.are_lanes_adjacent ? threadIdx.x % a.lanes : threadIdx.x / results;

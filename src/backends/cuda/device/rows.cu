@@ -59,6 +59,7 @@ class RowPart {
 };
 
 extern "C" __global__ void tenon_rows(TENON_ARGUMENTS(RowArguments) a) {
+  start_kernel();
   for (int64_t item = first_item(); item - threadIdx.x < a.rows * a.lanes; item += item_step()) {
     const int64_t row = item >> (__ffs(a.lanes) - 1);
     const RowPart part(static_cast<const Element*>(a.x) + row * a.x_stride,

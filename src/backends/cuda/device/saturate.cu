@@ -6,6 +6,7 @@
 namespace tenon::cuda {
 
 extern "C" __global__ void tenon_saturate(float* result) {
+  start_kernel();
   float totals[chains];
   for (int i = 0; i < chains; ++i) totals[i] = threadIdx.x + i;
 #pragma unroll 16

@@ -8,6 +8,7 @@
 namespace tenon::cuda {
 
 extern "C" __global__ void tenon_scan(TENON_ARGUMENTS(ScanArguments) a) {
+  start_kernel();
   __shared__ Value<Total> totals[threads_a_block];
   const int lane = threadIdx.x % a.lanes;
   const int64_t stretch = (a.length + a.lanes - 1) / a.lanes;

@@ -14,6 +14,7 @@ __device__ inline void update(const ScatterArguments& a, int64_t target, int64_t
 }
 
 extern "C" __global__ void tenon_scatter(TENON_ARGUMENTS(ScatterArguments) a) {
+  start_kernel();
   const auto [order, keys] = a.sorted;
   const int64_t entries = a.lines.count * (keys != nullptr ? a.length.size : 1);
   for (int64_t item = first_item(); item < entries * a.width.size; item += item_step()) {

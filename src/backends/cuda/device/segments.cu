@@ -134,6 +134,7 @@ __device__ inline void find_starts(const SegmentsArguments& a) {
 }
 
 extern "C" __global__ void tenon_segments(TENON_ARGUMENTS(SegmentsArguments) a) {
+  start_kernel();
   if (a.stage == Stage::count) count_digits(a);
   if (a.stage == Stage::add_up) add_up(a);
   if (a.stage == Stage::move) move_entries(a);

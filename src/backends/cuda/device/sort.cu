@@ -8,6 +8,7 @@
 namespace tenon::cuda {
 
 extern "C" __global__ void tenon_sort(TENON_ARGUMENTS(SortArguments) a) {
+  start_kernel();
   const int64_t length = a.length.size;
   for (int64_t item = first_item(); item < a.lines.count * length; item += item_step()) {
     int64_t line = item;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arguments.cuh"
+#include "instructions.cuh"
 
 // With `__grid_constant__` the arguments stay in constant memory, even when a loop indexes them.
 #if __CUDA_ARCH__ >= 700
@@ -13,6 +14,12 @@
 namespace tenon::cuda {
 
 constexpr int threads_a_block = 256;
+
+/// The first call of a kernel that has nothing to do before it reads its operands.
+__device__ inline void start_kernel() {
+  let_next_kernel_start();
+  wait_for_earlier_kernels();
+}
 
 __device__ inline int64_t first_item() {
   return blockIdx.x * int64_t{threads_a_block} + threadIdx.x;

@@ -6,6 +6,7 @@
 namespace tenon::cuda {
 
 extern "C" __global__ void tenon_transpose(TENON_ARGUMENTS(TransposeArguments) a) {
+  start_kernel();
   constexpr int side = transpose_tile;
   __shared__ Element tile[side][side + 1];
   const int near = threadIdx.x % side;

@@ -12,13 +12,16 @@ __device__ inline void run_program(const Batch& batch) {
   constexpr auto least_precision = static_cast<embed::Precision>(precision);
   if constexpr (AnyProgram::uses_tensor_cores) {
     embed::run_tiles<AnyProgram, least_precision, shared_limit>(
-        batch, reinterpret_cast<ptx::Words*>(dynamic_shared_memory()));
+        batch, reinterpret_cast<ptx::Words*>(dynamic_shared_memory()),
+        [] { wait_for_earlier_kernels(); });
   } else {
+    wait_for_earlier_kernels();
     embed::run_threads<AnyProgram, least_precision>(batch);
   }
 }
 
 extern "C" __global__ void __launch_bounds__(most_threads, 1) tenon_fused(const FusedArguments a) {
+  let_next_kernel_start();
   using Batch = embed::DeviceBatch<Scalar, Inputs, Outputs>;
   static_assert(sizeof(Batch) <= sizeof a);
   run_program<Program>(math::with_bits_of<Batch>(a));

@@ -110,13 +110,12 @@ class AttentionKernel final : public plan::Kernel {
                     .shared_bytes = spreading_shared_bytes(blocking.shared_bytes(),
                                                            blocks * arguments.part_count,
                                                            resident_blocks, architecture_),
-                    .blocks_y = arguments.part_count,
-                    .starts_early = starts_early(architecture_)},
+                    .blocks_y = arguments.part_count},
                    arguments);
     if (arguments.part_count == 1) return;
     arguments.row_tiles = divisor(arguments.shape.rows);
     merge_.launch(launch, {{"column_blocks", blocking.column_blocks}, {"stack_rank", stack.rank()}},
-                  quad_grid(queries * blocking.column_blocks * 8, architecture_), arguments);
+                  quad_grid(queries * blocking.column_blocks * 8), arguments);
   }
 
  private:

@@ -172,7 +172,7 @@ class DepthwiseKernel final : public plan::Kernel {
          {"a_has_quads", arguments.a.has_quads && weights[2] == 1},
          {"stack_rank", 0},
          {"extra_count", epilogue_.extra_count}},
-        quad_grid(round_up(lines, near_lines) * runs * far_quads * near_quads, architecture_),
+        quad_grid(round_up(lines, near_lines) * runs * far_quads * near_quads),
         DepthwiseArguments{arguments, divisor(weights[2]), divisor(near_quads), divisor(near_lines),
                            divisor(far_quads), divisor(runs), kernel_count(lines)});
   }

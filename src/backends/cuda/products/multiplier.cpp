@@ -122,8 +122,7 @@ void Multiplier::launch(const Launch& launch, const Stack& stack, int spatial_ra
                   .threads = tile.threads(),
                   .shared_bytes = spreading_shared_bytes(shared_bytes, tile_count * part_count,
                                                          tile.resident_blocks, architecture_),
-                  .blocks_y = arguments.part_count,
-                  .starts_early = starts_early(architecture_)};
+                  .blocks_y = arguments.part_count};
   (makes_parts ? parts_ : whole_)
       .launch(launch,
               {{"tile_rows", tile.rows},
@@ -161,8 +160,7 @@ void Multiplier::launch_few_rows(const Launch& launch, const Stack& stack,
                     {"extra_count", epilogue_.extra_count}},
                    {.blocks = stack.count() * blocks,
                     .threads = 32 * few_rows_warps,
-                    .shared_bytes = sizeof(float) * most_few_rows * few_rows_warps,
-                    .starts_early = starts_early(architecture_)},
+                    .shared_bytes = sizeof(float) * most_few_rows * few_rows_warps},
                    arguments);
 }
 
@@ -171,7 +169,7 @@ void Multiplier::launch_sum(const Launch& launch, const Stack& stack,
   arguments.column_tiles = divisor(ceil_divide(arguments.shape.columns, 4));
   arguments.row_tiles = divisor(arguments.shape.rows);
   sum_parts_.launch(launch, {{"stack_rank", stack.rank()}, {"extra_count", epilogue_.extra_count}},
-                    quad_grid(arguments.part_stride / 4, architecture_), arguments);
+                    quad_grid(arguments.part_stride / 4), arguments);
 }
 
 }  // namespace tenon::cuda

@@ -138,17 +138,15 @@ Tiling choose_tiling(const ProductShape& shape, Arithmetic arithmetic, const Arc
   return best;
 }
 
-Grid quad_grid(int64_t quads, const Architecture& card) {
+Grid quad_grid(int64_t quads) {
   constexpr int threads = 128;
-  return {.blocks = ceil_divide(kernel_count(quads), threads),
-          .threads = threads,
-          .starts_early = starts_early(card)};
+  return {.blocks = ceil_divide(kernel_count(quads), threads), .threads = threads};
 }
 
 int spreading_shared_bytes(int needed, int64_t blocks, int resident_blocks,
                            const Architecture& card) {
   const int64_t share = ceil_divide(blocks, card.processors);
-  if (!starts_early(card) || share >= resident_blocks) return needed;
+  if (!card.overlaps_kernels() || share >= resident_blocks) return needed;
   const int64_t room_with_one_more = (card.shared_bytes + reserved_shared_bytes) / (share + 1);
   return std::max(needed, static_cast<int>(room_with_one_more) - reserved_shared_bytes + 16);
 }

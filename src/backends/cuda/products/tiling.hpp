@@ -45,11 +45,8 @@ struct Tiling {
 
 Tiling choose_tiling(const ProductShape& shape, Arithmetic arithmetic, const Architecture& card);
 
-/// Whether a kernel can start while the one before it is still running.
-inline bool starts_early(const Architecture& card) { return card.version >= 90; }
-
 /// For a kernel with a thread for each quad of its result.
-Grid quad_grid(int64_t quads, const Architecture& card);
+Grid quad_grid(int64_t quads);
 
 /// The shared memory to ask for, so that a multiprocessor takes no more than its share of `blocks`.
 /// A kernel that starts early would otherwise crowd onto the few that are idle.

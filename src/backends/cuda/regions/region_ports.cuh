@@ -17,6 +17,12 @@ __device__ inline int64_t place_of(int64_t sample) {
   return quad_rows == 0 ? sample : sample - within + within % 8 * quad_rows + within / 8;
 }
 
+/// A tile's indices are read many times, and the compiler merges the loads of `__ldg`. It may also
+/// move one above `wait_for_earlier_kernels`, except that a tile is behind a warp's vote.
+__device__ inline int64_t index_at(const int64_t* address) {
+  return quad_rows == 0 ? *address : __ldg(address);
+}
+
 /// What an index that is out of range reads.
 template <class T, int size>
 struct alignas(16) MissingRow {
@@ -42,9 +48,9 @@ struct Picked {
   __device__ const T* start_of(int64_t sample) const {
     int64_t row = sample;
     if (order != nullptr)
-      row = __ldg(order + (place_of(sample) < count ? place_of(sample) : count - 1));
+      row = index_at(order + (place_of(sample) < count ? place_of(sample) : count - 1));
     if (rows.indices != nullptr) {
-      row = __ldg(rows.indices + row * rows.index_step);
+      row = index_at(rows.indices + row * rows.index_step);
       if (!alarm.accepts(row, rows.size)) return missing_row<T, size>.at;
     }
     return static_cast<const T*>(rows.data) + row * rows.step;
@@ -160,7 +166,7 @@ class SumPort {
  private:
   /// -1 in the padding.
   __device__ int64_t receiver_at(int64_t place) const {
-    return place < sums_.count ? __ldg(sums_.receivers + place) : -1;
+    return place < sums_.count ? index_at(sums_.receivers + place) : -1;
   }
   __device__ T* piece_of(int64_t receiver, int64_t place) const {
     return sums_.pieces + (receiver + place / tile_places) * width;

@@ -38,6 +38,7 @@ __device__ Run evaluate_row(const RowMapArguments& a, const Places& at, int64_t 
 }
 
 extern "C" __global__ void tenon_row_map(TENON_ARGUMENTS(RowMapArguments) a) {
+  start_kernel();
   for (int64_t item = first_item(); item < a.rows * a.width.size; item += item_step()) {
     int64_t row = item;
     const Places at(a.loops, take_index(row, a.width));

@@ -17,6 +17,8 @@ struct Architecture {
   /// From "sm_90". Throws for any other form.
   static Architecture named(const std::string& name);
 
+  /// Whether a kernel starts while the one before it is still running.
+  bool overlaps_kernels() const { return version >= 90; }
   std::string name() const { return "sm_" + std::to_string(version); }
 };
 

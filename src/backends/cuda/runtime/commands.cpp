@@ -17,7 +17,8 @@ void Commands::list(plan::Launched& launched) const {
   for (const Entry& launch : launches_) launched.insert(launch.variant->family);
 }
 
-void Commands::compile(const Device& device, std::optional<Note> note) const {
+void Commands::compile(const Device& device, std::optional<Note> note) {
+  starts_early_ = device.architecture.overlaps_kernels();
   std::map<const Variant*, Digest> keys;
   std::map<Digest, const KernelSource*> missing;
   for (const Entry& launch : launches_) {
@@ -54,7 +55,7 @@ void Commands::submit(StreamHandle stream) const {
         grid.shared_bytes,
         stream,
         &early,
-        grid.starts_early ? 1 : 0};
+        starts_early_ ? 1 : 0};
     driver().launch(&configuration, variant->function, &arguments, nullptr);
   }
 }

@@ -17,7 +17,7 @@ class Commands {
   /// Gets the machine code of each kernel that the process lacks, on all cores, and loads it if the
   /// device has a GPU. `note` is called for each of these kernels, on this thread.
   using Note = FunctionRef<void(const Digest& key, const KernelCache::Entry&)>;
-  void compile(const Device& device, std::optional<Note> note = std::nullopt) const;
+  void compile(const Device& device, std::optional<Note> note = std::nullopt);
 
   /// Requires that `compile` has loaded the kernels.
   void submit(StreamHandle stream) const;
@@ -33,6 +33,7 @@ class Commands {
 
   std::vector<Entry> launches_;
   std::vector<std::byte> arguments_;
+  bool starts_early_ = false;
 };
 
 }  // namespace tenon::cuda

@@ -8,7 +8,7 @@
 namespace tenon::cuda {
 
 /// Gets the launches of each stage of a run.
-using TakeLaunches = std::function<void(const Device&, const Commands&)>;
+using TakeLaunches = std::function<void(const Device&, Commands&)>;
 
 std::unique_ptr<plan::Queue> make_offline_queue(const Device& device, TakeLaunches take);
 

@@ -29,9 +29,6 @@ struct Grid {
   int shared_bytes = 0;  ///< Dynamic.
   int blocks_y = 1;
   int blocks_z = 1;
-  /// From sm_90 on, the kernel may start before the previous one ends. It must then call
-  /// `wait_for_earlier_kernels` itself.
-  bool starts_early = false;
 };
 
 /// A grid with a thread for each item, or fewer if there are very many. Kernels loop over the rest.

@@ -2,6 +2,8 @@
 // for, and tensor cores round their sums towards zero, as real ones do.
 #pragma once
 
+#include "instructions.cuh"
+
 namespace stand_in {
 
 /// One thread's copies that have not arrived.
@@ -53,8 +55,6 @@ void mma(float* sums, const unsigned (&a)[4], const unsigned (&b)[2], Number num
 
 namespace tenon::cuda {
 
-inline void let_next_kernel_start() {}
-inline void wait_for_earlier_kernels() {}
 inline void prefetch(const void* address) { *static_cast<const volatile char*>(address); }
 
 template <int count>

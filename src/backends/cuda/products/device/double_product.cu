@@ -24,6 +24,7 @@ __device__ double finished(const DoubleProductArguments& a, int64_t row, int64_t
 
 extern "C" __global__ void __launch_bounds__(threads_a_block, 2)
     tenon_double_product(TENON_ARGUMENTS(DoubleProductArguments) a) {
+  start_kernel();
   // The padding puts the elements that half a warp reads in different banks.
   __shared__ double left[block_rows][slice + 4];
   __shared__ double right[slice][block_columns + 4];

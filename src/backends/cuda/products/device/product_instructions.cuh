@@ -2,22 +2,9 @@
 // sm_80, and those for warpgroups sm_90a. The rest fall back to something plain.
 #pragma once
 
+#include "instructions.cuh"
+
 namespace tenon::cuda {
-
-/// Lets the next kernel start, if it was launched with `Grid::starts_early`.
-__device__ inline void let_next_kernel_start() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
-/// A kernel that starts early calls this before it touches any memory but weights, and before it
-/// ends.
-__device__ inline void wait_for_earlier_kernels() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
 
 __device__ inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
