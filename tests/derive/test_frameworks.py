@@ -65,7 +65,7 @@ def make_network(torch, name):
         "cnn": (nn.Sequential(*images), (torch.randn(2, 3, 25, 24),)),
         "unet": (UNet(), (torch.randn(2, 2, 16, 12),)),
         "lstm": (Recurrent(), (torch.randn(3, 30, 5),)),
-        "transformer": (nn.TransformerEncoderLayer(16, 2, 32, 0, "gelu", batch_first=True), (torch.randn(2, 9, 16),)),
+        "transformer": (nn.Sequential(nn.TransformerEncoderLayer(16, 2, 32, 0, "gelu", batch_first=True)), (torch.randn(2, 9, 16),)),
         "potential": (Potential(), (torch.randn(20, 3), torch.randint(4, (20,)), edges)),
     }[name]  # fmt: skip
 

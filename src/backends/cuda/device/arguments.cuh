@@ -180,6 +180,7 @@ struct DoubleProductArguments {
 
   DoubleMatrix result, a, b, bias, extras[11];
   int64_t rows, columns, depth;
+  bool stores_pairs;  ///< Whether each pair of the result's columns is 16 aligned bytes.
 };
 
 /// The loops are over the result, the data, and both tables.

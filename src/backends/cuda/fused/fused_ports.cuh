@@ -20,57 +20,61 @@ struct Arrays<Last> {
 };
 
 /// A tile lies within one tensor, but a lane may load or store several at once.
-template <class First, class... More>
+template <int head_size, class Head, class Tail>
 struct Ports {
-  const Arrays<First, More...>& arrays;
-  const embed::Samples& samples;
+  Head head;
+  Tail tail;
 
   template <int size, int first, class Value>
   __device__ void load(Value* own) const {
     constexpr int here = share(size, first);
-    if constexpr (here > 0) head().template load<here, first>(own);
-    if constexpr (here < size) tail().template load<size - here, after(first + here)>(own + here);
+    if constexpr (here > 0) head.template load<here, first>(own);
+    if constexpr (here < size) tail.template load<size - here, after(first + here)>(own + here);
   }
 
   template <int size, int first, class Value>
   __device__ void store(const Value* own) const {
     constexpr int here = share(size, first);
-    if constexpr (here > 0) head().template store<here, first>(own);
-    if constexpr (here < size) tail().template store<size - here, after(first + here)>(own + here);
+    if constexpr (here > 0) head.template store<here, first>(own);
+    if constexpr (here < size) tail.template store<size - here, after(first + here)>(own + here);
   }
 
   template <int size, int first, class Warp>
   __device__ auto read(const Warp& warp) const {
-    if constexpr (first < First::size) {
-      return head().template read<size, first>(warp);
+    if constexpr (first < head_size) {
+      return head.template read<size, first>(warp);
     } else {
-      return tail().template read<size, after(first)>(warp);
+      return tail.template read<size, after(first)>(warp);
     }
   }
 
   template <int first, class Warp, class Source>
   __device__ void write(const Warp& warp, const Source& source) const {
-    if constexpr (first < First::size) {
-      head().template write<first>(warp, source);
+    if constexpr (first < head_size) {
+      head.template write<first>(warp, source);
     } else {
-      tail().template write<after(first)>(warp, source);
+      tail.template write<after(first)>(warp, source);
     }
   }
 
  private:
   /// How many of these features are in the first tensor.
   __device__ static constexpr int share(int size, int first) {
-    return first >= First::size ? 0 : size < First::size - first ? size : First::size - first;
+    return first >= head_size ? 0 : size < head_size - first ? size : head_size - first;
   }
-  __device__ static constexpr int after(int feature) { return feature - First::size; }
-
-  __device__ auto head() const { return embed::Port<First>(arrays.first, samples); }
-  __device__ auto tail() const { return Ports<More...>{arrays.rest, samples}; }
+  __device__ static constexpr int after(int feature) { return feature - head_size; }
 };
 
-template <class... All>
-__device__ Ports<All...> port_of(const Arrays<All...>& arrays, const embed::Samples& samples) {
-  return {arrays, samples};
+template <class Last>
+__device__ auto port_of(const Arrays<Last>& arrays, const embed::Samples& samples) {
+  return port_of(arrays.first, samples);
+}
+
+template <class First, class Next, class... More>
+__device__ auto port_of(const Arrays<First, Next, More...>& arrays, const embed::Samples& samples) {
+  using Head = decltype(port_of(arrays.first, samples));
+  using Tail = decltype(port_of(arrays.rest, samples));
+  return Ports<First::size, Head, Tail>{port_of(arrays.first, samples), port_of(arrays.rest, samples)};
 }
 
 }  // namespace tenon::cuda

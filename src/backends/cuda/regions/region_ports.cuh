@@ -17,12 +17,6 @@ __device__ inline int64_t place_of(int64_t sample) {
   return quad_rows == 0 ? sample : sample - within + within % 8 * quad_rows + within / 8;
 }
 
-/// A tile's indices are read many times, and the compiler merges the loads of `__ldg`. It may also
-/// move one above `wait_for_earlier_kernels`, except that a tile is behind a warp's vote.
-__device__ inline int64_t index_at(const int64_t* address) {
-  return quad_rows == 0 ? *address : __ldg(address);
-}
-
 /// What an index that is out of range reads.
 template <class T, int size>
 struct alignas(16) MissingRow {
@@ -34,30 +28,85 @@ struct alignas(16) MissingRow {
 template <class T, int size>
 __device__ const MissingRow<T, size> missing_row{};
 
-template <class T, int size_>
+template <class T, int size_, bool is_sorted, bool has_indices>
 struct Picked {
-  using Element = T;
   static constexpr int size = size_;
-  static constexpr int64_t sample_step = 0;
 
   PickedRows rows;
-  const int64_t* order;  ///< Null without sums.
+  const int64_t* order;
   int64_t count;
   Alarm alarm;
 
+  __device__ int64_t index_of(int64_t sample) const {
+    int64_t row = is_sorted ? place_of(sample) : sample;
+    row = row < count ? row : count - 1;
+    if (is_sorted) row = order[row];
+    return has_indices ? rows.indices[row * rows.index_step] : row;
+  }
+};
+
+/// The rows of a quad, as an array for embed::Port. Each lane knows where its own row is.
+template <class T, int size_>
+struct QuadRows {
+  using Element = T;
+  static constexpr int size = size_;
+  static constexpr int64_t sample_step = 0;
+  static constexpr int64_t own_sample = -1;
+
+  const T* data;
+  int64_t own_offset;
+
   __device__ const T* start_of(int64_t sample) const {
-    int64_t row = sample;
-    if (order != nullptr)
-      row = index_at(order + (place_of(sample) < count ? place_of(sample) : count - 1));
-    if (rows.indices != nullptr) {
-      row = index_at(rows.indices + row * rows.index_step);
-      if (!alarm.accepts(row, rows.size)) return missing_row<T, size>.at;
-    }
-    return static_cast<const T*>(rows.data) + row * rows.step;
+    if (sample == own_sample) return data + own_offset;
+    return data + __shfl_sync(~0U, own_offset, embed::lane_index() / 4 * 4 + sample / 8);
   }
   __device__ int offset_of(int feature) const { return feature; }
   __device__ bool has_runs(int width) const { return is_contiguous != 0 && size % width == 0; }
 };
+
+/// It finds its row with no branch, so that all the ports' loads of indices overlap, and reports a
+/// bad index afterwards.
+template <class T, int width, bool... flags>
+class PickedPort {
+  using Rows = QuadRows<T, width>;
+
+ public:
+  __device__ PickedPort(const Picked<T, width, flags...>& picked, int64_t sample)
+      : picked_(picked), sample_(sample), rows_{static_cast<const T*>(picked.rows.data)} {
+    int64_t index = picked.index_of(sample);
+    index += index < 0 ? picked.rows.size : 0;
+    const bool exists = index >= 0 && index < picked.rows.size;
+    rows_.own_offset = exists ? index * picked.rows.step : missing_offset();
+  }
+  PickedPort(const PickedPort&) = delete;
+  __device__ ~PickedPort() {
+    if (rows_.own_offset == missing_offset())
+      picked_.alarm.raise(Fault::bad_index, picked_.index_of(sample_), picked_.rows.size);
+  }
+
+  template <int size, int first, class Value>
+  __device__ void load(Value* own) const {
+    embed::Port<Rows>(rows_, samples_).template load<size, first>(own);
+  }
+  template <int size, int first, class Warp>
+  __device__ auto read(const Warp& warp) const {
+    return embed::Port<Rows>(rows_, samples_).template read<size, first>(warp);
+  }
+
+ private:
+  __device__ int64_t missing_offset() const { return missing_row<T, width>.at - rows_.data; }
+
+  const Picked<T, width, flags...>& picked_;
+  int64_t sample_;
+  Rows rows_;
+  embed::Samples samples_{0, Rows::own_sample, 32, 0};
+};
+
+template <class T, int width, bool is_sorted, bool has_indices>
+__device__ PickedPort<T, width, is_sorted, has_indices> port_of(
+    const Picked<T, width, is_sorted, has_indices>& picked, const embed::Samples& samples) {
+  return {picked, samples.own};
+}
 
 /// The sum of the places of tile t that have the receiver r goes to row r + t of the pieces. As the
 /// receivers ascend, no two sums meet in one row.
@@ -72,7 +121,7 @@ template <class T, int width>
 class SumPort {
  public:
   __device__ SumPort(const Sums<T, width>& sums, const embed::Samples& samples)
-      : sums_(sums), samples_(samples) {}
+      : sums_(sums), samples_(samples), receiver_(receiver_at(place_of(samples.own))) {}
 
   /// Each lane has its own sample.
   template <int size, int first, class Value>
@@ -81,7 +130,7 @@ class SumPort {
     constexpr int rows = quad_rows == 0 ? 4 : quad_rows;
     const int64_t place = place_of(samples_.own);
     const int within = static_cast<int>(place) & (tile_places - 1);
-    const int64_t receiver = receiver_at(place);
+    const int64_t receiver = receiver_;
     int run = 0;  // How many places before this one have its receiver, to a power of two.
     for (int distance = 1; distance <= within && receiver_at(place - distance) == receiver;
          distance *= 2)
@@ -109,7 +158,8 @@ class SumPort {
     int64_t receivers[rows + 1];
 #pragma unroll
     for (int row = 0; row <= rows; ++row)
-      receivers[row] = row == rows && quad == 7 ? -1 : receiver_at(place + row);
+      receivers[row] = __shfl_sync(~0U, receiver_, (4 * quad + (row < rows ? row : 4)) & 31);
+    if (quad == 7) receivers[rows] = -1;
     const auto last_of = [&](int distance) {
       const int64_t receiver =
           __shfl_sync(~0U, receivers[rows - 1], (warp.lane - 4 * distance) & 31);
@@ -121,9 +171,12 @@ class SumPort {
     for (int level = 0; level < 3; ++level)
       joins[level] = last_of(1 << level) == receivers[rows - 1];
 
+    auto next = source.group(0);
 #pragma unroll
     for (int index = 0; index < embed::group_count(Source::size); ++index) {
-      auto group = source.group(index);
+      // A group's loads start before the stores of the one before it.
+      auto group = next;
+      if (index + 1 < embed::group_count(Source::size)) next = source.group(index + 1);
       const int slots = embed::slot_count(Source::size, index);
 #pragma unroll
       for (int slot = 0; slot < slots; ++slot) {
@@ -166,7 +219,7 @@ class SumPort {
  private:
   /// -1 in the padding.
   __device__ int64_t receiver_at(int64_t place) const {
-    return place < sums_.count ? index_at(sums_.receivers + place) : -1;
+    return place < sums_.count ? sums_.receivers[place] : -1;
   }
   __device__ T* piece_of(int64_t receiver, int64_t place) const {
     return sums_.pieces + (receiver + place / tile_places) * width;
@@ -174,6 +227,7 @@ class SumPort {
 
   const Sums<T, width>& sums_;
   const embed::Samples& samples_;
+  int64_t receiver_;  // Of the lane's own sample.
 };
 
 template <class T, int width>
@@ -184,4 +238,4 @@ __device__ SumPort<T, width> port_of(const Sums<T, width>& sums, const embed::Sa
 }  // namespace tenon::cuda
 
 template <class T, int size>
-inline constexpr bool tenon::embed::is_prefetched<tenon::cuda::Picked<T, size>> = false;
+inline constexpr bool tenon::embed::is_prefetched<tenon::cuda::QuadRows<T, size>> = false;

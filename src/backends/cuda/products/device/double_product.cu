@@ -79,14 +79,32 @@ extern "C" __global__ void __launch_bounds__(threads_a_block, 2)
     }
   }
 
+  // Eight results of a row are finished with no branch or store between them, so that they overlap.
 #pragma unroll
-  for (int i = 0; i < 32; ++i) {
-    const int m = i / 16, n = i / 4 % 4, place = i % 4;
-    const int64_t row = top + warp_row + 16 * m + 8 * (place / 2) + quad;
-    const int64_t column = first_column + warp_column + 8 * n + 2 * member + place % 2;
-    if (row < a.rows && column < a.columns)
-      a.result.at(row, column) =
-          finished(a, row, column, sums[m][n][place] + a.bias.at(row, column));
+  for (int i = 0; i < 4; ++i) {
+    const int64_t row = top + warp_row + 8 * i + quad;
+    if (row >= a.rows) return;
+    const int64_t first = first_column + warp_column + 2 * member;
+    Vector<double, 2> pairs[4];
+#pragma unroll
+    for (int j = 0; j < 8; ++j) {
+      const int64_t wanted = first + 8 * (j / 2) + j % 2;
+      const int64_t column = wanted < a.columns ? wanted : a.columns - 1;
+      const double sum = sums[i / 2][j / 2][2 * (i % 2) + j % 2];
+      pairs[j / 2].at[j % 2] = finished(a, row, column, sum + a.bias.at(row, column));
+    }
+#pragma unroll
+    for (int n = 0; n < 4; ++n) {
+      const int64_t column = first + 8 * n;
+      if (column >= a.columns) break;
+      double* target = &a.result.at(row, column);
+      if (a.stores_pairs) {
+        vector_at<2>(target) = pairs[n];
+      } else {
+        target[0] = pairs[n].at[0];
+        if (column + 1 < a.columns) target[1] = pairs[n].at[1];
+      }
+    }
   }
 }
 
