@@ -11,8 +11,6 @@ namespace {
 
 // Workers share a region's rows and not its layers, so larger layers do better as separate steps.
 constexpr double most_region_operations = 1 << 20;
-// Narrower rows move between memory and the lanes an element at a time, with no transposition.
-constexpr int64_t narrowest_transposed_row = 8;
 
 template <class T>
 class RegionKernel final : public plan::Kernel {
@@ -21,9 +19,6 @@ class RegionKernel final : public plan::Kernel {
       : region_(region),
         tiled_(sample::lower_region(region).value(), *region.body, request.isa, request.store),
         program_(tiled_.program()) {
-    for (const auto* ports : {&program_.inputs, &program_.outputs}) {
-      for (const sample::Port& port : *ports) widest_ = std::max(widest_, width_of(port));
-    }
   }
 
   std::string name() const override { return "region"; }
@@ -45,9 +40,10 @@ class RegionKernel final : public plan::Kernel {
       return order == nullptr || row == rows ? row : order[2 * rows + order[rows + row]];
     };
     const int64_t tile_bytes = tiled_.bytes_for(tiling);
+    const int64_t staging_bytes = round_up(capacity * width_of(program_.outputs[0]) * static_cast<int64_t>(sizeof(T)), memory_alignment);
     const PerWorker<std::byte> memory(
         launch.scratch, launch.workers.count(),
-        tile_bytes + capacity * widest_ * static_cast<int64_t>(sizeof(T)));
+        tile_bytes + staging_bytes + capacity * std::ssize(region_.entries) * static_cast<int64_t>(sizeof(T*)));
     Workers alone(1);
     for_each_range(
         launch.workers, ceil_divide(rows, capacity), tiled_.cost_of(tiling),
@@ -56,88 +52,75 @@ class RegionKernel final : public plan::Kernel {
           std::array<Lookahead, 2> ahead;
           ahead.fill({reinterpret_cast<std::uintptr_t>(buffers), 0});
           const int64_t end = boundary(last);
+          const Rows<const T*> sources{reinterpret_cast<const T**>(memory[worker] + tile_bytes + staging_bytes), capacity};
+          const auto find_tile = [&](int64_t row) {
+            for (size_t i = 0; row < end && i < region_.entries.size(); ++i)
+              find_rows(launch, i, order, row, std::min(capacity, end - row), {sources[i], static_cast<size_t>(capacity)});
+          };
+          find_tile(boundary(first));
           for (int64_t row = boundary(first); row < end; row += capacity) {
             check_for_stop();
             const int64_t count = std::min(capacity, end - row);
             const Tile<T> tile{tiling.lanes, tiling.padded(count), buffers, alone, ahead};
-            const Part part{launch,
-                            tile,
-                            row,
-                            count,
-                            order,
-                            order == nullptr ? nullptr : order + rows,
-                            reinterpret_cast<T*>(memory[worker] + tile_bytes)};
-            for (size_t i = 0; i < region_.entries.size(); ++i) load(part, i);
+            for (size_t i = 0; i < region_.entries.size(); ++i) load(tile, i, sources[i]);
+            find_tile(row + capacity);
             tiled_.run(tile);
-            store(part);
+            store(tile, row, count, region_.sums ? order + rows : nullptr, reinterpret_cast<T*>(memory[worker] + tile_bytes), launch.results[0]);
           }
         });
   }
 
  private:
-  /// The rows that are in a tile.
-  struct Part {
-    const Launch& launch;
-    const Tile<T>& tile;
-    int64_t first;
-    int64_t count;
-    const int64_t* order;  ///< This and the next are null without sums.
-    const int64_t* receivers;
-    T* staging;
-  };
-
   int64_t width_of(const sample::Port& port) const { return program_.buffers[port.buffer].size(); }
 
-  void load(const Part& part, size_t input) const {
+  /// Finds an input's rows for the next tile, and asks for them while the present one is computed.
+  void find_rows(const Launch& launch, size_t input, const int64_t* order, int64_t first, int64_t count, std::span<const T*> found) const {
     const ir::Region::Entry entry = region_.entries[input];
-    const TensorView& data = part.launch.operands[entry.data];
-    const TensorView* indices =
-        entry.indices == ir::Region::Entry::direct ? nullptr : &part.launch.operands[entry.indices];
+    const TensorView& data = launch.operands[entry.data];
     const Rows<const T> table{data.as<T>(), data.strides[0]};
-    const Rows<const int64_t> picks{indices ? indices->as<int64_t>() : nullptr,
-                                    indices ? indices->strides[0] : 0};
-    // Unused lanes repeat a real row, so that they meet no value that the model would not.
-    const auto source = [=, size = data.shape[0], first = part.first, last = part.count - 1,
-                         order = part.order](int64_t i) {
-      const int64_t place = first + std::min(i, last);
-      const int64_t row = order == nullptr ? place : order[place];
-      return table[picks.data == nullptr ? row : ir::checked_index(*picks[row], size)];
-    };
-    const int64_t width = width_of(program_.inputs[input]);
-    const Rows<T> buffer = part.tile.buffers[program_.inputs[input].buffer];
-    const int64_t samples = part.tile.samples;
-    const bool is_transposed = part.tile.lanes == Lanes::samples;
-    if (is_transposed && width < narrowest_transposed_row) {
-      for (int64_t i = 0; i < samples; ++i) {
-        const T* row = source(i);
-        for (int64_t j = 0; j < width; ++j) buffer[j][i] = row[j];
-      }
-      return;
+    Rows<const int64_t> picks{};
+    if (entry.indices != ir::Region::Entry::direct)
+      picks = {launch.operands[entry.indices].as<int64_t>(), launch.operands[entry.indices].strides[0]};
+    const int64_t size = data.shape[0];
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t row = order == nullptr ? first + i : order[first + i];
+      found[i] = table[picks.data == nullptr ? row : ir::checked_index(*picks[row], size)];
     }
-    const Rows<T> rows = is_transposed ? Rows<T>{part.staging, width} : buffer;
-    for (int64_t i = 0; i < samples; ++i) std::memcpy(rows[i], source(i), width * sizeof(T));
-    if (is_transposed) tiled_.routines().transpose(rows, buffer, samples, width);
+    // Unused lanes repeat a real row, so that they meet no value that the model would not.
+    std::fill(found.begin() + count, found.end(), found[count - 1]);
+    constexpr int64_t line = 64 / sizeof(T);
+    const int64_t width = width_of(program_.inputs[input]);
+    for (int64_t i = 0; width >= line && i < count; ++i) {
+      for (int64_t j = 0; j < width; j += line) __builtin_prefetch(found[i] + j, 0, 2);
+    }
   }
 
-  void store(const Part& part) const {
+  void load(const Tile<T>& tile, size_t input, const T* const* rows) const {
+    const int64_t width = width_of(program_.inputs[input]);
+    const Rows<T> buffer = tile.buffers[program_.inputs[input].buffer];
+    if (tile.lanes == Lanes::samples) return tiled_.routines().transpose_rows(rows, buffer, tile.samples, width);
+    for (int64_t i = 0; i < tile.samples; ++i) std::memcpy(buffer[i], rows[i], width * sizeof(T));
+  }
+
+  /// `receivers` is null without sums.
+  void store(const Tile<T>& tile, int64_t first, int64_t count, const int64_t* receivers, T* staging, const TensorView& output) const {
     const DenseRoutines<T>& routines = tiled_.routines();
     const int64_t width = width_of(program_.outputs[0]);
-    const Rows<T> result{part.launch.results[0].template as<T>(), width};
-    Rows<T> rows = part.tile.buffers[program_.outputs[0].buffer];
-    const Rows<T> target = region_.sums ? Rows<T>{part.staging, width} : result.from(part.first, 0);
-    if (part.tile.lanes == Lanes::samples) {
-      routines.transpose(std::exchange(rows, target), target, width, part.count);
-    } else if (!region_.sums) {
-      for (int64_t i = 0; i < part.count; ++i) std::memcpy(target[i], rows[i], width * sizeof(T));
+    const Rows<T> result{output.as<T>(), width};
+    Rows<T> rows = tile.buffers[program_.outputs[0].buffer];
+    const Rows<T> target = receivers != nullptr ? Rows<T>{staging, width} : result.from(first, 0);
+    if (tile.lanes == Lanes::samples) {
+      routines.transpose(std::exchange(rows, target), target, width, count);
+    } else if (receivers == nullptr) {
+      for (int64_t i = 0; i < count; ++i) std::memcpy(target[i], rows[i], width * sizeof(T));
     }
-    for (int64_t i = 0; region_.sums && i < part.count; ++i)
-      routines.scale_into(1, rows[i], result[part.receivers[part.first + i]], width, true);
+    for (int64_t i = 0; receivers != nullptr && i < count; ++i)
+      routines.scale_into(1, rows[i], result[receivers[first + i]], width, true);
   }
 
   ir::Region region_;
   TiledProgram<T> tiled_;
   const sample::Program& program_;
-  int64_t widest_ = 0;
 };
 
 }  // namespace

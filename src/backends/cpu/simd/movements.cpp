@@ -13,8 +13,8 @@ namespace {
 
 #include "backends/cpu/simd/vector.inc"
 
-template <class T>
-void transpose_singly(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) {
+template <class T, class Source>
+void transpose_singly(Source source, Rows<T> target, int64_t rows, int64_t columns) {
   for (int64_t i = 0; i < rows; ++i) {
     for (int64_t j = 0; j < columns; ++j) std::memcpy(target[j] + i, source[i] + j, sizeof(T));
   }
@@ -25,21 +25,26 @@ template <class T>
 void transpose(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) {
   transpose_singly(source, target, rows, columns);
 }
+
+template <class T>
+void transpose_rows(const T* const* source, Rows<T> target, int64_t rows, int64_t columns) {
+  transpose_singly(source, target, rows, columns);
+}
 #else
 
 /// The side of a square whose rows are 128 bits.
 template <class T>
 constexpr int side = 16 / sizeof(T);
 
-/// 128 bits from `first`, then 128 from `first + stride`, and so on to fill the vector.
-template <class Tag, class T>
-TENON_INLINE hn::Vec<Tag> load_blocks(Tag tag, const T* first, int64_t stride) {
+/// 128 bits from one row, then 128 from the row a square's side below, and so on to fill the vector.
+template <class Tag, class Source, class T = hn::TFromD<Tag>>
+TENON_INLINE hn::Vec<Tag> load_blocks(Tag tag, Source source, int64_t row, int64_t column) {
   if constexpr (lanes_of<Tag> == side<T>) {
-    return hn::LoadU(tag, first);
+    return hn::LoadU(tag, source[row] + column);
   } else {
     const hn::Half<Tag> half;
-    return hn::Combine(tag, load_blocks(half, first + lanes_of<Tag> / side<T> / 2 * stride, stride),
-                       load_blocks(half, first, stride));
+    return hn::Combine(tag, load_blocks(half, source, row + lanes_of<Tag> / 2, column),
+                       load_blocks(half, source, row, column));
   }
 }
 
@@ -68,13 +73,13 @@ TENON_INLINE void transpose_squares(D d, V (&v)[count]) {
   }
 }
 
-template <class T, class D = Full<T> >
-void transpose_tall(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) {
+template <class T, class Source, class D = Full<T> >
+void transpose_tall(Source source, Rows<T> target, int64_t rows, int64_t columns) {
   for (int64_t i = 0; i < rows; i = next_block(i, lanes<T>, rows)) {
     for (int64_t j = 0; j < columns; j = next_block(j, side<T>, columns)) {
       hn::Vec<D> v[side<T>];
       TENON_UNROLL for (int q = 0; q < side<T>; ++q) v[q] =
-          load_blocks(D(), source[i + q] + j, side<T> * source.stride);
+          load_blocks(D(), source, i + q, j);
       transpose_squares(D(), v);
       TENON_UNROLL for (int q = 0; q < side<T>; ++q) hn::StoreU(v[q], D(), target[j + q] + i);
     }
@@ -91,6 +96,14 @@ void transpose_wide(Rows<const T> source, Rows<T> target, int64_t rows, int64_t 
       TENON_UNROLL for (int q = 0; q < side<T>; ++q)
           store_blocks(D(), v[q], target[j + q] + i, side<T> * target.stride);
     }
+  }
+}
+
+template <class T>
+void transpose_rows(const T* const* source, Rows<T> target, int64_t rows, int64_t columns) {
+  if (columns >= side<T>) return transpose_tall(source, target, rows, columns);
+  for (int64_t j = 0; j < columns; ++j) {
+    for (int64_t i = 0; i < rows; ++i) target[j][i] = source[i][j];
   }
 }
 
@@ -149,6 +162,8 @@ void transpose(Rows<const T> source, Rows<T> target, int64_t rows, int64_t colum
 void install_movements(Isa& isa) {
   isa.f32.transpose = transpose<float>;
   isa.f64.transpose = transpose<double>;
+  isa.f32.transpose_rows = transpose_rows<float>;
+  isa.f64.transpose_rows = transpose_rows<double>;
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

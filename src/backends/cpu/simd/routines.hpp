@@ -181,6 +181,8 @@ struct DenseRoutines {
   void (*layer)(const LayerCall<T>&) = nullptr;
   /// target[j][i] = source[i][j]
   void (*transpose)(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) = nullptr;
+  /// The same for rows that may be anywhere. Their number is a multiple of the vector length.
+  void (*transpose_rows)(const T* const* source, Rows<T> target, int64_t rows, int64_t columns) = nullptr;
   /// target[j] = the reduction of source[i][j], with i in the order of a product's terms.
   void (*fold)(ir::Reduction, Rows<const T> source, T* target, int64_t rows,
                int64_t columns) = nullptr;
