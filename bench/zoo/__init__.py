@@ -41,12 +41,12 @@ def random_feeds(model: onnx.ModelProto, seed: int = 0, **sizes: int) -> Feeds:
     }
 
 
-def minilm() -> Path:
+def minilm(file: str = "model.onnx") -> Path:
     """The trained sentence encoder, from the model hub."""
     from huggingface_hub import hf_hub_download
 
     cache = Path(__file__).resolve().parents[2] / "build" / "hub"
-    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", cache_dir=cache))
+    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}", cache_dir=cache))
 
 
 def minilm_feeds(tokens: int, batch: int = 1) -> Feeds:

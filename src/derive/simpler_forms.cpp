@@ -144,18 +144,18 @@ Value simpler_form(const Value& y, const std::vector<bool>& changes) {
       },
       [&](const LayerNorm& norm) {
         if (changes[3]) return decomposed();
-        if (passes::is_literal(x[1], 1) && passes::is_literal(x[2], 0)) return Value();
+        if (is_literal(x[1], 1) && is_literal(x[2], 0)) return Value();
         return layer_norm(x[0], {}, {}, x[3], norm.centred) * x[1] + x[2];
       },
       [&](const Resample&) { return changes[2] ? decomposed() : Value(); },
       // Attention's scores are computed again, as keeping them would take memory for each pair.
-      [&](const AnyOf<Attention, Region> auto&) { return decomposed(); },
+      [&](const AnyOf<Attention, Region, Dequantise> auto&) { return decomposed(); },
       [](const AnyOf<MatMul, Gather, GatherElements, Conv, Softmax, Recurrent> auto&) {
         return Value();
       },
       [](const AnyStructure auto&) { return Value(); },
       // These never change.
-      [](const AnyOf<Sort, Forest, Lookup, Segments> auto&) { return Value(); },
+      [](const AnyOf<Sort, Forest, Lookup, Segments, IntegerConv, Translate, BytePool> auto&) { return Value(); },
       [](const AnySource auto&) { return Value(); });
 }
 

@@ -111,19 +111,12 @@ Value along_later(Function function, size_t position, const Values& x, const Val
   // clang-format on
 }
 
-/// The number, if `x` is a literal.
-std::optional<double> number_of(const Value& x) {
-  const auto* map = (x.node().is<View>() ? x.operand(0) : x).node().as<Map>();
-  if (map == nullptr || map->expression.result().function != Function::literal) return std::nullopt;
-  return to_double(map->expression.result().literal, x.type());
-}
-
 }  // namespace
 
 Value chain(const Value& change, Operand given) {
   const Value slope = given.like(change);
   for (const auto& [a, b] : {std::pair(change, slope), {slope, change}}) {
-    const std::optional<double> number = number_of(a);
+    const std::optional<double> number = literal_of(a);
     if (!number || *number == 0 || !std::isfinite(*number)) continue;
     const Shape shape = broadcast_shapes({a.shape(), b.shape()}, a.facts());
     return broadcast_to(*number == 1 ? b : b * *number, shape);

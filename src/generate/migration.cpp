@@ -150,10 +150,16 @@ void load(const std::string& path, const std::string& graph_hash, Compilation& c
 void unmerge(const Compilation& older, Compilation& today) {
   Recipes recipes(today);
   std::vector<Value> nodes;
-  for (const Parameter& parameter : older.parameters)
-    nodes.push_back(recipes.add(older, parameter));
+  std::vector<Parameter> taken;
+  for (const Parameter& parameter : older.parameters) {
+    // A mask that an operator derives from a weight follows that weight, by today's formula.
+    const Value node = recipes.add(older, parameter);
+    if (node.type() == ElementType::boolean && node.node().is<Map>()) continue;
+    nodes.push_back(node);
+    taken.push_back(parameter);
+  }
   const auto wanted = [&](size_t i) {
-    const std::span<const double> values = values_of(older, older.parameters[i]);
+    const std::span<const double> values = values_of(older, taken[i]);
     return Numbers(values.begin(), values.end());
   };
   // Tensors that both releases have are assigned first: a merged tensor may contain one of them as
@@ -180,7 +186,7 @@ void unmerge(const Compilation& older, Compilation& today) {
       fail_input(
           "no weights give its tensor {} with the model's scales and shifts; compile the model "
           "that it was made from",
-          in_quotes(older.parameters[i].name));
+          in_quotes(taken[i].name));
     }
   }
 

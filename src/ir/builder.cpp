@@ -38,7 +38,7 @@ Origin own_origin(const Node& node, const Values& operands) {
   return match(
       node.primitive, [](const Input&) { return Origin::data; },
       // These are too slow to be worth interpreting.
-      [](const AnyOf<Loop, Result, Conv, Pool, Recurrent, Segments, Region> auto&) {
+      [](const AnyOf<Loop, Result, Conv, Pool, Recurrent, Segments, Region, IntegerConv, Translate, BytePool> auto&) {
         return Origin::data;
       },
       [&](const Sizes& sizes) { return fixed_if(is_static(sizes.values)); },
@@ -49,7 +49,7 @@ Origin own_origin(const Node& node, const Values& operands) {
       },
       [&](const AnyComputation auto&) { return fixed_if(has_fixed_shape); },
       [&](const AnyOf<Stored, Reshape, Concat, Softmax, LayerNorm, Attention, Resample, Forest,
-                      Lookup> auto&) { return fixed_if(has_fixed_shape); });
+                      Lookup, Dequantise> auto&) { return fixed_if(has_fixed_shape); });
 }
 
 Origin origin_of(const Node& node, const Values& operands) {

@@ -39,6 +39,30 @@ int Expression::append(const Expression& other, std::span<const int> operands) {
   return moved.back();
 }
 
+std::optional<int> Expression::only_reader(int position) const {
+  std::vector<int> readers;
+  for (int i = position + 1; i < std::ssize(instructions); ++i) {
+    for (const int argument : instructions[i].used_arguments()) {
+      if (argument == position) readers.push_back(i);
+    }
+  }
+  return readers.size() == 1 ? std::optional(readers[0]) : std::nullopt;
+}
+
+Expression Expression::part(int last, const std::map<int, int>& operands) const {
+  Expression rest;
+  std::map<int, int> copies;
+  const auto copy = [&](const auto& self, int position) -> int {
+    if (copies.contains(position)) return copies[position];
+    Instruction instruction = instructions[position];
+    if (operands.contains(position)) return rest.append_operand(operands.at(position), instruction.type);
+    for (size_t i = 0; i < instruction.used_arguments().size(); ++i) instruction.arguments[i] = self(self, instruction.arguments[i]);
+    return copies[position] = rest.append(instruction);
+  };
+  copy(copy, last);
+  return rest;
+}
+
 std::optional<ElementType> lane_type(const Expression& expression) {
   const std::vector<Instruction>& all = expression.instructions;
   const auto is_double = [](const Instruction& one) { return one.type == ElementType::float64; };

@@ -38,11 +38,11 @@ const Expression* Node::expression() const {
       [](const AnyOf<Input, Stored, Sizes, Iota, View, Reshape, Concat, Reduce, Gather,
                      GatherElements, Scatter, PrefixScan, Sort, Loop, Pool, Softmax, LayerNorm,
                      Attention, Resample, Forest, Result, Lookup, Recurrent, Segments,
-                     Region> auto&) -> Found { return nullptr; });
+                     Region, Dequantise, IntegerConv, Translate, BytePool> auto&) -> Found { return nullptr; });
 }
 
 Shape sizes_in(const Primitive& primitive) {
-  const auto paddings = [](const AnyOf<Conv, Pool> auto& sliding) {
+  const auto paddings = [](const AnyOf<Conv, Pool, IntegerConv, BytePool> auto& sliding) {
     Shape sizes;
     for (const Window& window : sliding.windows) sizes.push_back(window.padding);
     return sizes;
@@ -54,7 +54,7 @@ Shape sizes_in(const Primitive& primitive) {
       [](const Segments& segments) { return Shape{segments.count}; },
       [](const AnyComputation auto&) { return Shape(); },
       [](const AnyOf<Input, Stored, Iota, Reshape, Concat, Result, Softmax, LayerNorm, Attention,
-                     Resample, Forest, Lookup, Recurrent, Region> auto&) { return Shape(); });
+                     Resample, Forest, Lookup, Recurrent, Region, Dequantise, Translate> auto&) { return Shape(); });
 }
 
 bool Region::only_sums() const { return body->size() == 1 && entries[0].indices == Entry::direct; }
@@ -137,6 +137,12 @@ Graph remove_dead_nodes(Graph graph) {
   for (NodeId& input : graph.inputs) input = moved[input];
   for (NodeId& output : graph.outputs) output = moved[output];
   return graph;
+}
+
+std::optional<double> literal_of(const Graph& graph, NodeId id) {
+  const auto* map = graph[graph[id].is<View>() ? graph[id].operands[0] : id].as<Map>();
+  if (map == nullptr || map->expression.result().function != Function::literal) return std::nullopt;
+  return to_double(map->expression.result().literal, graph[id].type.element);
 }
 
 }  // namespace tenon::ir

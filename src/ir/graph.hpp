@@ -88,4 +88,7 @@ std::vector<NodeId> ancestors(const Graph& graph, std::span<const NodeId> roots,
 /// Without the nodes that no output needs. Inputs stay.
 Graph remove_dead_nodes(Graph graph);
 
+/// The number, if the node is a literal, perhaps broadcast. It reads no constant.
+std::optional<double> literal_of(const Graph& graph, NodeId id);
+
 }  // namespace tenon::ir

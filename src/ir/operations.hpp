@@ -65,6 +65,9 @@ inline Value round_down(const Value& x) { return call(Function::round_down, {x})
 /// At least one of `yes` and `no` is a Value.
 Value select(const Value& condition, Operand yes, Operand no);
 
+inline std::optional<double> literal_of(const Value& value) { return literal_of(value.builder().graph(), value.id()); }
+inline bool is_literal(const Value& value, double expected) { return literal_of(value) == expected; }
+
 // Rearranging.
 
 /// `x`, with its sizes restated as those of `shape`, such as [s0, 4] for [s1, 4]. The two shapes

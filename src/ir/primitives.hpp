@@ -10,6 +10,7 @@
 #include "base/match.hpp"
 #include "ir/expression.hpp"
 #include "ir/size.hpp"
+#include "ir/weight_formats.hpp"
 #include "tensor/stored_tensor.hpp"
 
 namespace tenon::ir {
@@ -221,15 +222,63 @@ struct Region {
   bool only_sums() const;
 };
 
+/// (codes, scales, zeros): result[i] = (the value of a code - zeros[j]) * scales[j], in float32. The
+/// code is number `first` + dot(i, strides) of the vector, and j = i / blocks. The scales and the
+/// zeros have one shape, and are broadcast along its axes of size 1.
+struct Dequantise {
+  const WeightFormat* format;
+  int64_t first;
+  Dims strides;
+  Dims blocks;
+  /// Whether a product with these weights may round its other operand to 8 bits, block by block.
+  bool allows_rounding = false;
+};
+
+/// (x, weights, bias, x's zero point, the weights' zero points, ...): the exact int32 convolution of
+/// two tensors of bytes, each less its zero point. The shapes are those of a Conv, with a zero point
+/// for each filter. With no windows it is a matrix product, and x may have any axes in front.
+struct IntegerConv {
+  /// v = v * scale + shift + residual * residual_scale in float32, where v starts as the sum. Its
+  /// operands are a scale and a shift for each filter, and then any residual, which is uint8.
+  struct Stage {
+    float residual_scale = 0;  ///< Zero if it has no residual.
+    /// Whether v is then rounded, and clamped to [low, high]. Only the last stage may not round.
+    bool rounds = false;
+    float low = 0;
+    float high = 0;
+  };
+  static constexpr std::size_t first_stage_operand = 5;
+  static constexpr std::size_t most_stages = 4;
+
+  std::vector<Window> windows;
+  std::vector<Stage> stages{};
+  /// If the last stage rounds, the result is the uint8 v + zero, and otherwise the float32 v.
+  int zero = 0;
+  bool translates = false;  ///< If set, the bytes then go through the last operand, as in Translate.
+};
+
+/// (x, table): table[x], for uint8 x and a table of 256 uint8.
+struct Translate {};
+
+/// A Pool of uint8 x less `zero`. A maximum is a uint8 and has no `zero`, and a sum is a float32.
+struct BytePool {
+  Reduction kind;
+  std::vector<Window> windows;
+  int zero = 0;
+};
+
 // Code that has a rule for each kind of node uses `match`, and never a case for "all others". So a
 // new primitive or composite does not compile until each such place has a rule for it.
 
 template <class T>
 concept AnySource = AnyOf<T, Input, Stored, Sizes, Iota>;
+/// The composites whose operands are bytes, and so have no slope.
+template <class T>
+concept AnyOfBytes = AnyOf<T, IntegerConv, Translate, BytePool>;
 /// For a rule that holds for any composite, because it relies only on the decomposition.
 template <class T>
 concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Resample, Forest, Lookup,
-                             Recurrent, Segments, Region>;
+                             Recurrent, Segments, Region, Dequantise> || AnyOfBytes<T>;
 /// The primitives that compute, and so need a kernel of each back end.
 template <class T>
 concept AnyComputation =
@@ -243,7 +292,7 @@ concept NoComposite = AnySource<T> || AnyComputation<T> || AnyStructure<T>;
 using Primitive =
     std::variant<Input, Stored, Sizes, Iota, Map, View, Reshape, Concat, Reduce, MatMul, Gather,
                  GatherElements, Scatter, PrefixScan, Sort, Loop, Result, Conv, Pool, Softmax,
-                 LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments, Region>;
+                 LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments, Region, Dequantise, IntegerConv, Translate, BytePool>;
 
 /// The operands of a MatMul or a Conv that come before those of its epilogue.
 inline constexpr std::size_t product_operands = 3;

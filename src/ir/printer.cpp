@@ -48,6 +48,17 @@ std::string text_of(const Region& region) {
                    text_of(*region.body));
 }
 
+std::string text_of(const IntegerConv& conv) {
+  std::string text = text_of(conv.windows);
+  for (const auto& [residual_scale, rounds, low, high] : conv.stages) {
+    text += text.empty() ? "scale" : "; scale";
+    if (residual_scale != 0) text += formatted(", residual by {}", residual_scale);
+    if (rounds) text += formatted(", round to [{}, {}]", low, high);
+  }
+  if (conv.zero != 0) text += formatted("; add {}", conv.zero);
+  return conv.translates ? text + "; translate" : text;
+}
+
 std::string settings_of(const Primitive& primitive) {
   using Text = std::string;
   return match(
@@ -75,13 +86,18 @@ std::string settings_of(const Primitive& primitive) {
         return formatted("{}{}{}", text_of(p.windows), p.epilogue.empty() ? "" : "; ", p.epilogue);
       },
       [](const Pool& p) { return formatted("{}, {}", name_of(p.kind), text_of(p.windows)); },
+      [](const Dequantise& p) {
+        return formatted("{} from {} by {}, blocks {}{}", p.format->name, p.first, p.strides, p.blocks, p.allows_rounding ? ", allows rounding" : "");
+      },
+      [](const IntegerConv& p) -> Text { return text_of(p); },
+      [](const BytePool& p) { return formatted("{} less {}, {}", name_of(p.kind), p.zero, text_of(p.windows)); },
       [](const LayerNorm& p) -> Text { return p.centred ? "" : "rms"; },
       [](const Forest& p) { return formatted("{}, depth {}", name_of(p.combine), p.depth); },
       []<AnyOf<Concat, Gather, GatherElements, Resample> Kind>(const Kind& p) {
         static_assert(sizeof p == sizeof p.axis, "print every setting of a primitive");
         return formatted("axis {}", p.axis);
       },
-      []<AnyOf<Iota, Reshape, Softmax, Attention, Lookup> Kind>(const Kind&) -> Text {
+      []<AnyOf<Iota, Reshape, Softmax, Attention, Lookup, Translate> Kind>(const Kind&) -> Text {
         static_assert(std::is_empty_v<Kind>, "print every setting of a primitive");
         return "";
       });
@@ -110,7 +126,7 @@ const char* name_of(const Primitive& primitive) {
       "reshape", "concat",      "reduce",     "matmul",    "gather",   "gather_elements",
       "scatter", "prefix_scan", "sort",       "loop",      "result",   "conv",
       "pool",    "softmax",     "layer_norm", "attention", "resample", "forest",
-      "lookup",  "recurrent",   "segments",   "region"};
+      "lookup",  "recurrent",   "segments",   "region", "dequantise", "integer_conv", "translate", "byte_pool"};
   static_assert(names.size() == std::variant_size_v<Primitive>);
   return names[primitive.index()];
 }

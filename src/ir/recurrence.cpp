@@ -47,7 +47,9 @@ Value gru_step(const CellStep& step) {
 }
 
 Value lstm_step(const CellStep& step) {
-  const Value sums = matmul(step.part(step.state, 0), step.recurrence, step.projected);
+  const Value hidden = step.part(step.state, 0);
+  const Value read = step.options.before_product ? step.options.before_product(hidden) : hidden;
+  const Value sums = matmul(read, step.recurrence, step.projected);
   const Value& peepholes = step.options.peepholes;
   const auto gate = [&](int which, const Value& cell) {
     const Value sum = step.part(sums, which);
@@ -79,7 +81,7 @@ Value recurrent(const CellOptions& options, const Value& initial, const Value& p
                 const Value& recurrence, const Value& bias) {
   const Size steps = projected.size(0);
   const bool is_usual = options.activations.empty() && !options.clip && !options.couples_gates &&
-                        !options.peepholes && !options.is_running && is_float(initial.type());
+                        !options.before_product && !options.peepholes && !options.is_running && is_float(initial.type());
   if (!is_usual || (steps.is_constant() && steps.constant_term() <= most_unrolled_trips))
     return recur_stepwise(options, initial, projected, recurrence, bias);
   const Value start = bias ? bias : initial.builder().literal(0, initial.type());

@@ -23,6 +23,7 @@ struct CellOptions {
   std::vector<Activation> activations{};
   std::optional<float> clip{};  ///< Bounds each gate's sum.
   bool couples_gates = false;   ///< An LSTM's forget gate is 1 - its input gate.
+  Activation before_product{};  ///< If set, an LSTM's product reads this of its hidden state.
   Value peepholes{};
   /// [steps, n, 1]. A sample's state stops changing where this is false.
   Value is_running{};

@@ -31,7 +31,7 @@ std::optional<Primitive> on_stacks(const Primitive& primitive) {
       },
       [](const AnySource auto&) { return Lifted(); },
       [](const AnyOf<Gather, Loop, Result, Conv, Pool, LayerNorm, Attention, Resample, Forest,
-                     Lookup, Recurrent, Segments, Region> auto&) { return Lifted(); });
+                     Lookup, Recurrent, Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) { return Lifted(); });
 }
 
 bool stays_small(const Shape& shape, int64_t trips) {

@@ -188,6 +188,9 @@ class DryLowering final : public ops::Driver {
   }
 
   ops::NodeInput input_for(const ops::Operator& row, Key key) {
+    for (const ScopePointer& scope : scopes_) {
+      if (const Value codes = codes_for(row, scope->initializer_of(key), builder_)) return codes;
+    }
     const auto found = sequences_.find(key);
     if (found == sequences_.end() || !row.takes(ops::Kind::sequence)) return value_of(key);
     const Values& items = found->second;

@@ -1,5 +1,6 @@
 #include "lowering/value_table.hpp"
 
+#include "ir/quantised.hpp"
 #include "lowering/limit_checks.hpp"
 
 namespace tenon::lowering {
@@ -10,6 +11,12 @@ void fail_sequence() {
   fail_unsupported(
       "unsupported type sequence: only the sequence operators of the graph "
       "that made one can read it");
+}
+
+Value codes_for(const ops::Operator& row, const onnx::Initializer* stored, Builder& builder) {
+  if (stored == nullptr || !row.takes(ops::Kind::codes) || !stored->tensor->codes() || format_of(stored->tensor->type()) == nullptr) return {};
+  builder.set_name(stored->name);
+  return decoded(builder, *stored->tensor);
 }
 
 Value ValueTable::tensor(Key key) {
@@ -32,6 +39,9 @@ Value ValueTable::tensor(Key key) {
 }
 
 ops::NodeInput ValueTable::input_for(const ops::Operator& row, Key key) {
+  for (size_t i = 0; row.takes(ops::Kind::codes) && i < state_.frames.size(); ++i) {
+    if (const Value codes = codes_for(row, state_.frames[i].scope->initializer_of(key), builder_)) return codes;
+  }
   const auto found = state_.sequences.find(key);
   if (found == state_.sequences.end() || !row.takes(ops::Kind::sequence)) return tensor(key);
   const std::vector<Key>& items = found->second;

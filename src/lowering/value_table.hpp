@@ -43,4 +43,7 @@ class ValueTable {
 /// Throws the error for a sequence that is read where only a tensor is allowed.
 [[noreturn]] void fail_sequence();
 
+/// Empty unless `stored`, which may be null, is of the kind `codes` and the operator takes that.
+ir::Value codes_for(const ops::Operator& row, const onnx::Initializer* stored, ir::Builder& builder);
+
 }  // namespace tenon::lowering

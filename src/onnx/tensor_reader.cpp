@@ -66,6 +66,10 @@ bool belongs_to(const fs::path& model, const fs::path& data, const fs::path& rea
   return is_inside(real_data, of_model.back());
 }
 
+[[noreturn]] void fail_byte_count(size_t bytes, ElementType type, const Dims& shape) {
+  fail_invalid("it has {} bytes of data, but {}{} needs {}", bytes, type, shape, byte_count(type, shape));
+}
+
 [[noreturn]] void refuse_location(const std::string& location) {
   fail_invalid("its external data {} is outside the model's folder", in_quotes(location));
 }
@@ -172,6 +176,13 @@ std::shared_ptr<StoredTensor> TensorReader::store(const Fields& fields) {
   const size_t bytes = byte_count(fields.type, fields.shape);
   if (fields.type == ElementType::text)
     return std::make_shared<StoredTensor>(fields.string_values(), "strings");
+  if (!is_supported(fields.type) && bit_width(fields.type) > 0 && bit_width(fields.type) <= 8) {
+    if (fields.raw && fields.raw->size() != bytes) fail_byte_count(fields.raw->size(), fields.type, fields.shape);
+    Fields codes = fields;
+    codes.type = ElementType::uint8;
+    codes.shape = {static_cast<int64_t>(bytes)};
+    return std::make_shared<StoredTensor>(fields.type, fields.shape, store(codes));
+  }
   // A placeholder that is never read: the node that uses this tensor reports the unsupported type.
   if (!is_supported(fields.type)) {
     return std::make_shared<StoredTensor>(fields.type, fields.shape, nullptr, 0, "unsupported");
@@ -179,10 +190,7 @@ std::shared_ptr<StoredTensor> TensorReader::store(const Fields& fields) {
   if (fields.is_external) return store_external(fields, bytes);
   if (!fields.raw) return std::make_shared<StoredTensor>(fields.typed_values(), next_identity());
 
-  if (fields.raw->size() != bytes) {
-    fail_invalid("it has {} bytes of data, but {}{} needs {}", fields.raw->size(), fields.type,
-                 fields.shape, bytes);
-  }
+  if (fields.raw->size() != bytes) fail_byte_count(fields.raw->size(), fields.type, fields.shape);
   if (bytes <= eager_bytes || !source_) {
     const Tensor tensor(fields.type, fields.shape);
     fields.raw->copy(tensor.view().as<char>(), bytes);

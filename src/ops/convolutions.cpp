@@ -49,11 +49,14 @@ Value checked_bias(const Value& bias, const Value& x, const Size& filters) {
   return bias ? with_shape(bias, {filters}) : bias;
 }
 
+Value taps_first(const Node& node, const Value& weights) {
+  return move_axis(move_axis(in_groups(node, weights), 2, -1), 1, -1);
+}
+
 Value convolve_as(const Node& node, const Value& x, const Value& weights, const Value& bias) {
   const Shape image = spatial_sizes(x);
   const Sliding sliding = sliding_of(node, image, kernel_of_weights(node, x, weights));
-  const Value taps_first = move_axis(move_axis(in_groups(node, weights), 2, -1), 1, -1);
-  return channels_first(convolve(channels_last(x), taps_first,
+  return channels_first(convolve(channels_last(x), taps_first(node, weights),
                                  checked_bias(bias, x, weights.size(0)), sliding.windows,
                                  sliding.outputs));
 }

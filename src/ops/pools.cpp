@@ -11,8 +11,8 @@ std::vector<int64_t> kernel_of(const Node& node, size_t count) {
   return per_axis(node, "kernel_shape", count, 1);
 }
 
-Sliding pool_sliding(const Node& node) {
-  const Shape image = spatial_sizes(node.input(0));
+Sliding pool_sliding(const Node& node, const Value& x) {
+  const Shape image = spatial_sizes(x);
   return sliding_of(node, image, kernel_of(node, image.size()));
 }
 
@@ -50,16 +50,66 @@ Value maximum_positions(const Node& node, const Value& maxima, const Sliding& sl
 }
 
 Results max_pool(Node& node) {
-  const Sliding sliding = pool_sliding(node);
+  const Sliding sliding = pool_sliding(node, node.input(0));
   const Value y = pooled(Reduction::maximum, node.input(0), sliding);
   if (!node.has_output(1)) return y;
   return Values{y, maximum_positions(node, y, sliding)};
 }
 
-Results average_pool(Node& node) {
-  Builder& builder = node.builder();
+Results average_pool(Node& node) { return average_pool_of(node, node.input(0)); }
+
+/// (the total of |x|^p)^(1/p)
+template <class Total>
+Value p_norm(const Node& node, Total total) {
   const Value x = node.input(0);
-  const Sliding sliding = pool_sliding(node);
+  const auto p = static_cast<double>(node.attribute("p", 2));
+  if (p <= 0) fail_invalid("p is {}, and must be positive", p);
+  if (p == 1) return total(absolute(x));
+  if (p == 2) return square_root(total(x * x));
+  return call(Function::power, {total(call(Function::power, {absolute(x), p})), 1 / p});
+}
+
+Results lp_pool(Node& node) {
+  return p_norm(node,
+                [&](const Value& x) { return pooled(Reduction::sum, x, pool_sliding(node, node.input(0))); });
+}
+
+Axes spatial_axes(const Node& node) { return axis_range(2, node.input(0).rank()); }
+
+Results global_average_pool(Node& node) { return mean(node.input(0), spatial_axes(node)); }
+
+Results global_max_pool(Node& node) {
+  return reduce(Reduction::maximum, node.input(0), spatial_axes(node));
+}
+
+Results global_lp_pool(Node& node) {
+  return p_norm(node,
+                [&](const Value& x) { return reduce(Reduction::sum, x, spatial_axes(node)); });
+}
+
+Results max_unpool(Node& node) {
+  const Value x = node.input(0);
+  const Sliding sliding = pool_sliding(node, node.input(0));
+  Shape shape = x.shape();
+  for (int i = 0; i < x.rank() - 2; ++i) {
+    const Window& window = sliding.windows[i];
+    shape[2 + i] =
+        (x.size(2 + i) - 1) * window.stride + window.taps - window.padding - sliding.end_padding[i];
+  }
+  if (node.has_input(2)) shape = node.sizes(2);
+  if (std::ssize(shape) != x.rank())
+    fail_invalid("output_shape has {} values, not {}", shape.size(), x.rank());
+  const Value zeros =
+      flatten(broadcast_to(node.builder().literal(0, x.type()), shape), 0, x.rank());
+  const Value positions = flatten(with_shape(node.input(1), x.shape()), 0, x.rank());
+  return reshape(scatter(zeros, positions, flatten(x, 0, x.rank()), 0), shape);
+}
+
+}  // namespace
+
+Value average_pool_of(const Node& node, const Value& x) {
+  Builder& builder = node.builder();
+  const Sliding sliding = pool_sliding(node, x);
   const bool counts_padding = node.flag("count_include_pad");
   Value count = builder.literal(1, x.type());
   for (int i = 0; i < x.rank() - 2; ++i) {
@@ -78,55 +128,6 @@ Results average_pool(Node& node) {
   }
   return pooled(Reduction::sum, x, sliding) / maximum(count, 1);
 }
-
-/// (the total of |x|^p)^(1/p)
-template <class Total>
-Value p_norm(const Node& node, Total total) {
-  const Value x = node.input(0);
-  const auto p = static_cast<double>(node.attribute("p", 2));
-  if (p <= 0) fail_invalid("p is {}, and must be positive", p);
-  if (p == 1) return total(absolute(x));
-  if (p == 2) return square_root(total(x * x));
-  return call(Function::power, {total(call(Function::power, {absolute(x), p})), 1 / p});
-}
-
-Results lp_pool(Node& node) {
-  return p_norm(node,
-                [&](const Value& x) { return pooled(Reduction::sum, x, pool_sliding(node)); });
-}
-
-Axes spatial_axes(const Node& node) { return axis_range(2, node.input(0).rank()); }
-
-Results global_average_pool(Node& node) { return mean(node.input(0), spatial_axes(node)); }
-
-Results global_max_pool(Node& node) {
-  return reduce(Reduction::maximum, node.input(0), spatial_axes(node));
-}
-
-Results global_lp_pool(Node& node) {
-  return p_norm(node,
-                [&](const Value& x) { return reduce(Reduction::sum, x, spatial_axes(node)); });
-}
-
-Results max_unpool(Node& node) {
-  const Value x = node.input(0);
-  const Sliding sliding = pool_sliding(node);
-  Shape shape = x.shape();
-  for (int i = 0; i < x.rank() - 2; ++i) {
-    const Window& window = sliding.windows[i];
-    shape[2 + i] =
-        (x.size(2 + i) - 1) * window.stride + window.taps - window.padding - sliding.end_padding[i];
-  }
-  if (node.has_input(2)) shape = node.sizes(2);
-  if (std::ssize(shape) != x.rank())
-    fail_invalid("output_shape has {} values, not {}", shape.size(), x.rank());
-  const Value zeros =
-      flatten(broadcast_to(node.builder().literal(0, x.type()), shape), 0, x.rank());
-  const Value positions = flatten(with_shape(node.input(1), x.shape()), 0, x.rank());
-  return reshape(scatter(zeros, positions, flatten(x, 0, x.rank()), 0), shape);
-}
-
-}  // namespace
 
 Operators pool_operators() {
   return {

@@ -1,14 +1,11 @@
-// Linear quantisation: a real number is (an integer - zero point) * scale.
+#include "ops/quantisation.hpp"
+
+#include "ir/quantised.hpp"
 #include "ops/precision.hpp"
 #include "ops/table.hpp"
-#include "ops/windows.hpp"
 
 namespace tenon::ops {
 namespace {
-
-bool is_single(const Value& x) {
-  return x.rank() == 0 || x.facts().decide(equal(product(x.shape()), 1), false);
-}
 
 /// One value for the whole tensor, or one for each position of `axis`.
 Value per_position(const Value& values, int64_t axis, const Value& x) {
@@ -63,89 +60,78 @@ Results quantize_linear(Node& node) {
   return saturated(steps + parameter(node, 2, steps, steps.type()), node.input(2).type());
 }
 
+/// Stored weights keep their codes, so that a kernel can read those.
+Value dequantised_weights(const Node& node, const Codes& codes) {
+  const Value x = node.input(0);
+  const int64_t block = node.attribute("block_size", 0);
+  Dims blocks = Dims::filled(x.rank(), 1);
+  Shape shape = x.shape();
+  if (block > 0) {
+    const int axis = node.axis(1, x.rank());
+    blocks[axis] = block;
+    shape[axis] = ceil_divide(shape[axis], Size(block));
+  }
+  const auto fitted = [&](int position) {
+    return block > 0 ? with_shape(node.input(position), shape) : parameter(node, position, x, ElementType::float32);
+  };
+  return dequantise(*codes.format, codes.elements, x.shape(), fitted(1), node.has_input(2) ? Operand(fitted(2)) : 0, blocks);
+}
+
 Results dequantize_linear(Node& node) {
   const ElementType type = node.element_type("output_dtype", node.input(1).type());
+  const Codes codes(node.input(0));
+  if (node.input(0).is_constant() && node.input(0).rank() > 1 && codes.format != nullptr)
+    return cast(dequantised_weights(node, codes), type);
   Value x = cast(node.input(0), ElementType::float32);
   if (node.has_input(2)) x = x - parameter(node, 2, x, ElementType::float32);
   return cast(x * parameter(node, 1, x, ElementType::float32), type);
 }
 
 Results dynamic_quantize_linear(Node& node) {
-  const Value x = node.input(0);
+  const auto [bytes, scale, zero] = quantised_by_range(node.input(0));
+  return Values{bytes, scale, zero};
+}
+
+}  // namespace
+
+bool is_single(const Value& x) {
+  return x.rank() == 0 || x.facts().decide(equal(product(x.shape()), 1), false);
+}
+
+Value dequantised_input(const Node& node, int position, int scale, int zero) {
+  const auto number = [&](int which) { return reshape(cast(node.input(which), ElementType::float32), {}); };
+  const Value x = cast(node.input(position), ElementType::float32);
+  return (node.has_input(zero) ? x - number(zero) : x) * number(scale);
+}
+
+Value with_zero_point(const Value& steps, const Value& zero, ElementType type) {
+  return zero ? saturated(steps + cast(zero, steps.type()), zero.type()) : saturated(steps, type);
+}
+
+Quantised quantised_by_range(const Value& x) {
   const Axes axes = axis_range(0, x.rank());
   const Value low = reshape(minimum(reduce(Reduction::minimum, x, axes), 0), {});
   const Value high = reshape(maximum(reduce(Reduction::maximum, x, axes), 0), {});
   const Value scale = select(equal(high, low), 1, (high - low) / 255);
   const Value zero = saturated(-low / scale, ElementType::uint8);
-  return Values{saturated(rounded(x / scale) + cast(zero, x.type()), ElementType::uint8), scale,
-                zero};
+  return {with_zero_point(rounded(x / scale), zero, zero.type()), scale, zero};
 }
 
-/// Turns a vector to lie along `axis` of x. A tensor of any other rank broadcasts as it is.
-Value lined_up(const Value& values, int axis, const Value& x) {
-  return values.rank() == 1 ? per_position(values, axis, x) : values;
+Codes::Codes(const Value& given) : format(is_float(given.type()) ? nullptr : format_of(given.type())), elements(given) {
+  const auto* packed = given.node().as<Dequantise>();
+  // What an earlier node has dequantised has a scale, and is only a tensor of floats.
+  if (packed == nullptr || !is_literal(given.operand(1), 1) || !is_literal(given.operand(2), 0)) return;
+  format = packed->format;
+  elements = given.operand(0);
 }
-
-/// The narrowest float type in which a sum of this many products of bytes is exact.
-ElementType exact_type(const Size& terms) {
-  constexpr int64_t most_in_float32 = (int64_t{1} << 24) / (255 * 255);
-  return terms.is_constant() && terms.constant_term() <= most_in_float32 ? ElementType::float32
-                                                                         : ElementType::float64;
-}
-
-/// An input less its zero point, which may vary along `axis`.
-Value centred(const Node& node, int position, int zero, int axis, ElementType type) {
-  const Value x = cast(node.input(position), type);
-  return node.has_input(zero) ? x - lined_up(cast(node.input(zero), type), axis, x) : x;
-}
-
-/// The second factor and its zero point are the inputs `weights` and `weights_zero`.
-Value exact_product(const Node& node, int weights, int weights_zero) {
-  const ElementType type = exact_type(node.input(0).size(-1));
-  return matrix_product(centred(node, 0, 2, -2, type),
-                        centred(node, weights, weights_zero, -1, type));
-}
-
-Value exact_convolution(Node& node, int weights, int weights_zero, const Value& bias) {
-  constexpr ElementType type = ElementType::float64;
-  return convolve_as(node, centred(node, 0, 2, 1, type),
-                     centred(node, weights, weights_zero, 0, type), bias ? cast(bias, type) : bias);
-}
-
-Value wrapped(const Value& sums) {
-  return cast(cast(sums, ElementType::int64), ElementType::int32);
-}
-
-/// Rescales the sums from the product of the inputs' scales to the output's scale and zero point.
-Value requantised(const Node& node, const Value& sums, int first_axis, int second_axis) {
-  const auto scale = [&](int position, int axis) {
-    return lined_up(cast(node.input(position), ElementType::float32), axis, sums);
-  };
-  const Value factor = scale(1, first_axis) * scale(4, second_axis) / scale(6, first_axis);
-  const Value zero = lined_up(cast(node.input(7), ElementType::float32), first_axis, sums);
-  return saturated(rounded(cast(sums, ElementType::float32) * factor) + zero, node.input(7).type());
-}
-
-Results matmul_integer(Node& node) { return wrapped(exact_product(node, 1, 3)); }
-Results qlinear_matmul(Node& node) { return requantised(node, exact_product(node, 3, 5), -2, -1); }
-Results conv_integer(Node& node) { return wrapped(exact_convolution(node, 1, 3, {})); }
-
-Results qlinear_conv(Node& node) {
-  return requantised(node, exact_convolution(node, 3, 5, node.optional_input(8)), 1, 1);
-}
-
-}  // namespace
 
 Operators quantisation_operators() {
-  constexpr const char* in_floats = "Computed exactly in floats, and slower than a float32 model";
   return {
-      {"ConvInteger", 10, conv_integer, in_floats},
-      {"DequantizeLinear", 10, dequantize_linear},
+      taking(Kind::codes, {"DequantizeLinear", 10, dequantize_linear, "Types of 2 and 4 bits and 8-bit floats only as initializers"}),
       {"DynamicQuantizeLinear", 11, dynamic_quantize_linear},
-      {"MatMulInteger", 10, matmul_integer, in_floats},
-      {"QLinearConv", 10, qlinear_conv, in_floats},
-      {"QLinearMatMul", 10, qlinear_matmul, in_floats},
-      {"QuantizeLinear", 10, quantize_linear},
+      {"QuantizeLinear", 10, quantize_linear, "Only to integers of 8 bits or more"},
+      of_microsoft("DequantizeLinear", dequantize_linear),
+      of_microsoft("QuantizeLinear", quantize_linear),
   };
 }
 

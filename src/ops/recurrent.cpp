@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cctype>
 
+#include "ir/quantised.hpp"
 #include "ir/recurrence.hpp"
 #include "ops/precision.hpp"
+#include "ops/quantisation.hpp"
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -64,14 +66,14 @@ class ActivationReader {
 /// One operator, with its tensors in the layout [time or direction, batch, ...].
 class Layer {
  public:
-  Layer(const Node& node, Cell cell, const std::vector<std::string>& usual_activations)
-      : node_(node),
+  Layer(const Node& node, Cell cell, const std::vector<std::string>& usual_activations, bool is_quantised = false)
+      : node_(node), is_quantised_(is_quantised),
         cell_(cell),
         states_(state_count(cell)),
         order_(node.choice<Order>("direction", {"forward", "reverse", "bidirectional"})),
         directions_(order_ == Order::both ? 2 : 1),
         x_(time_first(0)),
-        hidden_(node.facts().specialise(node.input(2).size(-1))),
+        hidden_(node.facts().specialise(node.input(2).size(is_quantised ? -2 : -1))),
         width_(hidden_ * gate_count(cell)) {
     if (node.attribute("hidden_size", hidden_.constant_term()) != hidden_)
       fail_invalid("hidden_size differs from the weights' {}", hidden_);
@@ -134,6 +136,24 @@ class Layer {
     return element(with_shape(widened(node_.input(position)), shape), 0, direction);
   }
 
+  /// W or R, as [depth, gates]. DynamicQuantizeLSTM stores bytes that way round.
+  Value weights(int position, int direction, const Size& depth) const {
+    if (!node_.has_input(position)) fail_invalid("it lacks its weights");
+    if (!is_quantised_) return transpose(parameter(position, direction, {width_, depth}));
+    const Value codes = parameter(position, direction, {node_.facts().specialise(depth), width_});
+    if (!is_byte(codes.type())) fail_invalid("its weights are {}, not bytes", codes.type());
+    const auto of_each_gate = [&](int which) {
+      return parameter(which, direction, node_.input(which).rank() == 1 ? Shape{} : Shape{width_});
+    };
+    return dequantise(*format_of(codes.type()), codes, codes.shape(), of_each_gate(6 + 2 * position), of_each_gate(7 + 2 * position));
+  }
+
+  /// x as it is after a round trip through DynamicQuantizeLinear.
+  static Value coarsened(const Value& x) {
+    const auto [bytes, scale, zero] = quantised_by_range(x);
+    return (cast(bytes, x.type()) - cast(zero, x.type())) * scale;
+  }
+
   Value initial_state(int direction) const {
     Values parts;
     for (int position = 5; position < 5 + states_; ++position) {
@@ -164,20 +184,20 @@ class Layer {
       }
       bias = slice(both, 0, 0, width_) + second;
     }
-    if (!node_.has_input(1)) fail_invalid("it lacks its weights");
-    const Value projected =
-        matmul(x, transpose(parameter(1, direction, {width_, x.size(2)})), bias);
+    const Value projected = matmul(is_quantised_ ? coarsened(x) : x, weights(1, direction, x.size(2)), bias);
     CellOptions options{.cell = cell_,
                         .activations = activations_[direction],
                         .couples_gates = node_.flag("input_forget"),
                         .peepholes = parameter(7, direction, {hidden_ * 3}),
                         .is_running = lengths_ ? times_ < lengths_ : Value()};
+    if (is_quantised_) options.before_product = coarsened;
     if (node_.has_attribute("clip")) options.clip = node_.attribute<float>("clip");
     return recurrent(options, initial, projected,
-                     transpose(parameter(2, direction, {width_, hidden_})), late_bias);
+                     weights(2, direction, hidden_), late_bias);
   }
 
   const Node& node_;
+  bool is_quantised_;
   Cell cell_;
   int states_;
   Order order_;
@@ -195,15 +215,17 @@ Results gru(Node& node) {
   const Cell cell = node.flag("linear_before_reset") ? Cell::gru_reset_after : Cell::gru;
   return Layer(node, cell, {"sigmoid", "tanh"}).results();
 }
-Results lstm(Node& node) { return Layer(node, Cell::lstm, {"sigmoid", "tanh", "tanh"}).results(); }
+template <bool is_quantised>
+Results lstm(Node& node) { return Layer(node, Cell::lstm, {"sigmoid", "tanh", "tanh"}, is_quantised).results(); }
 
 }  // namespace
 
 Operators recurrent_operators() {
   return {
       {"GRU", 1, gru},
-      {"LSTM", 1, lstm},
+      {"LSTM", 1, lstm<false>},
       {"RNN", 1, rnn},
+ of_microsoft("DynamicQuantizeLSTM", lstm<true>),
   };
 }
 

@@ -11,8 +11,9 @@ namespace tenon::ops {
 inline constexpr int oldest_opset = 7;
 inline constexpr int newest_opset = 29;
 
-/// What a value of a model can be. Only tensors of numbers enter the IR.
-enum class Kind { tensor, sequence, strings, map };
+/// What a value of a model can be. Only tensors of numbers enter the IR. `codes` is a stored tensor of
+/// a type that only a weight may have, such as int4. An operator gets it as an ir::Dequantise.
+enum class Kind { tensor, sequence, strings, map, codes };
 
 struct Operator {
   /// In a build for a subset of operators that leaves this one out, `lower` is null.
@@ -64,6 +65,11 @@ constexpr Operator with_way_out(const char* way_out, Operator row) {
   return row;
 }
 
+/// The row of an operator of ONNX Runtime's own domain.
+consteval Operator of_microsoft(const char* name, Results (*lower)(Node&), const char* restriction = "") {
+  return {name, 1, lower, restriction, "com.microsoft"};
+}
+
 using Operators = std::vector<Operator>;
 
 Operators activation_operators();
@@ -83,6 +89,8 @@ Operators matrix_operators();
 Operators normalisation_operators();
 Operators pool_operators();
 Operators quantisation_operators();
+Operators quantised_layer_operators();
+Operators quantised_weight_operators();
 Operators rearranging_operators();
 Operators recurrent_operators();
 Operators reduction_operators();

@@ -66,7 +66,7 @@ Sliding sliding_of(const Node& node, const Shape& image, const std::vector<int64
 
 std::vector<int64_t> kernel_of_weights(const Node& node, const Value& x, const Value& weights) {
   Facts& facts = node.facts();
-  if (weights.rank() != x.rank() || weights.type() != x.type()) {
+  if (weights.rank() != x.rank() || (is_float(x.type()) && weights.type() != x.type())) {
     fail_invalid("the weights {}{} do not suit the input {}{}", weights.type(),
                  facts.describe(weights.shape()), x.type(), facts.describe(x.shape()));
   }

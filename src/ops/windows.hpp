@@ -41,6 +41,12 @@ Value checked_bias(const Value& bias, const Value& x, const Size& filters);
 
 Results conv_transpose(Node& node);
 
+/// Weights[filters, channels / groups, taps...] in the layout of the IR's Conv.
+Value taps_first(const Node& node, const Value& weights);
+
+/// ONNX's AveragePool of x.
+Value average_pool_of(const Node& node, const Value& x);
+
 /// ONNX's Conv, for x[n, channels, spatial...] and weights[filters, channels / groups, taps...].
 Value convolve_as(const Node& node, const Value& x, const Value& weights, const Value& bias);
 

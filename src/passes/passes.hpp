@@ -14,6 +14,13 @@ struct Target {
   bool (*keeps)(const ir::Graph& graph, const ir::Node& composite) = nullptr;
   bool fuses_epilogues = false;
   bool has_regions = false;
+
+  /// How it holds the values between the layers of a quantised model.
+  enum class Activations { as_written, bytes, floats };
+  Activations activations = Activations::as_written;
+  /// Which of its kernels read weights in the formats of ir/weight_formats.hpp.
+  enum class Decoders { none, products, products_and_gathers };
+  Decoders decoders = Decoders::none;
 };
 
 struct Pass {
@@ -39,6 +46,10 @@ ir::Graph widen_halves(const ir::Graph& graph, ir::Facts& facts, const Target& t
 ir::Graph recognise_activations(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph recognise_composites(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph sink_permutations(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph tabulate_bytes(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph multiply_in_integers(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph hold_bytes_in_floats(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph keep_weights_narrow(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fold_scale_and_shift(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph multiply_before_gathering(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_regions(const ir::Graph& graph, ir::Facts& facts, const Target& target);
@@ -48,5 +59,8 @@ ir::Graph fuse_epilogues(const ir::Graph& graph, ir::Facts& facts, const Target&
 
 /// False if the two passes for graph networks change nothing, in the bodies of loops either.
 bool may_have_regions(const ir::Graph& graph);
+/// False if the passes for quantised activations, or for narrow weights, change nothing likewise.
+bool computes_bytes(const ir::Graph& graph);
+bool has_narrow_weights(const ir::Graph& graph);
 
 }  // namespace tenon::passes

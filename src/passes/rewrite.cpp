@@ -101,11 +101,4 @@ bool is_number(const Value& value, double expected) {
   return std::abs(to_doubles(evaluate_now(value))[0] - expected) <= 1e-7 * std::abs(expected);
 }
 
-bool is_literal(const Value& value, double expected) {
-  const Node& node = value.node().is<View>() ? value.operand(0).node() : value.node();
-  if (!node.is<Map>()) return false;
-  const Instruction& result = node.as<Map>()->expression.result();
-  return result.function == Function::literal && to_double(result.literal, result.type) == expected;
-}
-
 }  // namespace tenon::passes

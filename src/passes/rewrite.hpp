@@ -55,7 +55,4 @@ std::optional<ChannelStep> as_channel_step(const Site& site);
 /// for the fixed numbers of a formula whose structure has already matched.
 bool is_number(const Value& value, double expected);
 
-/// Whether `value` is this literal, perhaps broadcast. It reads no constant.
-bool is_literal(const Value& value, double expected);
-
 }  // namespace tenon::passes

@@ -44,7 +44,7 @@ std::optional<Primitive> moved(const Site& site, const Axes& order) {
       [](const AnySource auto&) { return Moved(); },
       [](const AnyOf<View, Reshape, MatMul, GatherElements, Scatter, PrefixScan, Sort, Loop, Conv,
                      Pool, Softmax, LayerNorm, Attention, Forest, Result, Lookup, Recurrent,
-                     Segments, Region> auto&) { return Moved(); });
+                     Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) { return Moved(); });
 }
 
 Value sink(const Site& site) {

@@ -19,7 +19,7 @@ std::optional<WholeGraph> Backend::compile_whole(const ir::Graph& graph, Optimis
                                                  prepare::Store& store) const {
   const std::optional<ElementType> scalar = sample::fused_scalar_type(graph);
   if (!scalar) return std::nullopt;
-  WholeGraph whole{optimise({})};
+  WholeGraph whole{optimise({.activations = passes::Target::Activations::floats})};
   std::optional<sample::Program> program = sample::lower_if_independent(whole.graph);
   if (program) whole.kernel = fuse({std::move(*program), whole.graph, *scalar, store});
   return whole.kernel ? std::optional(std::move(whole)) : std::nullopt;

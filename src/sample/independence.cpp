@@ -135,6 +135,31 @@ class AxisTracker {
   }
 
   Tracked operator()(const Lookup& /*lookup*/) const { return first_only(BatchAxis::none); }
+  Tracked operator()(const Translate& /*table*/) const { return first_only(BatchAxis::none); }
+  Tracked operator()(const BytePool& /*pool*/) const { return image(); }
+
+  /// Only x and the residuals, which are the operands of x's rank, may have samples.
+  Tracked operator()(const IntegerConv& conv) const {
+    std::vector<size_t> images{0};
+    for (const size_t i : all_operands(1)) {
+      const bool is_residual = i >= IntegerConv::first_stage_operand && shape(i).size() > 1;
+      if (is_residual) images.push_back(i);
+      if (!is_residual && has_batch(batch(i))) return {};
+    }
+    const Tracked result = merged(images, last_);
+    return result && (conv.windows.empty() || result->axis <= 0) ? result : Tracked();
+  }
+
+  /// The rows of a table that were gathered for each sample.
+  Tracked operator()(const Dequantise& weights) const {
+    if (!has_batch(batch(0))) return first_only(BatchAxis::none);
+    const int64_t row = last_ < 0 ? 0 : weights.strides[0] * weights.format->bits / bit_width(graph_[node_.operands[0]].type.element);
+    if (row <= 0 || batch(0).inner % row != 0 || shape(0)[0] != node_.type.shape[0] * row) return {};
+    const BatchAxis rows{0, batch(0).inner / row};
+    const auto follows = [&](size_t i) { return batch(i) == rows || (!has_batch(batch(i)) && shape(i)[0] == 1); };
+    return follows(1) && follows(2) ? rows : Tracked();
+  }
+
   Tracked operator()(const AnyOf<Segments, Region> auto& /*mixing*/) const { return {}; }
 
   /// Constants never get here, so this source depends on the number of samples.

@@ -20,6 +20,12 @@ class StoredTensor {
   /// Elements that are already in memory. Without an identity, their digest serves as one.
   explicit StoredTensor(Tensor tensor, std::string identity = "");
 
+  /// Of a type that nothing computes with, such as int4. `codes` has its bytes, as uint8.
+  StoredTensor(ElementType type, const Dims& shape, std::shared_ptr<const StoredTensor> codes)
+      : type_(type), shape_(shape), identity_("unsupported"), codes_(std::move(codes)) {}
+
+  /// Null unless the last constructor made it.
+  const std::shared_ptr<const StoredTensor>& codes() const { return codes_; }
   ElementType type() const { return type_; }
   const Dims& shape() const { return shape_; }
   const std::string& identity() const { return identity_; }
@@ -50,6 +56,7 @@ class StoredTensor {
   std::shared_ptr<const ByteSource> source_;
   std::uint64_t offset_ = 0;
   std::string identity_;
+  std::shared_ptr<const StoredTensor> codes_;
   Tensor resident_;
   mutable std::mutex mutex_;
   mutable std::weak_ptr<void> last_read_;

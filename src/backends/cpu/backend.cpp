@@ -11,23 +11,28 @@ namespace {
 /// The composites that one of the kernels takes.
 bool keeps(const ir::Graph& graph, const ir::Node& node) {
   using namespace ir;
-  if (!is_float(node.type.element) && !node.is<Lookup>() && !node.is<Segments>()) return false;
+  const bool has_floats = is_float(node.type.element);
+  const auto is_flat = [](const std::vector<Window>& windows) { return !windows.empty() && windows.size() <= 2; };
   return match(
       node.primitive,
-      [](const Pool& pool) { return !pool.windows.empty() && pool.windows.size() <= 2; },
+      [&](const Pool& pool) { return has_floats && is_flat(pool.windows); },
+      [&](const BytePool& pool) { return is_flat(pool.windows); },
+      [&](const IntegerConv&) { return has_integer_kernel(graph, node); },
+      [&](const Dequantise&) { return !node.type.shape.empty(); },
       [&](const Forest& forest) {
-        return forest.combine != Reduction::product && graph[node.operands[2]].is_constant();
+        return has_floats && forest.combine != Reduction::product && graph[node.operands[2]].is_constant();
       },
       [&](const Conv& conv) {
         const Node& weights = graph[node.operands[1]];
-        return weights.is_constant() && product(weights.type.shape) != 0 && !conv.windows.empty();
+        return has_floats && weights.is_constant() && product(weights.type.shape) != 0 && !conv.windows.empty();
       },
       [&](const Lookup&) { return graph[node.operands[1]].is_constant(); },
       [&](const Recurrent&) {
-        return graph[node.operands[2]].is_constant() && node.type.shape[2] != 0;
+        return has_floats && graph[node.operands[2]].is_constant() && node.type.shape[2] != 0;
       },
-      [](const Region& region) { return has_region_kernel(region); },
-      [](const AnyOf<Softmax, LayerNorm, Attention, Resample, Segments> auto&) { return true; },
+      [&](const Region& region) { return has_floats && has_region_kernel(region); },
+      [&](const AnyOf<Softmax, LayerNorm, Attention, Resample> auto&) { return has_floats; },
+      [](const AnyOf<Segments, Translate> auto&) { return true; },
       [](const NoComposite auto&) { return true; });
 }
 
@@ -45,7 +50,7 @@ class Backend final : public plan::Backend {
   }
 
   passes::Target target() const override {
-    return {.keeps = keeps, .fuses_epilogues = true, .has_regions = true};
+    return {.keeps = keeps, .fuses_epilogues = true, .has_regions = true, .activations = passes::Target::Activations::bytes, .decoders = passes::Target::Decoders::products};
   }
 
   Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const override {

@@ -1,7 +1,7 @@
 // Convolution as a product whose rows are pixels. A 1x1 convolution reads the image as it is; any
 // other reads it through a table of pointers, one for each pixel and tap, made a block at a time.
 #include "backends/cpu/epilogue.hpp"
-#include "backends/cpu/panels.hpp"
+#include "backends/cpu/weight_panels.hpp"
 #include "tensor/strided.hpp"
 
 namespace tenon::cpu {
@@ -121,7 +121,7 @@ class ConvKernel final : public plan::Kernel {
         shape_(ir::evaluate(request.operand(1).type.shape)),
         depth_(element_count(shape_) / shape_[0] / shape_.back()),
         epilogue_(request, routines_),
-        weights_(request.packed(1, in_panels(routines_, shape_[0], depth_, shape_))) {}
+        weights_(request, shape_[0], depth_) {}
 
   std::string name() const override { return is_pointwise_ ? "pointwise" : "conv"; }
   std::string settings() const override { return epilogue_.text(); }
@@ -134,14 +134,16 @@ class ConvKernel final : public plan::Kernel {
     const int64_t channels = shape_[shape_.size() - 2];
     const int64_t filters = shape_.back();
     const int64_t pixels = result.size() / result.shape.back();
-    const Blocking blocking({shape_[0], pixels, filters, depth_, routines_.panel_width, sizeof(T)},
+    const Blocking blocking({shape_[0], pixels, filters, depth_, routines_.panel_width, sizeof(T), false, weights_.is_narrow()},
                             launch.workers);
     const typename Epilogue<T>::Bound epilogue(epilogue_, launch);
 
     const TapTable<T> taps(launch, windows_, channels);
     const int64_t entries = is_pointwise_ ? 0 : taps.piece_count() * blocking.height();
-    const PerWorker<const T*> tables(launch.scratch, launch.workers.count(),
-                                     entries + taps.spare_size(blocking.height()));
+    // A worker has what the weights need, then the table, and then its spare pieces.
+    const int64_t table_start = weights_.work_size(blocking.width());
+    const PerWorker<T> work(launch.scratch, launch.workers.count(), table_start + 2 * entries + taps.spare_size(blocking.height()));
+    weights_.start(work, launch.workers.count());
 
     blocking.for_each(launch.workers, [&](const Blocking::Block& block, int worker) {
       const int64_t filter = block.matrix * filters + block.column;
@@ -149,19 +151,17 @@ class ConvKernel final : public plan::Kernel {
       if (is_pointwise_) {
         call.a = rows_of<T>(launch.operands[0]).from(block.row, block.matrix * channels);
       } else {
-        const Rows<const T*> table{tables[worker], blocking.height()};
+        const Rows<const T*> table{reinterpret_cast<const T**>(work[worker] + table_start), blocking.height()};
         taps.fill(block.row, block.rows, block.matrix * channels, table,
                   reinterpret_cast<T*>(table.data + entries));
         call.pieces = table;
         call.piece_count = static_cast<int>(taps.piece_count());
         call.depth = taps.piece_depth();
       }
-      call.panels =
-          panels_of<T>(*weights_, block.matrix).from(block.column / routines_.panel_width, 0);
       call.bias = {launch.operands[2].as<T>() + filter, 0};
       call.c = rows_of<T>(result).from(block.row, filter);
       call.finish = epilogue.finish(block.row, filter);
-      multiply(routines_, call);
+      weights_.multiply(call, block, work[worker]);
       epilogue.complete(block.row, filter, block.rows, block.columns);
     });
   }
@@ -173,7 +173,7 @@ class ConvKernel final : public plan::Kernel {
   Dims shape_;  // Of the weights.
   int64_t depth_;
   Epilogue<T> epilogue_;
-  prepare::Object weights_;
+  WeightPanels<T> weights_;
 };
 
 }  // namespace

@@ -1,43 +1,10 @@
 #include "backends/cpu/epilogue.hpp"
 
-#include <functional>
-#include <map>
-
 namespace tenon::cpu {
 
 using ir::Function;
 using ir::Instruction;
 using ir::product_operands;
-
-namespace {
-
-/// The one instruction that reads the result of another, if there is just one and it does so once.
-std::optional<int> only_reader(const ir::Expression& expression, int position) {
-  std::vector<int> readers;
-  for (int i = position + 1; i < std::ssize(expression.instructions); ++i) {
-    for (const int argument : expression.instructions[i].used_arguments()) {
-      if (argument == position) readers.push_back(i);
-    }
-  }
-  return readers.size() == 1 ? std::optional(readers[0]) : std::nullopt;
-}
-
-/// What is left of an epilogue once its operand 0 holds the result of instruction `done`.
-ir::Expression rest_after(const ir::Expression& expression, int done) {
-  ir::Expression rest;
-  const std::function<int(int)> copy = [&, copies = std::map<int, int>()](int position) mutable {
-    if (copies.contains(position)) return copies[position];
-    Instruction instruction = expression.instructions[position];
-    if (position == done) return rest.append_operand(0, instruction.type);
-    for (size_t i = 0; i < instruction.used_arguments().size(); ++i)
-      instruction.arguments[i] = copy(instruction.arguments[i]);
-    return copies[position] = rest.append(instruction);
-  };
-  copy(static_cast<int>(expression.instructions.size()) - 1);
-  return rest;
-}
-
-}  // namespace
 
 std::vector<Layout> with_epilogue_layouts(std::vector<Layout> layouts, const ir::Node& node) {
   layouts.resize(node.operands.size(), Layout::rows);
@@ -51,7 +18,7 @@ Epilogue<T>::Epilogue(const Request& request, const DenseRoutines<T>& routines) 
   text_ = to_string(*expression);
   const int done = take_into_registers(request, *expression);
   if (done + 1 == std::ssize(expression->instructions)) return;
-  const ir::Expression rest = rest_after(*expression, done);
+  const ir::Expression rest = expression->part(static_cast<int>(expression->instructions.size()) - 1, {{done, 0}});
   program_.emplace(rest, request.node.operands.size() - product_operands + 1, routines);
   for (const Instruction& instruction : rest.instructions) {
     if (instruction.function == Function::operand) is_read_later_[instruction.arguments[0]] = true;
@@ -75,7 +42,7 @@ int Epilogue<T>::take_into_registers(const Request& request, const ir::Expressio
 
   const Instruction sums{Function::operand, request.node.type.element};
   int done = static_cast<int>(std::ranges::find(all, sums) - all.begin());
-  while (const std::optional<int> next = only_reader(expression, done)) {
+  while (const std::optional<int> next = expression.only_reader(done)) {
     const auto& [function, type, arguments, literal] = all[*next];
     const bool comes_first = arguments[0] == done;
     if (function == Function::relu) {

@@ -71,7 +71,7 @@ void multiply_in_double(const DenseRoutines<double>& routines, std::span<const T
 }
 
 /// Null if the interpreter must do it.
-std::unique_ptr<plan::Kernel> folding_kernel(const Isa& isa, const ir::Node& node) {
+std::unique_ptr<plan::Kernel> folding_kernel(const Isa& isa, const ir::Node& node, std::span<const TensorView> operands) {
   if constexpr (is_kept(&BuildSubset::kernels, "map")) {
     const auto* map = node.as<ir::Map>();
     if (map != nullptr && std::ranges::none_of(map->expression.instructions, shows_last_bits))
@@ -80,6 +80,7 @@ std::unique_ptr<plan::Kernel> folding_kernel(const Isa& isa, const ir::Node& nod
   if constexpr (is_kept(&BuildSubset::kernels, "gather")) {
     if (ir::as_picking(node.primitive)) return make_gather(node);
   }
+  if (const auto* layout = node.as<ir::Dequantise>(); layout != nullptr && operands[0].is_contiguous()) return make_dequantise(*layout);
   return nullptr;
 }
 
@@ -92,7 +93,7 @@ void fold_constant(const ir::Node& node, std::span<const TensorView> operands,
   if (node.is<ir::MatMul>() && result.type == ElementType::float32 && result.rank() == 2 &&
       node.epilogue() == nullptr)
     return multiply_in_double(isa.f64, operands, result);
-  const std::unique_ptr<plan::Kernel> kernel = folding_kernel(isa, node);
+  const std::unique_ptr<plan::Kernel> kernel = folding_kernel(isa, node, operands);
   if (!kernel) return ir::evaluate(node, {}, operands, result);
   Workers alone(1);
   Scratch scratch;

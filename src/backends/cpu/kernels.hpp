@@ -50,12 +50,21 @@ std::optional<Choice> choose_lookup(const Request& request);
 std::optional<Choice> choose_recurrent(const Request& request);
 std::optional<Choice> choose_segments(const Request& request);
 std::optional<Choice> choose_region(const Request& request);
+std::optional<Choice> choose_rounded_gemm(const Request& request);
+std::optional<Choice> choose_integer_depthwise(const Request& request);
+std::optional<Choice> choose_integer_conv(const Request& request);
+std::optional<Choice> choose_translate(const Request& request);
+std::optional<Choice> choose_byte_pool(const Request& request);
+std::optional<Choice> choose_dequantise(const Request& request);
 std::optional<Choice> choose_generic(const Request& request);
+
+bool has_integer_kernel(const ir::Graph& graph, const ir::Node& node);
 
 std::unique_ptr<plan::Kernel> make_copy(const Isa& isa);
 /// It computes as the interpreter does: in 64 bits, and rounds or wraps after each function.
 std::unique_ptr<plan::Kernel> make_wide_map(const Isa& isa, const ir::Expression& expression);
 std::unique_ptr<plan::Kernel> make_gather(const ir::Node& node);
+std::unique_ptr<plan::Kernel> make_dequantise(const ir::Dequantise& layout);
 
 template <class T>
 Rows<T> rows_of(const TensorView& tensor) {

@@ -1,6 +1,7 @@
 // Elementwise work that is not part of a product's epilogue.
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/map_program.hpp"
+#include "backends/cpu/quantised/byte_program.hpp"
 #include "backends/cpu/wide_program.hpp"
 #include "backends/cpu/work.hpp"
 #include "tensor/strided.hpp"
@@ -82,6 +83,8 @@ std::optional<Choice> choose_map(const Request& request) {
   const auto* map = request.node.as<ir::Map>();
   if (map == nullptr) return std::nullopt;
   const auto lane = lane_type(map->expression);
+  if (auto program = lane == ElementType::float32 ? ByteProgram::of(request) : std::nullopt)
+    return Choice{std::make_unique<MapKernel<ByteProgram>>(map->expression, std::move(*program))};
   return Choice{!lane                          ? make_wide_map(request.isa, map->expression)
                 : lane == ElementType::float32 ? map_in_lanes<float>(request, map->expression)
                                                : map_in_lanes<double>(request, map->expression)};

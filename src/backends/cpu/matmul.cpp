@@ -1,6 +1,6 @@
 // Matrix products, one or a stack, with constant weights packed ahead and others as they are used.
 #include "backends/cpu/epilogue.hpp"
-#include "backends/cpu/panels.hpp"
+#include "backends/cpu/weight_panels.hpp"
 #include "plan/operation_counts.hpp"
 #include "tensor/strided.hpp"
 
@@ -14,7 +14,7 @@ class MatMulKernel final : public plan::Kernel {
       : routines_(request.isa.dense<T>()), epilogue_(request, routines_) {
     if (!packs_ahead) return;
     const Dims shape = ir::evaluate(request.operand(1).type.shape);
-    weights_ = request.packed(1, in_panels(routines_, 1, shape[shape.size() - 2], shape));
+    weights_.emplace(request, 1, shape[shape.size() - 2]);
   }
 
   std::string name() const override { return weights_ ? "gemm" : "matmul"; }
@@ -47,10 +47,11 @@ class MatMulKernel final : public plan::Kernel {
     }
 
     const Blocking blocking(
-        {element_count(stack), rows, columns, depth, routines_.panel_width, sizeof(T), !weights_},
+        {element_count(stack), rows, columns, depth, routines_.panel_width, sizeof(T), !weights_, weights_ && weights_->is_narrow()},
         launch.workers);
     const PerWorker<T> packing(launch.scratch, launch.workers.count(),
-                               weights_ ? 0 : packed_size(routines_, depth, blocking.width()));
+                               weights_ ? weights_->work_size(blocking.width()) : packed_size(routines_, depth, blocking.width()));
+    if (weights_) weights_->start(packing, launch.workers.count());
     const typename Epilogue<T>::Bound epilogue(epilogue_, launch);
     blocking.for_each(launch.workers, [&](const Blocking::Block& block, int worker) {
       const auto first = [&](size_t operand) {
@@ -61,14 +62,14 @@ class MatMulKernel final : public plan::Kernel {
       call.a = {first(0) + block.row * a_stride, a_stride};
       call.c = rows_of<T>(c).from(row, block.column);
       call.finish = epilogue.finish(row, block.column);
-      call.panels =
-          weights_
-              ? panels_of<T>(*weights_).from(block.column / routines_.panel_width, 0)
-              : pack_panels<T>(routines_, {first(1) + block.column * b[last], b[last - 1], b[last]},
-                               depth, block.columns, packing[worker]);
       call.bias = {first(2) + block.row * bias_stride + block.column * bias[last], bias_stride};
       if (bias[last] == 0) spread_bias(call);
-      multiply(routines_, call);
+      if (weights_) {
+        weights_->multiply(call, {.column = block.column, .columns = block.columns}, packing[worker]);
+      } else {
+        call.panels = pack_panels<T>(routines_, {first(1) + block.column * b[last], b[last - 1], b[last]}, depth, block.columns, packing[worker]);
+        multiply(routines_, call);
+      }
       epilogue.complete(row, block.column, block.rows, block.columns);
     });
   }
@@ -86,7 +87,7 @@ class MatMulKernel final : public plan::Kernel {
 
   const DenseRoutines<T>& routines_;
   Epilogue<T> epilogue_;
-  prepare::Object weights_;
+  std::optional<WeightPanels<T>> weights_;
 };
 
 }  // namespace

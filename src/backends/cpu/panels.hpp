@@ -55,6 +55,8 @@ class Blocking {
     int panel_width;
     int element_bytes;
     bool packs_each_block = false;
+    /// Whether a block is followed by the one below it, which has the same weights.
+    bool goes_down = false;
   };
 
   Blocking(const Problem& problem, const Workers& workers);
@@ -70,8 +72,8 @@ class Blocking {
     const double cost = static_cast<double>(std::min(height_, problem_.rows) + 2) *
                         static_cast<double>(width_ * (problem_.depth + 8)) / 16;
     for_each_item(workers, problem_.stack * down * across, cost, [&](int64_t task, int worker) {
-      const int64_t row = task / across % down * height_;
-      const int64_t column = task % across * width_;
+      const int64_t row = (problem_.goes_down ? task : task / across) % down * height_;
+      const int64_t column = (problem_.goes_down ? task / down : task) % across * width_;
       body(Block{task / across / down, row, column, std::min(height_, problem_.rows - row),
                  std::min(width_, problem_.columns - column)},
            worker);

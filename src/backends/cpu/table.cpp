@@ -32,6 +32,7 @@ constexpr Row copy_row{"copy", make_copy, "width", "A copy between two layouts"}
 /// In order of preference. Neighbours may share the function that chooses between them.
 constexpr auto node_rows = std::to_array<Row<decltype(choose_map)>>({
     {"map", choose_map, "type, expression", "One SIMD loop for each function of an expression"},
+    {"rounded_gemm", choose_rounded_gemm, "epilogue", "A product of 4-bit weights and activations rounded to 8 bits"},
     {"gemm", choose_matmul, "type, epilogue", "A product with weights that were packed ahead"},
     {"matmul", choose_matmul, "type, epilogue", "A product of two computed matrices"},
     {"integer_matmul", choose_integer_matmul, "type", "A product of integers"},
@@ -43,6 +44,11 @@ constexpr auto node_rows = std::to_array<Row<decltype(choose_map)>>({
     {"pointwise", choose_conv, "groups, epilogue", "A 1x1 convolution, as a product"},
     {"conv", choose_conv, "windows, groups, epilogue",
      "A convolution that reads pixels through a table of pointers"},
+    {"integer_depthwise", choose_integer_depthwise, "windows, stages", "A depthwise convolution of bytes"},
+    {"integer_conv", choose_integer_conv, "windows, groups, stages", "A product or a convolution of bytes, with exact sums"},
+    {"translate", choose_translate, "", "A table of the 256 bytes"},
+    {"byte_pool", choose_byte_pool, "windows, reduction", "The sum or maximum of each window of bytes"},
+    {"dequantise", choose_dequantise, "format", "Decodes narrow weights that no product reads"},
     {"reduce", choose_reduce, "reduction, axes", "A reduction along any axes"},
     {"scan", choose_scan, "type, reduction", "Running totals"},
     {"iota", choose_iota, "", "0, 1, 2, ..."},

@@ -54,18 +54,21 @@ inline int64_t block_size(int64_t count, int64_t most, int64_t unit) {
   return round_up(ceil_divide(count, ceil_divide(count, std::max(most - most % unit, unit))), unit);
 }
 
-/// An array for each worker, in a launch's scratch memory.
+/// An array for each worker, and perhaps some bytes that they share, in a launch's scratch memory.
 template <class T>
 class PerWorker {
  public:
-  PerWorker(Scratch& scratch, int workers, int64_t count)
+  PerWorker(Scratch& scratch, int workers, int64_t count, int64_t shared_bytes = 0)
       : bytes_(round_up(checked_multiply(count, sizeof(T)), memory_alignment)),
-        first_(scratch.reserve(addressable(checked_multiply(bytes_, workers)))) {}
+        workers_(workers),
+        first_(scratch.reserve(addressable(checked_add(checked_multiply(bytes_, workers), shared_bytes)))) {}
 
   T* operator[](int worker) const { return reinterpret_cast<T*>(first_ + worker * bytes_); }
+  std::byte* shared() const { return first_ + workers_ * bytes_; }
 
  private:
   int64_t bytes_;
+  int workers_;
   std::byte* first_;
 };
 

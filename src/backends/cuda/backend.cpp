@@ -37,7 +37,7 @@ std::optional<Choice> choose_kernel(const Request& request) {
       [&](const Recurrent&) { return choose_recurrent(request); },
       [&](const Segments&) { return choose_segments(request); },
       [&](const Region&) { return choose_region(request); },
-      [](const AnyOf<Input, Stored, Lookup> auto&) { return std::optional<Choice>(); },
+      [](const AnyOf<Input, Stored, Lookup, Dequantise, IntegerConv, Translate, BytePool> auto&) { return std::optional<Choice>(); },
       [](const AnyStructure auto&) { return std::optional<Choice>(); });
 }
 
@@ -53,7 +53,7 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
       [&](const AnyOf<Resample, Forest> auto&) { return is_float32; },
       [&](const Recurrent&) { return has_recurrent_kernel(graph, node); },
       [](const Region& region) { return has_region_kernel(region, has_tensor_cores); },
-      [](const Lookup&) { return false; },
+      [](const AnyOf<Lookup, Dequantise, IntegerConv, Translate, BytePool> auto&) { return false; },
       [](const AnyOf<Softmax, LayerNorm, Segments> auto&) { return true; },
       [](const NoComposite auto&) { return true; });
 }
@@ -74,7 +74,7 @@ class Backend final : public plan::Backend {
   passes::Target target() const override {
     return {.keeps = device_.architecture.version >= 80 ? keeps<true> : keeps<false>,
             .fuses_epilogues = true,
-            .has_regions = true};
+            .has_regions = true, .activations = passes::Target::Activations::floats, .decoders = passes::Target::Decoders::products};
   }
 
   Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const override {

@@ -22,7 +22,7 @@ std::optional<Choice> choose_kernel(const Request& request) {
       [&](const Conv&) { return choose_conv(request); },
       [&](const Pool&) { return choose_pool(request); },
       [&](const AnyOf<Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments,
-                      Region> auto&) { return none(); },
+                      Region, Dequantise, IntegerConv, Translate, BytePool> auto&) { return none(); },
       [&](const AnySource auto&) { return none(); },
       [&](const AnyStructure auto&) { return none(); });
 }
@@ -38,7 +38,7 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
                product(graph[node.operands[1]].type.shape) != 0;
       },
       [](const AnyOf<Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments,
-                     Region> auto&) { return false; },
+                     Region, Dequantise, IntegerConv, Translate, BytePool> auto&) { return false; },
       [](const NoComposite auto&) { return true; });
 }
 
@@ -68,10 +68,10 @@ class Backend final : public plan::Backend {
     return fuse_samples(*heap_, std::move(request));
   }
 
-  passes::Target target() const override { return {keeps, true}; }
+  passes::Target target() const override { return {.keeps = keeps, .fuses_epilogues = true, .activations = passes::Target::Activations::floats, .decoders = passes::Target::Decoders::products_and_gathers}; }
 
-  Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& /*store*/) const override {
-    const Request request{graph, id, graph[id]};
+  Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const override {
+    const Request request{graph, id, graph[id], *heap_, store};
     if (auto choice = choose_host_values(request)) return std::move(*choice);
     if (request.needs_float64()) refuse_float64("node", request.node);
     try {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/webgpu/runtime/routine.hpp"
+#include "prepare/store.hpp"
 #include "tensor/strided.hpp"
 
 namespace tenon::webgpu {
@@ -15,6 +16,8 @@ struct Request {
   const ir::Graph& graph;
   ir::NodeId id;
   const ir::Node& node;
+  Heap& heap;
+  prepare::Store& store;
 
   ElementType type() const { return node.type.element; }
   ElementType operand_type(size_t position) const {

@@ -11,6 +11,7 @@ struct Preamble {
     ElementType type;
     bool is_written = false;
     bool is_listed = true;  ///< In the shader's row of the table.
+    bool is_decoded = false;  ///< If set, it has no memory, and `text` says how to load it.
   };
 
   Preamble& result(ElementType type);

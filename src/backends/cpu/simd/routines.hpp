@@ -11,36 +11,11 @@
 #include <utility>
 #include <vector>
 
+#include "backends/cpu/simd/quantised_routines.hpp"
 #include "ir/primitives.hpp"
 #include "tenon/embed/summation.hpp"
 
 namespace tenon::cpu {
-
-/// Rows of adjacent elements.
-template <class T>
-struct Rows {
-  T* data;
-  int64_t stride;
-
-  T* operator[](int64_t row) const { return data + row * stride; }
-  Rows from(int64_t row, int64_t column) const {
-    return {data ? data + row * stride + column : data, stride};
-  }
-  operator Rows<const T>() const { return {data, stride}; }
-};
-
-/// For runs too short to be worth a call of memcpy. The two ranges do not overlap.
-template <class T>
-inline void copy_few(const T* from, T* to, int64_t count) {
-  if (count >= 4) {
-    for (int64_t i = 0; i < count - 4; i += 4) std::memcpy(to + i, from + i, 4 * sizeof(T));
-    std::memcpy(to + count - 4, from + count - 4, 4 * sizeof(T));
-  } else if (count > 0) {
-    to[0] = from[0];
-    to[count / 2] = from[count / 2];
-    to[count - 1] = from[count - 1];
-  }
-}
 
 /// Steps by `block` through [0, count), and ends with a block that overlaps the one before.
 inline int64_t next_block(int64_t position, int64_t block, int64_t count) {
@@ -110,6 +85,8 @@ struct ProductCall {
   Rows<const T> bias{};  ///< Null for none.
   Rows<T> c{};
   Finish<T> finish;
+  /// If set, the narrow weights that will be decoded next, to prefetch in place of the next panel.
+  const std::byte* upcoming = nullptr;
 };
 
 /// Memory to prefetch. A layer advances by `step` bytes for each two inputs of each block of
@@ -203,9 +180,6 @@ using IntegerRoutine = void (*)(const std::array<const Scalar*, 3>& x, int64_t c
                                 Scalar* result);
 using IntegerRoutines = std::array<IntegerRoutine, ir::function_count>;
 
-/// Rows of a product go through the registers this many at a time.
-inline constexpr int product_rows = 6;
-
 /// A square of pixels, of which only [top, bottom) x [left, right) exists.
 template <class T>
 struct Patch {
@@ -235,11 +209,14 @@ struct GraphRoutines {
 
 struct Isa {
   std::string name;
+  bool has_dot_products = false;  ///< Of four bytes: VNNI, or Arm's sdot.
   DenseRoutines<float> f32;
   DenseRoutines<double> f64;
   IntegerRoutines signed_integers{};
   IntegerRoutines unsigned_integers{};
   GraphRoutines graph;
+  ByteRoutines bytes;
+  NarrowRoutines narrow;
 
   template <class T>
   const DenseRoutines<T>& dense() const {

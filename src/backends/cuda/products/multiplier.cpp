@@ -63,11 +63,13 @@ Multiplier::Multiplier(const Request& request, TensorView (*as_matrices)(const T
     : architecture_(request.device.architecture),
       arithmetic_(arithmetic_of(request.device)),
       epilogue_(request.node),
+      narrow_(plan::NarrowMatrices::of(request.graph, request.node)),
       whole_("product", epilogue_.preamble),
       parts_("product", epilogue_preamble(nullptr, 0)),
       sum_parts_("sum_parts", epilogue_.preamble),
       few_rows_("few_rows", epilogue_.preamble) {
-  if (!has_constant_weights(request)) return;
+  if (narrow_) weights_ = device_weights(request.device, request.store, request.graph, narrow_->operands, narrow_->in_words(false));
+  if (narrow_ || !has_constant_weights(request)) return;
   const std::string layout =
       formatted("{} columns{}", request.node.is<ir::Conv>() ? "filter" : "matrix",
                 arithmetic_ == Arithmetic::tf32 ? " in tf32" : "");
@@ -95,8 +97,23 @@ TensorView Multiplier::right_operand(const TensorView& b) const {
   return {weights_->data(), b.type, packed_shape(b.shape)};
 }
 
+Codes Multiplier::codes() const {
+  static_assert(Codes::run == plan::NarrowMatrices::block_unit);
+  const auto* words = weights_->view().as<float>();
+  return {.words = weights_->view().as<unsigned>(),
+          .scales = words + narrow_->scales_start(),
+          .zeros = words + narrow_->zeros_start(),
+          .table = words + narrow_->table_start(),
+          .zero = narrow_->zero.value_or(0),
+          .column_words = kernel_count(narrow_->column_words()),
+          .blocks = kernel_count(narrow_->block_count()),
+          .block = divisor(narrow_->block),
+          .matrix_columns = narrow_->groups > 1 ? kernel_count(narrow_->columns) : 0};
+}
+
 void Multiplier::launch(const Launch& launch, const Stack& stack, int spatial_rank,
                         ProductArguments arguments) const {
+  if (narrow_) arguments.codes = codes();
   const ProductShape shape{stack.count(),        arguments.shape.rows, arguments.shape.columns,
                            arguments.depth,      spatial_rank,         arguments.a.has_quads,
                            arguments.b.has_quads};
@@ -139,7 +156,8 @@ void Multiplier::launch(const Launch& launch, const Stack& stack, int spatial_ra
                {"a_has_quads", shape.a_has_quads},
                {"b_has_quads", shape.b_has_quads},
                {"b_is_constant", has_packed_weights()},
-               {"makes_parts", makes_parts},
+{"code_bits", code_bits()}, {"decoding", decoding()}, {"has_zeros", has_zeros()},
+{"makes_parts", makes_parts},
                {"extra_count", makes_parts ? 0 : epilogue_.extra_count}},
               grid, arguments);
   if (makes_parts) launch_sum(launch, stack, arguments);
@@ -148,19 +166,23 @@ void Multiplier::launch(const Launch& launch, const Stack& stack, int spatial_ra
 void Multiplier::launch_few_rows(const Launch& launch, const Stack& stack,
                                  ProductArguments& arguments) const {
   const int column_warps = arguments.depth > few_rows_warp_depth ? few_rows_warps : 1;
-  const int64_t blocks = ceil_divide(arguments.shape.columns, few_rows_warps / column_warps);
+  // Codes are so quick to read that `a` would be most of the traffic, unless columns share it.
+  const int64_t warps = stack.count() * arguments.shape.columns * column_warps / architecture_.processors;
+  const int warp_columns = !narrow_ || warps < 16 ? 1 : warps < 32 || code_bits() == 16 ? 2 : 4;
+  const int64_t blocks = ceil_divide(arguments.shape.columns, few_rows_warps / column_warps * warp_columns);
   arguments.column_tiles = divisor(blocks);
   few_rows_.launch(launch,
                    {{"most_rows", std::bit_ceil(static_cast<unsigned>(arguments.shape.rows))},
                     {"warps", few_rows_warps},
-                    {"column_warps", column_warps},
+                    {"column_warps", column_warps}, {"warp_columns", warp_columns},
                     {"stack_rank", stack.rank()},
                     {"a_has_quads", arguments.a.has_quads},
                     {"b_is_constant", has_packed_weights()},
-                    {"extra_count", epilogue_.extra_count}},
+{"code_bits", code_bits()}, {"decoding", decoding()}, {"has_zeros", has_zeros()},
+{"extra_count", epilogue_.extra_count}},
                    {.blocks = stack.count() * blocks,
                     .threads = 32 * few_rows_warps,
-                    .shared_bytes = sizeof(float) * most_few_rows * few_rows_warps},
+                    .shared_bytes = 4 * most_few_rows * few_rows_warps * warp_columns},
                    arguments);
 }
 

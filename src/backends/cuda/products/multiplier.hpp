@@ -3,6 +3,7 @@
 
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/products/operands.hpp"
+#include "plan/narrow_matrices.hpp"
 
 namespace tenon::cuda {
 
@@ -40,12 +41,17 @@ class Multiplier {
               ProductArguments arguments) const;
 
  private:
+  Codes codes() const;
+  int code_bits() const { return narrow_ ? narrow_->format().bits : 0; }
+  int decoding() const { return narrow_ ? static_cast<int>(narrow_->format().decoding) : 0; }
+  bool has_zeros() const { return narrow_ && !narrow_->zero; }
   void launch_few_rows(const Launch& launch, const Stack& stack, ProductArguments& arguments) const;
   void launch_sum(const Launch& launch, const Stack& stack, ProductArguments& arguments) const;
 
   Architecture architecture_;
   Arithmetic arithmetic_;
   Epilogue epilogue_;
+  std::optional<plan::NarrowMatrices> narrow_;
   prepare::Object weights_;
   Routine whole_;
   Routine parts_;  // It has no epilogue, so that more nodes share its machine code.

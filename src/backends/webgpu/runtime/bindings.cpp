@@ -79,7 +79,7 @@ std::optional<Bindings> bind(std::vector<Reach> tensors, int most_buffers, const
   for (const Reach& tensor : tensors) {
     auto [page, end] = pages_of(tensor, page_words);
     Bindings::Tensor& bound = bindings.tensors.emplace_back();
-    if (page < end) bound.start = tensor.start.word - page * page_words;
+    bound.start = tensor.start.word - page * page_words;
     for (; page < end; ++page) {
       const int buffer = tensor.start.block->pages[static_cast<size_t>(page)];
       const auto position = std::ranges::find(bindings.buffers, buffer) - bindings.buffers.begin();

@@ -9,14 +9,13 @@ namespace {
 constexpr int64_t most_items = int64_t{1} << 30;
 
 Reach reach_of(const Heap& heap, const Operand& tensor, const Dims& first, const Dims& shape) {
-  if (tensor.data == nullptr) return {};
   Operand whole = tensor;
-  Address start = heap.find(tensor.data);
+  Address start = tensor.data != nullptr ? heap.find(tensor.data) : Address();
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     start.word += first[axis] * tensor.strides[axis];
     whole.reaching(shape[axis], tensor.strides[axis]);
   }
-  return {start, whole.low, whole.high};
+  return tensor.data != nullptr ? Reach{start, whole.low, whole.high} : Reach{start};
 }
 
 /// The axis along which some tensor goes furthest.

@@ -64,6 +64,7 @@ void print_tensors(const Variant& variant, int64_t page_words, emit::Source& out
   }
   for (size_t i = 0; i < bindings.tensors.size(); ++i) {
     const Preamble::Tensor& tensor = variant.preamble.tensors[i];
+    if (tensor.is_decoded) continue;
     const std::vector<int>& pages = bindings.tensors[i].pages;
     const char* type = value_type(tensor.type);
     out.open(formatted("fn load_{}(i: i32) -> {}", tensor.name, type));

@@ -24,7 +24,7 @@ struct Operand {
     return *this;
   }
 
-  const void* data;  ///< Null if it has no elements.
+  const void* data;  ///< Null if it has no elements, or only counts positions.
   Dims strides;
   int64_t low = 0;
   int64_t high = 0;

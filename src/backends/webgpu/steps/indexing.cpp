@@ -1,5 +1,5 @@
 // The kernels that read or write through indices, and the sort that makes them.
-#include "backends/webgpu/kernels.hpp"
+#include "backends/webgpu/steps/coded_weights.hpp"
 #include "ir/strides.hpp"
 
 namespace tenon::webgpu {
@@ -13,32 +13,28 @@ constexpr int64_t lines_to_fill = 1 << 16;
 class GatherKernel final : public plan::Kernel {
  public:
   /// A gather only moves words, so every element type is treated as int32.
-  GatherKernel(const Request& request, ir::Picking picking)
-      : routine_("gather",
-                 Preamble()
-                     .result(ElementType::int32)
-                     .operand("x", ElementType::int32)
-                     .operand("indices", index_type),
+  GatherKernel(const Request& request, const CodedWeights& coded, ir::Picking picking)
+      : coded_(coded), routine_("gather", coded.declared(Preamble().result(ElementType::int32).operand("x", ElementType::int32).operand("indices", index_type), "x"),
                  request.node.name),
         picking_(picking) {}
 
   std::string name() const override { return "gather"; }
 
   void run(const Launch& launch) const override {
-    const TensorView& x = launch.operands[0];
+    const TensorView x = coded_.places(launch.operands[0]);
     const TensorView& indices = launch.operands[1];
     const TensorView& result = launch.results[0];
     const auto [data_strides, index_strides, step] = picking_.strides(x.strides, indices.strides);
     Operand from(x, data_strides);
     const Operand picks(indices, index_strides);
     const int64_t size = x.shape[picking_.axis];
-    routine_.launch(launch, {result.shape,
-                             {{result, result.strides}, from.reaching(size, step), picks},
-                             workgroup_threads(launch),
-                             {{"size", size}, {"step", step}}});
+    Work work{result.shape, {{result, result.strides}, from.reaching(size, step), picks}, workgroup_threads(launch), {{"size", size}, {"step", step}}};
+    coded_.add_codes(work);
+    routine_.launch(launch, std::move(work));
   }
 
  private:
+  CodedWeights coded_;
   Routine routine_;
   ir::Picking picking_;
 };
@@ -222,7 +218,8 @@ class SortKernel final : public plan::Kernel {
 std::optional<Choice> choose_gather(const Request& request) {
   const auto picking = ir::as_picking(request.node.primitive);
   if (!picking) return std::nullopt;
-  return Choice{std::make_unique<GatherKernel>(request, *picking)};
+  const CodedWeights coded(request);
+  return Choice{std::make_unique<GatherKernel>(request, coded, *picking), {coded.layout(Layout::any)}};
 }
 
 std::optional<Choice> choose_scatter(const Request& request) {

@@ -1,5 +1,5 @@
 // Matrix products, and the kernels that slide windows: convolutions and pools.
-#include "backends/webgpu/kernels.hpp"
+#include "backends/webgpu/steps/coded_weights.hpp"
 
 namespace tenon::webgpu {
 namespace {
@@ -66,22 +66,17 @@ struct Tiling {
 
 class MatMulKernel final : public plan::Kernel {
  public:
-  explicit MatMulKernel(const Request& request)
-      : tiled_("matmul", Preamble().product(request.node)),
-        dot_("dot",
-             Preamble()
-                 .product(request.node)
-                 .element(request.type())
-                 .reduction(ir::Reduction::sum, request.type())
-                 .binary("times", ir::Function::multiply, request.type()),
-             request.node.name),
+  MatMulKernel(const Request& request, const CodedWeights& coded)
+      : coded_(coded),
+        tiled_("matmul", coded.declared(Preamble().product(request.node), "weights")),
+        dot_("dot", coded.declared(Preamble().product(request.node).element(request.type()).reduction(ir::Reduction::sum, request.type()).binary("times", ir::Function::multiply, request.type()), "weights"), request.node.name),
         has_floats_(is_float(request.type())) {}
 
   std::string name() const override { return "matmul"; }
 
   void run(const Launch& launch) const override {
     const TensorView& x = launch.operands[0];
-    const TensorView& weights = launch.operands[1];
+    const TensorView weights = coded_.places(launch.operands[1]);
     const TensorView& result = launch.results[0];
     const size_t last = result.rank() - 1;
     const int64_t terms = x.shape[last];
@@ -92,6 +87,8 @@ class MatMulKernel final : public plan::Kernel {
                {"x_step", x.strides[last]},
                {"weight_step", weights.strides[last - 1]}}};
     for (const TensorView& operand : launch.operands) work.tensors.push_back(broadcast(operand));
+    work.tensors[2] = broadcast(weights);
+    coded_.add_codes(work);
     work.tensors[1].reaching(terms, x.strides[last]).strides[last] = 0;
     work.tensors[2].reaching(terms, weights.strides[last - 1]).strides[last - 1] = 0;
 
@@ -129,6 +126,7 @@ class MatMulKernel final : public plan::Kernel {
     return work.shape[rows];
   }
 
+  CodedWeights coded_;
   Routine tiled_;
   Routine dot_;
   bool has_floats_;
@@ -196,8 +194,8 @@ class PoolKernel final : public plan::Kernel {
 
 class ConvKernel final : public plan::Kernel {
  public:
-  ConvKernel(const Request& request, bool is_tiled)
-      : routine_(is_tiled ? "conv" : "direct_conv", Preamble().product(request.node)),
+  ConvKernel(const Request& request, const CodedWeights& coded, bool is_tiled)
+      : coded_(coded), routine_(is_tiled ? "conv" : "direct_conv", coded.declared(Preamble().product(request.node), "weights")),
         windows_(request.node.as<ir::Conv>()->windows),
         is_tiled_(is_tiled) {}
 
@@ -205,7 +203,7 @@ class ConvKernel final : public plan::Kernel {
 
   void run(const Launch& launch) const override {
     const TensorView& x = launch.operands[0];
-    const TensorView& weights = launch.operands[1];
+    const TensorView weights = coded_.places(launch.operands[1]);
     const TensorView& bias = launch.operands[2];
     const int64_t groups = weights.shape[0];
     const int64_t filters = weights.shape.back();
@@ -217,18 +215,19 @@ class ConvKernel final : public plan::Kernel {
     work.shape.push_back(filters);
     work.tensors[0].strides.push_back(launch.results[0].strides.back());
     work.tensors[1].reaching(channels, x.strides.back()).strides.push_back(0);
-    work.tensors.push_back(
-        Operand(weights, {terms * filters, 0, 0, 0, 0, 1}).reaching(terms, filters));
+    const int64_t weight_step = coded_.term_step().value_or(filters);
+    work.tensors.push_back(Operand(weights, {groups > 1 ? weights.strides[0] : 0, 0, 0, 0, 0, 1}).reaching(terms, weight_step));
     work.tensors.push_back({bias, {filters * bias.strides[0], 0, 0, 0, 0, bias.strides[0]}});
     for (TensorView extra : launch.operands.subspan(ir::product_operands)) {
       extra.strides = broadcast_strides(extra.shape, extra.strides);
       extra.shape = launch.results[0].shape;
       work.tensors.emplace_back(by_pixel(extra, groups)).strides.push_back(extra.strides.back());
     }
+    coded_.add_codes(work);
     work.arguments.insert(work.arguments.end(),
                           {{"channels", channels}, {"channel_step", x.strides.back()}});
     if (is_tiled_) work.arguments.emplace_back("terms", terms);
-    work.arguments.emplace_back("weight_step", filters);
+    work.arguments.emplace_back("weight_step", weight_step);
 
     if (!is_tiled_) {
       const int threads = work.threads;
@@ -247,6 +246,7 @@ class ConvKernel final : public plan::Kernel {
   }
 
  private:
+  CodedWeights coded_;
   Routine routine_;
   std::vector<ir::Window> windows_;
   bool is_tiled_;
@@ -256,7 +256,8 @@ class ConvKernel final : public plan::Kernel {
 
 std::optional<Choice> choose_matmul(const Request& request) {
   if (!request.node.is<ir::MatMul>()) return std::nullopt;
-  return Choice{std::make_unique<MatMulKernel>(request)};
+  const CodedWeights coded(request);
+  return Choice{std::make_unique<MatMulKernel>(request, coded), {Layout::any, coded.layout(Layout::any)}};
 }
 
 std::optional<Choice> choose_conv(const Request& request) {
@@ -264,7 +265,8 @@ std::optional<Choice> choose_conv(const Request& request) {
   const ir::Shape& weights = request.graph[request.node.operands[1]].type.shape;
   const bool is_tiled = weights.back().constant_term() >= fewest_columns ||
                         weights[weights.size() - 2].constant_term() >= fewest_channels;
-  return Choice{std::make_unique<ConvKernel>(request, is_tiled), {Layout::any, Layout::contiguous}};
+  const CodedWeights coded(request);
+  return Choice{std::make_unique<ConvKernel>(request, coded, is_tiled), {Layout::any, coded.layout(Layout::contiguous)}};
 }
 
 std::optional<Choice> choose_pool(const Request& request) {

@@ -1,56 +1,75 @@
 // A product with so few rows that reading `b` is all the work, as in a decoder at one token. One
 // warp or several take each column, whose elements are adjacent.
 //
-// Settings: most_rows, warps, column_warps (those that share a column), stack_rank, a_has_quads,
-// b_is_constant, extra_count.
+// Settings: most_rows, warps, column_warps (those that share a column), warp_columns (those that share
+// a warp's loads of `a`), stack_rank, a_has_quads, b_is_constant, extra_count, and those of codes.cuh.
+#include "codes.cuh"
 #include "finish.cuh"
 
 namespace tenon::cuda {
 
 constexpr int column_threads = 32 * column_warps;
-constexpr int block_columns = warps / column_warps;
-constexpr int in_flight = 8;
+constexpr int block_columns = warps / column_warps * warp_columns;
+/// A thread loads this many adjacent terms of a column, several times over, before it multiplies.
+constexpr int run = has_codes ? Codes::run : 4;
+constexpr int in_flight = 32 / run;
+
+struct FloatRun {
+  Quad quad;
+
+  __device__ static FloatRun read(const MatrixRows& columns, int column, int k) {
+    return {columns.matrix.with_quads(true).read(column, k, columns.depth)};
+  }
+  __device__ float weight(const MatrixRows& /*columns*/, int i) const { return quad.at[i]; }
+};
+
+template <class Run, class Columns>
+__device__ inline void sum_columns(float (&sums)[most_rows][warp_columns], const ProductArguments& in, const Matrix& a, const Columns& b, int column, int last_column) {
+  int k = threadIdx.x % column_threads * run;
+  do {
+    if (!b_is_constant) wait_for_earlier_kernels();
+    Run weights[in_flight][warp_columns];
+#pragma unroll
+    for (int i = 0; i < in_flight * warp_columns; ++i) {
+      weights[i / warp_columns][i % warp_columns] = Run::read(b, min(column + i % warp_columns, last_column), k + i / warp_columns * column_threads * run);
+    }
+    if (b_is_constant) wait_for_earlier_kernels();
+    float parts[most_rows][warp_columns] = {};  // Summed separately, so that the total rounds only once for these terms.
+#pragma unroll
+    for (int term = 0; term < in_flight * run; term += 4) {
+      const int first = k + term / run * column_threads * run + term % run;
+      if (has_codes && first >= in.depth) break;
+#pragma unroll
+      for (int row = 0; row < most_rows; ++row) {
+        const Quad x = a.read(min(row, in.shape.rows - 1), first, in.depth);
+#pragma unroll
+        for (int i = 0; i < 4 * warp_columns; ++i)
+          parts[row][i / 4] = fmaf(x.at[i % 4], weights[term / run][i / 4].weight(b, term % run + i % 4), parts[row][i / 4]);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < most_rows * warp_columns; ++i) sums[i / warp_columns][i % warp_columns] += parts[i / warp_columns][i % warp_columns];
+    k += in_flight * column_threads * run;
+  } while (k < in.depth);
+}
 
 extern "C" __global__ void __launch_bounds__(32 * warps)
     tenon_few_rows(TENON_ARGUMENTS(ProductArguments) in) {
   let_next_kernel_start();
   int matrix = blockIdx.x;
   const int first_column = take_digit(matrix, in.column_tiles) * block_columns;
-  const int column = min(first_column + int(threadIdx.x / column_threads), in.shape.columns - 1);
   const StackIndex index(in.shape, matrix);
-  const Matrix a = index.of(in.a).with_quads(a_has_quads);
-  const Matrix b = index.of(in.b).with_quads(true);
+  float sums[most_rows][warp_columns] = {};
+  sum_columns<std::conditional_t<has_codes, CodeRun, FloatRun>>(sums, in, index.of(in.a).with_quads(a_has_quads), right_columns(in, matrix, first_column),
+              threadIdx.x / column_threads * warp_columns, in.shape.columns - 1 - first_column);
 
-  float sums[most_rows] = {};
-  int k = threadIdx.x % column_threads * 4;
-  do {
-    if (!b_is_constant) wait_for_earlier_kernels();
-    Quad weights[in_flight];
+  float* warp_sums = reinterpret_cast<float*>(dynamic_shared_memory());  // [most_rows][warp_columns][warps]
 #pragma unroll
-    for (int i = 0; i < in_flight; ++i)
-      weights[i] = b.read(column, k + i * column_threads * 4, in.depth);
-    if (b_is_constant) wait_for_earlier_kernels();
+  for (int i = 0; i < most_rows * warp_columns; ++i) {
+    float sum = sums[i / warp_columns][i % warp_columns];
 #pragma unroll
-    for (int row = 0; row < most_rows; ++row) {
-      float part = 0;  // Summed separately, so that the total rounds only once for these terms.
-#pragma unroll
-      for (int i = 0; i < in_flight; ++i) {
-        const Quad x = a.read(min(row, in.shape.rows - 1), k + i * column_threads * 4, in.depth);
-#pragma unroll
-        for (int j = 0; j < 4; ++j) part = fmaf(x.at[j], weights[i].at[j], part);
-      }
-      sums[row] += part;
-    }
-    k += in_flight * column_threads * 4;
-  } while (k < in.depth);
-
-  float* warp_sums = reinterpret_cast<float*>(dynamic_shared_memory());  // [most_rows][warps]
-#pragma unroll
-  for (int row = 0; row < most_rows; ++row) {
-#pragma unroll
-    for (int distance = 16; distance > 0; distance /= 2)
-      sums[row] += __shfl_xor_sync(~0U, sums[row], distance);
-    if (threadIdx.x % 32 == 0) warp_sums[row * warps + threadIdx.x / 32] = sums[row];
+    for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_xor_sync(~0U, sum, distance);
+    if (threadIdx.x % 32 == 0) warp_sums[i * warps + threadIdx.x / 32] = sum;
   }
   __syncthreads();
 
@@ -60,7 +79,7 @@ extern "C" __global__ void __launch_bounds__(32 * warps)
   float sum = 0;
 #pragma unroll
   for (int i = 0; i < column_warps; ++i)
-    sum += warp_sums[row * warps + own_column * column_warps + i];
+    sum += warp_sums[(row * warp_columns + own_column % warp_columns) * warps + own_column / warp_columns * column_warps + i];
   finish_element(in, index, row, first_column + own_column, sum);
 }
 

@@ -67,8 +67,8 @@ class LaneSums {
   }
 
   /// Replaces each stored sum that is not finite by what float32 arithmetic gives.
-  template <class Source>
-  __device__ void repair(float* sums, const Source& a, const MatrixRows& b, int begin,
+  template <class Source, class Columns>
+  __device__ void repair(float* sums, const Source& a, const Columns& b, int begin,
                          int end) const {
 #pragma unroll 1
     for (int i = 0; i < count; ++i) {
@@ -77,7 +77,7 @@ class LaneSums {
 #pragma unroll 1
       for (int k = begin; k < end && !is_nan(sum); ++k) {
         if ((k - begin) / tile_depth % slices != slice_) continue;
-        sum = fmaf(a.at(row(i), a.column(k)).value(), b.at(column(i), b.column(k)).value(), sum);
+        sum = fmaf(a.at(row(i), a.column(k)).value(), b.value(column(i), k), sum);
       }
       sums[offset(i)] = sum;
     }

@@ -4,7 +4,8 @@
 //
 // Settings: tile_rows, tile_columns, row_warps, column_warps, slices, stages, resident_blocks,
 // uses_warpgroups, arithmetic, stack_rank, spatial_rank (0 for a matrix), a_has_quads, b_has_quads,
-// b_is_constant, makes_parts, extra_count.
+// b_is_constant, makes_parts, extra_count, and those of codes.cuh.
+#include "codes.cuh"
 #include "finish.cuh"
 #include "lane_sums.cuh"
 
@@ -17,11 +18,11 @@ constexpr int sums_size = slices * tile_rows * sum_stride;
 constexpr int ring_size = stages * stage_size > sums_size ? stages* stage_size : sums_size;
 
 /// Depths [begin, end) of both operands, on their way through shared memory.
-template <class Source>
+template <class Source, class Columns>
 struct Ring {
   float* memory;
   const Source& a;
-  const MatrixRows& b;
+  const Columns& b;
   int begin;
   int end;
 
@@ -54,9 +55,12 @@ struct Ring {
   /// After this and a barrier, the oldest stage can be read.
   __device__ void complete(int step) const {
     wait_for_copies<stages - 2>();
+    if constexpr (has_codes) {
+      for_each_own_quad(step, [&](float* place, int /*column*/, int k) { quad_at(place) = b.decoded(quad_at(place), k); });
+    }
     if constexpr (uses_warpgroups) {
-      // Weights were rounded when they were packed, unless they are to be split.
-      if ((is_split || !b_is_constant) && has(step)) narrow_in_place(b_tiles(step));
+      // Floats were rounded when they were packed, unless they are to be split.
+      if ((is_split || !b_is_constant || has_codes) && has(step)) narrow_in_place(b_tiles(step));
       show_writes_to_warpgroup_products();
     }
   }
@@ -66,14 +70,31 @@ struct Ring {
                                                          begin + step * stage_depth);
   }
   __device__ void start_b(int step) const {
-    start_tiles<slices, tile_columns, threads, b_has_quads>(b_tiles(step), b,
-                                                            begin + step * stage_depth);
+    if constexpr (has_codes) {
+      for_each_own_quad(step, [&](float* place, int column, int k) { b.start_quad(place, column, k); });
+    } else {
+      start_tiles<slices, tile_columns, threads, b_has_quads>(b_tiles(step), b, begin + step * stage_depth);
+    }
+  }
+
+  /// A thread decodes the quads of `b` whose codes it copied, so that needs no barrier.
+  template <class Body>
+  __device__ void for_each_own_quad(int step, Body body) const {
+    if (!has(step)) return;
+    constexpr int column_step = threads * 4 / stage_depth;
+    const int k = threadIdx.x % (stage_depth / 4) * 4;
+    const int first = threadIdx.x / (stage_depth / 4);
+    float* place = b_tiles(step) + k / tile_depth * tile_columns * tile_depth + tile_offset(first, k % tile_depth);
+#pragma unroll
+    for (int i = 0; i < tile_columns; i += column_step) {
+      if (i + column_step <= tile_columns || first + i < tile_columns) body(place + i * tile_depth, first + i, begin + step * stage_depth + k);
+    }
   }
 };
 
 /// Leaves the block's sums in the ring's memory.
-template <class Source>
-__device__ inline void multiply(const Ring<Source>& ring) {
+template <class Source, class Columns>
+__device__ inline void multiply(const Ring<Source, Columns>& ring) {
   LaneSums<uses_warpgroups> sums;
   // Two warpgroups take turns: one multiplies while the other prepares the next stage.
   const bool multiplies_first =
@@ -173,8 +194,8 @@ extern "C" __global__ void __launch_bounds__(threads, resident_blocks)
   const StackIndex index(in.shape, matrix);
 
   auto a = left_rows<spatial_rank>(in, index.of(in.a), first_row, memory + ring_size);
-  const auto b = MatrixRows{index.of(in.b), in.shape.columns, in.depth}.from(first_column);
-  const Ring<decltype(a)> ring{memory, a, b, begin, min(begin + in.part_depth, in.depth)};
+  auto b = right_columns(in, matrix, first_column);
+  const Ring<decltype(a), decltype(b)> ring{memory, a, b, begin, min(begin + in.part_depth, in.depth)};
   ring.fill();
   if (!makes_parts) prefetch_extras(in, index, first_row, first_column);
   multiply(ring);

@@ -38,6 +38,25 @@ struct Matrices {
   bool has_quads;  ///< Each row is a whole number of aligned groups of four adjacent elements.
 };
 
+/// How a code gives its value, as in ir::WeightFormat.
+enum class Decoding { integer, table, float16, bfloat16 };
+
+/// Narrow weights, as plan::NarrowMatrices packs them: words[column][word] and scales[column][block].
+struct Codes {
+  /// A column is padded to a whole number of runs of this many terms, and no run has two blocks.
+  static constexpr int run = 16;
+
+  const unsigned* words;
+  const float* scales;
+  const float* zeros;
+  const float* table;
+  float zero;  ///< For all, unless the kernel `has_zeros`.
+  int column_words;
+  int blocks;
+  Divisor block;
+  int matrix_columns;  ///< From one matrix of the stack to the next.
+};
+
 /// The shape of a stack of results.
 struct StackShape {
   Divisor stack[most_stack_axes];  ///< Innermost first.
@@ -70,6 +89,7 @@ struct ProductArguments {
   int depth;
   Matrices a;
   Matrices b;
+  Codes codes;  ///< In the place of `b`, if the kernel's `code_bits` is not zero.
   Slide slides[most_spatial_axes];
   Divisor channels;
 

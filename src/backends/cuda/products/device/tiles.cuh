@@ -34,6 +34,7 @@ struct MatrixRows {
   __device__ Element at(int row, const Element& top) const {
     return {top.address + row * matrix.row_stride, top.exists && row < rows};
   }
+  __device__ float value(int row, int k) const { return at(row, column(k)).value(); }
 };
 
 /// The position of a window's first tap, or another tap's offset from the first.

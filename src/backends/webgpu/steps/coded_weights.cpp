@@ -1,0 +1,76 @@
+#include "backends/webgpu/steps/coded_weights.hpp"
+
+#include "backends/webgpu/runtime/words.hpp"
+#include "emit/source.hpp"
+
+namespace tenon::webgpu {
+namespace {
+
+// All the codes are bound at once, and a shader has only a few buffers.
+constexpr int64_t most_code_pages = 2;
+
+/// The body of a function of the place `i`, which ends with the weight.
+void print_decoding(const plan::NarrowMatrices& matrices, int column_bits, emit::Source& out) {
+  using Decoding = ir::WeightFormat::Decoding;
+  const int bits = matrices.format().bits;
+  const int64_t columns = matrices.groups * matrices.columns;
+  out.line("let term = u32(i) >> {};", column_bits);
+  out.line("let column = launch.start.codes + (i & {});", (1 << column_bits) - 1);
+  out.line("let word = u32(load_codes(i32(term / {}) * {} + column));", 32 / bits, columns);
+  out.line("let code = (word >> (term % {} * {})) & {};", 32 / bits, bits, (1 << bits) - 1);
+  if (matrices.format().decoding == Decoding::bfloat16) return out.line("let weight = bitcast<f32>(code << 16);");
+  if (matrices.format().decoding == Decoding::float16) {
+    // unpack2x16float may lose a subnormal number or an infinity.
+    out.line("let size = code & 0x7fff;");
+    out.line("let normal = (size << 13) + select(112u << 23, 224u << 23, size >= 0x7c00);");
+    out.line("let magnitude = select(normal, bitcast<u32>(f32(size) * 0x1p-24f), size < 0x400);");
+    return out.line("let weight = bitcast<f32>(magnitude | ((code ^ size) << 16));");
+  }
+  const auto load = [](int64_t start, const char* place) { return formatted("bitcast<f32>(load_codes({} + {}))", start, place); };
+  out.line("let block = {}column;", matrices.block_count() == 1 ? "" : formatted("i32(term / {}) * {} + ", matrices.block, columns));
+  out.line("let weight = ({} - {}) * {};",
+           matrices.format().decoding == Decoding::table ? load(matrices.table_start(), "launch.start.codes + i32(code)") : "f32(code)",
+           matrices.zero ? formatted("f32({})", *matrices.zero) : load(matrices.zeros_start(), "block"), load(matrices.scales_start(), "block"));
+}
+
+}  // namespace
+
+CodedWeights::CodedWeights(const Request& request) {
+  const auto* rows = request.node.as<ir::Gather>();
+  if (request.node.is<ir::GatherElements>() || (rows != nullptr && rows->axis != 0)) return;
+  const auto found = plan::NarrowMatrices::of(request.graph, request.node);
+  if (!found || found->word_count() > most_code_pages * request.heap.page_words()) return;
+  column_bits_ = std::bit_width(static_cast<std::uint64_t>(found->groups * found->columns - 1));
+  if (found->depth > INT32_MAX >> std::min(column_bits_, 31)) return;
+  matrices_ = found;
+  words_ = device_weights(request.heap, request.store, request.graph, found->operands, found->in_words(true));
+}
+
+Preamble CodedWeights::declared(Preamble preamble, const std::string& name) const {
+  if (!matrices_) return preamble;
+  Preamble::Tensor& tensor = *std::ranges::find(preamble.tensors, name, &Preamble::Tensor::name);
+  tensor.is_decoded = true;
+  emit::Source out(0);
+  out.open(formatted("fn load_{}(i: i32) -> {}", name, value_type(tensor.type)));
+  print_decoding(*matrices_, column_bits_, out);
+  out.line("return bitcast<{}>(weight);", value_type(tensor.type));
+  out.close();
+  preamble.tensors.push_back({.name = "codes", .type = ElementType::int32, .is_listed = false});
+  return preamble.append(out.text());
+}
+
+TensorView CodedWeights::places(TensorView weights) const {
+  if (!matrices_) return weights;
+  weights.data = nullptr;
+  int64_t step = int64_t{1} << column_bits_;
+  for (int axis = static_cast<int>(weights.rank()) - 1; axis >= 0; --axis) {
+    weights.strides[axis] = axis == matrices_->column_axis ? 1 : axis == matrices_->group_axis ? matrices_->columns : std::exchange(step, step * weights.shape[axis]);
+  }
+  return weights;
+}
+
+void CodedWeights::add_codes(Work& work) const {
+  if (matrices_) work.tensors.emplace_back(words_->view(), Dims::filled(work.shape.size(), 0)).reaching(words_->size(), 1);
+}
+
+}  // namespace tenon::webgpu
