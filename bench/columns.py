@@ -64,6 +64,20 @@ SAMPLE: dict[str, Cell] = {
     "OpenVINO": unless_openvino_failed(each_sample("openvino")),
     **SPEED,
 }
+BESIDE_FLOAT32 = {"× the time in float32": ratio("float32")}
+QUANTISED = {
+    "Model": field("name"),
+    "Tenon": each_call("tenon"),
+    "ORT": each_call("ort"),
+    "OpenVINO": each_call("openvino"),
+    "× the better peer": ratio("peer", BOLD),
+    **BESIDE_FLOAT32,
+}
+NARROW_MEMORY = {
+    "Weights, of float32's": field("share_of_weights", "{:.0%}"),
+    "Peak memory": megabytes("tenon_peak"),
+    "ORT's": megabytes("ort_peak"),
+}
 GRAPH = {
     "Model": field("name"),
     "Threads": field("threads"),
@@ -143,6 +157,16 @@ COLUMNS: dict[str, dict[str, Cell]] = {
         "Tenon": each_call("tenon"),
         "ORT": each_call("ort"),
         "× ORT": ratio("peer", BOLD),
+    },
+    "quantised": QUANTISED | NARROW_MEMORY,
+    "float16": QUANTISED | NARROW_MEMORY,
+    "quantised_avx2": QUANTISED,
+    "quantised_web": {"Model": field("name"), "Tenon": each_call("tenon"), **BESIDE_FLOAT32},
+    "gpu_quantised": {
+        "Model": field("name"),
+        "Images or tokens": field("batch", "{:,}"),
+        "Tenon": each_call("tenon"),
+        **BESIDE_FLOAT32,
     },
     "graph_networks": {
         **NETWORK,

@@ -1,8 +1,12 @@
 """Checks Tenon and its CPU peers against each other, and times it beside the quicker peer."""
 
+import json
+import subprocess
 import sys
 from collections.abc import Iterable
 from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,3 +99,20 @@ def against_peers(field: Contenders, method: Method) -> tuple[Row, Times]:
     peer = min(field.peers(), key=times.median)
     row = {f"{name}_seconds": times.median(name) for name in field.calls} | field.failures
     return row | {"peer": peer} | times.ratio_and_spread("peer", peer, "tenon"), times
+
+
+def peak_memory(model: peers.Model, feeds: peers.Arrays) -> Row:
+    """Of Tenon and of ONNX Runtime, each in a process of its own."""
+    row: Row = {}
+    with TemporaryDirectory() as folder:
+        path, inputs = Path(folder, "model.onnx"), Path(folder, "inputs.npz")
+        if isinstance(model, bytes):
+            path.write_bytes(model)
+        else:
+            path = model
+        np.savez(inputs, allow_pickle=False, **feeds)
+        for peer in ("tenon", "ort"):
+            script = Path(__file__).with_name("peak_memory.py")
+            printed = subprocess.check_output([sys.executable, script, peer, path, inputs])
+            row |= {f"{peer}_{key}_bytes": value for key, value in json.loads(printed).items()}
+    return row

@@ -37,6 +37,8 @@ def compiled(model: Model, threads: int, shapes: Shapes) -> Any:
         "ENABLE_HYPER_THREADING": True,
         # The default is bfloat16 on a processor that has it.
         "INFERENCE_PRECISION_HINT": "f32",
+        # By default it rounds the activations of a model with narrow weights, asked to or not.
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
     }
     return core().compile_model(graph, "CPU", settings)
 

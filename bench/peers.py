@@ -17,7 +17,8 @@ def open_tenon(model: Model, threads: int) -> Callable[[Arrays], Arrays]:
     return tenon.Engine(model, threads=threads).run
 
 
-def ort_session(model: Model, threads: int = 1) -> Any:
+def ort_session(model: Model, threads: int = 1, is_exact: bool = False) -> Any:
+    """Unless it `is_exact`, its sums of bytes saturate on a processor that has no VNNI."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -25,9 +26,10 @@ def ort_session(model: Model, threads: int = 1) -> Any:
     options.log_severity_level = 3
     # Its pool may spin during a call, but not after it, when the cores are the other side's.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.x64quantprecision", str(int(is_exact)))
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def open_ort(model: Model, threads: int) -> Callable[[Arrays], list[NDArray[Any]]]:
-    session = ort_session(model, threads)
+def open_ort(model: Model, threads: int, is_exact: bool = False) -> Callable[[Arrays], list[NDArray[Any]]]:
+    session = ort_session(model, threads, is_exact)
     return partial(session.run, [output.name for output in session.get_outputs()])

@@ -1,13 +1,8 @@
 """What each benchmark measures. A suite gives rows of figures for each of its names."""
 
-import json
-import subprocess
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import thread_time
 from typing import Any, NamedTuple
 
@@ -18,6 +13,7 @@ import fortran
 import generated
 import growth
 import peers
+import quantised
 import sealed
 import simulation
 import startup
@@ -26,7 +22,7 @@ import tenon
 import webassembly
 import webgpu
 import workloads
-from comparison import against_peers, best_chunks, contenders, in_chunks, share_of_peak
+from comparison import against_peers, best_chunks, contenders, in_chunks, peak_memory, share_of_peak
 from timing import Call, Method, alternate
 from workloads import Workload
 from zoo.dense import DENSE_NETS, DenseNet
@@ -160,19 +156,7 @@ def whole_graph(name: str, method: Method) -> Iterator[Row]:
 
 def memory(name: str, _: Method) -> Iterator[Row]:
     work = workloads.whole_graph(name)
-    row: Row = {}
-    with TemporaryDirectory() as folder:
-        model, inputs = Path(folder, "model.onnx"), Path(folder, "inputs.npz")
-        if isinstance(work.model, bytes):
-            model.write_bytes(work.model)
-        else:
-            model = work.model
-        np.savez(inputs, allow_pickle=False, **work.feeds)
-        for peer in ("tenon", "ort"):
-            script = Path(__file__).with_name("peak_memory.py")
-            printed = subprocess.check_output([sys.executable, script, peer, model, inputs])
-            row |= {f"{peer}_{key}_bytes": value for key, value in json.loads(printed).items()}
-    yield row
+    yield peak_memory(work.model, work.feeds)
 
 
 class Suite(NamedTuple):
@@ -197,6 +181,10 @@ SUITES = {
     "column_headers": Suite(simulation.header, simulation.HEADERS),
     "forces": Suite(derivatives.forces, derivatives.ATOMS),
     "derivatives": Suite(derivatives.cost, derivatives.MODELS),
+    "quantised": Suite(quantised.against_the_peers, quantised.MODELS),
+    "quantised_avx2": Suite(quantised.with_avx2_alone, quantised.MODELS),
+    "float16": Suite(quantised.against_the_peers, quantised.IN_FLOAT16),
+    "quantised_web": Suite(quantised.on_the_web, quantised.ON_THE_WEB),
     "web": Suite(webassembly.against_native, webassembly.MODELS),
     "webgpu": Suite(webgpu.on_the_device, webassembly.MODELS),
     "memory": Suite(memory, workloads.PUBLISHED_VISION + workloads.LARGE),

@@ -18,7 +18,7 @@ from targets import every_target
 FORMAT_VERSION = 1
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "bench" / "results"
-MANUAL = ("limits", "performance", "ponni", "sealed", "startup", "web")
+MANUAL = ("limits", "performance", "ponni", "quantised", "sealed", "startup", "web")
 PAGES = [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in MANUAL)]
 
 # The sentence under each table, with the fields of its JSON.
@@ -29,12 +29,15 @@ SETTINGS = {
     **dict.fromkeys(("dense", "sweep", "scaling", "published", "vision", "large"), AGAINST_BOTH),
     **dict.fromkeys(("fortran", "memory", "startup", "startup_targets", "reads"), AGAINST_ORT),
     "workloads": AGAINST_ORT,
+    **dict.fromkeys(("quantised", "float16"), AGAINST_BOTH),
+    "quantised_avx2": "Measured on {processor}, with every instruction beyond AVX2 hidden from all three",
+    "gpu_quantised": "Measured on {card}",
     "graph_networks": AGAINST_ORT + " and PyTorch {torch}",
     "forces": ON_A_CPU + ", against PyTorch {torch}",
     "derivatives": ON_A_CPU,
     "gpu_graph_networks": "Measured on {card}, against PyTorch {torch}",
     **dict.fromkeys(("generated", "layers", "atoms", "float64", "column_headers"), ON_A_CPU),
-    **dict.fromkeys(("growth", "sealed", "web"), "Measured on {processor}"),
+    **dict.fromkeys(("growth", "sealed", "web", "quantised_web"), "Measured on {processor}"),
     "webgpu": "Measured on {rows[0][card]}",
     "gpu": (
         "Measured on {card}, FMA peak {peak:,.0f} GFLOP/s, copy {copy:,.0f} GB/s, "

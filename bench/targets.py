@@ -76,7 +76,25 @@ def derivatives(rows_of: RowsOf) -> Iterator[Row]:
         yield at_most(f"A {way}: the most time, beside a plain run's", slowest, 3)
 
 
+def quantised_models(rows_of: RowsOf) -> Iterator[Row]:
+    for suite, models in (("quantised", "Quantised models"), ("quantised_avx2", "With AVX2 alone")):
+        mean = geometric_mean(row["peer_ratio"] for row in rows_of(suite))
+        yield at_least(f"{models}: the geometric mean of the ratios", mean, 1.2)
+        yield none_slower(models, rows_of(suite))
+    most = max(row["tenon_peak_bytes"] / row["ort_peak_bytes"] for row in rows_of("quantised"))
+    yield at_most("Quantised models: the most memory, beside ORT's", most, 1)
+    for suite, models, target in (
+        ("float16", "float16 models", 1),
+        ("quantised_web", "Quantised models in WebAssembly", 1.2),
+        ("gpu_quantised", "Quantised models on a GPU", 1.2),
+    ):
+        slower = [row for row in rows_of(suite) if row["float32_ratio"] > target]
+        slowest = max(row["float32_ratio"] for row in rows_of(suite))
+        row = at_most(f"{models}: the most time, beside float32's", slowest, target)
+        yield row | {"is_tie": all(is_tie(each["float32_spread"]) for each in slower)}
+
+
 def every_target(rows_of: RowsOf) -> list[Row]:
     dense = [none_slower(models, rows_of(suite)) for suite, models in DENSE_SUITES.items()]
     graphs = whole_graphs(rows_of("vision") + rows_of("large"))
-    return [*dense, *graphs, *simulation_models(rows_of), *derivatives(rows_of)]
+    return [*dense, *graphs, *simulation_models(rows_of), *derivatives(rows_of), *quantised_models(rows_of)]

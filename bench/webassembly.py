@@ -23,9 +23,13 @@ SHORTEST_TURN = 0.02
 WARM_UP_SECONDS = 0.5
 
 
-def against_native(name: str, method: Method) -> Iterator[dict[str, Any]]:
+def start_node() -> javascript.Node:
     if not shutil.which("node") or not (javascript.PACKAGE / "src" / "tenon.wasm").exists():
         raise workloads.UnavailableError("it needs the package that `make web` builds")
+    return javascript.Node()
+
+
+def against_native(name: str, method: Method) -> Iterator[dict[str, Any]]:
     is_dense = name in DENSE_NETS
     work = workloads.dense(DENSE_NETS[name]) if is_dense else workloads.whole_graph(name)
     isa = next(isa for isa in tenon.available_isas() if isa in ("sse4", "neon", "portable"))
@@ -34,7 +38,7 @@ def against_native(name: str, method: Method) -> Iterator[dict[str, Any]]:
     native = partial(engine.run, work.feeds, expected)
     count = repeats_for(native, SHORTEST_TURN)
 
-    with closing(javascript.Node()) as node:
+    with closing(start_node()) as node:
         for key, result in node.call(ENGINES, "prepare", work.model, work.feeds).items():
             np.testing.assert_allclose(result, expected[key], work.rtol, work.atol, strict=True)
         calls = {

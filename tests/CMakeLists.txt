@@ -63,7 +63,7 @@ foreach(folder IN LISTS folders)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   else()
-    file(GLOB sources ${folder}/*_test.cpp)
+    file(GLOB sources ${folder}/*_test.cpp ${folder}/*_cases.cpp)
     target_sources(tenon_tests PRIVATE ${sources})
   endif()
   file(GLOB scripts ${folder}/test_*.py)
@@ -78,7 +78,8 @@ if(TENON_BUILD_COMMAND AND CMAKE_CROSSCOMPILING)
   if(DEFINED ENV{TENON_TEST_DATA})
     file(GLOB published $ENV{TENON_TEST_DATA}/*/*/test_data_set_0
       $ENV{TENON_TEST_DATA}/next/faults/*/test_data_set_0
-      $ENV{TENON_TEST_DATA}/next/workloads/*/test_data_set_0)
+      $ENV{TENON_TEST_DATA}/next/workloads/*/test_data_set_0
+      $ENV{TENON_TEST_DATA}/next/missing/int4-*/test_data_set_0)
   endif()
   foreach(data_set IN LISTS own published)
     cmake_path(GET data_set PARENT_PATH folder)

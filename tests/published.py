@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-GROUPS = ("models", "cases", "next/faults", "next/workloads")
+FOLDERS = ("models/*", "cases/*", "next/faults/*", "next/workloads/*", "next/missing/int4-*")
 
 
 def names():
@@ -11,5 +11,5 @@ def names():
     data = os.environ.get("TENON_TEST_DATA")
     if not data:
         return ["none"]  # The test_data fixture reports the skip.
-    models = (path for group in GROUPS for path in Path(data, group).glob("*/model.onnx"))
+    models = (path for folders in FOLDERS for path in Path(data).glob(f"{folders}/model.onnx"))
     return sorted(str(path.parent.relative_to(data)) for path in models)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import onnx
 
@@ -133,3 +134,14 @@ def minilm_as(form: str) -> Path:
     if form == "int8":
         return minilm("model_quantized.onnx")
     return with_narrow_weights("minilm", minilm(), form)
+
+
+def check_rounding(result: NDArray[Any], expected: NDArray[Any], unrounded: NDArray[Any]) -> None:
+    """Where activations are rounded, one that falls the other way changes many later ones.
+
+    So two right results differ, but by less than each differs from the float32 original's.
+    """
+    assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+    error = np.linalg.norm(expected - unrounded)
+    assert np.linalg.norm(result - expected) <= 1.2 * error
+    assert np.linalg.norm(result - unrounded) <= 1.2 * error

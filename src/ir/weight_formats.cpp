@@ -68,8 +68,10 @@ constexpr auto format_rows = std::to_array<WeightFormat>({
 std::span<const WeightFormat> weight_formats() { return format_rows; }
 
 const WeightFormat* format_of(ElementType type) {
-  const auto* found = std::ranges::find(format_rows, type, &WeightFormat::type);
-  return type != ElementType::undefined && found != format_rows.end() ? found : nullptr;
+  for (const WeightFormat& format : format_rows) {
+    if (format.type == type && type != ElementType::undefined) return &format;
+  }
+  return nullptr;
 }
 
 const WeightFormat& unsigned_format(int bits) {

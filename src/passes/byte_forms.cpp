@@ -56,9 +56,7 @@ Value to_reals(const Value& bytes, ByteScale by) {
     std::ranges::stable_sort(order, {}, [&](int axis) { return view->axes[axis].source; });
     const auto has_source = [&](int axis) { return view->axes[axis].source != View::no_source; };
     if (!std::is_sorted(std::ranges::find_if(order, has_source), order.end())) {
-      Axes inverse = order;
-      for (int axis = 0; axis < bytes.rank(); ++axis) inverse[order[axis]] = axis;
-      return permute(to_reals(permute(bytes, order), by), inverse);
+      return permute(to_reals(permute(bytes, order), by), inverse_of(order));
     }
   }
   return (cast(bytes, ElementType::float32) - by.zero) * by.scale;
@@ -85,7 +83,11 @@ std::optional<Scaled> as_quantised(const Site& site, const Value& bytes) {
   // A number that is added to anything but whole steps is no zero point.
   double zero = 0;
   if (const Values sum = arguments_of(found.x, Function::add); !sum.empty() && !arguments_of(sum[0], Function::round_even).empty())
-    zero = found.take_with_number(Function::add).value_or(0);
+{
+    const std::optional<double> number = found.take_with_number(Function::add);
+    if (!number) return std::nullopt;
+    zero = *number;
+  }
   found.take(Function::round_even);
   const double scale = found.take_with_number(Function::divide).value_or(1);
   return checked(found, scale, zero + (bytes.type() == ElementType::int8 ? 128 : 0));

@@ -63,6 +63,12 @@ std::vector<std::pair<Value, Value>> either_order(const Value& value, Function f
   return {{x[0], x[1]}, {x[1], x[0]}};
 }
 
+Axes inverse_of(const Axes& order) {
+  Axes inverse(order.size());
+  for (int axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
+  return inverse;
+}
+
 Values operands_of(const Value& value) {
   Values operands;
   for (size_t i = 0; i < value.node().operands.size(); ++i) operands.push_back(value.operand(i));

@@ -42,6 +42,9 @@ std::vector<std::pair<Value, Value>> either_order(const Value& value, Function f
 
 Values operands_of(const Value& value);
 
+/// The permutation that undoes `order`.
+Axes inverse_of(const Axes& order);
+
 /// function(layer, vector): a constant scale or shift of each channel, which is the only reader of
 /// a product, a convolution or a norm. The layer's operands 1 and 2 are its weights and its bias.
 struct ChannelStep {

@@ -47,8 +47,33 @@ std::optional<Primitive> moved(const Site& site, const Axes& order) {
                      Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) { return Moved(); });
 }
 
+/// For a reshape that only merges axes which are neighbours before the permutation too, as when an
+/// image becomes a list of tokens.
+Value merged_first(const Value& x, const Shape& shape) {
+  const std::optional<Axes> order = reordering(x);
+  if (!order) return {};
+  Axes firsts;  // Where each axis of the result starts in the stored order.
+  int axis = 0;
+  for (const Size& wanted : shape) {
+    if (axis == x.rank()) return {};
+    firsts.push_back((*order)[axis]);
+    for (Size size = x.size(axis++); size != wanted; size = size * x.size(axis++)) {
+      if (axis == x.rank() || (*order)[axis] != (*order)[axis - 1] + 1) return {};
+    }
+  }
+  if (axis != x.rank()) return {};
+  Axes places;
+  Shape stored(shape.size());
+  for (size_t i = 0; i < shape.size(); ++i) {
+    places.push_back(static_cast<int>(std::ranges::count_if(firsts, [&](int first) { return first < firsts[i]; })));
+    stored[places.back()] = shape[i];
+  }
+  return permute(reshape(permute(x, inverse_of(*order)), stored), places);
+}
+
 Value sink(const Site& site) {
   if (site.operands.empty() || site.node.is_constant()) return {};
+  if (site.node.is<Reshape>()) return merged_first(site.operands[0], site.node.type.shape);
   const Shape& shape = site.node.type.shape;
   // In other primitives only operand 0 is permuted: the rest are indices and weights.
   const bool moves_all = site.node.is<Map>() || site.node.is<Concat>();
@@ -61,12 +86,9 @@ Value sink(const Site& site) {
   const auto primitive = order ? moved(site, *order) : std::nullopt;
   if (!order || !primitive) return {};
 
-  Axes inverse(order->size());
-  Shape stored(order->size());
-  for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    inverse[(*order)[axis]] = axis;
-    stored[(*order)[axis]] = shape[axis];
-  }
+  const Axes inverse = inverse_of(*order);
+  Shape stored;
+  for (const int axis : inverse) stored.push_back(shape[axis]);
   Values operands = site.operands;
   for (size_t i = 0; i < count; ++i) operands[i] = permute(operands[i], inverse);
   return permute(site.builder.add(*primitive, operands, {site.node.type.element, stored}), *order);

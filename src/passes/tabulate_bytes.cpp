@@ -81,6 +81,7 @@ class Tabulation {
   explicit Tabulation(const Target& target) : target_(target) {}
 
   Value visit(const Site& site) {
+    if (site.node.type.shape.empty()) return {};
     Value value = site.node.is_constant() ? Value() : replacement(site);
     if (site.node.is_constant() || known_.contains(site.id()) || !is_byte(site.node.type.element)) return value;
     if (!value) value = site.unchanged();

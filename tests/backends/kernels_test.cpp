@@ -1,80 +1,12 @@
 // One table of cases. Each runs on every back end, and is compared with the interpreter.
+#include "backends/cpu/simd/routines.hpp"
+#include "backends/kernel_cases.hpp"
 #include "cuda/gpu_test.hpp"
-#include "graph_harness.hpp"
 #include "ir/recurrence.hpp"
 #include "tensor/strided.hpp"
 
 namespace tenon::testing {
 namespace {
-
-struct Case {
-  std::string name;
-  const char* kernel;  ///< Some seed's plan for the CPU must have it.
-  Values (*build)(Harness&);
-  ElementType type = ElementType::float32;
-  int seeds = 24;  ///< Fewer for a case that is large, and in which little is random.
-  const char* precision = "model";
-};
-
-Value relu(const Value& x) { return call(Function::relu, {x}); }
-
-/// Each form of epilogue: none, those that stay in registers, and those that do not.
-Value with_epilogue(Harness& h, const Value& y) {
-  switch (h.between(0, 5)) {
-    case 0:
-      return y;
-    case 1:
-      return relu(y);
-    case 2:
-      return relu(y + h.input(y.shape()));
-    case 3:
-      return clip(y, -0.25, h.weights({}) + 1.5);
-    case 4:
-      return call(Function::silu, {y}) + h.input(y.shape());
-    default:
-      return call(Function::leaky_relu, {y, h.weights({y.size(-1)})});
-  }
-}
-
-/// Puts a result between neighbours, so that a write outside its own channels shows.
-Values between_neighbours(Harness& h, const Value& y) {
-  Shape side = y.shape();
-  side.back() = 3;
-  return {concat({-h.input(side), y, -h.input(side)}, -1)};
-}
-
-/// An integer input keeps a graph from being fused whole.
-Values stepwise(Harness& h, Values outputs) {
-  outputs.push_back(h.indices({1}, 5));
-  return outputs;
-}
-
-struct Image {
-  Value x;
-  std::vector<Window> windows;
-  Shape outputs;
-};
-
-/// Its channels may be a slice of a wider image.
-Image image(Harness& h, int64_t dimensions, int64_t channels, std::optional<Window> fixed = {}) {
-  Image result;
-  Shape shape{h.between(1, 2)};
-  for (int64_t i = 0; i < dimensions; ++i) {
-    Window window = fixed.value_or(Window{h.between(1, 4), h.between(1, 3), h.between(1, 2)});
-    const int64_t reach = (window.taps - 1) * window.dilation + 1;
-    window.padding = h.between(0, reach - 1);
-    shape.push_back(reach + h.between(fixed ? 4 : 0, i + 1 == dimensions && !fixed ? 20 : 6));
-    result.outputs.push_back(
-        floor_divide(shape.back() + window.padding + h.between(0, reach - 1) - reach,
-                     Size(window.stride)) +
-        1);
-    result.windows.push_back(window);
-  }
-  const int64_t spare = h.between(0, 1);
-  shape.push_back(channels + spare);
-  result.x = slice(h.input(shape), -1, spare, channels);
-  return result;
-}
 
 Values convolution(Harness& h, const Image& in, int64_t groups, int64_t filters) {
   Shape shape{groups};
@@ -480,6 +412,7 @@ const std::vector<Case> cases = [] {
     row.type = ElementType::float64;
     row.seeds = 8;
   }
+  std::ranges::copy(quantised_cases(), std::back_inserter(all));
   return all;
 }();
 
@@ -505,7 +438,7 @@ TEST_P(Kernels, AgreeWithTheInterpreterAndGiveTheSameBitsOnAnyThreads) {
           ran_its_kernel || steps.find(formatted("\n{} ", row.kernel)) != std::string::npos;
     }
   }
-  EXPECT_TRUE(ran_its_kernel);
+  EXPECT_TRUE(ran_its_kernel || (row.needs_dot_products && !cpu::usable_isas()[0].has_dot_products));
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Kernels, ::testing::Range<size_t>(0, cases.size()),

@@ -43,7 +43,6 @@ def models():
 
 def loops_and_regions():
     """ONNX's own cases are too small to become these."""
-    sys.path[:0] = [str(Path(__file__).parents[1])]
     from counted_loops import COUNTED
     from text_models import parsed
 
@@ -54,6 +53,14 @@ def loops_and_regions():
         y = ai.onnx.ml.LabelEncoder <keys_int64s = {[*range(70)]}, values_int64s = {[*range(70)]}> (x) }}""")
     yield parsed("""(float[t, n, 1] x, float[1, 3, 1] w) => (float[t, 1, n, 1] y)
         <float[1, 3, 1] r = {1, 2, 3}> { y = GRU <hidden_size = 1> (x, w, r) }""")
+
+
+def quantised():
+    from oracles import Draw
+    from random_quantised import OPERATOR_CASES, quantised_case
+
+    for case in [*OPERATOR_CASES, quantised_case]:
+        yield from (case(Draw(seed))[0].SerializeToString() for seed in range(20))
 
 
 def arrays():
@@ -84,9 +91,11 @@ def source_records():
 
 
 def main(folder):
+    tests = Path(__file__).parents[1]
+    sys.path[:0] = [str(tests), str(tests / "ops")]
     tables = [table.encode() for table in TABLES] + [TABLES[0].encode("utf-16")]
     kinds = {
-        "onnx": [*models(), *loops_and_regions()],
+        "onnx": [*models(), *loops_and_regions(), *quantised()],
         "safetensors": weights(),
         "npy": arrays(),
         "csv": tables,

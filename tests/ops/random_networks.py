@@ -43,8 +43,11 @@ class Network:
             name, self.channels[name] = layer(x, self.channels[x])
         inner = list(self.channels)[1:]
         outputs = sorted({inner[-1], self.draw.one_of(*inner), self.draw.one_of(*inner)})
+        return self.finish(sample, outputs, is_dynamic, has_batch)
+
+    def finish(self, sample, outputs, is_dynamic=False, has_batch=False):
         x = declare("x", sample, is_dynamic)
-        x.type.tensor_type.shape.dim[1].dim_value = self.channels["x"]
+        x.type.tensor_type.shape.dim[1].dim_value = sample.shape[1]
         if has_batch:
             x.type.tensor_type.shape.dim[0].dim_param = "batch"
         return model_of(graph_of(self.nodes, [x], outputs, self.constants))

@@ -9,6 +9,7 @@ import pytest
 import tenon
 from oracles import DEVICE, Draw, check_calls
 from random_networks import dense_case, edge_case, image_case, pass_settings
+from random_quantised import quantised_case
 
 SETTINGS = pass_settings()
 
@@ -50,9 +51,20 @@ def test_edge_networks_with_each_pass_on_and_off(draw):
     check_passes(model, batches, atol=1e-4)
 
 
-@pytest.mark.parametrize("case", [image_case, dense_case])
-def test_the_networks_give_each_pass_something_to_do(case):
-    idle = {off[0] for off in SETTINGS[1:-1]} - {"multiply-before-gathering", "fuse-regions"}
+@pytest.mark.seeds(60)
+def test_quantised_networks_with_each_pass_on_and_off(draw):
+    model, inputs = quantised_case(draw)
+    check_calls(model, [{"x": x} for x in inputs], atol=0)
+    check_passes(model, inputs, atol=0)
+
+
+FOR_REGIONS = {"multiply-before-gathering", "fuse-regions"}
+FOR_BYTES = {"tabulate-bytes", "multiply-in-integers", "hold-bytes-in-floats", "keep-weights-narrow"}
+FOR_FLOATS = {off[0] for off in SETTINGS[1:-1]} - FOR_REGIONS - FOR_BYTES
+
+
+@pytest.mark.parametrize(("case", "idle"), [(image_case, FOR_FLOATS), (dense_case, FOR_FLOATS), (quantised_case, FOR_BYTES - {"keep-weights-narrow"})])
+def test_the_networks_give_each_pass_something_to_do(case, idle):
     for seed in range(40):
         model = case(Draw(seed))[0].SerializeToString()
         usual = tenon.Engine(model).plan.graph

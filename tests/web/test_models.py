@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 import published
+import quantised_models
 import tenon
 import zoo
 from ops import conformance
+from oracles import Draw
+from random_quantised import OPERATOR_CASES, quantised_case
 from web import folders
 
 
@@ -53,3 +56,27 @@ def test_a_samples_bits_do_not_depend_on_its_batch_and_nan_comes_through(node, n
     np.testing.assert_array_equal(one, whole[5:6])
     np.testing.assert_array_equal(few, whole[5:10])
     assert np.isnan(whole).any(axis=1).nonzero()[0].tolist() == [7]
+
+
+@pytest.mark.parametrize("form", quantised_models.CNN_FORMS)
+def test_a_quantised_cnn(node, form, tmp_path):
+    model, feeds, original = quantised_models.cnn_case(form, tmp_path)
+    quantised_models.assert_agrees(*node.run(model, feeds), model, feeds, original)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("form", quantised_models.MINILM_FORMS)
+def test_a_quantised_minilm(node, form):
+    model, feeds, original = quantised_models.minilm_case(form)
+    quantised_models.assert_agrees(*node.run(model, feeds), model, feeds, original)
+
+
+@pytest.mark.parametrize("case", [*OPERATOR_CASES, quantised_case])
+def test_a_quantised_case_gives_what_the_interpreter_does(node, case):
+    for seed in range(20):
+        model, inputs = case(Draw(seed))
+        feeds = {"x": inputs[-1]} if case is quantised_case else inputs
+        (results,) = node.run(model.SerializeToString(), feeds)
+        interpreter = tenon.Engine(model.SerializeToString(), device="reference")
+        for name, expected in interpreter.run(feeds).items():
+            folders.assert_matches(results[name], expected)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import published
+import quantised_models
 import tenon
 import zoo
 from javascript import ScriptError
@@ -48,3 +49,16 @@ def test_a_dense_network_is_one_dispatch_whose_bits_do_not_depend_on_the_batch(w
     assert_as_interpreted(whole["outputs"], content, {"x": x})
     np.testing.assert_array_equal(one["outputs"]["y"], whole["outputs"]["y"][77:78])
     assert [run["dispatches"] for run in (whole, one, none)] == [1, 1, 0]
+
+
+@pytest.mark.parametrize("form", quantised_models.CNN_FORMS)
+def test_a_quantised_cnn(webgpu, form, tmp_path):
+    model, feeds, original = quantised_models.cnn_case(form, tmp_path)
+    quantised_models.assert_agrees(*webgpu.run(model, feeds), model, feeds, original)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("form", quantised_models.MINILM_FORMS)
+def test_a_quantised_minilm(webgpu, form):
+    model, feeds, original = quantised_models.minilm_case(form)
+    quantised_models.assert_agrees(*webgpu.run(model, feeds), model, feeds, original)

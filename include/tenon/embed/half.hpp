@@ -35,7 +35,7 @@ TENON_INLINE float from_half(std::uint16_t half) {
   const std::uint32_t exponent_shift = rest < 0x7c00 ? 127 - 15 : 255 - 31;
   const float magnitude = rest < 0x400 ? static_cast<float>(rest) * 0x1p-24F
                                        : with_bits_of<float>((rest << 13) + (exponent_shift << 23));
-  return half == rest ? magnitude : -magnitude;
+  return with_bits_of<float>(with_bits_of<std::uint32_t>(magnitude) | (half ^ rest) << 16);
 #endif
 }
 

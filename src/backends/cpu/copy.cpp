@@ -22,6 +22,7 @@ class CopyKernel final : public plan::Kernel {
       return copy<float>(source, target, launch.workers);
     if (byte_width(target.type) == sizeof(double))
       return copy<double>(source, target, launch.workers);
+    if (byte_width(target.type) == 1) return copy<std::uint8_t>(source, target, launch.workers);
     copy_elements(source, target);
   }
 
@@ -76,11 +77,20 @@ class CopyKernel final : public plan::Kernel {
   };
 
   template <class T>
+  auto transposer() const {
+    if constexpr (sizeof(T) == 1) {
+      return isa_.bytes.transpose;
+    } else {
+      return isa_.dense<T>().transpose;
+    }
+  }
+
+  template <class T>
   void copy_block(Side<T> from, Side<T> to, int64_t rows, int64_t columns) const {
     if (from.step == 1 && to.step == 1) {
       for (int64_t i = 0; i < rows; ++i) std::memcpy(to.rows[i], from.rows[i], columns * sizeof(T));
-    } else if (from.rows.stride == 1 && to.step == 1) {
-      isa_.dense<T>().transpose({from.rows.data, from.step}, to.rows, columns, rows);
+    } else if (from.rows.stride == 1 && to.step == 1 && (sizeof(T) > 1 || std::min(rows, columns) >= ByteRoutines::square)) {
+      transposer<T>()({from.rows.data, from.step}, to.rows, columns, rows);
     } else {
       if (rows > columns) {
         std::swap(from.rows.stride, from.step);

@@ -41,8 +41,13 @@ class ByteProgram::Matcher {
     if (all_[position].type != ElementType::uint8 || !take(position, ir::Function::cast)) return -1;
     const std::array<int, 3> clipped = all_[position].arguments;
     if (!take(position, ir::Function::clip) || !is_literal(clipped[1], 0) || !is_literal(clipped[2], 255)) return -1;
-    if (take(position, ir::Function::add, found.zero) && !is_byte(found.zero)) return -1;
-    if (!take(position, ir::Function::round_even)) return -1;
+    const bool is_rounded = take(position, ir::Function::round_even);
+    int steps = position;
+    if (Number zero{}; take(steps, ir::Function::add, zero) && is_byte(zero) && take(steps, ir::Function::round_even)) {
+      std::tie(position, found.zero) = std::pair(steps, zero);
+    } else if (!is_rounded) {
+      return -1;
+    }
     take(position, ir::Function::divide, found.scale);
     return position;
   }
@@ -53,8 +58,14 @@ class ByteProgram::Matcher {
   int only_reader(int position) const { return request_.node.as<ir::Map>()->expression.only_reader(position).value_or(-1); }
   bool is_literal(int position, double value) const { return all_[position].function == ir::Function::literal && all_[position].literal.real() == value; }
   bool is_byte(const Number& number) const {
-    if (number.operand != Number::is_literal) return request_.operand(number.operand).type.element == ElementType::uint8;
-    return number.literal == std::clamp(std::round(number.literal), 0.0F, 255.0F);
+    if (number.operand == Number::is_literal) return number.literal == std::clamp(std::round(number.literal), 0.0F, 255.0F);
+    const ir::Node* node = &request_.operand(number.operand);
+    const auto only_converts = [](const ir::Map* map) {
+      return map != nullptr && map->expression.instructions.size() == 2 && map->expression.result().function == ir::Function::cast;
+    };
+    if (node->is<ir::View>()) node = &request_.graph[node->operands[0]];
+    if (only_converts(node->as<ir::Map>())) node = &request_.graph[node->operands[0]];
+    return node->type.element == ElementType::uint8;
   }
 
   /// Steps from function(x, ...) to x.

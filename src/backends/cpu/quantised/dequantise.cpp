@@ -1,6 +1,7 @@
 // Decodes narrow weights that no product reads, such as the rows that were gathered from a table.
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/work.hpp"
+#include "base/vector_loop.hpp"
 #include "tenon/embed/half.hpp"
 #include "tensor/strided.hpp"
 
@@ -45,6 +46,9 @@ class DequantiseKernel final : public plan::Kernel {
         first += position * layout_.strides[axis];
         scale += position / layout_.blocks[axis] * scale_strides[axis];
         zero += position / layout_.blocks[axis] * zero_strides[axis];
+      }
+      if (bits == 16 && step == 1 && block == columns) {
+        return vector_loop(columns, [=, line = codes.as<std::uint16_t>() + first, by = *scale, less = *zero](int64_t i) { target[i] = (value_of(line[i]) - less) * by; });
       }
       for (int64_t i = 0; i < columns; scale += scale_strides[last], zero += zero_strides[last]) {
         for (const int64_t end = std::min(i + block, columns); i < end; ++i)

@@ -19,48 +19,69 @@ namespace {
 constexpr int panel_vectors = has_32_registers ? 4 : 2;
 
 #define TENON_EACH_ROW TENON_UNROLL for (int i = 0; i < rows; ++i)
+#define TENON_EACH_VECTOR TENON_UNROLL for (int j = 0; j < vectors; ++j)
 
-/// Takes one vector of filters, of which `used` exist, from its sums to the result.
-template <int rows>
-TENON_INLINE void requantise(Ints (&sums)[rows], const Requantisation& call, int64_t row, int64_t filter, int64_t row_count, int64_t used) {
+/// The bytes of one row's vectors, each of which is from 0 to 255 once `zero` is added.
+template <int vectors>
+TENON_INLINE void store_row(const Ints* steps, int zero, std::uint8_t* target, int64_t used) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (vectors == 4) {
+    // Packing works within each 128 bits, and the permutation puts that right.
+    const __m512i shift = _mm512_set1_epi16(static_cast<short>(zero));
+    const __m512i bytes = _mm512_packus_epi16(_mm512_add_epi16(_mm512_packs_epi32(steps[0].raw, steps[1].raw), shift), _mm512_add_epi16(_mm512_packs_epi32(steps[2].raw, steps[3].raw), shift));
+    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    return _mm512_storeu_si512(target, _mm512_maskz_permutexvar_epi32(0xffff, order, bytes));
+  }
+#endif
+  TENON_UNROLL for (int j = 0; j < vectors; ++j) store_bytes(hn::Add(steps[j], hn::Set(IntLanes(), zero)), target + j * width, used);
+}
+
+/// Takes a block from its sums to the result. Each vector has `used` filters.
+template <int rows, int vectors>
+TENON_INLINE void requantise(Ints (&sums)[rows][vectors], const Requantisation& call, int64_t row, int64_t filter, int64_t row_count, int64_t used) {
   const IntLanes ints;
   const FloatLanes floats;
-  const Ints start = hn::Sub(load_first(ints, call.bias + filter, used), hn::Mul(hn::Set(ints, call.x_zero), load_first(ints, call.weight_sums + filter, used)));
   const int64_t stride = call.result_stride;
   const int64_t first = row * stride + filter;
-  if (call.stages.empty()) {
-    auto* result = static_cast<std::int32_t*>(call.result) + first;
-    TENON_EACH_ROW if (i < row_count) store_first(hn::Add(sums[i], start), ints, result + i * stride, used);
-    return;
+  TENON_EACH_VECTOR {
+    const int64_t own = filter + j * width;
+    const Ints start = hn::Sub(load_first(ints, call.bias + own, used), hn::Mul(hn::Set(ints, call.x_zero), load_first(ints, call.weight_sums + own, used)));
+    TENON_EACH_ROW sums[i][j] = hn::Add(sums[i][j], start);
   }
-  TENON_EACH_ROW sums[i] = hn::Add(sums[i], start);
   for (const auto& [settings, scales, shifts, residual] : call.stages) {
-    const Floats scale = load_first(floats, scales + filter, used);
-    const Floats shift = load_first(floats, shifts + filter, used);
-    Floats v[rows];
-    TENON_EACH_ROW v[i] = hn::MulAdd(hn::ConvertTo(floats, sums[i]), scale, shift);
+    const Floats low = hn::Set(floats, settings.low);
+    const Floats high = hn::Set(floats, settings.high);
+    Floats v[rows][vectors];
+    TENON_EACH_VECTOR {
+      const Floats scale = load_first(floats, scales + filter + j * width, used);
+      const Floats shift = load_first(floats, shifts + filter + j * width, used);
+      TENON_EACH_ROW v[i][j] = hn::MulAdd(hn::ConvertTo(floats, sums[i][j]), scale, shift);
+    }
     if (residual.data != nullptr) {
       const Floats factor = hn::Set(floats, settings.residual_scale);
       const Rows<const std::uint8_t> own{residual[row] + filter, residual.stride};
-      TENON_EACH_ROW if (i < row_count) v[i] = hn::MulAdd(hn::ConvertTo(floats, load_bytes(own[i], used)), factor, v[i]);
+      TENON_EACH_ROW TENON_EACH_VECTOR if (i < row_count) v[i][j] = hn::MulAdd(hn::ConvertTo(floats, load_bytes(own[i] + j * width, used)), factor, v[i][j]);
     }
     if (!settings.rounds) {
       auto* result = static_cast<float*>(call.result) + first;
-      TENON_EACH_ROW if (i < row_count) store_first(v[i], floats, result + i * stride, used);
+      TENON_EACH_ROW TENON_EACH_VECTOR if (i < row_count) store_first(v[i][j], floats, result + i * stride + j * width, used);
       return;
     }
-    const Floats low = hn::Set(floats, settings.low);
-    const Floats high = hn::Set(floats, settings.high);
-    TENON_EACH_ROW sums[i] = nearest(saturated(v[i], low, high));
+    TENON_EACH_ROW TENON_EACH_VECTOR sums[i][j] = nearest(saturated(v[i][j], low, high));
   }
-  const Ints zero = hn::Set(ints, call.zero);
+  if (call.stages.empty()) {
+    auto* result = static_cast<std::int32_t*>(call.result) + first;
+    TENON_EACH_ROW TENON_EACH_VECTOR if (i < row_count) store_first(sums[i][j], ints, result + i * stride + j * width, used);
+    return;
+  }
+  const int zero = call.zero;
   auto* result = static_cast<std::uint8_t*>(call.result) + first;
-  TENON_EACH_ROW if (i < row_count) store_bytes(hn::Add(sums[i], zero), result + i * stride, used);
+  TENON_EACH_ROW if (i < row_count) store_row<vectors>(sums[i], zero, result + i * stride, used);
 }
 
 /// The same, with a copy of the code for whole vectors in every row.
 template <int rows>
-TENON_INLINE void finish(Ints (&sums)[rows], const Requantisation& call, int64_t row, int64_t filter, int64_t row_count, int64_t used) {
+TENON_INLINE void finish(Ints (&sums)[rows][1], const Requantisation& call, int64_t row, int64_t filter, int64_t row_count, int64_t used) {
   if (row_count >= rows && used >= width) return requantise(sums, call, row, filter, rows, width);
   requantise(sums, call, row, filter, row_count, used);
 }
@@ -113,14 +134,23 @@ HWY_NOINLINE void finish_tile(const ByteProduct& call, const Requantisation& req
   constexpr int rows = product_rows;
   for (int64_t j = 0; j < columns; j += width) {
     const int64_t filter = call.filter + left + j;
-    Ints sums[rows];
-    TENON_EACH_ROW sums[i] = tile.sums[j / width][i];
+    Ints sums[rows][1];
+    TENON_EACH_ROW sums[i][0] = tile.sums[j / width][i];
     if (call.row_sums != nullptr) {
       const Ints zeros = load_first(IntLanes(), call.weight_zeros + filter, columns - j);
-      TENON_EACH_ROW if (i < row_count) sums[i] = hn::Sub(sums[i], hn::Mul(zeros, hn::Set(IntLanes(), call.row_sums[top + i])));
+      TENON_EACH_ROW if (i < row_count) sums[i][0] = hn::Sub(sums[i][0], hn::Mul(zeros, hn::Set(IntLanes(), call.row_sums[top + i])));
     }
     finish(sums, requantisation, call.row + top, filter, row_count, columns - j);
   }
+}
+
+/// The same for a whole tile, in which less of the work is done for each vector.
+HWY_NOINLINE void finish_whole_tile(const Requantisation& requantisation, const Tile& tile, int64_t row, int64_t filter) {
+  constexpr int rows = product_rows;
+  constexpr int vectors = panel_vectors;
+  Ints sums[rows][vectors];
+  TENON_EACH_ROW TENON_EACH_VECTOR sums[i][j] = tile.sums[j][i];
+  requantise(sums, requantisation, row, filter, rows, width);
 }
 
 template <class Dots>
@@ -142,7 +172,11 @@ void product(const ByteProduct& call, const Requantisation& requantisation) {
       const int64_t rows = rest >= 2 * product_rows ? product_rows : rest > product_rows ? (rest + 1) / 2 : rest;
       tile.starts = &call.starts[top];
       functions[(rows - 1) * panel_vectors + (columns - 1) / width](call, tile);
-      finish_tile(call, requantisation, tile, top, rows, left, columns);
+      if (rows == product_rows && columns == panel_width && call.row_sums == nullptr) {
+        finish_whole_tile(requantisation, tile, call.row + top, call.filter + left);
+      } else {
+        finish_tile(call, requantisation, tile, top, rows, left, columns);
+      }
       top += rows;
     }
   }
@@ -181,11 +215,11 @@ TENON_INLINE void spread_taps(const DepthwiseTile& call, const std::uint8_t* lin
 }
 
 template <class Dots, int rows>
-TENON_INLINE void add_taps(Ints (&sums)[rows], const std::int32_t* words, int64_t step, std::span<const int64_t> taps, const std::byte* weights) {
+TENON_INLINE void add_taps(Ints (&sums)[rows][1], const std::int32_t* words, int64_t step, std::span<const int64_t> taps, const std::byte* weights) {
   for (const int64_t tap : taps) {
     const Ints w = Dots::load_weights(weights);
     weights += width * Dots::terms;
-    TENON_EACH_ROW sums[i] = Dots::dot(sums[i], hn::Load(IntLanes(), words + tap + i * step), w);
+    TENON_EACH_ROW sums[i][0] = Dots::dot(sums[i][0], hn::Load(IntLanes(), words + tap + i * step), w);
   }
 }
 
@@ -201,11 +235,11 @@ void depthwise(const DepthwiseTile& call, const Requantisation& requantisation) 
   for (int64_t y = 0; y < call.down.outputs; ++y) {
     for (int64_t x = 0; x < call.along.outputs; x += rows) {
       const std::int32_t* words = call.words[y * call.down.stride] + x * step;
-      Ints sums[rows];
-      TENON_EACH_ROW sums[i] = hn::Zero(IntLanes());
+      Ints sums[rows][1];
+      TENON_EACH_ROW sums[i][0] = hn::Zero(IntLanes());
       if (call.weight_zeros != nullptr) {
         add_taps<Dots>(sums, words, step, call.taps, call.weight_zeros);
-        TENON_EACH_ROW sums[i] = hn::Sub(hn::Zero(IntLanes()), sums[i]);
+        TENON_EACH_ROW sums[i][0] = hn::Neg(sums[i][0]);
       }
       add_taps<Dots>(sums, words, step, call.taps, call.weights);
       finish(sums, requantisation, call.row + y * call.rows_a_line + x, call.filter, call.along.outputs - x, call.channels);
@@ -214,6 +248,7 @@ void depthwise(const DepthwiseTile& call, const Requantisation& requantisation) 
 }
 
 #undef TENON_EACH_ROW
+#undef TENON_EACH_VECTOR
 
 template <class Dots>
 void install(ByteRoutines& routines) {

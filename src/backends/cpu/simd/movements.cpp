@@ -75,7 +75,7 @@ TENON_INLINE void transpose_squares(D d, V (&v)[count]) {
 
 template <class T, class Source, class D = Full<T> >
 void transpose_tall(Source source, Rows<T> target, int64_t rows, int64_t columns) {
-  for (int64_t i = 0; i < rows; i = next_block(i, lanes<T>, rows)) {
+  for (int64_t i = 0; i < rows; i = next_block(i, lanes_of<D>, rows)) {
     for (int64_t j = 0; j < columns; j = next_block(j, side<T>, columns)) {
       hn::Vec<D> v[side<T>];
       TENON_UNROLL for (int q = 0; q < side<T>; ++q) v[q] =
@@ -160,6 +160,11 @@ void transpose(Rows<const T> source, Rows<T> target, int64_t rows, int64_t colum
 }  // namespace
 
 void install_movements(Isa& isa) {
+#if HWY_TARGET == HWY_SCALAR
+  isa.bytes.transpose = transpose<std::uint8_t>;
+#else
+  isa.bytes.transpose = transpose_tall<std::uint8_t, Rows<const std::uint8_t>, hn::FixedTag<std::uint8_t, ByteRoutines::square>>;
+#endif
   isa.f32.transpose = transpose<float>;
   isa.f64.transpose = transpose<double>;
   isa.f32.transpose_rows = transpose_rows<float>;

@@ -16,6 +16,7 @@ namespace {
 #include "backends/cpu/simd/bytes.inc"
 
 constexpr int unit = Strips::term_unit;
+constexpr int most_strips = 4;  // In a panel.
 
 // Each of these decodes term k of the `unit` terms whose codes start at `codes`.
 
@@ -109,18 +110,25 @@ struct StripReader {
 template <class Codes>
 void decode(const Strips& given, Rows<float> panels, int panel_width) {
   const Strips weights = given;
-  for (int64_t column = 0; column < weights.columns; column += width) {
-    const int64_t left = column - column % panel_width;
-    const int64_t stride = std::min<int64_t>(panel_width, tenon::round_up(weights.columns - left, width));
-    float* target = panels[column / panel_width] + column - left;
-    StripReader<Codes> strip;
-    strip.next = weights.strips[column / width];
+  for (int64_t left = 0; left < weights.columns; left += panel_width) {
+    const int64_t strips = ceil_divide(std::min<int64_t>(panel_width, weights.columns - left), width);
+    const int64_t stride = strips * width;
+    float* target = panels[left / panel_width];
+    StripReader<Codes> readers[most_strips];
+    for (int j = 0; j < strips; ++j) readers[j].next = weights.strips[left / width + j];
+    // The panel is written in order, so that the processor can prefetch it.
     for (int64_t top = 0; top < weights.depth; top += weights.block) {
-      strip.start_block(weights);
-      for (int64_t k = std::min(weights.block, weights.depth - top); k > 0; k -= unit) {
-        TENON_UNROLL for (int i = 0; i < unit; ++i) hn::StoreU(strip.weight(i, weights.values), FloatLanes(), target + i * stride);
-        target += unit * stride;
-        strip.next += strip.step;
+      for (int j = 0; j < strips; ++j) readers[j].start_block(weights);
+      for (int64_t k = std::min(weights.block, weights.depth - top); k > 0; k -= unit, target += unit * stride) {
+        for (int j = 0; j < strips; ++j) {
+          const StripReader<Codes> strip = readers[j];
+          __builtin_prefetch(strip.next + 2 * strip.step);
+          TENON_UNROLL for (int i = 0; i < unit; ++i) {
+            __builtin_prefetch(target + (unit + i) * stride + j * width, 1);
+            hn::StoreU(strip.weight(i, weights.values), FloatLanes(), target + i * stride + j * width);
+          }
+          readers[j].next += strip.step;
+        }
       }
     }
   }

@@ -92,6 +92,8 @@ struct ByteScale {
 };
 
 struct ByteRoutines {
+  static constexpr int square = 16;  ///< The fewest rows and columns that `transpose` takes.
+
   int lanes = 0;
   int panel_width = 0;
   /// 4 for bytes, where the processor has dot products, and otherwise 2 for int16.
@@ -102,6 +104,7 @@ struct ByteRoutines {
   void (*make_terms)(const std::uint8_t* x, std::byte* terms, int64_t count) = nullptr;
   void (*product)(const ByteProduct&, const Requantisation&) = nullptr;
   void (*depthwise)(const DepthwiseTile&, const Requantisation&) = nullptr;
+  void (*transpose)(Rows<const std::uint8_t> source, Rows<std::uint8_t> target, int64_t rows, int64_t columns) = nullptr;
   /// The target may be x.
   void (*translate)(const std::uint8_t* x, std::uint8_t* target, int64_t count, const std::uint8_t* table) = nullptr;
   void (*maximum_pool)(const ByteWindow&, std::uint8_t* target) = nullptr;

@@ -2,7 +2,8 @@
 // warp or several take each column, whose elements are adjacent.
 //
 // Settings: most_rows, warps, column_warps (those that share a column), warp_columns (those that share
-// a warp's loads of `a`), stack_rank, a_has_quads, b_is_constant, extra_count, and those of codes.cuh.
+// a warp's loads of `a`), stack_rank, a_has_quads, b_is_constant, code_bits, decoding, has_zeros,
+// extra_count.
 #include "codes.cuh"
 #include "finish.cuh"
 

@@ -4,7 +4,7 @@
 //
 // Settings: tile_rows, tile_columns, row_warps, column_warps, slices, stages, resident_blocks,
 // uses_warpgroups, arithmetic, stack_rank, spatial_rank (0 for a matrix), a_has_quads, b_has_quads,
-// b_is_constant, makes_parts, extra_count, and those of codes.cuh.
+// b_is_constant, code_bits, decoding, has_zeros, makes_parts, extra_count.
 #include "codes.cuh"
 #include "finish.cuh"
 #include "lane_sums.cuh"
