@@ -7,7 +7,7 @@
 #include <random>
 
 #include "backends/cpu/backend.hpp"
-#include "ir/composites.hpp"
+#include "ir/attention.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/loops.hpp"
 #include "plan/execution.hpp"

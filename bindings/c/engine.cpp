@@ -158,6 +158,10 @@ tenon_status tenon_context_bind(tenon_context* context, const char* output, cons
   });
 }
 
+tenon_status tenon_context_drop_last(tenon_context* context, int64_t positions) {
+  return guarded([&] { required(context, "context")->caller.context.drop_last(positions); });
+}
+
 tenon_status tenon_context_run(tenon_context* context, const tenon_tensor* inputs,
                                size_t input_count, const tenon_tensor* outputs,
                                size_t output_count) {

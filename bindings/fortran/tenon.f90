@@ -28,7 +28,7 @@ module tenon
     type(c_ptr) :: context = c_null_ptr  ! The C interface's tenon_context.
   contains
     procedure :: create => create_context, free => free_context
-    procedure :: bind => bind_output, run => run_context
+    procedure :: bind => bind_output, drop_last, run => run_context
   end type
 
 contains
@@ -234,6 +234,14 @@ contains
     character(*), intent(inout), optional :: errmsg
     call report(c_context_bind(context%context, trim(output)//c_null_char, &
                                trim(input)//c_null_char), stat, errmsg)
+  end subroutine
+
+  recursive subroutine drop_last(context, positions, stat, errmsg)
+    class(tenon_context), intent(inout) :: context
+    integer, intent(in) :: positions
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(c_context_drop_last(context%context, int(positions, c_int64_t)), stat, errmsg)
   end subroutine
 
   ! It takes whole tensors, as the layout tenon_whole does.

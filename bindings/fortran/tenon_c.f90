@@ -121,6 +121,12 @@ module tenon_c
       type(c_ptr), value :: context
       character(kind=c_char), intent(in) :: output(*), input(*)
     end function
+    integer(c_int) function c_context_drop_last(context, positions) &
+        bind(c, name="tenon_context_drop_last")
+      import
+      type(c_ptr), value :: context
+      integer(c_int64_t), value :: positions
+    end function
     integer(c_int) function c_context_run(context, inputs, input_count, outputs, output_count) &
         bind(c, name="tenon_context_run")
       import

@@ -223,6 +223,11 @@ class GuardedContext {
     model_.inputs.bind(input);
   }
 
+  void drop_last(std::int64_t positions) {
+    const Turn turn(busy_);
+    context_.drop_last(positions);
+  }
+
   nb::object profile(nb::handle feeds) {
     const Turn turn(busy_);
     const std::vector<HeldArray> inputs = model_.inputs.take(feeds, {});
@@ -276,6 +281,7 @@ void define(nb::module_& module) {
       .def("synchronize", &GuardedContext::synchronize, synchronize_help)
       .def("bind", &GuardedContext::bind, nb::arg("output").none(), nb::arg("input").none(),
            "Keeps an output as the next run's input, in place of returning it.")
+      .def("drop_last", &GuardedContext::drop_last, nb::arg("positions"), "Takes the last positions off every bound state, such as a decoder's cache.")
       .def("profile", &GuardedContext::profile, inputs, "Runs once, and times each step.");
 
   nb::class_<Model>(module, "Engine", "A compiled model, which any number of threads may run.")

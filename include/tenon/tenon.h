@@ -145,6 +145,8 @@ tenon_status tenon_context_synchronize(tenon_context* context);
 /* From now on the context keeps this output, and it is the value of this input in the next run.
  * Pass tenon_none() for the output, and for the input unless you want to set it. */
 tenon_status tenon_context_bind(tenon_context* context, const char* output, const char* input);
+/* Takes the last positions off every bound state. Each must be one that grows, as a cache does. */
+tenon_status tenon_context_drop_last(tenon_context* context, int64_t positions);
 
 /* Writes into the caller's buffers, as tenon_engine_run does. */
 tenon_status tenon_context_run(tenon_context* context, const tenon_tensor* inputs,

@@ -235,6 +235,9 @@ class Context {
   /// run. Give the input on the first run, and then an empty view; give an empty view as the
   /// output's buffer.
   void bind(std::string_view output, std::string_view input);
+  /// Takes the last positions off every bound state, as if they had not been appended. It is for
+  /// states that grow, such as a decoder's cache, and throws if there is any other.
+  void drop_last(std::int64_t positions);
   /// Runs once, and times each step.
   std::vector<StepProfile> profile(std::span<const ConstTensorView> inputs);
   /// As `Engine::synchronize`, for its own runs.

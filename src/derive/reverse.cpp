@@ -116,7 +116,7 @@ class ReverseSweep {
           if (!stepwise.node().is<Result>()) return pass_on(stepwise);
           reverse_loop(stepwise.operand(0), {states_before(x[0], y)}, {{1, g}});
         },
-        [](const AnyOf<Sort, Attention, Forest, Lookup, Segments, Region, Dequantise> auto&) {},
+        [](const AnyOf<Sort, Attention, Append, Forest, Lookup, Segments, Region, Dequantise> auto&) {},
  [](const AnyOfBytes auto&) {},
         [](const AnySource auto&) {});
   }

@@ -92,11 +92,10 @@ std::span<const TensorView> Caller::run_over(std::span<const ConstTensorView> in
   input_copies_.protect(slots, written);
 
   const auto place = [&](size_t position, ElementType type, const Dims& shape) {
-    if (const auto kept = feedback_.place(position, type, shape)) return *kept;
     return place_output != nullptr ? (*place_output)(position, type, shape)
                                    : runner.own_output(position, location, type, shape);
   };
-  const std::span<const TensorView> outputs = runner.run(Runner::PlaceOutput(place));
+  const std::span<const TensorView> outputs = runner.run(Runner::PlaceOutput(place), &feedback_);
   feedback_.advance();
   last_route_ = &route;
   engine_.startup.note_result();
@@ -188,6 +187,12 @@ void Caller::bind(std::string_view output, std::string_view input) try {
   rethrow_for(engine_.name);
 }
 
+void Caller::drop_last(int64_t positions) try {
+  feedback_.drop_last(positions);
+} catch (...) {
+  rethrow_for(engine_.name);
+}
+
 std::vector<StepProfile> Caller::profile(std::span<const ConstTensorView> inputs) {
   std::vector<plan::StepTiming> timings;
   resources_.timings = &timings;
@@ -228,6 +233,8 @@ std::vector<StepProfile> Context::profile(std::span<const ConstTensorView> input
 void Context::bind(std::string_view output, std::string_view input) {
   state_->caller.bind(output, input);
 }
+
+void Context::drop_last(std::int64_t positions) { state_->caller.drop_last(positions); }
 
 void Context::synchronize() { state_->caller.synchronize(); }
 

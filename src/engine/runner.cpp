@@ -116,7 +116,7 @@ Runner::Visit& Runner::enter(Program& program, Visits& visits) {
   return *visits.emplace_back(std::move(visit));
 }
 
-std::span<const TensorView> Runner::run(PlaceOutput place_output) {
+std::span<const TensorView> Runner::run(PlaceOutput place_output, Feedback* feedback) {
   host_results_.clear();
   Visit* const first = &enter(program_, visits_);
   for (Visit* visit = first;; visit = &enter(*visit->variant->rest, visit->next)) {
@@ -130,12 +130,18 @@ std::span<const TensorView> Runner::run(PlaceOutput place_output) {
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
       const ir::TensorType& type = graph[graph.outputs[i]].type;
       const Dims shape = ir::evaluate(type.shape, symbols_);
-      stage_outputs_.push_back(is_last
-                                   ? place_output(i, type.element, shape)
-                                   : place_slot(stage, stage.output_slots[i], type.element, shape));
+      if (!is_last) {
+        stage_outputs_.push_back(place_slot(stage, stage.output_slots[i], type.element, shape));
+      } else if (feedback == nullptr || !feedback->keeps(i)) {
+        stage_outputs_.push_back(place_output(i, type.element, shape));
+      } else if (const auto* state = visit->variant->plan.growth.with_output(static_cast<int>(i))) {
+        stage_outputs_.push_back(feedback->place_grown(i, shape, stage_inputs_[state->input], state->axis));
+      } else {
+        stage_outputs_.push_back(feedback->place(i, type.element, shape));
+      }
     }
     visit->runnable->run(symbols_, stage_inputs_, stage_outputs_, arena_, resources_);
-    if (is_last && visit == first && !reads_values(stage.signature)) {
+    if (is_last && visit == first && (feedback == nullptr || feedback->is_empty()) && !reads_values(stage.signature)) {
       footprints_.measure(stage_inputs_, stage_outputs_);
       repeatable_ = visit;
     }

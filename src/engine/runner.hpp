@@ -2,6 +2,7 @@
 // earlier one takes no lock and allocates nothing.
 #pragma once
 
+#include "engine/feedback.hpp"
 #include "engine/overlap.hpp"
 #include "engine/program.hpp"
 #include "plan/execution.hpp"
@@ -28,8 +29,8 @@ class Runner {
                        std::span<const TensorView> outputs);
   void repeat();
 
-  /// Returns the outputs as they were placed.
-  std::span<const TensorView> run(PlaceOutput place_output);
+  /// Returns the outputs as they were placed. `feedback` places those that it keeps.
+  std::span<const TensorView> run(PlaceOutput place_output, Feedback* feedback = nullptr);
   /// The Runner owns these outputs, which are valid until its next run.
   std::span<const TensorView> run(Location location = Location::host);
   TensorView own_output(size_t position, Location location, ElementType type, const Dims& shape) {

@@ -30,6 +30,7 @@ class Caller {
   Tensor copy_to(Location location, const ConstTensorView& source, Stream stream);
   void synchronize();
   void bind(std::string_view output, std::string_view input);
+  void drop_last(int64_t positions);
 
  private:
   /// The Caller's state for the calls that give one particular set of optional inputs.

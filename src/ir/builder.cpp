@@ -48,7 +48,7 @@ Origin own_origin(const Node& node, const Values& operands) {
                         is_modest(product(operands[0].shape()).constant_term()));
       },
       [&](const AnyComputation auto&) { return fixed_if(has_fixed_shape); },
-      [&](const AnyOf<Stored, Reshape, Concat, Softmax, LayerNorm, Attention, Resample, Forest,
+      [&](const AnyOf<Stored, Reshape, Concat, Softmax, LayerNorm, Attention, Append, Resample, Forest,
                       Lookup, Dequantise> auto&) { return fixed_if(has_fixed_shape); });
 }
 

@@ -1,5 +1,6 @@
 #include "ir/composites.hpp"
 
+#include "ir/attention.hpp"
 #include "ir/quantised.hpp"
 #include "ir/recurrence.hpp"
 
@@ -8,15 +9,6 @@ namespace {
 
 // Up to this many keys, an element is compared with each. More are sorted and searched.
 constexpr int64_t most_compared_keys = 64;
-
-void require_floats(const Values& values) {
-  for (const Value& value : values) {
-    if (!is_float(value.type()) || value.type() != values[0].type()) {
-      fail_invalid("it needs floats of one type, but got {} and {}", values[0].type(),
-                   value.type());
-    }
-  }
-}
 
 Shape image_shape(const Value& x, const Shape& outputs, const Size& channels) {
   Shape shape{x.size(0)};
@@ -112,6 +104,15 @@ Value decompose_region(const Region& region, const Values& in) {
 
 }  // namespace
 
+void require_floats(const Values& values) {
+  for (const Value& value : values) {
+    if (!is_float(value.type()) || value.type() != values[0].type()) {
+      fail_invalid("it needs floats of one type, but got {} and {}", values[0].type(),
+                   value.type());
+    }
+  }
+}
+
 Value convolve(const Value& x, const Value& weights, const Value& bias,
                const std::vector<Window>& windows, const Shape& outputs) {
   Facts& facts = x.facts();
@@ -153,27 +154,6 @@ Value layer_norm(const Value& x, const Value& scale, const Value& bias, Operand 
   const Values operands{x, vector(scale, 1), vector(bias, 0), reshape(epsilon.like(x), {})};
   require_floats(operands);
   return x.builder().add(LayerNorm{centred}, operands, x.node().type);
-}
-
-Value attention(const Value& q, const Value& k, const Value& v, Operand scale, const Value& mask) {
-  // The two products are built only to check and broadcast the shapes; they become dead nodes.
-  const int rank = std::max({q.rank(), k.rank(), v.rank()});
-  const Value scores = matmul(with_rank(q, rank), k);
-  const Value result = matmul(scores, v);
-  const auto fitted = [&](const Value& x, const Size& rows, const Size& columns) {
-    Shape shape = result.shape();
-    shape[rank - 2] = rows;
-    shape[rank - 1] = columns;
-    return broadcast_operand(x, shape);
-  };
-  const Size keys = result.operand(0).size(-1);
-  const Size depth = scores.operand(0).size(-1);
-  const Values operands{
-      fitted(q, result.size(-2), depth), fitted(k, depth, keys), result.operand(1),
-      reshape(scale.like(q), {}),
-      fitted(mask ? mask : q.builder().literal(0, q.type()), result.size(-2), keys)};
-  require_floats(operands);
-  return q.builder().add(Attention{}, operands, result.node().type);
 }
 
 Value resample(const Value& x, int axis, const Value& positions, const Value& weights) {
@@ -226,9 +206,8 @@ Value decompose(const Primitive& composite, const Values& operands, const Shape&
         const Value centred = norm.centred ? x - mean(x, {-1}) : x;
         return centred / square_root(mean(centred * centred, {-1}) + in[3]) * in[1] + in[2];
       },
-      [&](const Attention&) {
-        return matmul(softmax(matmul(x, in[1]) * in[3] + in[4], -1), in[2]);
-      },
+      [&](const Attention& settings) { return decompose_attention(settings, in); },
+      [&](const Append&) { return decompose_append(in, shape); },
       [&](const Resample& along) {
         Shape taps = in[2].shape();
         taps.resize(x.rank() + 1 - along.axis, 1);

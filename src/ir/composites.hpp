@@ -7,6 +7,9 @@
 
 namespace tenon::ir {
 
+/// Throws unless they are floats of one type.
+void require_floats(const Values& values);
+
 // ir/primitives.hpp gives the layout of each operand. `outputs` are the spatial sizes of the
 // result.
 
@@ -20,8 +23,6 @@ Value log_softmax(const Value& x, int axis);
 /// The scale and the bias are broadcast to vectors, and may be left empty.
 Value layer_norm(const Value& x, const Value& scale, const Value& bias, Operand epsilon,
                  bool centred = true);
-/// The mask may be left empty.
-Value attention(const Value& q, const Value& k, const Value& v, Operand scale, const Value& mask);
 Value resample(const Value& x, int axis, const Value& positions, const Value& weights);
 /// `tables` are the roots, nodes, thresholds and leaves, which the caller has checked.
 Value forest(const Value& x, const Values& tables, Forest settings);

@@ -164,8 +164,23 @@ struct LayerNorm {
 };
 
 /// (q, k, v, scale, mask): softmax(scale q k + mask) v, for q[..., m, d], k[..., d, n] and
-/// v[..., n, e], broadcast as in MatMul. The scale has one element.
-struct Attention {};
+/// v[..., n, e], broadcast as in MatMul, which is how heads share their keys. The scale has one
+/// element. k and v may be 16-bit floats, as a cache holds them.
+///
+/// A sixth operand, the int32 ends[..., m, 1] from 0 to n, says that each query sees only the keys
+/// before its end. That covers causality and the lengths of sequences. A query that sees no key
+/// gives zeros.
+struct Attention {
+  static constexpr std::size_t ends_operand = 5;
+
+  int64_t window = 0;  ///< Unless it is 0, a query sees at most this many keys before its end.
+  float cap = 0;       ///< Unless it is 0, a scaled score s becomes cap * tanh(s / cap).
+};
+
+/// (x[..., p, d], rows[..., m, d], starts[..., 1, 1], n) gives [..., n, d]: x and then zeros, with
+/// the rows written over that from each int64 start on. Rows that do not fit are an error. The
+/// scalar n repeats the result's length, so that a device can read it from memory.
+struct Append {};
 
 /// (x, positions, weights): result[i, j, k] = the sum over t of weights[j, t] * x[i,
 /// positions[j, t], k]. The int64 positions are in range. A term of weight zero is left out, so
@@ -277,7 +292,7 @@ template <class T>
 concept AnyOfBytes = AnyOf<T, IntegerConv, Translate, BytePool>;
 /// For a rule that holds for any composite, because it relies only on the decomposition.
 template <class T>
-concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Resample, Forest, Lookup,
+concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Append, Resample, Forest, Lookup,
                              Recurrent, Segments, Region, Dequantise> || AnyOfBytes<T>;
 /// The primitives that compute, and so need a kernel of each back end.
 template <class T>
@@ -292,7 +307,7 @@ concept NoComposite = AnySource<T> || AnyComputation<T> || AnyStructure<T>;
 using Primitive =
     std::variant<Input, Stored, Sizes, Iota, Map, View, Reshape, Concat, Reduce, MatMul, Gather,
                  GatherElements, Scatter, PrefixScan, Sort, Loop, Result, Conv, Pool, Softmax,
-                 LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments, Region, Dequantise, IntegerConv, Translate, BytePool>;
+                 LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent, Segments, Region, Dequantise, IntegerConv, Translate, BytePool>;
 
 /// The operands of a MatMul or a Conv that come before those of its epilogue.
 inline constexpr std::size_t product_operands = 3;

@@ -91,13 +91,16 @@ std::string settings_of(const Primitive& primitive) {
       },
       [](const IntegerConv& p) -> Text { return text_of(p); },
       [](const BytePool& p) { return formatted("{} less {}, {}", name_of(p.kind), p.zero, text_of(p.windows)); },
+      [](const Attention& p) -> Text {
+        return p.window == 0 && p.cap == 0 ? "" : formatted("window {}, cap {}", p.window, p.cap);
+      },
       [](const LayerNorm& p) -> Text { return p.centred ? "" : "rms"; },
       [](const Forest& p) { return formatted("{}, depth {}", name_of(p.combine), p.depth); },
       []<AnyOf<Concat, Gather, GatherElements, Resample> Kind>(const Kind& p) {
         static_assert(sizeof p == sizeof p.axis, "print every setting of a primitive");
         return formatted("axis {}", p.axis);
       },
-      []<AnyOf<Iota, Reshape, Softmax, Attention, Lookup, Translate> Kind>(const Kind&) -> Text {
+      []<AnyOf<Iota, Reshape, Softmax, Append, Lookup, Translate> Kind>(const Kind&) -> Text {
         static_assert(std::is_empty_v<Kind>, "print every setting of a primitive");
         return "";
       });
@@ -125,7 +128,7 @@ const char* name_of(const Primitive& primitive) {
       "input",   "stored",      "sizes",      "iota",      "map",      "view",
       "reshape", "concat",      "reduce",     "matmul",    "gather",   "gather_elements",
       "scatter", "prefix_scan", "sort",       "loop",      "result",   "conv",
-      "pool",    "softmax",     "layer_norm", "attention", "resample", "forest",
+      "pool",    "softmax",     "layer_norm", "attention", "append", "resample", "forest",
       "lookup",  "recurrent",   "segments",   "region", "dequantise", "integer_conv", "translate", "byte_pool"};
   static_assert(names.size() == std::variant_size_v<Primitive>);
   return names[primitive.index()];

@@ -185,7 +185,10 @@ class NodeVerifier {
   }
 
   void operator()(const Attention& /*attention*/) const {
-    expect_like_result(5, {0, 1, 2, 3, 4});
+    const bool has_ends = operands_.size() > Attention::ends_operand;
+    expect_like_result(has_ends ? 6 : 5, {0, 3, 4});
+    check(is_float(operands_[1].element) && operands_[1].element == operands_[2].element,
+          "its keys and values have the wrong type");
     check(rank() >= 2 && !shape(0).empty() && !shape(1).empty(), "it is not a matrix");
     Shape scores = shape_;
     scores.back() = shape(1).back();
@@ -194,6 +197,23 @@ class NodeVerifier {
     expect_matrices(shape(2), scores.back(), shape_.back());
     check(product(shape(3)) == 1, "its scale is not one number");
     expect_broadcast(shape(4), scores);
+    if (!has_ends) return;
+    scores.back() = 1;
+    expect_broadcast(shape(5), scores);
+    check(operands_[5].element == ElementType::int32, "its ends are not int32");
+  }
+
+  void operator()(const Append& /*append*/) const {
+    expect_like_result(4, {0, 1});
+    const int axis = checked_axis(static_cast<int>(rank()) - 2);
+    expect_shape(shape(0), shape_, axis);
+    expect_shape(shape(1), shape_, axis);
+    Shape starts = shape_;
+    starts[axis] = starts.back() = 1;
+    expect_broadcast(shape(2), starts);
+    check(operands_[2].element == ElementType::int64 &&
+              operands_[3] == TensorType{ElementType::int64, {}},
+          "its positions are not int64");
   }
 
   void operator()(const Resample& resample) const {

@@ -63,6 +63,18 @@ Results swish(Node& node) {
   return alpha == 1 ? call(Function::silu, {x}) : x * call(Function::sigmoid, {alpha * x});
 }
 
+template <Function function>
+Results after_bias(Node& node) {
+  const Value x = node.input(0);
+  return call(function, {node.has_input(1) ? x + with_shape(node.input(1), {x.size(-1)}) : x});
+}
+
+Results quick_gelu(Node& node) {
+  const Value x = node.input(0);
+  const float alpha = node.attribute("alpha", 1.702F);
+  return alpha == 1 ? call(Function::silu, {x}) : x * call(Function::sigmoid, {alpha * x});
+}
+
 /// The activation of the first input, times the second.
 template <Results (*activation)(Node&)>
 Results gated(Node& node) {
@@ -134,6 +146,10 @@ Operators activation_operators() {
       {"Swish", 24, swish},
       {"Tanh", 1, activation<Function::tanh>},
       {"ThresholdedRelu", 10, thresholded_relu},
+      of_microsoft("BiasGelu", after_bias<Function::gelu>),
+      of_microsoft("FastGelu", after_bias<Function::gelu_tanh>),
+      of_microsoft("Gelu", activation<Function::gelu>),
+      of_microsoft("QuickGelu", quick_gelu),
   };
 }
 

@@ -1,7 +1,7 @@
 // Attention and rotary position embeddings.
 #include <limits>
-#include <utility>
 
+#include "ops/heads.hpp"
 #include "ops/precision.hpp"
 #include "ops/table.hpp"
 
@@ -15,12 +15,7 @@ Value with_heads(const Node& node, int position, const char* count_name) {
   const Value x = node.input(position);
   if (x.rank() == 4) return x;
   if (x.rank() != 3) fail_invalid("input {} has {} axes, not 3 or 4", position, x.rank());
-  const Size heads = node.attribute<int64_t>(count_name);
-  return move_axis(unflatten(x, 2, {heads, floor_divide(x.size(2), heads)}), 2, 1);
-}
-
-Value like_input(const Node& node, const Value& heads) {
-  return node.input(0).rank() == 4 ? heads : flatten(move_axis(heads, 1, 2), 2, 4);
+  return swap_heads(split_heads(x, head_count(node, count_name)));
 }
 
 /// The values and a float mask may have other types than the queries.
@@ -31,105 +26,116 @@ ElementType type_of_scores(const Node& node) {
   return common_type(type, is_float(mask) ? mask : ElementType::float32);
 }
 
-/// What is added to the scores, to broadcast over [batch, heads, queries, keys]. It may be empty.
-Value bias_of(const Node& node, const Value& q, const Size& keys) {
-  Builder& builder = node.builder();
-  Value bias = node.optional_input(3);
-  const auto allow = [&](const Value& allowed) {
-    bias = select(allowed, bias ? bias : builder.literal(0, q.type()), minus_infinity);
-  };
-  if (bias && bias.type() == ElementType::boolean) allow(std::exchange(bias, Value()));
-  if (bias) bias = cast(with_rank(bias, 4), q.type());
+/// The given mask as what is added to the scores, for [batch, heads, queries, keys]. It may be empty.
+Value mask_of(const Node& node, const Value& q, const Size& keys) {
+  if (!node.has_input(3)) return {};
+  Value mask = with_rank(node.input(3), 4);
+  mask = mask.type() == ElementType::boolean ? select(mask, node.builder().literal(0, q.type()), minus_infinity) : cast(mask, q.type());
   // A short mask hides the rest of the keys. Opset 23 broadcasts a single column instead.
-  if (bias && (node.opset() >= 24 || bias.size(3) != 1) &&
-      node.facts().decide(less(bias.size(3), keys), false)) {
-    bias = pad(bias, 3, 0, keys - bias.size(3), minus_infinity);
-  }
+  if ((node.opset() >= 24 || mask.size(3) != 1) && node.facts().decide(less(mask.size(3), keys), false))
+    mask = pad(mask, 3, 0, keys - mask.size(3), minus_infinity);
+  return broadcast_operand(mask, {q.size(0), q.size(1), q.size(2), keys});
+}
 
-  const Value key = builder.iota(keys);
-  Value first_query = builder.size(node.has_input(4) ? node.input(4).size(2) : 0);
+/// For scores[batch, key heads, group, queries, keys].
+Scoring scoring_of(const Node& node, const Value& q, const Value& k) {
+  Builder& builder = node.builder();
+  Scoring scoring{.mask = mask_of(node, q, k.size(2))};
+  if (scoring.mask) scoring.mask = in_groups(scoring.mask, k.size(1));
+  scoring.settings.cap = std::max(node.attribute("softcap", 0.0F), 0.0F);
+
+  Value starts = builder.size(node.has_input(4) ? node.input(4).size(2) : 0);
+  if (node.has_input(6) && !node.has_input(4)) starts = node.input(6) - builder.size(q.size(2));
+  const Value positions = query_positions(starts, q.size(2));
+  const int64_t left = std::min<int64_t>(node.attribute("left_window_size", -1), INT32_MAX);
+  const int64_t right = node.flag("is_causal") ? 0 : std::min<int64_t>(node.attribute("right_window_size", -1), INT32_MAX);
+  if (right >= 0) scoring.ends = positions + builder.size(right + 1);
   if (node.has_input(6)) {
-    const Value lengths = along_axis(node.input(6), 0, 4);
-    allow(key < lengths);
-    if (!node.has_input(4)) first_query = lengths - builder.size(q.size(2));
+    const Value lengths = along_axis(node.input(6), 0, 5);
+    scoring.ends = scoring.ends ? minimum(scoring.ends, lengths) : lengths;
   }
-  const Value ahead = key - (first_query + unsqueeze(builder.iota(q.size(2)), 1));
-  if (node.flag("is_causal")) allow(ahead <= 0);
-  if (const int64_t left = node.attribute("left_window_size", -1); left >= 0)
-    allow(ahead >= builder.size(-left));
-  if (const int64_t right = node.attribute("right_window_size", -1); right >= 0)
-    allow(ahead <= builder.size(right));
-  return bias;
+  if (left < 0) return scoring;
+
+  // A window counts back from a query's end, which is its own position only in this case.
+  if (right == 0 && !node.has_input(6) && node.facts().decide(equal(q.size(2), with_heads(node, 1, "kv_num_heads").size(2)), true)) {
+    scoring.settings.window = left + 1;
+  } else {
+    const Value is_near = builder.iota(k.size(2)) >= positions - builder.size(left);
+    scoring.mask = select(is_near, scoring.mask ? scoring.mask : builder.literal(0, q.type()), minus_infinity);
+  }
+  return scoring;
+}
+
+/// A query whose keys are all hidden gives zeros.
+Value zero_where_hidden(const Value& x, const Scoring& scoring, const Size& keys) {
+  if (!scoring.mask) return scoring.ends ? select(scoring.ends <= 0, 0, x) : x;
+  const Value seen = hide_unseen_keys(scoring.mask, keys, scoring);
+  return select(equal(reduce(Reduction::maximum, seen, {-1}), minus_infinity), 0, x);
 }
 
 Results attention_operator(Node& node) {
-  const Value q = cast(with_heads(node, 0, "q_num_heads"), type_of_scores(node));
+  const Value heads = cast(with_heads(node, 0, "q_num_heads"), type_of_scores(node));
   const auto with_past = [&](int position, int past) {
     const Value x = with_heads(node, position, "kv_num_heads");
     return node.has_input(past) ? concat({node.input(past), x}, 2) : x;
   };
   const Value k = with_past(1, 4);
   const Value v = with_past(2, 5);
-  const Value scale = node.has_attribute("scale")
-                          ? node.builder().literal(node.attribute<float>("scale"), q.type())
-                          : 1 / square_root(node.builder().size(q.size(3), q.type()));
+  const Value scale = node.has_attribute("scale") ? node.builder().literal(node.attribute<float>("scale"), heads.type()) : scale_of(node, heads);
+  const Scoring scoring = scoring_of(node, heads, k);
 
-  // Query heads that share a key head form a group, on an axis of its own.
-  const bool has_groups = !node.facts().decide(equal(q.size(1), k.size(1)), true);
-  const auto grouped = [&](const Value& x) {
-    if (!has_groups) return x;
-    if (x.size(1) == 1) return unsqueeze(x, 2);
-    return unflatten(x, 1, {k.size(1), floor_divide(x.size(1), k.size(1))});
+  const Value q = in_groups(heads, k.size(1));
+  const Value keys = transpose(unsqueeze(cast(k, q.type()), 2));
+  const Value values = unsqueeze(cast(v, q.type()), 2);
+  const auto ungrouped = [&](const Value& x) { return cast(flatten(x, 1, 3), node.input(0).type()); };
+  const auto result = [&](const Value& y) {
+    return node.input(0).rank() == 4 ? ungrouped(y) : cast(merge_heads(y), node.input(0).type());
   };
-  const auto ungrouped = [&](const Value& x) {
-    return cast(has_groups ? flatten(x, 1, 3) : x, node.input(0).type());
-  };
-  Value bias = bias_of(node, q, k.size(2));
-  if (bias) bias = grouped(broadcast_operand(bias, {q.size(0), q.size(1), q.size(2), k.size(2)}));
-  const bool may_hide_all = node.has_input(3) || node.has_input(6) || node.opset() >= 25;
-  const auto zero_where_hidden = [&](const Value& x) {
-    if (!bias || !may_hide_all) return x;
-    return select(equal(reduce(Reduction::maximum, bias, {-1}), minus_infinity), 0, x);
-  };
-
-  const Value keys = transpose(cast(grouped(k), q.type()));
-  const Value values = cast(grouped(v), q.type());
-  const float cap = node.attribute("softcap", 0.0F);
-  if (cap <= 0 && !node.has_output(3)) {
-    const Value y = zero_where_hidden(attention(grouped(q), keys, values, scale, bias));
-    return Values{like_input(node, ungrouped(y)), k, v};
+  if (!node.has_output(3)) {
+    const Value y = attention(q, keys, values, scale, scoring);
+    return Values{result(scoring.mask ? zero_where_hidden(y, scoring, k.size(2)) : y), k, v};
   }
-  const Value scores = matmul(grouped(q), keys) * scale;
-  const Value capped = cap > 0 ? cap * call(Function::tanh, {scores / cap}) : scores;
-  const Value biased = bias ? capped + bias : capped;
-  const Value weights = zero_where_hidden(softmax(biased, -1));
-  const std::array steps{scores, capped, biased, weights};
-  return Values{like_input(node, ungrouped(matmul(weights, values))), k, v,
+  const Value logits = attention_logits(q, keys, scale, scoring);
+  const Value weights = zero_where_hidden(softmax(logits, -1), scoring, k.size(2));
+  const std::array steps{attention_logits(q, keys, scale, {}), attention_logits(q, keys, scale, {.settings = scoring.settings}), logits, weights};
+  return Values{result(matmul(weights, values)), k, v,
                 ungrouped(steps[node.numbered_choice("qk_matmul_output_mode", 0, 3)])};
 }
 
+/// Input 0 has its heads before its sequence if it has four axes.
+Value rotated_input(const Node& node, const Rotation& rotation, const Size& heads) {
+  const Value x = node.input(0);
+  if (x.rank() == 4) return swap_heads(rotation.apply(swap_heads(x)));
+  return flatten(rotation.apply(split_heads(x, heads)), 2, 4);
+}
+
 Results rotary_embedding(Node& node) {
+  const bool is_interleaved = node.flag("interleaved");
+  Rotation rotation{node.input(1), node.input(2), is_interleaved};
+  if (node.has_input(3)) rotation = Rotation::at(with_rank(node.input(3), 2), node, 1, is_interleaved);
   const Value x = with_heads(node, 0, "num_heads");
   const int64_t given = node.attribute("rotary_embedding_dim", 0);
-  const Size width = given == 0 ? x.size(3) : given;
-  const Size half = floor_divide(width, Size(2));
-  const auto table = [&](int position) {
-    const Value cache = node.input(position);
-    const Value rows = node.has_input(3) ? gather(cache, node.input(3), 0) : cache;
-    return broadcast_operand(unsqueeze(with_rank(rows, 3), 1), {x.size(0), 1, x.size(2), half});
-  };
-  // The two parts of a pair are neighbours, or half the width apart.
-  const bool is_interleaved = node.flag("interleaved");
-  const int axis = is_interleaved ? 4 : 3;
-  const Value pairs =
-      unflatten(slice(x, 3, 0, width), 3, is_interleaved ? Shape{half, 2} : Shape{2, half});
-  const Value a = element(pairs, axis, 0);
-  const Value b = element(pairs, axis, 1);
-  const Value turned = concat(
-      {unsqueeze(table(1) * a - table(2) * b, axis), unsqueeze(table(2) * a + table(1) * b, axis)},
-      axis);
-  return like_input(node,
-                    concat({flatten(turned, 3, 5), slice(x, 3, width, x.size(3) - width)}, 3));
+  const Size pairs = floor_divide(given == 0 ? x.size(3) : given, Size(2));
+  for (Value* table : {&rotation.cosines, &rotation.sines}) {
+    const Value rows = broadcast_operand(*table, {x.size(0), x.size(2), pairs});
+    *table = broadcast_to(rows, {rows.size(0), rows.size(1), pairs});
+  }
+  return rotated_input(node, rotation, x.size(1));
+}
+
+Results microsoft_rotary_embedding(Node& node) {
+  if (node.flag("is_packed_batching")) fail_unsupported("is_packed_batching is unsupported");
+  const Value x = node.input(0);
+  Value positions = node.input(1);
+  // A single position is that of the first token.
+  if (positions.rank() < 2) positions = reshape(cast(positions, ElementType::int64), {1, 1}) + node.builder().iota(x.size(-2));
+  Rotation rotation = Rotation::at(positions, node, 2, node.flag("interleaved"));
+  if (const int64_t given = node.attribute("rotary_embedding_dim", 0); given != 0) {
+    for (Value* table : {&rotation.cosines, &rotation.sines}) *table = slice(*table, -1, 0, given / 2);
+  }
+  if (rotation.cosines.size(-1) == 0) fail_invalid("its tables of angles are empty");
+  const bool counts_heads = node.attribute("num_heads", 0) != 0;
+  return rotated_input(node, rotation, counts_heads ? head_count(node, "num_heads") : floor_divide(x.size(-1), rotation.cosines.size(-1) * 2));
 }
 
 }  // namespace
@@ -138,6 +144,7 @@ Operators attention_operators() {
   return {
       {"Attention", 23, attention_operator},
       {"RotaryEmbedding", 23, rotary_embedding},
+      of_microsoft("RotaryEmbedding", microsoft_rotary_embedding, "No `is_packed_batching`"),
   };
 }
 

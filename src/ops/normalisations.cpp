@@ -119,6 +119,29 @@ Results rms_normalization(Node& node) {
   return cast(normalise_tail(node, x, node.axis(-1, x.rank()), false), node.input(1).type());
 }
 
+Results simplified_layer_normalization(Node& node) {
+  const Results y = rms_normalization(node);
+  if (!node.has_output(1)) return y;
+  const Value x = widened(node.input(0));
+  const Value power = mean(x * x, axis_range(node.axis(-1, x.rank()), x.rank()));
+  return Values{std::get<Values>(y)[0], cast(1 / square_root(power + epsilon_of(node)), node.element_type("stash_type", ElementType::float32))};
+}
+
+/// The norm of input + skip + bias. Only the centred one has a shift, which comes before the bias.
+template <bool centred>
+Results skip_normalization(Node& node) {
+  Value sum = node.input(0) + broadcast_operand(node.input(1), node.input(0).shape());
+  if (const Value bias = node.optional_input(centred ? 4 : 3)) sum = sum + broadcast_operand(bias, sum.shape());
+  const float epsilon = node.attribute("epsilon", 1e-12F);
+  Values results{layer_norm(sum, node.input(2), centred ? node.optional_input(3) : Value(), epsilon, centred), sum, sum, sum};
+  if (node.has_output(1) || node.has_output(2)) {
+    const Value x = cast(sum, ElementType::float32);
+    results[1] = mean(centred ? x : broadcast_to(node.builder().literal(0, x.type()), x.shape()), {-1});
+    results[2] = 1 / square_root(mean((x - results[1]) * (x - results[1]), {-1}) + epsilon);
+  }
+  return results;
+}
+
 Results lp_normalization(Node& node) {
   const Value x = node.input(0);
   const Axes axes{node.axis(-1, x.rank())};
@@ -165,6 +188,9 @@ Operators normalisation_operators() {
       {"LpNormalization", 1, lp_normalization},
       {"MeanVarianceNormalization", 9, mean_variance_normalization},
       {"RMSNormalization", 23, rms_normalization},
+      {"SimplifiedLayerNormalization", 1, simplified_layer_normalization, "It is ONNX Runtime's own"},
+      of_microsoft("SkipLayerNormalization", skip_normalization<true>),
+      of_microsoft("SkipSimplifiedLayerNormalization", skip_normalization<false>),
   };
 }
 

@@ -23,7 +23,7 @@ const Operators& all_operators() {
           pool_operators,        quantisation_operators, rearranging_operators,
           recurrent_operators,   reduction_operators,    resize_operators,
           sampling_operators,    sequence_operators,     shape_operators,
-          signal_operators, quantised_layer_operators, quantised_weight_operators,     tree_operators}) {
+          signal_operators, decoder_attention_operators, quantised_layer_operators, quantised_weight_operators,     tree_operators}) {
       std::ranges::copy(family(), std::back_inserter(rows));
     }
     std::ranges::sort(rows, {}, key_of);

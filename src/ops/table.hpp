@@ -78,6 +78,7 @@ Operators classical_operators();
 Operators constant_operators();
 Operators control_flow_operators();
 Operators convolution_operators();
+Operators decoder_attention_operators();
 Operators detection_operators();
 Operators determinant_operators();
 Operators einsum_operators();

@@ -1,4 +1,5 @@
 // Finds the composites that older opsets, and many exporters, spell out.
+#include "ir/attention.hpp"
 #include "passes/rewrite.hpp"
 
 namespace tenon::passes {
@@ -61,7 +62,7 @@ Value as_attention(const Site& site, const Value& scores, const Value& mask) {
   for (const auto& [raw, scale] : readings) {
     if (is_plain_product(raw) && site.is_private(raw) && site.is_private(scores) &&
         product(scale.shape()) == 1 && raw.shape() == site.operands[0].shape()) {
-      return attention(raw.operand(0), raw.operand(1), site.operands[1], scale, mask);
+      return attention(raw.operand(0), raw.operand(1), site.operands[1], scale, {mask});
     }
   }
   return {};

@@ -34,9 +34,15 @@ Graph rewrite(const Graph& graph, Facts& facts, Rule rule) {
   Values outputs;
   for (const NodeId output : graph.outputs) {
     builder.set_name(graph[output].name);
-    outputs.push_back(cast(moved[output], graph[output].type.element));
+    outputs.push_back(narrowed_again(moved[output], graph[output].type.element));
   }
   return std::move(builder).finish(outputs);
+}
+
+Value narrowed_again(const Value& value, ElementType type) {
+  if (value.type() != ElementType::float32 || bit_width(type) >= 32 || !is_float(type)) return cast(value, type);
+  const Values narrow = arguments_of(value, Function::cast);
+  return !narrow.empty() && narrow[0].node().type == TensorType{type, value.shape()} ? narrow[0] : cast(value, type);
 }
 
 Values arguments_of(const Value& value, Function function) {

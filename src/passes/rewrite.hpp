@@ -34,6 +34,9 @@ using Rule = FunctionRef<Value(const Site&)>;
 /// An output whose replacement has another element type is cast back.
 Graph rewrite(const Graph& graph, Facts& facts, Rule rule);
 
+/// `cast`, but a 16-bit float that was only widened is given as it was.
+Value narrowed_again(const Value& value, ElementType type);
+
 /// The arguments of `value` if it is one call of `function` and nothing more; otherwise none.
 Values arguments_of(const Value& value, Function function);
 

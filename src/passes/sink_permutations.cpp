@@ -3,6 +3,7 @@
 // up to the next convolution's, and the two cancel.
 #include <algorithm>
 
+#include "ir/attention.hpp"
 #include "passes/rewrite.hpp"
 
 namespace tenon::passes {
@@ -43,7 +44,7 @@ std::optional<Primitive> moved(const Site& site, const Axes& order) {
       },
       [](const AnySource auto&) { return Moved(); },
       [](const AnyOf<View, Reshape, MatMul, GatherElements, Scatter, PrefixScan, Sort, Loop, Conv,
-                     Pool, Softmax, LayerNorm, Attention, Forest, Result, Lookup, Recurrent,
+                     Pool, Softmax, LayerNorm, Attention, Append, Forest, Result, Lookup, Recurrent,
                      Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) { return Moved(); });
 }
 
@@ -72,7 +73,7 @@ Value merged_first(const Value& x, const Shape& shape) {
 }
 
 Value sink(const Site& site) {
-  if (site.operands.empty() || site.node.is_constant()) return {};
+  if (site.operands.empty() || site.node.is_constant() || is_growing_state(site.old, site.id())) return {};
   if (site.node.is<Reshape>()) return merged_first(site.operands[0], site.node.type.shape);
   const Shape& shape = site.node.type.shape;
   // In other primitives only operand 0 is permuted: the rest are indices and weights.

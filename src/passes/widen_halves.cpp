@@ -2,6 +2,7 @@
 // and only a Cast that the model asks for rounds them.
 #include <algorithm>
 
+#include "ir/attention.hpp"
 #include "passes/rewrite.hpp"
 
 namespace tenon::passes {
@@ -33,8 +34,16 @@ Value widened_loop(const Loop& loop, const Site& site) {
   return site.builder.add(loop, operands, site.node.type);
 }
 
+/// A cache keeps its type, so that it can grow in place.
+Value narrow_state(const Site& site) {
+  Values operands = site.operands;
+  for (size_t i = 0; i < operands.size(); ++i) operands[i] = narrowed_again(operands[i], site.old[site.node.operands[i]].type.element);
+  return site.builder.add(site.node.primitive, operands, site.node.type);
+}
+
 Value widened_node(const Site& site) {
   const ElementType type = widened(site.node.type.element);
+  if (is_growing_state(site.old, site.id())) return cast(narrow_state(site), type);
   const auto in_wider_type = [&] {
     return site.builder.add(site.node.primitive, site.operands, {type, site.node.type.shape});
   };

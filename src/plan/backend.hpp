@@ -16,6 +16,8 @@ struct Choice {
   std::unique_ptr<Kernel> kernel;
   std::vector<Layout> operands;
   Layout result = Layout::any;
+  /// Whether it can read the length of a cache from an operand, and not from the cache's shape.
+  bool reads_lengths = false;
 };
 
 /// For a Region's operands: the elements of each row are adjacent, and sums are made in place.

@@ -91,24 +91,27 @@ Execution::Execution(const Plan& plan, Memory* memory)
   }
 }
 
-void Execution::bind(ir::Symbols symbols) {
-  is_bound_ = false;
+void Execution::set_symbols(ir::Symbols symbols) {
+  if (is_arranged_ && std::ranges::equal(symbols, symbols_)) return;
+  ++version_;
+  for (size_t i = 0; i < symbols.size(); ++i) {
+    if (i >= symbols_.size() || (symbols[i] != symbols_[i] && std::ranges::count(plan_.growth.lengths, static_cast<int>(i)) == 0))
+      steady_version_ = version_;
+  }
+  is_arranged_ = false;
   symbols_.assign(symbols.begin(), symbols.end());
   layout_.arrange(symbols);
-  for (size_t number = 0; number < steps_.size(); ++number) {
-    BoundStep& bound = steps_[number];
-    for (size_t i = 0; i < bound.views.size(); ++i) {
-      const auto& [buffer, type, offset, strides] = place_at(plan_.steps[number], i);
-      bound.views[i] = {nullptr, type.element, ir::evaluate(type.shape, symbols),
-                        ir::evaluate(strides, symbols)};
-      bound.byte_offsets[i] =
-          offset.evaluate(symbols) * static_cast<int64_t>(byte_width(type.element));
-    }
-    bound.is_empty =
-        std::ranges::all_of(std::span(bound.views).last(plan_.steps[number].results.size()),
-                            [](const TensorView& result) { return result.size() == 0; });
+  is_arranged_ = true;
+}
+
+void Execution::bind(const Step& step, BoundStep& bound) const {
+  for (size_t i = 0; i < bound.views.size(); ++i) {
+    const auto& [buffer, type, offset, strides] = place_at(step, i);
+    bound.views[i] = {nullptr, type.element, ir::evaluate(type.shape, symbols_), ir::evaluate(strides, symbols_)};
+    bound.byte_offsets[i] = offset.evaluate(symbols_) * static_cast<int64_t>(byte_width(type.element));
   }
-  is_bound_ = true;
+  bound.is_empty = std::ranges::all_of(std::span(bound.views).last(step.results.size()), [](const TensorView& result) { return result.size() == 0; });
+  bound.version = version_;
 }
 
 void Execution::locate_buffers(std::span<const TensorView> inputs,
@@ -124,6 +127,8 @@ void Execution::locate_buffers(std::span<const TensorView> inputs,
       const TensorView& given = (is_input ? inputs : outputs)[buffer.position];
       addresses_[i] = given.as<std::byte>();
       if (given.is_contiguous()) continue;
+      const GrowingState* state = is_input ? plan_.growth.with_input(buffer.position) : plan_.growth.with_output(buffer.position);
+      if (state != nullptr && room_of(given, state->axis)) continue;
       const TensorView staged = staging_[i].tensor(given.type, given.shape);
       if (is_input) copy(given, staged, resources);
       addresses_[i] = staged.as<std::byte>();
@@ -154,7 +159,7 @@ void Execution::run(ir::Symbols symbols, std::span<const TensorView> inputs,
   if (plan_.slicing && symbols[plan_.slicing->symbol] > fewest_slice_samples) {
     return run_slices(*plan_.slicing, symbols, inputs, outputs, arena, resources);
   }
-  run_steps(symbols, inputs, outputs, arena, resources);
+  run_whole(symbols, inputs, outputs, arena, resources);
 }
 
 void Execution::run_slices(const Slicing& slicing, ir::Symbols symbols,
@@ -163,27 +168,50 @@ void Execution::run_slices(const Slicing& slicing, ir::Symbols symbols,
   if (bytes_a_sample_ == 0) {
     std::vector<int64_t> fewest(symbols.begin(), symbols.end());
     fewest[slicing.symbol] = fewest_slice_samples;
-    bind(fewest);
+    set_symbols(fewest);
     bytes_a_sample_ = layout_.bytes() / fewest_slice_samples + 1;
   }
   const int64_t bytes =
       resources.queue != nullptr ? device_slice_bytes : slice_bytes * resources.workers.count();
   slicer_.for_each(
       slicing, std::max(fewest_slice_samples, bytes / bytes_a_sample_), symbols, inputs, outputs,
-      [&](ir::Symbols sizes, auto from, auto to) { run_steps(sizes, from, to, arena, resources); });
+      [&](ir::Symbols sizes, auto from, auto to) { run_whole(sizes, from, to, arena, resources); });
 }
 
-void Execution::run_steps(ir::Symbols symbols, std::span<const TensorView> inputs,
+void Execution::run_whole(ir::Symbols symbols, std::span<const TensorView> inputs,
                           std::span<const TensorView> outputs, Scratch& arena,
                           Resources& resources) {
-  if (!is_bound_ || !std::ranges::equal(symbols, symbols_)) bind(symbols);
-  locate_buffers(inputs, outputs, arena, resources);
-  for (size_t number = 0; number < steps_.size(); ++number) {
-    check_for_stop();
-    if (steps_[number].is_empty) continue;
-    const Step& step = plan_.steps[number];
-    with_weights(step.weights, resources, [&] { run_step(step, steps_[number], resources); });
+  start(symbols, inputs, outputs, arena, resources);
+  run_steps(0, steps_.size(), resources);
+  finish(outputs, resources);
+}
+
+void Execution::start(ir::Symbols symbols, std::span<const TensorView> inputs, std::span<const TensorView> outputs, Scratch& arena, Resources& resources) {
+  if (!plan_.growth.states.empty()) {
+    next_symbols_.assign(symbols.begin(), symbols.end());
+    next_symbols_.resize(plan_.growth.states[0].room_symbol);
+    for (const GrowingState& state : plan_.growth.states) {
+      for (const TensorView* tensor : {&inputs[state.input], &outputs[state.output]})
+        next_symbols_.push_back(room_of(*tensor, state.axis).value_or(tensor->shape[state.axis]));
+    }
+    symbols = next_symbols_;
   }
+  set_symbols(symbols);
+  locate_buffers(inputs, outputs, arena, resources);
+}
+
+void Execution::run_steps(size_t first, size_t last, Resources& resources) {
+  for (size_t number = first; number < last; ++number) {
+    check_for_stop();
+    const Step& step = plan_.steps[number];
+    BoundStep& bound = steps_[number];
+    if (bound.version < (step.is_steady ? steady_version_ : version_)) bind(step, bound);
+    if (bound.is_empty) continue;
+    with_weights(step.weights, resources, [&] { run_step(step, bound, resources); });
+  }
+}
+
+void Execution::finish(std::span<const TensorView> outputs, Resources& resources) const {
   // The planner makes the outputs' buffers first.
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (addresses_[i] != outputs[i].data)
@@ -201,6 +229,8 @@ void Execution::run_step(const Step& step, BoundStep& bound, Resources& resource
   }
   if (step.repetition) return run_loop(step, bound, resources);
   const std::span<const TensorView> views = bound.views;
+  // A state that grows in place is its own start.
+  if (step.is_copy && views[0].data == views[1].data && views[0].strides == views[1].strides) return;
   try {
     launch(*step.kernel, step.name, views.first(step.operands.size()),
            views.subspan(step.operands.size()), symbols_, resources);

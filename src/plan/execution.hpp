@@ -48,21 +48,32 @@ class Execution final : public Runnable {
   void run(ir::Symbols symbols, std::span<const TensorView> inputs,
            std::span<const TensorView> outputs, Scratch& arena, Resources& resources) override;
 
+  // The three parts of a run, for a plan of steps that is not to be sliced.
+  void start(ir::Symbols symbols, std::span<const TensorView> inputs, std::span<const TensorView> outputs, Scratch& arena, Resources& resources);
+  void run_steps(size_t first, size_t last, Resources& resources);
+  void finish(std::span<const TensorView> outputs, Resources& resources) const;
+
+  /// After `start`: the symbols, with those of the states' rooms, and each buffer's address.
+  ir::Symbols symbols() const { return symbols_; }
+  std::span<std::byte* const> addresses() const { return addresses_; }
+
  private:
   /// A step's operands and then its results, for the current symbols.
   struct BoundStep {
     std::vector<TensorView> views;
     std::vector<int64_t> byte_offsets;
     bool is_empty = false;
+    int64_t version = -1;  ///< Of the symbols that it is bound for.
     std::unique_ptr<Execution> body;
     std::vector<TensorView> body_views;  ///< Those of the current trip.
   };
 
   void run_slices(const Slicing& slicing, ir::Symbols symbols, std::span<const TensorView> inputs,
                   std::span<const TensorView> outputs, Scratch& arena, Resources& resources);
-  void run_steps(ir::Symbols symbols, std::span<const TensorView> inputs,
+  void run_whole(ir::Symbols symbols, std::span<const TensorView> inputs,
                  std::span<const TensorView> outputs, Scratch& arena, Resources& resources);
-  void bind(ir::Symbols symbols);
+  void set_symbols(ir::Symbols symbols);
+  void bind(const Step& step, BoundStep& bound) const;
   void locate_buffers(std::span<const TensorView> inputs, std::span<const TensorView> outputs,
                       Scratch& arena, Resources& resources);
   void copy(const TensorView& source, const TensorView& target, Resources& resources) const;
@@ -73,8 +84,11 @@ class Execution final : public Runnable {
 
   const Plan& plan_;
   ArenaLayout layout_;
-  bool is_bound_ = false;
+  bool is_arranged_ = false;
   std::vector<int64_t> symbols_;
+  std::vector<int64_t> next_symbols_;
+  int64_t version_ = 0;         // Counts the changes of the symbols.
+  int64_t steady_version_ = 0;  // The last change that was not just of the states' lengths.
   std::vector<BoundStep> steps_;
   std::vector<std::byte*> addresses_;
   std::vector<Scratch> staging_;  // For inputs and outputs that are not contiguous.

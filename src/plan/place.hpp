@@ -22,6 +22,7 @@ enum class Layout {
   contiguous,  ///< Row-major, with no gaps.
   absorbed,    ///< The kernel packed this constant, and needs no place for it.
   updated,     ///< The result holds this operand already, and the kernel changes it in place.
+  extended,    ///< The same, but the result may be longer along its last axis but one.
 };
 
 /// The stride between the rows of a tensor with `Layout::rows`.

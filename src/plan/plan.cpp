@@ -23,7 +23,7 @@ std::optional<Slicing> find_slicing(const Graph& graph) {
 }
 
 Plan build_plan(const Graph& graph, Optimiser optimise, const Backend& backend,
-                prepare::Store& store) {
+                prepare::Store& store, int symbol_count) {
   if (std::optional<WholeGraph> whole = backend.compile_whole(graph, optimise, store)) {
     const Objects objects = store.take_declared();
     return {
@@ -31,7 +31,7 @@ Plan build_plan(const Graph& graph, Optimiser optimise, const Backend& backend,
         .whole = std::move(whole->kernel),
         .whole_weights = objects.empty() ? nullptr : store.add_step("the whole graph", objects)};
   }
-  auto [plan, objects] = plan_steps(optimise(backend.target()), backend, store);
+  auto [plan, objects] = plan_steps(optimise(backend.target()), backend, store, symbol_count);
   for (size_t i = 0; i < plan.steps.size(); ++i)
     plan.steps[i].weights = store.add_step(plan.steps[i].name, objects[i]);
   return std::move(plan);
@@ -45,9 +45,9 @@ std::string text_of(const Kernel& kernel) {
 }  // namespace
 
 Plan make_plan(const Graph& graph, Optimiser optimise, const Backend& backend,
-               prepare::Store& store) {
+               prepare::Store& store, int symbol_count) {
   Plan plan;
-  auto plan_weights = store.plan([&] { plan = build_plan(graph, optimise, backend, store); });
+  auto plan_weights = store.plan([&] { plan = build_plan(graph, optimise, backend, store, symbol_count); });
   plan.plan_weights = std::move(plan_weights);
   plan.weights_move = store.may_evict();
   plan.slicing = find_slicing(plan.graph);

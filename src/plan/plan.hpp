@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan/backend.hpp"
+#include "plan/growth.hpp"
 
 namespace tenon::plan {
 
@@ -14,6 +15,7 @@ struct Buffer {
   Kind kind;
   int position = 0;  ///< Of an input or an output.
   ir::Size bytes;    ///< In the arena, where it is held from `first_step` through `last_step`.
+  bool grows = false;  ///< Whether those bytes grow with the plan's states.
   int first_step = -1;
   int last_step = -1;
   prepare::Object constant;
@@ -34,6 +36,8 @@ struct Step {
   std::vector<Place> operands;
   std::vector<Place> results;
   bool is_copy = false;
+  /// Whether its places are the same for any length of the plan's growing states.
+  bool is_steady = false;
   int number = 0;  ///< As the buffers count steps.
   /// A loop has a child plan in place of a kernel.
   std::optional<Repetition> repetition;
@@ -55,6 +59,7 @@ struct Plan {
   /// If set, there are no steps: this takes the inputs and the outputs as they are.
   std::unique_ptr<Kernel> whole;
   std::optional<Slicing> slicing;
+  Growth growth;
   /// For inputs and outputs that are not contiguous.
   std::unique_ptr<Kernel> copy;
   const prepare::StepWeights* whole_weights = nullptr;
@@ -64,9 +69,10 @@ struct Plan {
   bool weights_move = false;
 };
 
-/// `optimise` gives `graph`, optimised.
+/// `optimise` gives `graph`, optimised. States can grow in place only if the number of the graph's
+/// symbols is given.
 Plan make_plan(const ir::Graph& graph, Optimiser optimise, const Backend& backend,
-               prepare::Store& store);
+               prepare::Store& store, int symbol_count = 0);
 
 /// One line a step.
 std::vector<std::string> describe(const Plan& plan);

@@ -34,18 +34,20 @@ bool update_in_place(Plan& body, int state) {
 /// last reader updates.
 class Planner {
  public:
-  Planner(Graph graph, const Backend& backend, prepare::Store& store)
+  Planner(Graph graph, const Backend& backend, prepare::Store& store, int symbol_count)
       : plan_{std::move(graph)},
         graph_(plan_.graph),
         backend_(backend),
         store_(store),
-        values_(graph_.nodes.size()) {}
+        values_(graph_.nodes.size()) {
+    plan_.growth = Growth::of(graph_, symbol_count);
+  }
 
   PlannedSteps build() {
     std::vector<Place> outputs;
     for (const NodeId output : graph_.outputs) {
       const int buffer = add({Buffer::Kind::output, static_cast<int>(outputs.size())});
-      outputs.push_back(contiguous_place(buffer, graph_[output].type));
+      outputs.push_back(port_place(buffer, graph_[output].type));
       values_[output].is_needed = true;
       ++values_[owner_of(output)].later_reads;
       offer(output, outputs.back());
@@ -78,10 +80,19 @@ class Planner {
     return static_cast<int>(plan_.buffers.size()) - 1;
   }
 
+  /// For an input or an output.
+  Place port_place(int buffer, const TensorType& type) const {
+    const bool is_input = plan_.buffers[buffer].kind == Buffer::Kind::input;
+    const int position = plan_.buffers[buffer].position;
+    const GrowingState* state = is_input ? plan_.growth.with_input(position) : plan_.growth.with_output(position);
+    if (state == nullptr) return contiguous_place(buffer, type);
+    return place_with_room(buffer, type, state->axis, Size::symbol(state->room_symbol + (is_input ? 0 : 1)));
+  }
+
   Place new_place(const TensorType& type) {
     const auto width = static_cast<int64_t>(byte_width(backend_.stored_type(type.element)));
     const Size bytes = product(type.shape) * width;
-    return contiguous_place(add({.kind = Buffer::Kind::arena, .bytes = bytes}), type);
+    return contiguous_place(add({.kind = Buffer::Kind::arena, .bytes = bytes, .grows = plan_.growth.affects(bytes)}), type);
   }
 
   /// The node whose storage a view or a reshape may share.
@@ -122,6 +133,12 @@ class Planner {
     return parts;
   }
 
+  /// Such a reshape needs a copy, unless the attention writes its heads side by side.
+  bool merges_heads(const Node& reshape) const {
+    const NodeId operand = reshape.operands[0];
+    return graph_[operand].is<View>() && graph_[owner_of(operand)].is<Attention>();
+  }
+
   /// Called from the last node to the first.
   void choose(NodeId id) {
     const Node& node = graph_[id];
@@ -140,6 +157,7 @@ class Planner {
           offer_to_operand([&](const Shape& shape) { return unviewed(*destination, view, shape); });
         },
         [&](const Reshape&) {
+          if (!destination && merges_heads(node)) destination = new_place(node.type);
           offer_to_operand([&](const Shape& shape) { return reshaped(*destination, shape); });
         },
         [](const AnyOf<Input, Stored, Result> auto&) {},
@@ -169,7 +187,7 @@ class Planner {
     return match(
         node.primitive, [&](const Stored&) { return emit_constant(id); },
         [&](const Input& input) {
-          return contiguous_place(add({Buffer::Kind::input, input.position}), node.type);
+          return port_place(add({Buffer::Kind::input, input.position}), node.type);
         },
         [&](const View& view) {
           return viewed(values_[node.operands[0]].place, view, node.type.shape);
@@ -203,10 +221,18 @@ class Planner {
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const Layout layout = layout_of_operand(id, i);
       if (layout == Layout::updated) move_to(node.operands[i], step.results[0]);
-      step.operands.push_back(layout == Layout::updated ? step.results[0]
-                                                        : place_with(node.operands[i], layout));
+      if (layout == Layout::extended) {
+        Place start = step.results[0];
+        start.type = graph_[node.operands[i]].type;
+        move_to(node.operands[i], start);
+      }
+      step.operands.push_back(layout == Layout::updated ? step.results[0] : place_with(node.operands[i], layout == Layout::extended ? Layout::absorbed : layout));
     }
-    return add(std::move(step), std::move(value.objects));
+    const auto changes = [&](const Size& size) { return plan_.growth.affects(size); };
+    const bool has_lengths = node.body() != nullptr || std::ranges::any_of(sizes_in(node.primitive), changes);
+    const Place result = add(std::move(step), std::move(value.objects), value.choice.reads_lengths);
+    if (has_lengths) plan_.growth.first_steady_step = static_cast<int>(plan_.steps.size());
+    return result;
   }
 
   /// Also gives each of the loop's Results its place.
@@ -289,9 +315,36 @@ class Planner {
       add(Step{graph_[id].name, backend_.copy(), {source}, {target}, true});
   }
 
+  /// Notes how a new step depends on the lengths of the growing states.
+  void note_lengths(Step& step, bool reads_lengths) {
+    Growth& growth = plan_.growth;
+    if (growth.states.empty()) return;
+    const auto changes = [&](const Size& size) { return growth.affects(size); };
+    bool moves = step.repetition.has_value();
+    bool lengthens = false;
+    for (const std::vector<Place>* places : {&step.operands, &step.results}) {
+      for (const Place& place : *places) {
+        lengthens = lengthens || std::ranges::any_of(place.type.shape, changes);
+        moves = moves || changes(place.offset) || (place.buffer != Place::no_buffer && std::ranges::any_of(place.strides, changes));
+      }
+    }
+    step.is_steady = !moves && !lengthens;
+    if (moves || (lengthens && !reads_lengths && !copies_state(step))) growth.first_steady_step = step.number + 1;
+  }
+
+  /// Whether it is the copy that a state needs only if it does not grow in place.
+  bool copies_state(const Step& step) const {
+    if (!step.is_copy) return false;
+    const Buffer& source = plan_.buffers[step.operands[0].buffer];
+    const GrowingState* state = source.kind == Buffer::Kind::input ? plan_.growth.with_input(source.position) : nullptr;
+    // The outputs' buffers come first.
+    return state != nullptr && step.results[0].buffer == state->output;
+  }
+
   /// Returns the place of its result.
-  Place add(Step step, Objects objects = {}) {
+  Place add(Step step, Objects objects = {}, bool reads_lengths = false) {
     const int number = step.number = static_cast<int>(plan_.steps.size());
+    note_lengths(step, reads_lengths);
     const Place result = step.results[0];
     for (std::vector<Place>* places : {&step.operands, &step.results}) {
       for (Place& place : *places) {
@@ -318,8 +371,8 @@ class Planner {
 
 }  // namespace
 
-PlannedSteps plan_steps(Graph graph, const Backend& backend, prepare::Store& store) {
-  return Planner(std::move(graph), backend, store).build();
+PlannedSteps plan_steps(Graph graph, const Backend& backend, prepare::Store& store, int symbol_count) {
+  return Planner(std::move(graph), backend, store, symbol_count).build();
 }
 
 }  // namespace tenon::plan

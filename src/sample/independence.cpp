@@ -95,9 +95,13 @@ class AxisTracker {
   }
 
   Tracked operator()(const Attention& /*attention*/) const {
-    const Tracked result = merged({0, 1, 2, 4}, last_);
+    std::vector<size_t> matrices = all_operands();
+    std::erase(matrices, 3);
+    const Tracked result = merged(matrices, last_);
     return result && result->axis != last_ - 1 && !has_batch(batch(3)) ? result : Tracked();
   }
+
+  Tracked operator()(const Append& /*append*/) const { return merged({0, 1, 2}, last_ - 1); }
 
   Tracked operator()(const Gather& gather) const {
     BatchAxis data = batch(0);

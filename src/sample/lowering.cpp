@@ -18,7 +18,7 @@ namespace {
 /// A per-sample program has no statement for these. Where samples are independent the sources among
 /// them are constants, and the composites have been decomposed.
 template <class T>
-concept Inexpressible = AnyOf<T, Stored, Sizes, Iota, Pool, Softmax, LayerNorm, Attention, Resample,
+concept Inexpressible = AnyOf<T, Stored, Sizes, Iota, Pool, Softmax, LayerNorm, Attention, Append, Resample,
                               Lookup, Recurrent, Segments, Region, Dequantise> || AnyOfBytes<T>;
 
 bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary) {
@@ -43,7 +43,7 @@ bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary)
 bool is_heavy(const Node& node) {
   return match(
       node.primitive,
-      [](const AnyOf<Conv, Pool, Attention, Forest, Loop, Result, Lookup, Recurrent, Segments,
+      [](const AnyOf<Conv, Pool, Attention, Append, Forest, Loop, Result, Lookup, Recurrent, Segments,
                      Region> auto&) { return true; },
       [](const IntegerConv& product) { return !product.windows.empty(); },
       [](const AnyOf<Translate, BytePool> auto&) { return true; },

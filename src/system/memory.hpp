@@ -38,6 +38,9 @@ class Scratch {
   /// The contents are lost when it grows.
   std::byte* reserve(std::size_t bytes) {
     if (bytes > capacity_ || !storage_) {
+      // A block that grows a little may do so again, as a decoder's mask does with every token.
+      const bool creeps = bytes - capacity_ < capacity_ / 4 || bytes < 4096;
+      if (creeps) bytes = std::max<std::size_t>(capacity_ + capacity_ / 4, 4096);
       storage_.reset();
       storage_ = memory_ != nullptr ? memory_->allocate(bytes) : allocate(bytes);
       capacity_ = bytes;

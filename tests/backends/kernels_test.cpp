@@ -313,7 +313,7 @@ const std::vector<Case> float32_cases{
        const Value q = move_axis(h.input({2, queries, 3, 9}), 2, 1);
        const Value mask = h.input({2, 1, h.between(0, 1) == 0 ? queries : 1, keys});
        return {move_axis(
-           attention(q, transpose(h.input({2, 1, keys, 9})), h.input({2, 3, keys, 11}), 0.3, mask),
+           attention(q, transpose(h.input({2, 1, keys, 9})), h.input({2, 3, keys, 11}), 0.3, {mask}),
            1, 2)};
      }},
     {"attention_to_many", "attention",

@@ -135,7 +135,7 @@ TEST_F(GpuProducts, AttendThroughMasksAndInfinities) {
   for (int row = 0; row < 4; ++row) q.values<float>()[row * size_t{16}] = row < 3 ? -1 : 1;
   Harness h;
   const Value y = attention(h.input({4, 16}, q), transpose(h.input({keys, 16}, k)),
-                            h.input({keys, 16}, v), 0.25, h.input({4, keys}, mask));
+                            h.input({keys, 16}, v), 0.25, {h.input({4, keys}, mask)});
   const std::vector<Tensor> expected = h.interpreted({y});
   EXPECT_EQ(to_doubles(expected[0])[16 + 5], -infinity);
   EXPECT_TRUE(agree(run_on_gpu(h, {y}), expected, 2e-5));

@@ -163,6 +163,13 @@ TENON_EXPORT("bind") const void* bind_output(int context) {
   });
 }
 
+TENON_EXPORT("dropLast") const void* drop_last(int context, int positions) {
+  return guarded([&] {
+    context_numbered(context).drop_last(positions);
+    return reply(nullptr);
+  });
+}
+
 TENON_EXPORT("dropContext") const void* drop_context(int context) {
   return guarded([&] { return reply(session.contexts.erase(context)); });
 }

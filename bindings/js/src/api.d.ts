@@ -176,6 +176,8 @@ export interface Context {
   run(inputs: GivenTensors, outputs?: GivenTensors): Promise<Record<string, Tensor>>;
   /** Keeps an output as the next run's input, in place of returning it. */
   bind(output: string, input: string): Promise<void>;
+  /** Takes the last positions off every bound state. Each must grow, as a decoder's cache does. */
+  dropLast(positions: number): Promise<void>;
   /** Runs once, and times each step. */
   profile(inputs: GivenTensors): Promise<StepProfile[]>;
   dispose(): void;

@@ -57,6 +57,14 @@ class Context {
     });
   }
 
+  /** @param {number} positions */
+  async dropLast(positions) {
+    if (positions !== (positions | 0)) throw new InputError(`cannot drop ${positions} positions`);
+    return this.#living.inTurn([], async (instance) => {
+      instance.call("dropLast", this.#number, positions);
+    });
+  }
+
   /** @param {GivenTensors} inputs */
   async profile(inputs) {
     return this.#living.inTurn(this.#inputs.take(inputs), async (instance) =>

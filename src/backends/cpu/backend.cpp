@@ -32,7 +32,7 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
       },
       [&](const Region& region) { return has_floats && has_region_kernel(region); },
       [&](const AnyOf<Softmax, LayerNorm, Attention, Resample> auto&) { return has_floats; },
-      [](const AnyOf<Segments, Translate> auto&) { return true; },
+      [](const AnyOf<Append, Segments, Translate> auto&) { return true; },
       [](const NoComposite auto&) { return true; });
 }
 

@@ -39,6 +39,7 @@ std::optional<Choice> choose_reduce(const Request& request);
 std::optional<Choice> choose_softmax_or_norm(const Request& request);
 std::optional<Choice> choose_search_or_sort(const Request& request);
 std::optional<Choice> choose_attention(const Request& request);
+std::optional<Choice> choose_append(const Request& request);
 std::optional<Choice> choose_gather(const Request& request);
 std::optional<Choice> choose_scatter(const Request& request);
 std::optional<Choice> choose_resample(const Request& request);

@@ -13,6 +13,7 @@ using ir::Expression;
 
 // The elements of one call of the program: enough to hide its set-up, and few enough to share out.
 constexpr int64_t elements_a_call = 12 * 1024;
+constexpr int64_t fewest_elements_a_call = 512;
 
 template <class Program>
 class MapKernel final : public plan::Kernel {
@@ -36,6 +37,12 @@ class MapKernel final : public plan::Kernel {
     simplify_loops(shape, std::span(strides).first(count + 1), 2);
 
     const size_t inner = shape.size() - 1;
+    // A small block is mostly set-up, so its rows then follow the longest axis.
+    if (shape[inner - 1] * shape[inner] < fewest_elements_a_call) {
+      const size_t longest = std::max_element(shape.begin(), shape.begin() + inner) - shape.begin();
+      std::swap(shape[longest], shape[inner - 1]);
+      for (size_t i = 0; i <= count; ++i) std::swap(strides[i][longest], strides[i][inner - 1]);
+    }
     const int64_t rows = shape[inner - 1];
     const int64_t columns = shape[inner];
     const int64_t width =

@@ -32,6 +32,7 @@ std::optional<Choice> choose_kernel(const Request& request) {
       [&](const Pool&) { return choose_pool(request); },
       [&](const AnyOf<Softmax, LayerNorm> auto&) { return choose_softmax_or_norm(request); },
       [&](const Attention&) { return choose_attention(request); },
+      [&](const Append&) { return choose_append(request); },
       [&](const Resample&) { return choose_resample(request); },
       [&](const Forest&) { return choose_forest(request); },
       [&](const Recurrent&) { return choose_recurrent(request); },
@@ -48,13 +49,13 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
   const bool is_float32 = node.type.element == ElementType::float32;
   return match(
       node.primitive, [&](const Conv&) { return has_conv_kernel(node); },
-      [&](const Attention&) { return has_tensor_cores && has_attention_kernel(graph, node); },
+      [&](const Attention&) { return has_attention_kernel(graph, node, has_tensor_cores); },
       [&](const Pool& pool) { return is_float32 && pool.windows.size() <= 3; },
       [&](const AnyOf<Resample, Forest> auto&) { return is_float32; },
       [&](const Recurrent&) { return has_recurrent_kernel(graph, node); },
       [](const Region& region) { return has_region_kernel(region, has_tensor_cores); },
       [](const AnyOf<Lookup, Dequantise, IntegerConv, Translate, BytePool> auto&) { return false; },
-      [](const AnyOf<Softmax, LayerNorm, Segments> auto&) { return true; },
+      [](const AnyOf<Softmax, LayerNorm, Append, Segments> auto&) { return true; },
       [](const NoComposite auto&) { return true; });
 }
 

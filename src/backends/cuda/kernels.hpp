@@ -38,6 +38,7 @@ std::optional<Choice> choose_scan(const Request& request);
 std::optional<Choice> choose_sort(const Request& request);
 std::optional<Choice> choose_gather(const Request& request);
 std::optional<Choice> choose_scatter(const Request& request);
+std::optional<Choice> choose_append(const Request& request);
 std::optional<Choice> choose_resample(const Request& request);
 std::optional<Choice> choose_pool(const Request& request);
 std::optional<Choice> choose_forest(const Request& request);

@@ -21,7 +21,7 @@ std::optional<Choice> choose_kernel(const Request& request) {
       [&](const Sort&) { return choose_sort(request); },
       [&](const Conv&) { return choose_conv(request); },
       [&](const Pool&) { return choose_pool(request); },
-      [&](const AnyOf<Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments,
+      [&](const AnyOf<Softmax, LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent, Segments,
                       Region, Dequantise, IntegerConv, Translate, BytePool> auto&) { return none(); },
       [&](const AnySource auto&) { return none(); },
       [&](const AnyStructure auto&) { return none(); });
@@ -37,7 +37,7 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
         return conv.windows.size() <= window_axes &&
                product(graph[node.operands[1]].type.shape) != 0;
       },
-      [](const AnyOf<Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments,
+      [](const AnyOf<Softmax, LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent, Segments,
                      Region, Dequantise, IntegerConv, Translate, BytePool> auto&) { return false; },
       [](const NoComposite auto&) { return true; });
 }

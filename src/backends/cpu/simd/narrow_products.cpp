@@ -194,9 +194,37 @@ NarrowRoutines::Decoder decoder_of(const ir::WeightFormat& format) {
 
 #undef TENON_EACH_STRIP
 
+template <class Codes>
+void widen(const std::uint16_t* x, float* target, int64_t count) {
+  const auto from = [](const std::uint16_t* codes) HWY_ATTR { return Codes::value(reinterpret_cast<const std::byte*>(codes), 0, nullptr); };
+  int64_t i = 0;
+  for (; i + width <= count; i += width) hn::StoreU(from(x + i), FloatLanes(), target + i);
+  if (i == count) return;
+  std::uint16_t rest[width]{};
+  std::copy(x + i, x + count, rest);
+  store_first(from(rest), FloatLanes(), target + i, count - i);
+}
+
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
+void to_float16(const float* x, std::uint16_t* target, int64_t count) {
+  const hn::Rebind<std::uint16_t, FloatLanes> bits;
+  for (int64_t i = 0; i < count; i += width) {
+    const auto halves = hn::DemoteTo(hn::Rebind<hwy::float16_t, FloatLanes>(), load_first(FloatLanes(), x + i, count - i));
+    store_first(hn::BitCast(bits, halves), bits, target + i, count - i);
+  }
+}
+#else
+constexpr std::nullptr_t to_float16 = nullptr;
+#endif
+
 }  // namespace
 
-void install_narrow_products(Isa& isa) { isa.narrow.decoder_of = decoder_of; }
+void install_narrow_products(Isa& isa) {
+  isa.narrow.decoder_of = decoder_of;
+  isa.f32.from_float16 = widen<HalfFloats>;
+  isa.f32.from_bfloat16 = widen<BrainFloats>;
+  isa.f32.to_float16 = to_float16;
+}
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -225,6 +225,32 @@ void softmax(Rows<const T> x, Rows<T> y, int64_t rows, int64_t columns) {
 }
 
 template <class T>
+SoftmaxPart<T> softmax_part(T* x, int64_t count, T scale) {
+  using V = Numbers<T>;
+  const Full<T> d;
+  const V hidden(-FloatLayout<double>::infinity);
+  V largest = hidden;
+  for (int64_t i = 0; i < count; i += V::size) {
+    V scaled = V::load(x + i) * V::all(scale);
+    if (i + V::size > count) scaled.parts[0] = hn::IfThenElse(hn::FirstN(d, count - i), scaled.parts[0], hidden.parts[0]);
+    scaled.store(x + i);
+    largest = at_least(largest, scaled);
+  }
+  const T top = hn::GetLane(hn::MaxOfLanes(d, largest.parts[0]));
+  const V shift = V::all(top == -FloatLayout<T>::infinity ? 0 : top);
+  V totals(0);
+  for (int64_t i = 0; i < count; i += V::size) {
+    const V power = exp_nonpositive(V::load(x + i) - shift);
+    power.store(x + i);
+    totals = totals + power;
+  }
+  const T total = hn::GetLane(hn::SumOfLanes(d, totals.parts[0]));
+  const V factor = V::all(total == 0 ? 0 : 1 / total);
+  for (int64_t i = 0; i < count; i += V::size) (V::load(x + i) * factor).store(x + i);
+  return {top, total};
+}
+
+template <class T>
 void layer_norm(const T* x, T* y, int64_t count, const T* scale, const T* bias, T epsilon,
                 bool centred) {
   const auto length = static_cast<T>(count);
@@ -242,6 +268,7 @@ void install(DenseRoutines<T>& routines) {
   routines.fold = fold_any<T>;
   routines.reduce = reduce_any<T>;
   routines.softmax = softmax<T>;
+  routines.softmax_part = softmax_part<T>;
   routines.layer_norm = layer_norm<T>;
   routines.scale_into = scale_into<T>;
 }

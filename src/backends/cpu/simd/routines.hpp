@@ -146,6 +146,13 @@ struct CellCall {
   Rows<T> next;  ///< `gru_gates` leaves the reset state here.
 };
 
+/// The sums of weight = exp(score - largest) over some keys, and that largest score.
+template <class T>
+struct SoftmaxPart {
+  T largest;
+  T total;
+};
+
 template <class T>
 struct DenseRoutines {
   int lanes = 0;
@@ -173,6 +180,19 @@ struct DenseRoutines {
   void (*maximum_pool)(const SlideCall<T>&) = nullptr;
   void (*sum_pool)(const SlideCall<T>&) = nullptr;
   void (*cell)(const CellCall<T>&) = nullptr;
+
+  // For a few queries and a long cache. Rows are whole vectors, and those of `scores` are written so.
+  /// scores[i][j] = the sum of q[i][k] keys[j][k]
+  void (*score_keys)(Rows<const T> q, int64_t rows, Rows<const T> keys, int64_t count, int64_t depth, Rows<T> scores) = nullptr;
+  /// The softmax of scale * x, in place. It is all zeros if every x is -infinity.
+  SoftmaxPart<T> (*softmax_part)(T* x, int64_t count, T scale) = nullptr;
+  /// result[i][k] = the sum of weights[i][j] values[j][k]
+  void (*weigh_values)(Rows<const T> weights, int64_t rows, Rows<const T> values, int64_t count, int64_t width, Rows<T> result) = nullptr;
+
+  // Between float32 and 16 bits. Null where the plain conversion is all there is.
+  void (*from_float16)(const std::uint16_t* x, T* target, int64_t count) = nullptr;
+  void (*from_bfloat16)(const std::uint16_t* x, T* target, int64_t count) = nullptr;
+  void (*to_float16)(const T* x, std::uint16_t* target, int64_t count) = nullptr;
 };
 
 /// result[i] = function(x[0][i], ...), in 64 bits.

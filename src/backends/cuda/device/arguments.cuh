@@ -184,6 +184,20 @@ struct DoubleProductArguments {
 };
 
 /// The loops are over the result, the data, and both tables.
+/// The loops are over one row for each new position, or for each that the cache gains if those are
+/// more. Their tensors are the result, the rows, the starts, and the number of the row.
+struct AppendArguments {
+  void* result;
+  const void* rows;
+  const int64_t* starts;
+  const int64_t* length;
+  Loops<4> loops;
+  int64_t step;  ///< From row to row of the result.
+  int64_t count;
+  int64_t gained;
+  Alarm alarm;
+};
+
 struct ResampleArguments {
   float* result;
   const float* x;

@@ -16,6 +16,8 @@ class OfflineQueue final : public Recorder {
   void synchronize() override {}
   Alarm alarm_for(const std::string& /*node*/) override { return {}; }
 
+  unsigned* counters() override { return nullptr; }
+
   // Values between stages are interpreted, so they need real memory. Untouched pages cost nothing.
   std::shared_ptr<void> allocate(size_t bytes) override { return tenon::allocate(bytes); }
   Location location() const override { return Location::host; }

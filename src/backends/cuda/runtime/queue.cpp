@@ -122,6 +122,16 @@ Alarm GpuQueue::alarm_for(const std::string& node) {
   return {fault_.get(), node_numbers_.try_emplace(node, number).first->second};
 }
 
+unsigned* GpuQueue::counters() {
+  static constexpr std::array<unsigned, counter_count> zeros{};
+  if (!counters_) {
+    std::shared_ptr<void> memory = gpu().allocate(sizeof zeros);
+    driver().copy(memory.get(), zeros.data(), sizeof zeros, stream());
+    counters_ = std::move(memory);
+  }
+  return static_cast<unsigned*>(counters_.get());
+}
+
 void GpuQueue::check_faults() {
   if (*static_cast<volatile int*>(&fault_->kind) == Fault::none) return;
   // The kernel may still be writing the rest, and later ones may fail for the same reason.

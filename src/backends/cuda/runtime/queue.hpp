@@ -21,6 +21,7 @@ class GpuQueue final : public Recorder {
   void synchronize() override;
   void complete() override;
   Alarm alarm_for(const std::string& node) override;
+  unsigned* counters() override;
 
   Gpu& gpu() const { return *device_.gpu; }
   StreamHandle stream() const { return stream_.handle; }
@@ -49,6 +50,7 @@ class GpuQueue final : public Recorder {
   int64_t generation_ = 0;
   std::vector<std::shared_ptr<void>> retired_;  // Released, but recorded launches still use it.
   std::shared_ptr<Fault> fault_;
+  std::shared_ptr<void> counters_;
   std::map<std::string, int> node_numbers_;
 };
 

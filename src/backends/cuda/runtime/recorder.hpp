@@ -13,6 +13,12 @@ class Recorder : public plan::Queue {
 
   /// For a kernel of this node to report bad data with.
   virtual Alarm alarm_for(const std::string& node) = 0;
+  /// `counter_count` numbers on the device that are zero. A kernel that uses them leaves them so.
+  static constexpr int counter_count = 1024;
+  virtual unsigned* counters() = 0;
+
+  /// Set by a kernel that may read a cache's length from memory, but took it from a shape this time.
+  bool used_lengths = false;
 
  protected:
   Commands commands_;

@@ -9,7 +9,7 @@ namespace tenon::cuda {
 class Replayer final : public plan::Runnable {
  public:
   Replayer(const plan::Plan& plan, GpuQueue& queue)
-      : queue_(queue), execution_(plan, &queue), weights_move_(plan.weights_move) {}
+      : plan_(plan), queue_(queue), execution_(plan, &queue) {}
 
   void run(ir::Symbols symbols, std::span<const TensorView> inputs,
            std::span<const TensorView> outputs, Scratch& arena,
@@ -24,11 +24,15 @@ class Replayer final : public plan::Runnable {
 
   void describe_call(ir::Symbols symbols, std::span<const TensorView> inputs,
                      std::span<const TensorView> outputs);
+  bool grows_in_place(std::span<const TensorView> inputs, std::span<const TensorView> outputs) const;
+  void run_growing(ir::Symbols symbols, std::span<const TensorView> inputs, std::span<const TensorView> outputs, Scratch& arena, plan::Resources& resources);
+  /// The one that has `key_`, or else the oldest, emptied. It becomes the latest.
+  Recording& find_recording();
   void repeat(Recording& recording);
 
+  const plan::Plan& plan_;
   GpuQueue& queue_;
   plan::Execution execution_;
-  bool weights_move_;
   std::vector<int64_t> key_;
   // The latest first. There are several because a framework's allocator cycles through a few
   // addresses, and each needs its own recording.

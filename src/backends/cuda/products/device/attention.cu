@@ -4,7 +4,7 @@
 // warps share the keys of each stage, and blocks may share the keys too.
 //
 // Settings: row_warps, slices, stages, depth_fragments (of 16), column_blocks, key_fragments (of
-// 16, in a chunk), k_has_quads, v_has_quads, arithmetic, stack_rank.
+// 16, in a chunk), k_has_quads, v_has_quads, has_ends, is_capped, arithmetic, stack_rank.
 #include "attention_partials.cuh"
 #include "fragments.cuh"
 
@@ -63,6 +63,7 @@ class Queries {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       rows_[half] = min(first_row + 8 * half + g_, in.shape.rows - 1);
+      if (has_ends) seen_[half] = head.seen_by(in, rows_[half]);
 #pragma unroll
       for (int d = 0; d < depth_fragments; ++d)
         q_[half][d] = Narrowed(head.q.read(rows_[half], 16 * d + 4 * t_, in.depth));
@@ -75,7 +76,7 @@ class Queries {
     for (int i = 0; i < 2 * key_fragments; ++i)
       scores[i % 2][i / 2] =
           head_.mask.read(rows_[i % 2], first_key + i / 2 * 16 + 4 * t_, in_.keys);
-    add_scores(keys, in_.keys - first_key, scores);
+    add_scores(keys, first_key, scores);
 #pragma unroll
     for (int half = 0; half < 2; ++half) turn_into_weights(half, scores[half]);
 #pragma unroll
@@ -102,7 +103,7 @@ class Queries {
 
  private:
   /// Each 16 keys are dealt to two fragments so that a lane gets the scores of keys 4 t to 4 t + 3.
-  __device__ void add_scores(const Chunk& keys, int count, Quad (&scores)[2][key_fragments]) const {
+  __device__ void add_scores(const Chunk& keys, int first_key, Quad (&scores)[2][key_fragments]) const {
     float products[2 * key_fragments][4] = {};
 #pragma unroll
     for (int d = 0; d < depth_fragments; ++d) {
@@ -117,8 +118,9 @@ class Queries {
 #pragma unroll
       for (int i = 0; i < 4 * key_fragments; ++i) {
         float& score = scores[half][i / 4].at[i % 4];
-        score = fmaf(products[i / 2][2 * half + i % 2], head_.scale, score);
-        if (i / 4 * 16 + 4 * t_ + i % 4 >= count) score = -INFINITY;
+        score = head_.logit(in_, products[i / 2][2 * half + i % 2], score);
+        const int key = first_key + i / 4 * 16 + 4 * t_ + i % 4;
+        if (has_ends ? !seen_[half].has(key) : key >= in_.keys) score = -INFINITY;
       }
     }
   }
@@ -165,11 +167,24 @@ class Queries {
   const int g_ = threadIdx.x % 32 / 4;
   const int t_ = threadIdx.x % 4;
   int rows_[2];
+  KeyRange seen_[2];
   Narrowed q_[2][depth_fragments];
   float largest_[2] = {-INFINITY, -INFINITY};
   float total_[2] = {};
   float sums_[column_blocks][4][4] = {};
 };
+
+/// Every warp of the block gets the same answer.
+__device__ inline KeyRange seen_by_any(const AttentionArguments& in, const Head& head, int first_row, int rows) {
+  KeyRange any{in.keys, 0};
+  for (int row = threadIdx.x % 32; row < rows; row += 32) {
+    const KeyRange own = head.seen_by(in, first_row + row);
+    any = {min(any.first, own.first), max(any.last, own.last)};
+  }
+  for (int distance = 16; distance > 0; distance /= 2)
+    any = {min(any.first, __shfl_xor_sync(~0U, any.first, distance)), max(any.last, __shfl_xor_sync(~0U, any.last, distance))};
+  return any;
+}
 
 extern "C" __global__ void __launch_bounds__(threads)
     tenon_attention(TENON_ARGUMENTS(AttentionArguments) in) {
@@ -177,12 +192,17 @@ extern "C" __global__ void __launch_bounds__(threads)
   int matrix = blockIdx.x;
   const int first_row = take_digit(matrix, in.row_tiles) * block_rows;
   const int rows = min(block_rows, in.shape.rows - first_row);
-  const int begin = blockIdx.y * in.part_keys;
-  const int end = min(begin + in.part_keys, in.keys);
+  int begin = blockIdx.y * in.part_keys;
+  int end = min(begin + in.part_keys, in.keys);
   const int warp = threadIdx.x / 32;
   const int slice = slices == 1 ? 0 : warp / row_warps;
   wait_for_earlier_kernels();
   const Head head(in, StackIndex(in.shape, matrix));
+  if (has_ends) {
+    const KeyRange any = seen_by_any(in, head, first_row, rows);
+    begin = max(begin, any.first / stage_keys * stage_keys);
+    end = min(end, any.last);
+  }
 
   auto* ring = reinterpret_cast<Chunk(*)[slices]>(dynamic_shared_memory());
   const auto start = [&](unsigned step) {

@@ -1,5 +1,5 @@
 // A query's softmax over some of the keys, and how several of those become its result.
-// Setting: column_blocks (of 32).
+// Settings: column_blocks (of 32), is_capped.
 #pragma once
 
 #include "matrices.cuh"
@@ -9,8 +9,16 @@ namespace tenon::cuda {
 constexpr int width = 32 * column_blocks;
 using Partial = PartialSoftmax<width>;
 
+/// The keys [first, last).
+struct KeyRange {
+  int first;
+  int last;
+
+  __device__ bool has(int key) const { return key >= first && key < last; }
+};
+
 struct Head {
-  Matrix q, k, v, mask, result;
+  Matrix q, k, v, mask, result, ends;
   float scale;
 
   __device__ Head(const AttentionArguments& in, const StackIndex& index)
@@ -19,7 +27,19 @@ struct Head {
         v(index.of(in.v)),
         mask(index.of(in.mask)),
         result(index.of(in.result)),
+        ends(index.of(in.ends)),
         scale(*in.scale) {}
+
+  __device__ KeyRange seen_by(const AttentionArguments& in, int row) const {
+    if (in.ends.data == nullptr) return {0, in.keys};
+    const int end = *reinterpret_cast<const int*>(ends.address(row, 0));
+    return {in.window == 0 ? 0 : max(end - in.window, 0), end};
+  }
+
+  __device__ float logit(const AttentionArguments& in, float product, float added) const {
+    if (!is_capped) return fmaf(product, scale, added);
+    return fmaf(in.cap, tanhf(product * scale / in.cap), added);
+  }
 };
 
 /// exp(score - largest), which is zero for a masked key even if all so far are masked.
@@ -33,13 +53,14 @@ __device__ inline float attend_plainly(const AttentionArguments& in, const Head&
   float largest = -INFINITY;
   float total = 0;
   float sum = 0;
+  const KeyRange seen = head.seen_by(in, row);
 #pragma unroll 1
-  for (int key = 0; key < in.keys && !is_nan(sum); ++key) {
+  for (int key = seen.first; key < seen.last && !is_nan(sum); ++key) {
     float product = 0;
 #pragma unroll 1
     for (int d = 0; d < in.depth; ++d)
       product = fmaf(*head.q.address(row, d), *head.k.address(key, d), product);
-    const float score = fmaf(product, head.scale, *head.mask.address(row, key));
+    const float score = head.logit(in, product, *head.mask.address(row, key));
     const float decay = weight_of(largest, fmaxf(largest, score));
     largest = fmaxf(largest, score);
     const float weight = weight_of(score, largest);
@@ -77,12 +98,19 @@ struct MergedQuad {
   }
 
   /// Writes the result, once the partials cover all the keys. With no keys, the result is zero.
-  __device__ void finish(const AttentionArguments& in, const Head& head, int row,
-                         int column) const {
+  __device__ Quad write(const AttentionArguments& in, const Head& head, int row, int column) const {
+    const bool sees_none = head.seen_by(in, row).last == 0;
     Quad quad;
 #pragma unroll
-    for (int j = 0; j < 4; ++j) quad.at[j] = in.keys == 0 ? 0.0F : values.at[j] / total;
+    for (int j = 0; j < 4; ++j) quad.at[j] = sees_none ? 0.0F : values.at[j] / total;
     head.result.write(row, column, in.shape.columns, quad);
+    return quad;
+  }
+
+  /// The same after tensor cores, whose split operands turn an infinity into NaN.
+  __device__ void finish(const AttentionArguments& in, const Head& head, int row,
+                         int column) const {
+    const Quad quad = write(in, head, row, column);
 
     // A query with every key masked is rightly NaN.
     if (is_finite(quad.at[0] + quad.at[1] + quad.at[2] + quad.at[3]) || total == 0) return;

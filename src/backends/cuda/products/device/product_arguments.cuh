@@ -128,6 +128,9 @@ struct AttentionArguments {
   Matrices mask;
   Matrices result;
   const float* scale;
+  Matrices ends;  ///< Of int32, as in ir::Attention. Its data is null if there are none.
+  int window;
+  float cap;
 
   /// Where blocks share a query's keys, each takes this many, and leaves a `PartialSoftmax` in
   /// parts[matrix][row][part].
@@ -135,6 +138,7 @@ struct AttentionArguments {
   int part_count;
   int matrices;
   void* parts;
+  unsigned* finished_parts;  ///< For few_queries.cu: a counter for each query.
 };
 
 /// The sums over some keys of weight and of weight * value, where weight = exp(score - largest).

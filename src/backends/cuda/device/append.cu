@@ -1,0 +1,29 @@
+// Writes new rows into a cache that holds the earlier ones already, and zeros into the positions
+// that it gains and they do not fill. Its length is read from memory.
+//
+// Given: `Element`, an unsigned integer of the right size.
+#include "threads.cuh"
+
+namespace tenon::cuda {
+
+extern "C" __global__ void tenon_append(TENON_ARGUMENTS(AppendArguments) a) {
+  let_next_kernel_start();
+  for (int64_t item = first_item(); item < a.loops.count; item += item_step()) {
+    const Offsets<4> at(a.loops, item);
+    const int64_t row = at[3];
+    wait_for_earlier_kernels();
+    const Element x = row < a.count ? static_cast<const Element*>(a.rows)[at[1]] : 0;
+    const int64_t start = a.starts[at[2]];
+    const int64_t length = *a.length;
+    if (start < 0 || start > length - a.count) {
+      a.alarm.raise(Fault::bad_index, start < 0 ? start - length : start + a.count - 1, length);
+      continue;
+    }
+    Element* result = static_cast<Element*>(a.result) + at[0];
+    if (row < a.count) result[(start + row) * a.step] = x;
+    const int64_t gained = length - a.gained + row;
+    if (row < a.gained && (gained < start || gained >= start + a.count)) result[gained * a.step] = 0;
+  }
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,148 @@
+// Attention for a few queries and a long cache, as when a decoder makes one token. Sixteen lanes
+// share a key, and a block takes one query. For a long cache several blocks do, and the last to end
+// merges their parts. The cache's length is only read from memory, so one launch serves any.
+//
+// A cache of 16-bit floats is described as one of floats that are half as many.
+//
+// Settings: warps, column_blocks (of 32), is_capped, has_mask, cache_decoding, stack_rank.
+#include "attention_partials.cuh"
+
+namespace tenon::cuda {
+
+constexpr int key_lanes = 16;
+constexpr int key_groups = 32 * warps / key_lanes;
+constexpr int quads = width / (4 * key_lanes);  // Of a key, in each lane.
+constexpr int in_flight = 8 / quads;
+
+__device__ inline Quad read_cache(const Matrix& cache, int key, int column, int end) {
+  constexpr auto method = static_cast<Decoding>(cache_decoding);
+  if (method != Decoding::float16 && method != Decoding::bfloat16) return cache.with_quads(true).read(key, column, end);
+  Quad quad = {};
+  if (column >= end) return quad;
+  const auto pairs = vector_at<2>(reinterpret_cast<const unsigned*>(cache.data + key * cache.row_stride) + column / 2);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const unsigned code = pairs.at[i / 2] >> (i % 2 * 16) & 0xffff;
+    quad.at[i] = method == Decoding::float16 ? from_half_bits(code) : __int_as_float(code << 16);
+  }
+  return quad;
+}
+
+/// A lane's columns of the sums over its group's keys.
+class LaneSums {
+ public:
+  __device__ LaneSums(const AttentionArguments& in, const Head& head, int row) : in_(in), head_(head), row_(row) {
+#pragma unroll
+    for (int i = 0; i < quads; ++i) q_[i] = head.q.read(row, column(i), in.depth);
+  }
+
+  /// Takes the keys first, first + key_groups, ... that are before `last`.
+  __device__ void add(int first, int last) {
+    Quad k[in_flight][quads];
+    Quad v[in_flight][quads];
+    float scores[in_flight];
+#pragma unroll
+    for (int j = 0; j < in_flight; ++j) {
+      const int key = first + j * key_groups;
+      scores[j] = has_mask && key < last ? *head_.mask.address(row_, key) : 0;
+#pragma unroll
+      for (int i = 0; i < quads; ++i) {
+        k[j][i] = read_cache(head_.k, key, column(i), key < last ? in_.depth : 0);
+        v[j][i] = read_cache(head_.v, key, column(i), key < last ? in_.shape.columns : 0);
+      }
+    }
+    float largest = largest_;
+#pragma unroll
+    for (int j = 0; j < in_flight; ++j) {
+      float product = 0;
+#pragma unroll
+      for (int i = 0; i < 4 * quads; ++i) product = fmaf(q_[i / 4].at[i % 4], k[j][i / 4].at[i % 4], product);
+#pragma unroll
+      for (int distance = key_lanes / 2; distance > 0; distance /= 2) product += __shfl_xor_sync(~0U, product, distance);
+      scores[j] = first + j * key_groups < last ? head_.logit(in_, product, scores[j]) : -INFINITY;
+      largest = fmaxf(largest, scores[j]);
+    }
+    rescale(largest);
+#pragma unroll
+    for (int j = 0; j < in_flight; ++j) {
+      const float weight = weight_of(scores[j], largest);
+      total_ += weight;
+#pragma unroll
+      for (int i = 0; i < 4 * quads; ++i) sums_[i / 4].at[i % 4] = fmaf(weight, v[j][i / 4].at[i % 4], sums_[i / 4].at[i % 4]);
+    }
+  }
+
+  /// Adds up the warp's two groups.
+  __device__ void store(Partial& partial) {
+    rescale(fmaxf(largest_, __shfl_xor_sync(~0U, largest_, key_lanes)));
+    total_ += __shfl_xor_sync(~0U, total_, key_lanes);
+#pragma unroll
+    for (int i = 0; i < 4 * quads; ++i) sums_[i / 4].at[i % 4] += __shfl_xor_sync(~0U, sums_[i / 4].at[i % 4], key_lanes);
+    if (threadIdx.x % 32 >= key_lanes) return;
+#pragma unroll
+    for (int i = 0; i < quads; ++i) quad_at(partial.values + column(i)) = sums_[i];
+    if (threadIdx.x % 32 > 0) return;
+    partial.largest = largest_;
+    partial.total = total_;
+  }
+
+ private:
+  __device__ static int column(int quad) { return 4 * (quad * key_lanes + threadIdx.x % key_lanes); }
+
+  __device__ void rescale(float largest) {
+    const float decay = weight_of(largest_, largest);
+    largest_ = largest;
+    total_ *= decay;
+#pragma unroll
+    for (int i = 0; i < 4 * quads; ++i) sums_[i / 4].at[i % 4] *= decay;
+  }
+
+  const AttentionArguments& in_;
+  const Head& head_;
+  int row_;
+  Quad q_[quads];
+  Quad sums_[quads] = {};
+  float largest_ = -INFINITY;
+  float total_ = 0;
+};
+
+extern "C" __global__ void __launch_bounds__(32 * warps) tenon_few_queries(TENON_ARGUMENTS(AttentionArguments) in) {
+  let_next_kernel_start();
+  int matrix = blockIdx.x;
+  const int row = take_digit(matrix, in.row_tiles);
+  const StackIndex index(in.shape, matrix);
+  wait_for_earlier_kernels();
+  const Head head(in, index);
+  LaneSums sums(in, head, row);
+  const KeyRange seen = head.seen_by(in, row);
+  const int share = max(in.part_keys, (seen.last - seen.first + in.part_count - 1) / in.part_count);
+  const int parts = max(1, (seen.last - seen.first + share - 1) / share);
+  if (blockIdx.y >= parts) return;
+
+  const int begin = seen.first + blockIdx.y * share;
+  const int end = min(begin + share, seen.last);
+  for (int key = begin; key < end; key += in_flight * key_groups) sums.add(key + threadIdx.x / key_lanes, end);
+  auto* partials = reinterpret_cast<Partial*>(dynamic_shared_memory());  // [warps]
+  sums.store(partials[threadIdx.x / 32]);
+  __syncthreads();
+
+  const int column = 4 * threadIdx.x;
+  if (parts == 1) {
+    if (column < width) MergedQuad(partials, warps, 1, column).write(in, head, row, column);
+    return;
+  }
+  if (column < width) MergedQuad(partials, warps, 1, column).store(parts_of(in, matrix, row)[blockIdx.y], column);
+  __threadfence();
+  __syncthreads();
+  auto* is_last = reinterpret_cast<bool*>(partials);
+  if (threadIdx.x == 0) {
+    *is_last = atomicAdd(in.finished_parts + blockIdx.x, 1U) == parts - 1;
+    if (*is_last) in.finished_parts[blockIdx.x] = 0;
+  }
+  __syncthreads();
+  if (!*is_last || column >= width) return;
+  __threadfence();
+  MergedQuad(parts_of(in, matrix, row), parts, 1, column).write(in, head, row, column);
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,70 @@
+#include "plan/growth.hpp"
+
+#include "ir/attention.hpp"
+#include "tensor/strided.hpp"
+
+namespace tenon::plan {
+
+Growth Growth::of(const ir::Graph& graph, int symbol_count) {
+  Growth growth;
+  if (symbol_count == 0) return growth;
+  const std::vector<int> uses = count_uses(graph);
+  ir::Shape steady;  // The sizes of a step's own work.
+  for (int output = 0; output < std::ssize(graph.outputs); ++output) {
+    const ir::NodeId id = graph.outputs[output];
+    const ir::Node& node = graph[id];
+    const ir::Shape* own = &node.type.shape;
+    if (const auto extension = as_extension(graph, id); extension && is_growing_state(graph, id)) {
+      const int input = graph[extension->input].as<ir::Input>()->position;
+      // An Append may write over padding in its input, which nothing else may then read.
+      if ((node.is<ir::Concat>() || uses[extension->input] == 1) && growth.with_input(input) == nullptr) {
+        growth.states.push_back({input, output, extension->axis, symbol_count + 2 * static_cast<int>(growth.states.size())});
+        own = &graph[node.operands[1]].type.shape;
+      }
+    }
+    steady.insert(steady.end(), own->begin(), own->end());
+  }
+  for (int symbol = 0; symbol < symbol_count && !growth.states.empty(); ++symbol) {
+    if (std::ranges::none_of(steady, [&](const ir::Size& size) { return size.depends_on(symbol); }))
+      growth.lengths.push_back(symbol);
+  }
+  return growth;
+}
+
+const GrowingState* Growth::with_input(int position) const {
+  const auto found = std::ranges::find(states, position, &GrowingState::input);
+  return found == states.end() ? nullptr : &*found;
+}
+
+const GrowingState* Growth::with_output(int position) const {
+  const auto found = std::ranges::find(states, position, &GrowingState::output);
+  return found == states.end() ? nullptr : &*found;
+}
+
+bool Growth::affects(const ir::Size& size) const {
+  return !size.is_constant() && std::ranges::any_of(lengths, [&](int symbol) { return size.depends_on(symbol); });
+}
+
+Place place_with_room(int buffer, const ir::TensorType& type, int axis, const ir::Size& room) {
+  ir::TensorType whole = type;
+  whole.shape[axis] = room;
+  Place place = contiguous_place(buffer, whole);
+  place.type = type;
+  return place;
+}
+
+Dims strides_with_room(const Dims& shape, int axis, int64_t room) {
+  return row_major_strides(with_axis(shape, axis, room));
+}
+
+std::optional<int64_t> room_of(const TensorView& tensor, int axis) {
+  const int64_t length = tensor.shape[axis];
+  const int64_t position = element_count(axes_of(tensor.shape, axis + 1, tensor.rank()));
+  if (axis > 0 && position > 0) {
+    const int64_t room = tensor.strides[axis - 1] / position;
+    if (room >= length && tensor.strides == strides_with_room(tensor.shape, axis, room)) return room;
+  }
+  return tensor.is_contiguous() ? std::optional(length) : std::nullopt;
+}
+
+}  // namespace tenon::plan
