@@ -15,6 +15,12 @@ struct Digest {
   friend auto operator<=>(const Digest&, const Digest&) = default;
 };
 
+/// For building a key that is to be hashed. T has no padding.
+template <class T>
+void append_bytes(std::string& key, const T& value) {
+  key.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
 Digest digest_of(std::string_view bytes);
 
 /// 32 hexadecimal digits.

@@ -40,7 +40,14 @@ std::string joined(const Range& items, std::string_view separator = ", ") {
   std::string text;
   std::string_view between;
   for (const auto& item : items) {
-    text.append(between).append(formatted("{}", item));
+    using Item = std::remove_cvref_t<decltype(item)>;
+    if constexpr (std::is_floating_point_v<Item>) {
+      text.append(between).append(formatted("{}", item));
+    } else if constexpr (std::is_integral_v<Item>) {
+      text.append(between).append(std::to_string(item));
+    } else {
+      text.append(between).append(std::get<std::string>(format_argument(item)));
+    }
     between = separator;
   }
   return text;

@@ -42,7 +42,8 @@ Graph merge_into_weights(const Graph& graph, Facts& facts, const Target& /*targe
 std::span<const Pass> released_passes() {
   static const std::vector<Pass> passes = [] {
     std::vector<Pass> list(all_passes().begin(), all_passes().end());
-    std::ranges::find(list, &fold_scale_and_shift, &Pass::run)->run = merge_into_weights;
+    Pass& folding = *std::ranges::find(list, &fold_scale_and_shift, &Pass::run);
+    folding = {folding.name, folding.description, merge_into_weights};
     return list;
   }();
   return passes;

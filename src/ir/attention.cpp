@@ -56,7 +56,8 @@ Value decompose_attention(const Attention& settings, const Values& operands) {
   const Value& q = operands[0];
   const Value ends = operands.size() > Attention::ends_operand ? operands.back() : Value();
   const Value logits = attention_logits(q, cast(operands[1], q.type()), operands[3], {operands[4], ends, settings});
-  const Value weights = softmax(ends ? select(equal(ends, 0), 0, logits) : logits, -1);
+  Value weights = softmax(ends ? select(equal(ends, 0), 0, logits) : logits, -1);
+  if (settings.drops_nan) weights = select(equal(weights, weights), weights, 0);
   const Value result = matmul(weights, cast(operands[2], q.type()));
   return ends ? select(equal(ends, 0), 0, result) : result;
 }

@@ -44,8 +44,8 @@ Origin own_origin(const Node& node, const Values& operands) {
       [&](const Sizes& sizes) { return fixed_if(is_static(sizes.values)); },
       [&](const Iota&) { return fixed_if(is_modest(0)); },
       [&](const View& view) {
-        return fixed_if(is_static(view.start) &&
-                        is_modest(product(operands[0].shape()).constant_term()));
+        return fixed_if(is_static(view.start) && operands[0].is_constant() &&
+                        is_modest(product(operands[0].node().type.shape).constant_term()));
       },
       [&](const AnyComputation auto&) { return fixed_if(has_fixed_shape); },
       [&](const AnyOf<Stored, Reshape, Concat, Softmax, LayerNorm, Attention, Append, Resample, Forest,
@@ -87,6 +87,25 @@ std::optional<View> as_view(const Shape& from, const Shape& to) {
   }
   skip_ones();
   return source == std::ssize(from) ? std::optional(view) : std::nullopt;
+}
+
+/// The commonest nodes are hashed as they are, since printing them would be most of a compilation.
+void append_key(std::string& key, const Primitive& primitive) {
+  key += static_cast<char>(primitive.index());
+  if (const auto* view = std::get_if<View>(&primitive)) {
+    append_bytes(key, std::array{static_cast<int>(view->start.size()), static_cast<int>(view->axes.size())});
+    for (const Size& start : view->start) start.append_key(key);
+    for (const auto& [source, step] : view->axes) append_bytes(key, std::array<int64_t, 2>{source, step});
+  } else if (const auto* map = std::get_if<Map>(&primitive)) {
+    append_bytes(key, static_cast<int>(map->expression.instructions.size()));
+    for (const Instruction& instruction : map->expression.instructions) {
+      const auto& [function, type, arguments, literal] = instruction;
+      append_bytes(key, std::array{static_cast<int>(function), static_cast<int>(type), arguments[0], arguments[1], arguments[2]});
+      append_bytes(key, literal);
+    }
+  } else if (!std::holds_alternative<Reshape>(primitive)) {
+    key.append(to_string(primitive)) += '\0';
+  }
 }
 
 Graph ending_in(Graph graph, const Values& outputs) {
@@ -140,7 +159,7 @@ Value Builder::add_view(View view, Value operand, TensorType type) {
 
 Value Builder::add_reshape(Value operand, TensorType type) {
   for (;; operand = operand.operand(0)) {
-    if (auto view = as_view(operand.shape(), type.shape)) {
+    if (auto view = as_view(operand.node().type.shape, type.shape)) {
       return add_view(std::move(*view), operand, std::move(type));
     }
     if (!operand.node().is<Reshape>()) return append(Reshape{}, {operand}, std::move(type));
@@ -160,20 +179,24 @@ Value Builder::add_again(const Graph& source, const Node& node, const Values& op
 
 Value Builder::append(Primitive primitive, const Values& operands, TensorType type) {
   check_size(type);
-  std::string identity = to_string(primitive) + to_string(type);
-  for (const Value& operand : operands) identity += to_string(operand.node().digest);
-  const Digest digest = digest_of(identity);
+  key_.clear();
+  append_key(key_, primitive);
+  append_bytes(key_, std::array{static_cast<int>(type.element), static_cast<int>(type.shape.size())});
+  for (const Size& size : type.shape) size.append_key(key_);
+  for (const Value& operand : operands) append_bytes(key_, operand.node().digest);
+  const Digest digest = digest_of(key_);
   return insert({.primitive = std::move(primitive), .type = std::move(type), .digest = digest},
                 operands);
 }
 
 Value Builder::insert(Node node, const Values& operands) {
+  node.origin = origin_of(node, operands);
+  const NodeId id = by_digest_.find_or_add(graph_, node.digest);
+  if (id < graph_.size()) return {*this, id};
   node.operands.reserve(operands.size());
   for (const Value& operand : operands) node.operands.push_back(operand.id());
-  node.origin = origin_of(node, operands);
   node.name = name_;
-  const NodeId id = by_digest_.find_or_add(graph_, node.digest);
-  if (id == graph_.size()) graph_.nodes.push_back(std::move(node));
+  graph_.nodes.push_back(std::move(node));
   return {*this, id};
 }
 

@@ -55,7 +55,7 @@ class Builder {
   void reserve(size_t nodes) { graph_.nodes.reserve(nodes); }
 
   /// Names the nodes that are added from now on.
-  void set_name(std::string name) { name_ = std::move(name); }
+  void set_name(std::string_view name) { name_ = name; }
   const std::string& name() const { return name_; }
 
   /// Adds a node, unless an equal one exists. Chains of views and of reshapes collapse, and
@@ -104,6 +104,7 @@ class Builder {
   Facts& facts_;
   Graph graph_;
   std::string name_;
+  std::string key_;  // Of the node that is being added. It keeps its memory.
   DigestIndex by_digest_;
   KnownValues evaluated_;
   int placeholders_ = 0;

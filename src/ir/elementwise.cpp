@@ -89,6 +89,8 @@ Shape broadcast_shapes(const std::vector<Shape>& shapes, Facts& facts) {
 }
 
 Value broadcast_operand(const Value& x, const Shape& shape) {
+  const auto fits = [](const Size& own, const Size& wanted) { return own == 1 || own == wanted; };
+  if (std::ranges::equal(x.node().type.shape, shape, fits)) return x;
   Facts& facts = x.facts();
   const auto refuse = [&] {
     fail_invalid("the shape {} does not broadcast to {}", facts.describe(x.shape()),

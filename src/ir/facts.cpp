@@ -19,7 +19,8 @@ std::optional<bool> Condition::proved() const {
 }
 
 Condition equal(const Size& a, const Size& b) {
-  if (a.is_constant() && b.is_constant()) return {a == b ? 0 : 1, Condition::Test::zero};
+  if (a == b) return {0, Condition::Test::zero};
+  if (a.is_constant() && b.is_constant()) return {1, Condition::Test::zero};
   return {a - b, Condition::Test::zero};
 }
 
@@ -28,7 +29,7 @@ Condition at_most(const Size& a, const Size& b) {
   if (a.is_constant() && b.is_constant()) {
     return {a.constant_term() <= b.constant_term() ? 0 : -1, Condition::Test::nonnegative};
   }
-  return {b - a, Condition::Test::nonnegative};
+  return {a == b ? 0 : b - a, Condition::Test::nonnegative};
 }
 
 Condition less(const Size& a, const Size& b) { return !at_most(b, a); }

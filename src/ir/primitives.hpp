@@ -175,6 +175,7 @@ struct Attention {
 
   int64_t window = 0;  ///< Unless it is 0, a query sees at most this many keys before its end.
   float cap = 0;       ///< Unless it is 0, a scaled score s becomes cap * tanh(s / cap).
+  bool drops_nan = false;  ///< Whether a softmax that is NaN counts as zeros, as in PyTorch.
 };
 
 /// (x[..., p, d], rows[..., m, d], starts[..., 1, 1], n) gives [..., n, d]: x and then zeros, with

@@ -92,7 +92,7 @@ std::string settings_of(const Primitive& primitive) {
       [](const IntegerConv& p) -> Text { return text_of(p); },
       [](const BytePool& p) { return formatted("{} less {}, {}", name_of(p.kind), p.zero, text_of(p.windows)); },
       [](const Attention& p) -> Text {
-        return p.window == 0 && p.cap == 0 ? "" : formatted("window {}, cap {}", p.window, p.cap);
+        return (p.window == 0 && p.cap == 0 ? "" : formatted("window {}, cap {} ", p.window, p.cap)) + (p.drops_nan ? "drops nan" : "");
       },
       [](const LayerNorm& p) -> Text { return p.centred ? "" : "rms"; },
       [](const Forest& p) { return formatted("{}, depth {}", name_of(p.combine), p.depth); },

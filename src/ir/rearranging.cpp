@@ -33,6 +33,7 @@ Axes axis_range(int first, int last) {
 }
 
 Value with_shape(const Value& x, const Shape& shape) {
+  if (x.node().type.shape == shape) return x;
   Facts& facts = x.facts();
   const auto agree = [&](const Size& a, const Size& b) { return facts.require(equal(b, a)); };
   if (!std::ranges::equal(x.shape(), shape, agree)) {
@@ -43,6 +44,7 @@ Value with_shape(const Value& x, const Shape& shape) {
 }
 
 Value reshape(const Value& x, const Shape& shape) {
+  if (x.node().type.shape == shape) return x;
   Facts& facts = x.facts();
   require_natural(shape, facts);
   if (!facts.require(equal(product(x.shape()), product(shape)))) {
@@ -79,7 +81,7 @@ Value permute(const Value& x, const Axes& order) {
     view.axes.push_back({axis});
     shape.push_back(x.size(axis));
   }
-  return add_view(x, view, shape);
+  return add_view(x, std::move(view), std::move(shape));
 }
 
 Value move_axis(const Value& x, int from, int to) {
@@ -119,6 +121,7 @@ Value along_axis(const Value& vector, int axis, int rank) {
 }
 
 Value broadcast_to(const Value& x, const Shape& shape) {
+  if (x.node().type.shape == shape) return x;
   require_natural(shape, x.facts());
   const Value operand = broadcast_operand(x, shape);
   View view = identity_view(operand.rank());

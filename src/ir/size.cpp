@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/hash.hpp"
+
 namespace tenon::ir {
 namespace {
 
@@ -44,8 +46,9 @@ struct Size::Term {
 
 Size::Size(int64_t constant, std::vector<Term> terms) : constant_(constant) {
   std::vector<std::pair<std::string, Term>> keyed;
+  keyed.reserve(terms.size());
   for (Term& term : terms) {
-    std::ranges::sort(term.factors, {}, [](const auto& factor) { return factor->text; });
+    std::ranges::sort(term.factors, {}, [](const auto& factor) -> const std::string& { return factor->text; });
     keyed.emplace_back(term.text(), std::move(term));
   }
   std::ranges::sort(keyed, {}, &decltype(keyed)::value_type::first);
@@ -138,7 +141,7 @@ bool operator==(const Size& a, const Size& b) {
   if (a.constant_ != b.constant_) return false;
   return a.terms_ == b.terms_ ||
          std::ranges::equal(a.terms(), b.terms(), [](const Size::Term& x, const Size::Term& y) {
-           return x.coefficient == y.coefficient && x.text() == y.text();
+           return x.coefficient == y.coefficient && std::ranges::equal(x.factors, y.factors, [](const auto& f, const auto& g) { return f == g || f->text == g->text; });
          });
 }
 
@@ -153,17 +156,28 @@ Size operator+(const Size& a, const Size& b) {
   return {checked_add(a.constant_, b.constant_), std::move(terms)};
 }
 
+/// The terms keep their order, so nothing is sorted again.
+Size Size::times(int64_t factor) const {
+  if (factor == 0 || factor == 1) return factor == 0 ? Size() : *this;
+  Size result = checked_multiply(constant_, factor);
+  std::vector<Term> terms = *terms_;
+  for (Term& term : terms) term.coefficient = checked_multiply(term.coefficient, factor);
+  result.terms_ = std::make_shared<const std::vector<Term>>(std::move(terms));
+  return result;
+}
+
 Size operator*(const Size& a, const Size& b) {
   if (a.is_constant() && b.is_constant()) return checked_multiply(a.constant_, b.constant_);
-  if (a == 1 || b == 1) return a == 1 ? b : a;
+  if (a.is_constant() || b.is_constant()) return a.is_constant() ? b.times(a.constant_) : a.times(b.constant_);
   const auto all_terms = [](const Size& size) {
     std::vector<Size::Term> terms(size.terms().begin(), size.terms().end());
     if (size.constant_ != 0) terms.push_back({size.constant_, {}});
     return terms;
   };
   std::vector<Size::Term> terms;
+  const std::vector<Size::Term> others = all_terms(b);
   for (const Size::Term& x : all_terms(a)) {
-    for (Size::Term y : all_terms(b)) {
+    for (Size::Term y : others) {
       y.coefficient = checked_multiply(x.coefficient, y.coefficient);
       y.factors.insert(y.factors.end(), x.factors.begin(), x.factors.end());
       terms.push_back(std::move(y));
@@ -251,6 +265,16 @@ Size minimum(const Size& a, const Size& b) {
                            .text = formatted("min({}, {})", a, b)});
 }
 
+void Size::append_key(std::string& key) const {
+  append_bytes(key, constant_);
+  for (const Term& term : terms()) {
+    append_bytes(key += '+', term.coefficient);
+    for (const auto& factor : term.factors) key.append(factor->text) += '\0';
+    key += '\0';
+  }
+  key += ';';
+}
+
 std::string to_string(const Size& size) {
   std::string text;
   for (const Size::Term& term : size.terms()) {
@@ -264,7 +288,14 @@ std::string to_string(const Size& size) {
 std::string to_string(const Shape& shape) { return formatted("[{}]", joined(shape)); }
 
 Size product(std::span<const Size> sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), Size(1), std::multiplies());
+  // The constants come last, as they change only the coefficients.
+  Size constants = 1;
+  Size others = 1;
+  for (const Size& size : sizes) {
+    Size& part = size.is_constant() ? constants : others;
+    part = part * size;
+  }
+  return others * constants;
 }
 
 bool is_static(const Shape& shape) { return std::ranges::all_of(shape, &Size::is_constant); }

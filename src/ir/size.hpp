@@ -34,6 +34,9 @@ class Size {
 
   int64_t evaluate(Symbols symbols) const { return terms_ ? evaluate_terms(symbols) : constant_; }
 
+  /// Appends bytes that no other size gives, to be hashed.
+  void append_key(std::string& key) const;
+
   struct Bounds {
     double lower;
     double upper;
@@ -58,6 +61,7 @@ class Size {
   explicit Size(Factor factor);
   std::span<const Term> terms() const;
   int64_t evaluate_terms(Symbols symbols) const;
+  Size times(int64_t factor) const;
   Size divided_by(int64_t divisor) const;
   std::optional<Size> divided_exactly(const Term& divisor) const;
 

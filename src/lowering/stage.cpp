@@ -25,7 +25,11 @@ class StageLowering final : public ops::Driver {
   const StageInputs& inputs() const { return inputs_; }
   const Facts& facts() const { return state_.facts; }
 
-  Stage run() {
+  /// Thrown by `run` after the node that first ties a symbol to a number, if it is asked to.
+  struct SizeFixed {};
+
+  Stage run(bool stops_at_fixed_size = false) {
+    stops_at_fixed_size_ = stops_at_fixed_size;
     // Every fresh tensor joins the signature, used or not, in the order of the slots.
     std::map<Slot, Key> fresh;
     for (const auto& [key, binding] : state_.bindings) {
@@ -99,7 +103,9 @@ class StageLowering final : public ops::Driver {
       try {
         check_deadline();
         const NodeId first = builder_.graph().size();
+        const size_t guards = facts().guards().size();
         if (auto stage = lower(node, *scope)) return stage;
+        if (stops_at_fixed_size_ && !inputs_.implied_fixed_sizes(guards).empty()) throw SizeFixed{};
         check_constants(limits(), builder_.graph(), first);
       } catch (const MissingFact& missing) {
         throw MissingFact(missing.at(describe(node)).what());
@@ -222,22 +228,34 @@ class StageLowering final : public ops::Driver {
   ValueTable values_;
   Branches branches_;
   bool is_in_place_ = false;
+  bool stops_at_fixed_size_ = false;
 };
 
-Stage lower_with_fixed_sizes(const Continuation& from, const Call* call) {
+/// If guards tie a symbol to one number, the stage is lowered again with that number. The first
+/// layer usually shows all such sizes, so with `hurries` the first run ends there.
+Stage lower_with_fixed_sizes(const Continuation& from, const Call* call, bool hurries) {
   StageLowering first(from, call, {});
   try {
-    Stage stage = first.run();
-    // If guards tie a symbol to one number, the stage is lowered again with that number.
-    const StageInputs::FixedSizes fixed_sizes = first.inputs().implied_fixed_sizes();
-    if (fixed_sizes.empty()) return stage;
-    Branches branches = std::move(stage.branches);
-    stage = StageLowering(from, call, fixed_sizes).run();
+    std::optional<Branches> branches;
+    try {
+      Stage stage = first.run(hurries);
+      if (first.inputs().implied_fixed_sizes().empty()) return stage;
+      branches = std::move(stage.branches);
+    } catch (const StageLowering::SizeFixed&) {
+      branches.reset();
+    }
+    StageLowering second(from, call, first.inputs().implied_fixed_sizes());
+    if (first.facts().made_choices()) second.builder().facts().note_choice();
+    Stage stage = second.run();
     // The second run mistakes a pinned size for a constant of the model.
-    stage.branches = std::move(branches);
-    if (first.facts().made_choices()) stage.facts.note_choice();
+    if (branches) {
+      stage.branches = std::move(*branches);
+    } else if (!stage.branches.ruled_out.empty() || !second.inputs().implied_fixed_sizes().empty()) {
+      return lower_with_fixed_sizes(from, call, false);
+    }
     return stage;
   } catch (const Error& error) {
+    if (hurries && !first.inputs().implied_fixed_sizes().empty()) return lower_with_fixed_sizes(from, call, false);
     if (call == nullptr && first.facts().made_choices()) throw MissingFact(error.what());
     throw;
   }
@@ -252,7 +270,7 @@ void check_output_type(const onnx::ValueInfo& declared, ElementType type) {
 }
 
 Stage lower_stage(const Continuation& from, const Call* call) {
-  Stage stage = lower_with_fixed_sizes(from, call);
+  Stage stage = lower_with_fixed_sizes(from, call, true);
   const bool gives_outputs = !stage.rest && from.outer_depth == 0;
   for (size_t i = 0; gives_outputs && i < stage.graph.outputs.size(); ++i) {
     check_output_type(from.model->graph.outputs[i],

@@ -133,9 +133,10 @@ Signature StageInputs::signature() const {
   return signature;
 }
 
-StageInputs::FixedSizes StageInputs::implied_fixed_sizes() const {
+StageInputs::FixedSizes StageInputs::implied_fixed_sizes(size_t first_guard) const {
   FixedSizes fixed_sizes;
-  for (const auto& [value, test] : signature().guards) {
+  const std::span<const Condition> guards = builder_.facts().guards();
+  for (const auto& [value, test] : guards.subspan(std::max(first_guard, first_guard_))) {
     const auto summands = value.summands();
     if (test != Condition::Test::zero || summands.size() != 1) continue;
     const auto& [coefficient, factor] = summands[0];

@@ -32,7 +32,7 @@ class StageInputs {
   /// The signature so far, with the guards that were added since this object was constructed.
   Signature signature() const;
   /// The symbols that the guards have tied to one number.
-  FixedSizes implied_fixed_sizes() const;
+  FixedSizes implied_fixed_sizes(size_t first_guard = 0) const;
 
  private:
   ir::Size dimension(const Continuation::Fresh& input, int axis, const onnx::Dimension& declared);

@@ -51,7 +51,7 @@ class WholeFloats {
 }  // namespace
 
 Graph hold_bytes_in_floats(const Graph& graph, Facts& facts, const Target& target) {
-  if (target.activations != Target::Activations::floats || !computes_bytes(graph)) return graph;
+  if (target.activations != Target::Activations::floats) return graph;
   WholeFloats floats;
   return rewrite(graph, facts, [&](const Site& site) { return floats.visit(site); });
 }

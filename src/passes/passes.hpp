@@ -27,6 +27,8 @@ struct Pass {
   const char* name;
   const char* description;
   ir::Graph (*run)(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+  /// A quick test that is false only if the pass would change nothing. Null for none.
+  bool (*may_apply)(const ir::Graph& graph) = nullptr;
   bool is_required = false;  ///< It cannot be disabled.
 };
 
@@ -45,6 +47,7 @@ ir::Graph optimise(ir::Graph graph, ir::Facts& facts, const Target& target,
 ir::Graph widen_halves(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph recognise_activations(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph recognise_composites(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph read_caches_in_place(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph sink_permutations(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph tabulate_bytes(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph multiply_in_integers(const ir::Graph& graph, ir::Facts& facts, const Target& target);
@@ -57,6 +60,10 @@ ir::Graph expand_composites(const ir::Graph& graph, ir::Facts& facts, const Targ
 ir::Graph fuse_maps(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_epilogues(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 
+bool has_halves(const ir::Graph& graph);
+bool may_have_composites(const ir::Graph& graph);
+bool may_copy_caches(const ir::Graph& graph);
+bool may_have_channel_steps(const ir::Graph& graph);
 /// False if the two passes for graph networks change nothing, in the bodies of loops either.
 bool may_have_regions(const ir::Graph& graph);
 /// False if the passes for quantised activations, or for narrow weights, change nothing likewise.

@@ -26,6 +26,7 @@ ir::Graph run_on_bodies_too(const Pass& pass, ir::Graph graph, ir::Facts& facts,
       loop->body = std::make_shared<ir::Graph>(run_on_bodies_too(pass, *loop->body, facts, target));
     }
   }
+  if (pass.may_apply != nullptr && !pass.may_apply(graph)) return graph;
   return pass.run(graph, facts, target);
 }
 

@@ -53,7 +53,7 @@ bool is_plain_product(const Value& value) {
 }
 
 /// Matches `scores` as q k, perhaps scaled by one number.
-Value as_attention(const Site& site, const Value& scores, const Value& mask) {
+Value as_attention(const Site& site, const Value& scores, const Scoring& scoring) {
   std::vector<std::pair<Value, Value>> readings = either_order(scores, Function::multiply);
   const Values quotient = arguments_of(scores, Function::divide);
   if (!quotient.empty() && product(quotient[1].shape()) == 1)
@@ -62,24 +62,43 @@ Value as_attention(const Site& site, const Value& scores, const Value& mask) {
   for (const auto& [raw, scale] : readings) {
     if (is_plain_product(raw) && site.is_private(raw) && site.is_private(scores) &&
         product(scale.shape()) == 1 && raw.shape() == site.operands[0].shape()) {
-      return attention(raw.operand(0), raw.operand(1), site.operands[1], scale, {mask});
+      return attention(raw.operand(0), raw.operand(1), site.operands[1], scale, scoring);
     }
   }
   return {};
 }
 
+/// x, if `value` is x with zeros in place of NaN, and nothing else reads x.
+Value before_dropping_nan(const Site& site, const Value& value) {
+  const Values choice = arguments_of(value, Function::select);
+  const Values negated = choice.empty() ? Values() : arguments_of(choice[0], Function::equal);
+  const Values same = negated.empty() ? Values() : arguments_of(negated[0], Function::equal);
+  const bool matches = !same.empty() && same[0].is(choice[2]) && same[1].is(choice[2]) && choice[2].node().is<Softmax>() &&
+                       site.uses[choice[2].id()] == 2 && is_literal(negated[1], 0) && is_number(choice[1], 0);
+  return matches && choice[2].shape() == value.shape() ? choice[2] : Value();
+}
+
 Value as_attention(const Site& site) {
-  const Value weights = site.operands[0];
-  if (!weights.node().is<Softmax>() || !site.is_private(weights)) return {};
+  if (!site.is_private(site.operands[0])) return {};
+  const Value guarded = before_dropping_nan(site, site.operands[0]);
+  const Value weights = guarded ? guarded : site.operands[0];
+  if (!weights.node().is<Softmax>()) return {};
+  const Attention settings{.drops_nan = bool(guarded)};
   const Value logits = weights.operand(0);
   for (const auto& [scores, mask] : either_order(logits, Function::add)) {
-    if (const Value masked = site.is_private(logits) ? as_attention(site, scores, mask) : Value())
+    if (const Value masked = site.is_private(logits) ? as_attention(site, scores, {.mask = mask, .settings = settings}) : Value())
       return masked;
   }
-  return as_attention(site, logits, {});
+  return as_attention(site, logits, {.settings = settings});
 }
 
 }  // namespace
+
+bool may_have_composites(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    return node.is<Softmax>() || (node.is<Map>() && node.expression()->result().function == Function::square_root);
+  });
+}
 
 Graph recognise_composites(const Graph& graph, Facts& facts, const Target& /*target*/) {
   return rewrite(graph, facts, [](const Site& site) -> Value {

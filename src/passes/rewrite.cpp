@@ -22,9 +22,12 @@ Graph rewrite(const Graph& graph, Facts& facts, Rule rule) {
   const std::vector<int> old_uses = count_uses(graph);
   std::vector<int> uses;
   Values moved;
+  moved.reserve(graph.nodes.size());
+  Values operands;  // Kept out of the loop, so that it is allocated once.
   for (NodeId id = 0; id < graph.size(); ++id) {
-    Site site{builder, graph, graph[id], {}, uses, moved};
-    for (const NodeId operand : site.node.operands) site.operands.push_back(moved[operand]);
+    operands.clear();
+    for (const NodeId operand : graph[id].operands) operands.push_back(moved[operand]);
+    const Site site{builder, graph, graph[id], operands, uses, moved};
     builder.set_name(site.node.name);
     const Value replacement = rule(site);
     const Value value = moved.emplace_back(replacement ? replacement : site.unchanged());

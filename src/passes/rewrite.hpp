@@ -14,7 +14,7 @@ struct Site {
   Builder& builder;
   const Graph& old;
   const Node& node;
-  Values operands;
+  const Values& operands;
   const std::vector<int>& uses;
   /// What each earlier node of the old graph has become.
   const Values& moved;

@@ -222,7 +222,7 @@ class Tabulation {
 }  // namespace
 
 Graph tabulate_bytes(const Graph& graph, Facts& facts, const Target& target) {
-  if (target.activations != Target::Activations::bytes || !computes_bytes(graph)) return graph;
+  if (target.activations != Target::Activations::bytes) return graph;
   Tabulation tabulation(target);
   return rewrite(graph, facts, [&](const Site& site) { return tabulation.visit(site); });
 }

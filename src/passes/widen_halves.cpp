@@ -63,9 +63,11 @@ Value widened_node(const Site& site) {
 
 }  // namespace
 
+bool has_halves(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) { return is_half(node.type.element); });
+}
+
 Graph widen_halves(const Graph& graph, Facts& facts, const Target& /*target*/) {
-  const auto is_half_node = [](const Node& node) { return is_half(node.type.element); };
-  if (std::ranges::none_of(graph.nodes, is_half_node)) return graph;
   return rewrite(graph, facts, [](const Site& site) { return widened_node(site); });
 }
 

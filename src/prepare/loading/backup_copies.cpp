@@ -64,10 +64,13 @@ std::vector<Task> BackupCopies::keep(const std::vector<Source>& tensors) {
   const auto batch = std::make_shared<Batch>();
   std::vector<std::pair<Source, std::uint64_t>> places;
   size_t bytes = 0;
+  size_t all_bytes = 0;
+  for (const Source& tensor : tensors) all_bytes += tensor->byte_size();
   const std::lock_guard lock(mutex_);
   for (const Source& tensor : tensors) {
     const bool is_in_file = tensor->source() && !tensor->source()->path().empty();
-    if (!is_in_file || !kept_.insert(range_of(*tensor)).second || use_entry(tensor)) continue;
+    if (!is_in_file || !kept_.insert(range_of(*tensor)).second) continue;
+    if (is_little(all_bytes) && use_entry(tensor)) continue;
     batch->manifest.add(*tensor);
     places.emplace_back(tensor, bytes);
     bytes += tensor->byte_size();
@@ -78,11 +81,13 @@ std::vector<Task> BackupCopies::keep(const std::vector<Source>& tensors) {
   std::vector<Task> tasks;
   tasks.reserve(places.size());
   for (const auto& place : places) {
+    // A tensor that the cache knows has an entry, most likely, and finding that needs no thread.
+    const bool is_known = context_.cache && context_.sources.known_digest(*place.first);
     tasks.push_back(context_.scheduler.submit(
         {.name = "keep tensor " + place.first->identity(),
          .resource = Resource::write,
          .priority = when_idle + 1,
-         .is_lazy = is_little(bytes) || !context_.settings.prefetches(),
+         .is_lazy = is_known || is_little(bytes) || !context_.settings.prefetches(),
          .run = [this, batch, place] { make_copy(*batch, place.first, place.second); }}));
   }
   return is_little(bytes) ? tasks : std::vector<Task>();

@@ -13,6 +13,7 @@ class Sources {
   /// The label of an entry made by `recipe`, if the digests of all its sources are known without
   /// reading them. `form` gives the layout and the instruction set.
   std::optional<Label> label_for(const Recipe& recipe, Label form);
+  std::optional<Digest> known_digest(const StoredTensor& tensor);
   /// Records the digest of a tensor just read. Throws if the range had another digest before.
   void add_digest(const StoredTensor& tensor, const Digest& digest);
 
@@ -29,7 +30,6 @@ class Sources {
   };
 
   File& file_of(const StoredTensor& tensor);
-  std::optional<Digest> known_digest(const StoredTensor& tensor);
 
   const Cache* cache_;
   mutable std::mutex mutex_;

@@ -50,6 +50,9 @@ class BlockWorker {
                               .c = scores_});
       heads_.make_logits(scores_, rows, count, heads_.matrix(Heads<T>::mask, head, row, first));
       routines_.softmax(scores_, scores_, rows, hide_unseen(ends, row, rows, {first, any.last}));
+      for (int64_t i = 0; i < rows && heads_.drops_nan; ++i) {
+        if (std::isnan(*scores_[i])) std::fill_n(scores_[i], count, 0);
+      }
       routines_.product({.rows = rows, .columns = heads_.width, .depth = count, .a = scores_, .panels = values_, .first_term = first, .c = out});
     }
     for (int64_t i = 0; i < rows; ++i) {

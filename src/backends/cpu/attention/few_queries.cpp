@@ -87,7 +87,10 @@ class ChunkedAttention {
       for (int64_t j = 0; j < chunks; ++j) largest = std::max(largest, parts[j][width]);
       float total = 0;
       for (int64_t j = 0; j < chunks; ++j) total += parts[j][width + 1] *= std::exp(parts[j][width] - largest);
-      if (chunks == 0) std::fill_n(result, width, 0);
+      if (chunks == 0 || (heads_.drops_nan && !(total > 0))) {
+        std::fill_n(result, width, 0);
+        continue;
+      }
       for (int64_t j = 0; j < chunks; ++j) heads_.routines.scale_into(parts[j][width + 1] / total, parts[j], result, width, j > 0);
     }
   }

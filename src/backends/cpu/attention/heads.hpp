@@ -18,13 +18,14 @@ struct Heads {
   static constexpr size_t q = 0, k = 1, v = 2, scale = 3, mask = 4, ends = 5;
 
   /// `logits` turns (product, scale, mask) into what the softmax takes.
-  Heads(const Launch& launch, const DenseRoutines<T>& routines, const MapProgram<T>& logits, int64_t window)
-      : launch(launch), routines(routines), logits(logits), window(window) {}
+  Heads(const Launch& launch, const DenseRoutines<T>& routines, const MapProgram<T>& logits, const ir::Attention& settings)
+      : launch(launch), routines(routines), logits(logits), window(settings.window), drops_nan(settings.drops_nan) {}
 
   const Launch& launch;
   const DenseRoutines<T>& routines;
   const MapProgram<T>& logits;
   int64_t window;
+  bool drops_nan;
 
   const TensorView& result = launch.results[0];
   size_t last_axis = result.rank() - 1;

@@ -33,7 +33,7 @@ class AttentionKernel final : public plan::Kernel {
   double operations(const Launch& launch) const override { return plan::attention_operations(launch); }
 
   void run(const Launch& launch) const override {
-    const Heads<T> heads(launch, routines_, logits_, settings_.window);
+    const Heads<T> heads(launch, routines_, logits_, settings_);
     if constexpr (std::is_same_v<T, float>) {
       if (has_few_queries(heads)) return attend_few_queries(heads, !has_mask_ && settings_.cap == 0);
     }

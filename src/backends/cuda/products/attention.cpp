@@ -125,7 +125,7 @@ class AttentionKernel final : public plan::Kernel {
                                  .scale = in[3].as<float>(),
                                  .ends = has_ends ? stack.rows_of(in.back()) : Matrices(),
                                  .window = static_cast<int>(std::min<int64_t>(settings_.window, INT32_MAX)),
-                                 .cap = settings_.cap,
+                                 .cap = settings_.cap, .drops_nan = settings_.drops_nan,
                                  .matrices = kernel_count(stack.count())};
     // The scratch memory has the parts, and then any cache that the kernel cannot read as it is.
     const auto prepare = [&](int64_t part_floats) {

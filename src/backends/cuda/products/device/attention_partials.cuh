@@ -55,7 +55,7 @@ __device__ inline float attend_plainly(const AttentionArguments& in, const Head&
   float sum = 0;
   const KeyRange seen = head.seen_by(in, row);
 #pragma unroll 1
-  for (int key = seen.first; key < seen.last && !is_nan(sum); ++key) {
+  for (int key = seen.first; key < seen.last && !is_nan(total); ++key) {
     float product = 0;
 #pragma unroll 1
     for (int d = 0; d < in.depth; ++d)
@@ -67,7 +67,7 @@ __device__ inline float attend_plainly(const AttentionArguments& in, const Head&
     total = fmaf(total, decay, weight);
     sum = fmaf(sum, decay, weight * *head.v.address(key, column));
   }
-  return sum / total;
+  return in.drops_nan && !(total > 0) ? 0.0F : sum / total;
 }
 
 /// Four columns of the sum of some partials.
@@ -99,7 +99,7 @@ struct MergedQuad {
 
   /// Writes the result, once the partials cover all the keys. With no keys, the result is zero.
   __device__ Quad write(const AttentionArguments& in, const Head& head, int row, int column) const {
-    const bool sees_none = head.seen_by(in, row).last == 0;
+    const bool sees_none = head.seen_by(in, row).last == 0 || (in.drops_nan && !(total > 0));
     Quad quad;
 #pragma unroll
     for (int j = 0; j < 4; ++j) quad.at[j] = sees_none ? 0.0F : values.at[j] / total;
@@ -113,7 +113,7 @@ struct MergedQuad {
     const Quad quad = write(in, head, row, column);
 
     // A query with every key masked is rightly NaN.
-    if (is_finite(quad.at[0] + quad.at[1] + quad.at[2] + quad.at[3]) || total == 0) return;
+    if (is_finite(quad.at[0] + quad.at[1] + quad.at[2] + quad.at[3] + total) || total == 0) return;
 #pragma unroll 1
     for (int j = column; j < min(column + 4, in.shape.columns); ++j)
       *head.result.address(row, j) = attend_plainly(in, head, row, j);

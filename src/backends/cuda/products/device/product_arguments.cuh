@@ -131,6 +131,7 @@ struct AttentionArguments {
   Matrices ends;  ///< Of int32, as in ir::Attention. Its data is null if there are none.
   int window;
   float cap;
+  bool drops_nan;
 
   /// Where blocks share a query's keys, each takes this many, and leaves a `PartialSoftmax` in
   /// parts[matrix][row][part].
