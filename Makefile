@@ -109,7 +109,8 @@ test-web: configure web
 # For instance: make bench BENCH="dense --only tiny"
 bench: configure
 	@tools/install-system-packages fortran
-	@tools/install-python-packages $(VENV) bench $(if $(filter all graph_networks forces quantised% float16,$(or $(BENCH),all)),full)
+	@tools/install-python-packages $(VENV) bench $(if $(filter all graph_networks forces quantised% float16 decoders startup% reads,$(or $(BENCH),all)),full)
+	@tools/install-python-packages $(VENV) $(if $(filter all decoders,$(or $(BENCH),all)),decoders)
 	$(if $(filter all %web,$(or $(BENCH),all)),-$(MAKE) web)
 	cmake --build $(BUILD) -j $(JOBS) --target tenon_python tenon_command tenon_overhead
 	PATH="$(abspath $(BUILD))/bin:$$PATH" PYTHONPATH=$(BUILD)/python \
@@ -122,6 +123,7 @@ bench-gpu: configure
 	  $(VENV)/bin/python bench/gpu.py --generated
 	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/gpu_graph_networks.py
 	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/gpu_quantised.py
+	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/gpu_decoders.py
 
 # Threads race on the counters, and gcov may then print a negative one.
 coverage:

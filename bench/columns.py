@@ -168,6 +168,21 @@ COLUMNS: dict[str, dict[str, Cell]] = {
         "Tenon": each_call("tenon"),
         **BESIDE_FLOAT32,
     },
+    "decoders": {
+        "Work": field("work"),
+        "Tenon": each_call("tenon"),
+        "ORT": each_call("ort"),
+        "llama.cpp": each_call("llama"),
+        "× the better peer": ratio("peer", BOLD),
+        "Of the read rate": lambda row: f"{row['share_of_read_rate']:.0%}" if "share_of_read_rate" in row else "",
+        "Target": lambda row: f"{row['target']}, {verdict(row)}",
+    },
+    "gpu_decoders": {
+        "Model": field("name"),
+        "Tenon, 4 bits": each_call("tenon"),
+        "`torch.compile`, float16": each_call("torch"),
+        "× PyTorch": ratio("peer", BOLD),
+    },
     "graph_networks": {
         **NETWORK,
         "ORT": each_call("ort"),

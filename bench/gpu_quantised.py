@@ -58,7 +58,7 @@ def main() -> None:
     narrow = quantised.kept("own-resnet50-int8", partial(quantised.write_static, original, examples))
     for batch in (1, 32):
         add("resnet50-int8", batch, narrow, original, zoo.random_feeds(images, batch=batch))
-    layers = decoder(*DECODERS["full"])
+    layers = decoder(DECODERS["135M"])
     original = quantised.kept("layers", partial(onnx.save, layers, format="protobuf"))
     for form in ("4-bit", "float16"):
         narrow = quantised.with_narrow_weights("layers", original, form)

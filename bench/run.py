@@ -18,6 +18,7 @@ from workloads import UnavailableError
 
 # These depend most on the machine, so one platform's results do not replace another's.
 KEPT_FOR_EACH_PLATFORM = ("dense", "scaling", "startup", "startup_targets", "reads")
+OPTIONAL_PEERS = {"torch": "torch", "llama-cpp-python": "llama_cpp"}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -87,7 +88,7 @@ def main() -> int:
         "tenon": tenon.__version__,
         "onnxruntime": version("onnxruntime"),
         "openvino": version("openvino"),
-        **({"torch": version("torch")} if find_spec("torch") else {}),
+        **{name: version(name) for name, module in OPTIONAL_PEERS.items() if find_spec(module)},
         "processor": processor(),
         "device": tenon.available_isas()[0],
         "rounds": method.rounds,

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from statistics import median
@@ -13,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-import onnx
 from peers import Arrays
 from tables import ROOT
 from workloads import UnavailableError
-from zoo.decoder import DECODERS, decoder, save_with_external_weights
+from zoo import language_models
+from zoo.decoder import DECODERS, decoder, empty_cache, save_with_external_weights, step_feeds
 
 Figures = dict[str, Any]
 
@@ -39,24 +40,19 @@ def set_page_cache(files: Iterable[Path], is_cold: bool) -> None:
                 pass
 
 
-def make_gpt2(folder: Path) -> None:
-    sys.path.append(str(ROOT / "examples" / "generate_text"))
-    from export_gpt2 import export
-
-    try:
-        export(folder, cache_dir=ROOT / "build" / "hub")
-    except (ImportError, OSError) as error:
-        raise UnavailableError(f"GPT-2 cannot be downloaded: {error}") from error
+def make_model(name: str, folder: Path) -> None:
+    """ "full" is SmolLM2 in float32, or a seeded model of its shape where that cannot be had."""
+    shape = DECODERS["135M" if name == "full" else name]
+    if name == "full":
+        with suppress(ImportError, OSError):
+            built = language_models.built("smollm2", "fp32")
+            shutil.copytree(built, folder, ignore=lambda _, names: [x for x in names if "onnx" not in x], dirs_exist_ok=True)
+            return
+    save_with_external_weights(decoder(shape), folder)
 
 
 def feeds_for(model: Path, tokens: int) -> Arrays:
-    """The tokens, and an empty key-value cache if the model takes one."""
-    first, *cached = onnx.load(model, load_external_data=False).graph.input
-    feeds: Arrays = {first.name: np.random.default_rng(0).integers(0, 2000, (1, tokens))}
-    for value in cached:
-        shape = [axis.dim_value for axis in value.type.tensor_type.shape.dim]
-        feeds[value.name] = np.empty(shape, np.float32)
-    return feeds
+    return step_feeds(np.random.default_rng(0).integers(0, 2000, tokens)) | empty_cache(model, head=64)
 
 
 class Fixture:
@@ -77,10 +73,7 @@ class Fixture:
     def make(self, name: str) -> None:
         import onnxruntime
 
-        if name in DECODERS:
-            save_with_external_weights(decoder(*DECODERS[name]), self.model.parent)
-        else:
-            make_gpt2(self.model.parent)
+        make_model(name, self.model.parent)
         self.ort_model.parent.mkdir(exist_ok=True)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3

@@ -11,7 +11,7 @@ import onnx
 from starts import Starts, fixture
 from targets import at_least, at_most
 from timing import Method
-from zoo.decoder import decoder
+from zoo.decoder import DECODERS, decoder
 
 Row = dict[str, Any]
 

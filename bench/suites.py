@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import decoders
 import derivatives
 import fortran
 import generated
@@ -185,12 +186,13 @@ SUITES = {
     "quantised_avx2": Suite(quantised.with_avx2_alone, quantised.MODELS),
     "float16": Suite(quantised.against_the_peers, quantised.IN_FLOAT16),
     "quantised_web": Suite(quantised.on_the_web, quantised.ON_THE_WEB),
+    "decoders": Suite(decoders.measure, list(decoders.PARTS)),
     "web": Suite(webassembly.against_native, webassembly.MODELS),
     "webgpu": Suite(webgpu.on_the_device, webassembly.MODELS),
     "memory": Suite(memory, workloads.PUBLISHED_VISION + workloads.LARGE),
     "sealed": Suite(sealed.compare, workloads.published_names()),
     "growth": Suite(growth.measure, list(growth.CASES)),
-    "startup": Suite(startup.first_results, ["full", "reduced", "gpt2"]),
+    "startup": Suite(startup.first_results, ["full", "reduced"]),
     "startup_targets": Suite(startup.targets, list(startup.TARGETS)),
     "reads": Suite(startup.reads, list(startup.READS)),
 }

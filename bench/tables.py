@@ -18,7 +18,7 @@ from targets import every_target
 FORMAT_VERSION = 1
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "bench" / "results"
-MANUAL = ("limits", "performance", "ponni", "quantised", "sealed", "startup", "web")
+MANUAL = ("language-models", "limits", "performance", "ponni", "quantised", "sealed", "startup", "web")
 PAGES = [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in MANUAL)]
 
 # The sentence under each table, with the fields of its JSON.
@@ -35,7 +35,8 @@ SETTINGS = {
     "graph_networks": AGAINST_ORT + " and PyTorch {torch}",
     "forces": ON_A_CPU + ", against PyTorch {torch}",
     "derivatives": ON_A_CPU,
-    "gpu_graph_networks": "Measured on {card}, against PyTorch {torch}",
+    "decoders": AGAINST_ORT + " and the llama.cpp of llama-cpp-python {llama-cpp-python}",
+    **dict.fromkeys(("gpu_graph_networks", "gpu_decoders"), "Measured on {card}, against PyTorch {torch}"),
     **dict.fromkeys(("generated", "layers", "atoms", "float64", "column_headers"), ON_A_CPU),
     **dict.fromkeys(("growth", "sealed", "web", "quantised_web"), "Measured on {processor}"),
     "webgpu": "Measured on {rows[0][card]}",
@@ -59,6 +60,10 @@ def summary(suite: str, rows: list[Row]) -> list[str]:
     if suite == "sweep" and rows:
         mean = statistics.geometric_mean(row["peer_ratio"] for row in rows)
         sentences.append(f"The geometric mean is {mean:.2f} × the better peer.")
+    for row in [row for row in rows if suite == "decoders" and "ort_peak_bytes" in row]:
+        work = row["work"].removeprefix("First token, ")
+        own, peer = (row[f"{key}_peak_bytes"] / 1e6 for key in ("tenon", "ort"))
+        sentences.append(f"Peak memory, {work}, is {own:.0f} MB, and ORT's is {peer:.0f} MB.")
     if suite == "web" and rows:
         sentences.append(f"The module ran in Node.js {rows[0]['node']}.")
     for row in [row for row in rows if "cut_bytes" in row][:1]:

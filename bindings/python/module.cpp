@@ -160,20 +160,12 @@ Engine load(nb::handle model, const Options& options) {
   return without_gil([&] { return Engine(path, options); });
 }
 
-std::vector<Tensor> results_of(const Model& /*model*/, const Engine& engine,
-                               std::span<const ConstTensorView> inputs, Stream stream) {
+std::vector<Tensor> results_of(const Engine& engine, std::span<const ConstTensorView> inputs, Stream stream) {
   return engine.run(inputs, stream);
 }
 
-/// A Context's own results last only until its next run, which an array may outlive.
-std::vector<Tensor> results_of(const Model& model, Context& context,
-                               std::span<const ConstTensorView> inputs, Stream stream) {
-  std::vector<Tensor> copies;
-  for (const ConstTensorView& view : context.run(inputs, stream)) {
-    const bool stays = model.outputs.is_bound(copies.size());
-    copies.push_back(stays ? Tensor() : model.engine.copy_to(view.location, view, stream));
-  }
-  return copies;
+std::vector<Tensor> results_of(Context& context, std::span<const ConstTensorView> inputs, Stream stream) {
+  return context.run_to_tensors(inputs, stream);
 }
 
 /// `runner` is an Engine or a Context.
@@ -185,7 +177,7 @@ nb::dict run(const Model& model, Runner& runner, nb::handle feeds, nb::handle ta
   nb::dict results;
   if (targets.is_none()) {
     std::vector<Tensor> tensors =
-        without_gil([&] { return results_of(model, runner, views, stream); });
+        without_gil([&] { return results_of(runner, views, stream); });
     for (std::size_t i = 0; i < tensors.size(); ++i) {
       if (model.outputs.is_bound(i)) continue;
       results[model.outputs.name(i)] = model.to_result(i, std::move(tensors[i]), stream);

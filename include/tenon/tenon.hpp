@@ -231,6 +231,8 @@ class Context {
            Stream stream = {});
   /// The results belong to the Context, and last until its next run, which may take them as inputs.
   std::span<const ConstTensorView> run(std::span<const ConstTensorView> inputs, Stream stream = {});
+  /// The same, but the results are the caller's. One that is bound is an empty Tensor.
+  std::vector<Tensor> run_to_tensors(std::span<const ConstTensorView> inputs, Stream stream = {});
   /// From now on the Context keeps this output, on its GPU if it has one, as that input of its next
   /// run. Give the input on the first run, and then an empty view; give an empty view as the
   /// output's buffer.

@@ -149,18 +149,15 @@ void Caller::run_into(std::span<const ConstTensorView> inputs, std::span<const T
 }
 
 std::vector<Tensor> Caller::run_to_tensors(std::span<const ConstTensorView> inputs, Stream stream) {
-  std::vector<Tensor> outputs;
-  outputs.reserve(interface_.outputs.size());
+  std::vector<Tensor> outputs(interface_.outputs.size());
   const bool is_on_device = any_on_device(inputs);
-  const auto allocate_output = [&](size_t /*position*/, ElementType type, const Dims& shape) {
-    return outputs
-        .emplace_back(is_on_device ? queue_->make_result(type, shape) : Tensor(type, shape))
-        .view();
+  const auto allocate_output = [&](size_t position, ElementType type, const Dims& shape) {
+    return (outputs[position] = is_on_device ? queue_->make_result(type, shape) : Tensor(type, shape)).view();
   };
   const Runner::PlaceOutput place_output(allocate_output);
   run(inputs, &place_output, stream);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (const auto& classes = interface_.string_classes[i])
+    if (const auto& classes = interface_.string_classes[i]; classes && !feedback_.keeps(i))
       outputs[i] = Tensor::of_strings(outputs[i], classes);
   }
   return outputs;
@@ -224,6 +221,10 @@ std::span<const ConstTensorView> Context::run(std::span<const ConstTensorView> i
   const std::span<const TensorView> outputs = state_->caller.run(inputs, nullptr, stream);
   state_->outputs.assign(outputs.begin(), outputs.end());
   return state_->outputs;
+}
+
+std::vector<Tensor> Context::run_to_tensors(std::span<const ConstTensorView> inputs, Stream stream) {
+  return state_->caller.run_to_tensors(inputs, stream);
 }
 
 std::vector<StepProfile> Context::profile(std::span<const ConstTensorView> inputs) {

@@ -45,19 +45,39 @@ class ChunkedAttention {
     return {room, length};
   }
 
-  void attend_chunk(int64_t task, float* memory) const {
-    const DenseRoutines<float>& routines = heads_.routines;
+  struct Chunk {
+    int64_t head;
+    int64_t query;
+    int64_t first;
+    int64_t count;  ///< It may be past the query's end, and then this is not positive.
+  };
+
+  Chunk chunk_of(int64_t task) const {
     const int64_t head = task / chunks_ / heads_.queries * heads_.group;
     const int64_t query = task / chunks_ % heads_.queries;
     const KeyRange seen = heads_.seen_by(heads_.ends_of(head), query);
     const int64_t first = seen.first + task % chunks_ * chunk_keys;
-    const int64_t count = std::min(chunk_keys, seen.last - first);
+    return {head, query, first, std::min(chunk_keys, seen.last - first)};
+  }
+
+  /// For prefetching a chunk's keys or values while `during` keys are worked on.
+  Lookahead ahead(size_t operand, const Chunk& chunk, int64_t during) const {
+    if (chunk.count <= 0) return {};
+    const Matrix rows = heads_.cache(operand, chunk.head, chunk.first);
+    const int64_t bytes = chunk.count * (operand == FloatHeads::k ? heads_.depth : heads_.width) * static_cast<int64_t>(byte_width(rows.type));
+    return {reinterpret_cast<std::uintptr_t>(rows.data), static_cast<std::uintptr_t>(bytes / during)};
+  }
+
+  void attend_chunk(int64_t task, float* memory) const {
+    const DenseRoutines<float>& routines = heads_.routines;
+    const Chunk chunk = chunk_of(task);
+    const auto [head, query, first, count] = chunk;
     if (count <= 0) return;
     const Rows<float> scores{memory, chunk_keys};
     float* room = scores[heads_.group];
 
     const Rows<const float> q{static_cast<const float*>(heads_.matrix(FloatHeads::q, head, query).data), head_stride(FloatHeads::q)};
-    routines.score_keys(q, heads_.group, as_floats(heads_.cache(FloatHeads::k, head, first), count, heads_.depth, room), count, heads_.depth, scores);
+    routines.score_keys(q, heads_.group, as_floats(heads_.cache(FloatHeads::k, head, first), count, heads_.depth, room), count, heads_.depth, scores, ahead(FloatHeads::v, chunk, count));
     if (!only_scales_) {
       Matrix mask = heads_.matrix(FloatHeads::mask, head, query, first);
       mask.row_stride = head_stride(FloatHeads::mask);
@@ -70,7 +90,7 @@ class ChunkedAttention {
       parts[i][heads_.width] = largest;
       parts[i][heads_.width + 1] = total;
     }
-    routines.weigh_values(scores, heads_.group, as_floats(heads_.cache(FloatHeads::v, head, first), count, heads_.width, room), count, heads_.width, parts);
+    routines.weigh_values(scores, heads_.group, as_floats(heads_.cache(FloatHeads::v, head, first), count, heads_.width, room), count, heads_.width, parts, task + 1 < tasks_ ? ahead(FloatHeads::k, chunk_of(task + 1), count) : Lookahead());
   }
 
   /// Weighs the chunks' means by their shares of the softmax.

@@ -29,8 +29,9 @@ class RoundedGemmKernel final : public plan::Kernel {
     const int64_t row_bytes = ceil_divide(depth, block_) * (block_ + static_cast<int64_t>(sizeof(RoundedBlockEnd)));
     const PerWorker<float> sums(launch.scratch, launch.workers.count(), blocking.height() * blocking.width(), checked_multiply(rows, row_bytes));
     const Rows<std::byte> rounded{sums.shared(), row_bytes};
+    const Strips layout = weights_.part(0, 0, c.shape.back());
     const Rows<const float> a = rows_of<float>(launch.operands[0]);
-    for_each_item(launch.workers, rows, static_cast<double>(depth), [&](int64_t row, int /*worker*/) { isa_.narrow.round_row(a[row], depth, block_, rounded[row]); });
+    for_each_item(launch.workers, rows, static_cast<double>(depth), [&](int64_t row, int /*worker*/) { isa_.narrow.round_row(a[row], layout, rounded[row]); });
 
     const Epilogue<float>::Bound epilogue(epilogue_, launch);
     blocking.for_each(launch.workers, [&](const Blocking::Block& block, int worker) {
@@ -56,6 +57,7 @@ std::optional<Choice> choose_rounded_gemm(const Request& request) {
   if (!request.node.is<ir::MatMul>() || request.isa.narrow.multiply_rounded == nullptr) return std::nullopt;
   const auto matrices = plan::NarrowMatrices::of(request.graph, request.node);
   if (!matrices || !matrices->layout.allows_rounding || &matrices->format() != &ir::unsigned_format(4) || matrices->block > longest_rounded_block) return std::nullopt;
+  if (const float zero = matrices->zero.value_or(0); !(zero >= 0 && zero < 16) || zero != std::round(zero)) return std::nullopt;
   const ir::Shape& bias = request.operand(2).type.shape;
   const bool has_row_of_bias = product(bias) == bias.back() && bias.back() == matrices->columns;
   if (!has_row_of_bias && literal_of(request.graph, request.node.operands[2]) != 0) return std::nullopt;

@@ -134,7 +134,8 @@ struct Strips {
 /// and then this.
 struct RoundedBlockEnd {
   float scale;
-  float sum;
+  /// The sum of the int8, times minus the weights' zero point if they have only one.
+  std::int32_t sum;
 };
 
 struct NarrowRoutines {
@@ -148,7 +149,7 @@ struct NarrowRoutines {
   Decoder (*decoder_of)(const ir::WeightFormat&) = nullptr;
 
   // For 4-bit integers and activations that are rounded to 8 bits. Null if that is no quicker.
-  void (*round_row)(const float* x, int64_t depth, int64_t block, std::byte* blocks) = nullptr;
+  void (*round_row)(const float* x, const Strips&, std::byte* blocks) = nullptr;
   /// A row of the sums has room for a multiple of four vectors.
   void (*multiply_rounded)(Rows<const std::byte> x, int64_t rows, const Strips&, Rows<float> sums) = nullptr;
 };

@@ -27,7 +27,10 @@ TENON_INLINE void put_even_terms_first(std::uint8_t* terms) {
   hn::StoreU(hn::TableLookupBytes(hn::LoadU(d, terms), hn::Load(d, order)), d, terms);
 }
 
-void round_row(const float* x, int64_t depth, int64_t block, std::byte* target) {
+void round_row(const float* x, const Strips& weights, std::byte* target) {
+  const int64_t depth = weights.depth;
+  const int64_t block = weights.block;
+  const int factor = weights.has_zeros ? 1 : -static_cast<int>(weights.zero);
   const FloatLanes d;
   const IntLanes ints;
   for (int64_t first = 0; first < depth; first += block, target += block + sizeof(RoundedBlockEnd)) {
@@ -44,7 +47,7 @@ void round_row(const float* x, int64_t depth, int64_t block, std::byte* target) 
       store_bytes(hn::And(steps, hn::Set(ints, 255)), bytes + k, width);
     }
     for (int64_t k = 0; k < block; k += unit) put_even_terms_first(bytes + k);
-    const RoundedBlockEnd end{hn::GetLane(scale), static_cast<float>(hn::GetLane(hn::SumOfLanes(ints, sum)))};
+    const RoundedBlockEnd end{hn::GetLane(scale), factor * hn::GetLane(hn::SumOfLanes(ints, sum))};
     std::memcpy(target + block, &end, sizeof end);
   }
 }
@@ -67,45 +70,92 @@ struct RoundedTile {
   Rows<const std::byte> x;
   const std::byte* strips[4];
   Rows<float> sums;
-  const std::byte* ahead;  ///< Memory to bring towards the cache, a little with each word.
+  const std::byte* ahead;  ///< Memory to bring towards the cache, a little with each block.
   int64_t ahead_step;
 };
 
 #define TENON_EACH_STRIP TENON_UNROLL for (int j = 0; j < strips; ++j)
 
-constexpr int strips_of(int rows) { return has_32_registers || rows <= 2 ? 4 : 2; }
-constexpr int most_rows = has_32_registers ? 5 : 4;
+/// The integer sum that a block starts with, and what its total then adds to the float sum.
+template <bool has_zeros>
+struct BlockSums {
+  static constexpr int64_t header = (has_zeros ? 2 : 1) * vector_bytes;
 
-template <class Dots, int rows>
+  TENON_INLINE static Ints start(const std::byte* end) {
+    return has_zeros ? hn::Zero(IntLanes()) : broadcast<std::int32_t>(end + offsetof(RoundedBlockEnd, sum));
+  }
+  TENON_INLINE static Floats add(Floats total, Ints sum, const std::byte* weights, const std::byte* end) {
+    const FloatLanes d;
+    Floats centred = hn::ConvertTo(d, sum);
+    if (has_zeros) centred = hn::NegMulAdd(load_floats(weights + vector_bytes), hn::ConvertTo(d, broadcast<std::int32_t>(end + offsetof(RoundedBlockEnd, sum))), centred);
+    return hn::MulAdd(centred, hn::Mul(load_floats(weights), broadcast<float>(end)), total);
+  }
+};
+
+TENON_INLINE Ints codes_in(Ints word, int half) { return hn::And(shifted_down(word, 4 * half), hn::Set(IntLanes(), 0x0f0f0f0f)); }
+
+/// One row is all memory traffic. A single stream, fetched this far ahead into the first-level cache,
+/// measured a third quicker than four strips side by side.
+constexpr int64_t stream_ahead = 8192;
+
+template <class Dots, class Sums>
+void multiply_one_row(const std::byte* row, const Strips& weights, float* target) {
+  const int64_t block = weights.block;
+  for (int64_t strip = 0; strip * width < weights.columns; ++strip) {
+    const std::byte* next = weights.strips[strip];
+    const std::byte* x = row;
+    Floats total = hn::Zero(FloatLanes());
+    for (int64_t rest = weights.depth; rest > 0; rest -= block, x += sizeof(RoundedBlockEnd)) {
+      const std::byte* header = next;
+      TENON_UNROLL for (int64_t line = 0; line < Sums::header; line += 64) __builtin_prefetch(next + stream_ahead + line);
+      next += Sums::header;
+      const std::byte* end = x + block;
+      Ints sums[2] = {Sums::start(end), hn::Zero(IntLanes())};
+      do {
+        TENON_UNROLL for (int i = 0; i < unit / 4; ++i) {
+          if (i % 2 == 0 && i / 2 * vector_bytes % 64 == 0) __builtin_prefetch(next + stream_ahead + i / 2 * vector_bytes);
+          sums[i % 2] = Dots::dot(sums[i % 2], codes_in(load_words(next + i / 2 * vector_bytes), i % 2), broadcast<std::int32_t>(x + 4 * i));
+        }
+        next += unit / 8 * vector_bytes;
+        x += unit;
+      } while (x < end);
+      total = Sums::add(total, hn::Add(sums[0], sums[1]), header, end);
+    }
+    hn::StoreU(total, FloatLanes(), target + strip * width);
+  }
+}
+
+/// A tile's integer and float sums fit the registers together.
+constexpr int strips_of(int rows) { return rows <= (has_32_registers ? 3 : 2) ? 4 : 2; }
+constexpr int most_rows = has_32_registers ? 6 : 4;
+
+template <class Dots, class Sums, int rows>
 HWY_NOINLINE void multiply_tile(const Strips& weights, RoundedTile& tile) {
   constexpr int strips = strips_of(rows);
-  const FloatLanes d;
-  const Ints low_bits = hn::Set(IntLanes(), 0x0f0f0f0f);
   const int64_t block = weights.block;
-  const int64_t header = (weights.has_zeros ? 2 : 1) * vector_bytes;
   const std::byte* ahead = tile.ahead;
   const int64_t ahead_step = tile.ahead_step;
   const std::byte* x = tile.x.data;
   const int64_t stride = tile.x.stride;
   Floats totals[rows][strips];
   TENON_UNROLL for (int i = 0; i < rows; ++i) {
-    TENON_EACH_STRIP totals[i][j] = hn::Zero(d);
+    TENON_EACH_STRIP totals[i][j] = hn::Zero(FloatLanes());
   }
   int64_t position = 0;
   for (int64_t rest = weights.depth; rest > 0; rest -= block, x += sizeof(RoundedBlockEnd)) {
+    for (int64_t line = 0; line < ahead_step; line += 64) __builtin_prefetch(ahead + line);
+    ahead += ahead_step;
     const int64_t start = position;
-    position += header;
+    position += Sums::header;
+    const std::byte* end = x + block;
     Ints sums[rows][strips];
     TENON_UNROLL for (int i = 0; i < rows; ++i) {
-      TENON_EACH_STRIP sums[i][j] = hn::Zero(IntLanes());
+      TENON_EACH_STRIP sums[i][j] = Sums::start(end + i * stride);
     }
-    const std::byte* end = x + block;
     do {
-      TENON_UNROLL for (int line = 0; line < (rows <= 2 ? strips * vector_bytes / 64 + 1 : 1); ++line) __builtin_prefetch(ahead + 64 * line, 0, 2);
-      ahead += ahead_step;
       TENON_UNROLL for (int half = 0; half < 2; ++half) {
         Ints codes[strips];
-        TENON_EACH_STRIP codes[j] = hn::And(shifted_down(load_words(tile.strips[j] + position), 4 * half), low_bits);
+        TENON_EACH_STRIP codes[j] = codes_in(load_words(tile.strips[j] + position), half);
         TENON_UNROLL for (int i = 0; i < rows; ++i) {
           const Ints word = broadcast<std::int32_t>(x + i * stride + 4 * half);
           TENON_EACH_STRIP sums[i][j] = Dots::dot(sums[i][j], codes[j], word);
@@ -114,51 +164,52 @@ HWY_NOINLINE void multiply_tile(const Strips& weights, RoundedTile& tile) {
       position += vector_bytes;
       x += 8;
     } while (x < end);
-    TENON_EACH_STRIP {
-      const Floats scale = load_floats(tile.strips[j] + start);
-      const Floats zero = weights.has_zeros ? load_floats(tile.strips[j] + start + vector_bytes) : hn::Set(d, weights.zero);
-      TENON_UNROLL for (int i = 0; i < rows; ++i) {
-        const Floats centred = hn::NegMulAdd(zero, broadcast<float>(x + i * stride + offsetof(RoundedBlockEnd, sum)), hn::ConvertTo(d, sums[i][j]));
-        totals[i][j] = hn::MulAdd(centred, hn::Mul(scale, broadcast<float>(x + i * stride)), totals[i][j]);
-      }
+    TENON_UNROLL for (int i = 0; i < rows; ++i) {
+      TENON_EACH_STRIP totals[i][j] = Sums::add(totals[i][j], sums[i][j], tile.strips[j] + start, x + i * stride);
     }
   }
   tile.ahead = ahead;
   TENON_UNROLL for (int i = 0; i < rows; ++i) {
-    TENON_EACH_STRIP hn::StoreU(totals[i][j], d, tile.sums[i] + j * width);
+    TENON_EACH_STRIP hn::StoreU(totals[i][j], FloatLanes(), tile.sums[i] + j * width);
   }
 }
 
 #undef TENON_EACH_STRIP
 
-template <class Dots, int... index>
+template <class Dots, class Sums, int... index>
 constexpr auto tile_functions(std::integer_sequence<int, index...> /*indices*/) {
-  return std::array{multiply_tile<Dots, index + 1>...};
+  return std::array{multiply_tile<Dots, Sums, index + 2>...};
 }
 
-template <class Dots>
-void multiply_rounded(Rows<const std::byte> x, int64_t row_count, const Strips& weights, Rows<float> sums) {
-  static constexpr auto functions = tile_functions<Dots>(std::make_integer_sequence<int, most_rows>());
+template <class Dots, class Sums>
+void multiply_rows(Rows<const std::byte> x, int64_t row_count, const Strips& weights, Rows<float> sums) {
+  if (row_count == 1) return multiply_one_row<Dots, Sums>(x.data, weights, sums.data);
+  static constexpr auto functions = tile_functions<Dots, Sums>(std::make_integer_sequence<int, most_rows - 1>());
   const int64_t count = ceil_divide(weights.columns, width);
   const int64_t tiles = ceil_divide(row_count, most_rows);
-  const int64_t words = ceil_divide(weights.depth, weights.block) * weights.block / 8;
+  const int64_t step = ceil_divide(weights.strips.stride, ceil_divide(weights.depth, weights.block) * tiles);
   RoundedTile tile;
   for (int64_t first = 0; first < count; first += 4) {
     tile.ahead = weights.strips[first + 4];
     for (int64_t i = 0, top = 0; i < tiles; ++i) {
       const int rows = static_cast<int>((row_count - top) / (tiles - i));
       const int strips = strips_of(rows);
-      tile.ahead_step = ceil_divide(strips * weights.strips.stride, words * tiles);
+      tile.ahead_step = strips * step;
       tile.x = x.from(top, 0);
       for (int64_t left = first; left < std::min(first + 4, count); left += strips) {
         // Beyond the last strip, that one is computed again.
         for (int j = 0; j < strips; ++j) tile.strips[j] = weights.strips[std::min(left + j, count - 1)];
         tile.sums = sums.from(top, left * width);
-        functions[rows - 1](weights, tile);
+        functions[rows - 2](weights, tile);
       }
       top += rows;
     }
   }
+}
+
+template <class Dots>
+void multiply_rounded(Rows<const std::byte> x, int64_t rows, const Strips& weights, Rows<float> sums) {
+  (weights.has_zeros ? multiply_rows<Dots, BlockSums<true>> : multiply_rows<Dots, BlockSums<false>>)(x, rows, weights, sums);
 }
 
 void install(Isa& isa) {

@@ -182,12 +182,13 @@ struct DenseRoutines {
   void (*cell)(const CellCall<T>&) = nullptr;
 
   // For a few queries and a long cache. Rows are whole vectors, and those of `scores` are written so.
+  // The products prefetch what is read next: `step` bytes for each key.
   /// scores[i][j] = the sum of q[i][k] keys[j][k]
-  void (*score_keys)(Rows<const T> q, int64_t rows, Rows<const T> keys, int64_t count, int64_t depth, Rows<T> scores) = nullptr;
+  void (*score_keys)(Rows<const T> q, int64_t rows, Rows<const T> keys, int64_t count, int64_t depth, Rows<T> scores, Lookahead) = nullptr;
   /// The softmax of scale * x, in place. It is all zeros if every x is -infinity.
   SoftmaxPart<T> (*softmax_part)(T* x, int64_t count, T scale) = nullptr;
   /// result[i][k] = the sum of weights[i][j] values[j][k]
-  void (*weigh_values)(Rows<const T> weights, int64_t rows, Rows<const T> values, int64_t count, int64_t width, Rows<T> result) = nullptr;
+  void (*weigh_values)(Rows<const T> weights, int64_t rows, Rows<const T> values, int64_t count, int64_t width, Rows<T> result, Lookahead) = nullptr;
 
   // Between float32 and 16 bits. Null where the plain conversion is all there is.
   void (*from_float16)(const std::uint16_t* x, T* target, int64_t count) = nullptr;
