@@ -16,7 +16,7 @@ from columns import Row
 from gpu import RUNS_A_CALL, queued
 from timing import alternate
 from zoo import quantised
-from zoo.decoder import DECODERS, decoder
+from zoo.decoder import DECODERS, decoder, empty_cache, step_feeds
 from zoo.graph import Feeds
 
 SUITE = "gpu_quantised"
@@ -26,13 +26,14 @@ SUITE = "gpu_quantised"
 def measure(narrow: Path, original: Path, feeds: Feeds, rounds: int) -> Row:
     on_device = {key: torch.tensor(x, device="cuda") for key, x in feeds.items()}
     calls, results = {}, {}
+    only = ["logits"] if "input_ids" in feeds else []
     for key, model in (("tenon", narrow), ("float32", original)):
-        engine = tenon.Engine(model, device="cuda")
+        engine = tenon.Engine(model, device="cuda", outputs=only)
         ((name, results[key]),) = engine.run(feeds).items()
         engine.wait_until_prepared()
         outputs = {name: torch.tensor(results[key], device="cuda")}
         calls[key] = queued(partial(engine.context().run, on_device, outputs))
-    (expected,) = tenon.Engine(narrow).run(feeds).values()
+    (expected,) = tenon.Engine(narrow, outputs=only).run(feeds).values()
     quantised.check_rounding(results["tenon"], expected, results["float32"])
     times = alternate(calls, rounds, 0.02)
     row = {f"{key}_seconds": times.median(key) / RUNS_A_CALL for key in calls}
@@ -59,11 +60,12 @@ def main() -> None:
     for batch in (1, 32):
         add("resnet50-int8", batch, narrow, original, zoo.random_feeds(images, batch=batch))
     layers = decoder(DECODERS["135M"])
-    original = quantised.kept("layers", partial(onnx.save, layers, format="protobuf"))
+    original = quantised.kept("decoder", partial(onnx.save, layers, format="protobuf"))
     for form in ("4-bit", "float16"):
-        narrow = quantised.with_narrow_weights("layers", original, form)
+        narrow = quantised.with_narrow_weights("decoder", original, form)
         for tokens in (1, 128, 2048):
-            add(f"layers-{form}", tokens, narrow, original, {"tokens": np.arange(tokens)[None]})
+            feeds = step_feeds(range(tokens)) | empty_cache(layers, head=64)
+            add(f"decoder-{form}", tokens, narrow, original, feeds)
     results = {
         "format_version": tables.FORMAT_VERSION,
         "tenon": tenon.__version__,

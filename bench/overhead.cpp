@@ -22,8 +22,8 @@ double seconds_a_call(FunctionRef<void()> call) {
 }
 
 void measure(const std::string& path) {
-  std::int64_t token = 1;
-  const TensorView input(&token, {1, 1});
+  std::array<float, 16> row{};
+  const TensorView input(row.data(), {1, 16});
   const std::array<ConstTensorView, 1> inputs{input};
   const Engine engine(path);
   engine.wait_until_prepared();

@@ -11,11 +11,11 @@ import onnx
 from starts import Starts, fixture
 from targets import at_least, at_most
 from timing import Method
-from zoo.decoder import DECODERS, decoder
+from zoo.graph import Graph
 
 Row = dict[str, Any]
 
-BUDGET = 110 << 20
+BUDGET = 270 << 20  # Half of the full model.
 # Each state of the machine: whether storage is cold, and what Tenon's cache holds.
 STATES = {
     "cold storage, empty cache": (True, "empty"),
@@ -100,14 +100,20 @@ def overlap(method: Method) -> Iterator[Row]:
     start = partial(files.tenon, "none", False, memory_budget=BUDGET)
     kinds = {"early": start, "none": partial(start, tuning={"priorities": 0})}
     gain = Starts(kinds, rounds_of("full", method)).ratio("none", "early")
-    claim = "Speed-up from loading early steps' weights first, with `memory_budget` at 110 MiB"
+    claim = "Speed-up from loading early steps' weights first, with `memory_budget` at 270 MiB"
     yield at_least(claim, gain, 1)
 
 
 def overhead(method: Method) -> Iterator[Row]:
-    # The full fixture's steps, with so little work that a microsecond shows.
+    # Many steps, with so little work that a microsecond shows. A softmax over the batch
+    # keeps them from being fused.
+    graph = Graph("steps", 17)
+    x = graph.input("x", ["n", 16])
+    for _ in range(36):
+        x = graph.node("Softmax", graph.node("MatMul", x, graph.normal([16, 16], 1)), axis=0)
+    graph.output(x, "y", ["n", 16])
     with TemporaryDirectory() as folder:
-        onnx.save(decoder(64, 16, 12), f"{folder}/model.onnx")
+        onnx.save(graph.model(), f"{folder}/model.onnx")
         times = json.loads(subprocess.check_output(["tenon-overhead", f"{folder}/model.onnx"]))
     claim = "Time that a prepared Engine adds to each run of its plan"
     yield at_most(claim, 1e6 * times["extra_seconds"], 1, "µs")
@@ -116,8 +122,8 @@ def overhead(method: Method) -> Iterator[Row]:
 def budget(method: Method) -> Iterator[Row]:
     for cache, words in (("none", "no"), ("empty", "an empty"), ("filled", "a warm")):
         figures = fixture("full").tenon(cache, False, memory_budget=BUDGET, later_runs=1)
-        claim = f"Peak memory of the process, with `memory_budget` at 110 MiB and {words} cache"
-        yield at_most(claim, figures["peak_bytes"] / 2**20, 240, "MiB")
+        claim = f"Peak memory of the process, with `memory_budget` at 270 MiB and {words} cache"
+        yield at_most(claim, figures["peak_bytes"] / 2**20, 400, "MiB")
 
 
 TARGETS = {each.__name__: each for each in (cache_gain, single_reader, overlap, overhead, budget)}

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-FOLDERS = ("models/*", "cases/*", "next/faults/*", "next/workloads/*", "next/missing/int4-*")
+FOLDERS = ("models/*", "cases/*", "next/faults/*", "next/workloads/*", "next/missing/int4-*", "next/missing/contrib-*")
 
 
 def names():

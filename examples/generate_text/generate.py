@@ -1,7 +1,8 @@
-"""Continues a text with GPT-2, from the folder that export_gpt2.py wrote."""
+"""Answers a prompt with a language model from onnxruntime-genai's builder, or from Optimum."""
 
 import argparse
 import itertools
+import json
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -13,57 +14,87 @@ from numpy.typing import NDArray
 
 import tenon
 
-LONGEST_TEXT = 1024
+
+def settings_in(folder: Path) -> dict[str, Any]:
+    """The builder has a file of its own, and Optimum keeps that of transformers."""
+    for name in ("genai_config.json", "config.json"):
+        if (folder / name).exists():
+            settings = json.loads((folder / name).read_text(encoding="utf-8"))
+            return dict(settings.get("model", settings))
+    raise FileNotFoundError(f"{folder} has neither genai_config.json nor config.json")
 
 
-def greedy_tokens(engine: tenon.Engine, prompt: Sequence[int]) -> Iterator[int]:
+def empty_cache(past: tenon.TensorInfo, decoder: dict[str, Any]) -> NDArray[Any]:
+    _, heads, length, width = past.shape or ()
+    # The cache of a layer with a sliding window may have that window's size from the start.
+    room = decoder["sliding_window"]["window_size"] if "sliding" in str(length) else 0
+    width = width if isinstance(width, int) else decoder["head_size"]
+    return np.zeros((1, int(heads or 1), room, int(width or 1)), past.dtype)
+
+
+def greedy_tokens(engine: tenon.Engine, prompt: Sequence[int], settings: dict[str, Any]) -> Iterator[int]:
     context = engine.context()
-    feeds: dict[str, NDArray[Any]] = {"input_ids": np.array([prompt], np.int64)}
-    for past in engine.inputs[1:]:
-        # The key-value cache starts empty, and from then on stays inside the context.
-        shape = [size if isinstance(size, int) else 0 for size in past.shape or ()]
-        feeds[past.name] = np.empty(shape, np.float32)
-        context.bind(past.name.replace("past", "present"), past.name)
+    feeds: dict[str, NDArray[Any]] = {}
+    for past in engine.inputs:
+        if past.name.startswith("past_key_values"):
+            # After the first run the cache stays inside the context, and grows there.
+            feeds[past.name] = empty_cache(past, settings.get("decoder", {}))
+            context.bind(past.name.replace("past_key_values", "present"), past.name)
+    names = {port.name for port in engine.inputs}
+    tokens, length = list(prompt), 0
     while True:
-        token = int(context.run(feeds)["logits"].argmax())
-        yield token
-        feeds = {"input_ids": np.array([[token]], np.int64)}
+        positions = np.arange(length, length := length + len(tokens))
+        known = {"input_ids": tokens, "position_ids": positions, "attention_mask": [1] * length}
+        feeds |= {name: np.array([x], np.int64) for name, x in known.items() if name in names}
+        tokens, feeds = [int(context.run(feeds)["logits"][0, -1].argmax())], {}
+        yield tokens[0]
 
 
 def main() -> None:
-    from tokenizers import Tokenizer
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("prompt")
-    parser.add_argument("--tokens", type=int, default=40)
+    parser.add_argument("--tokens", type=int, default=200, help="the most that the reply may have")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--cache-dir", help="makes the next start quicker")
     parser.add_argument("--memory-budget", type=int, help="in bytes")
     arguments = parser.parse_args()
-    if not (arguments.folder / "tokenizer.json").exists():
-        parser.error(f"{arguments.folder} has no tokenizer.json; run export_gpt2.py first")
-    tokenizer = Tokenizer.from_file(str(arguments.folder / "tokenizer.json")).compile()
-    prompt = tokenizer.encode(arguments.prompt).ids
-    if not prompt or not 0 < arguments.tokens <= LONGEST_TEXT - len(prompt):
-        parser.error(f"it takes a prompt and a token or more, and {LONGEST_TEXT} tokens in all")
+    settings = settings_in(arguments.folder)
 
-    start = time.perf_counter()
+    from transformers import AutoTokenizer, TextStreamer
+
+    tokenizer: Any = AutoTokenizer.from_pretrained(arguments.folder)
+    if tokenizer.chat_template:
+        messages = [{"role": "user", "content": arguments.prompt}]
+        prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
+    else:
+        prompt = tokenizer.encode(arguments.prompt)
+    if not prompt or arguments.tokens < 1:
+        parser.error("it needs a prompt, and room for a token or more")
+    ends = {tokenizer.eos_token_id, *np.ravel(settings.get("eos_token_id", []))}
+    printer = TextStreamer(tokenizer, skip_special_tokens=True)
+
+    times = [time.perf_counter()]
     engine = tenon.Engine(
         arguments.folder / "model.onnx",
         device=arguments.device,
         cache_dir=arguments.cache_dir,
         memory_budget=arguments.memory_budget,
     )
-    tokens = list(itertools.islice(greedy_tokens(engine, prompt), arguments.tokens))
-    seconds = time.perf_counter() - start
-    print(tokenizer.decode(prompt + tokens))
-    first = engine.stats()["seconds"]["first_result"]
-    print(f"The first token took {first:.3f} s, and all of them {seconds:.3f} s.", file=sys.stderr)
+    for token in itertools.islice(greedy_tokens(engine, prompt, settings), arguments.tokens):
+        times.append(time.perf_counter())
+        if token in ends:
+            break
+        printer.put(np.array([token]))
+    printer.end()
+    report = f"The first token took {times[1] - times[0]:.3f} s"
+    if len(times) > 2:
+        report += f", and the rest came at {(len(times) - 2) / (times[-1] - times[1]):.0f} a second"
+    print(f"{report}.", file=sys.stderr)
 
 
 if __name__ == "__main__":
     try:
         main()
-    except tenon.Error as error:
+    except (tenon.Error, OSError) as error:
         sys.exit(f"error: {error}")

@@ -54,16 +54,16 @@ std::span<const ConstTensorView> Feedback::complete(std::span<const ConstTensorV
   return inputs_;
 }
 
-void Feedback::reserve(Buffer& buffer, size_t bytes) const {
+void Feedback::reserve(Buffer& buffer, size_t bytes, bool grows) const {
   if (buffer.memory && bytes <= buffer.bytes) return;
   buffer = {};
-  buffer.memory = device_ != nullptr ? device_->allocate(bytes) : allocate_pages(bytes);
+  buffer.memory = device_ != nullptr ? device_->allocate(bytes) : grows ? allocate_small_pages(bytes) : allocate(bytes);
   buffer.bytes = bytes;
 }
 
 void Feedback::lay_out(Buffer& buffer, ElementType type, const Dims& shape, int axis, int64_t room) const {
   const Dims whole = axis == no_axis ? shape : with_axis(shape, axis, room);
-  reserve(buffer, byte_count(type, whole));
+  reserve(buffer, byte_count(type, whole), axis != no_axis);
   buffer.tensor = {buffer.memory.get(), type, shape, row_major_strides(whole)};
   if (device_ != nullptr) buffer.tensor.location = device_->location();
   buffer.axis = axis;

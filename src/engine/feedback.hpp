@@ -49,7 +49,7 @@ class Feedback {
     bool has_one_reader = false;  ///< In this run, only its own input is in `last`.
   };
 
-  void reserve(Buffer& buffer, size_t bytes) const;
+  void reserve(Buffer& buffer, size_t bytes, bool grows = false) const;
   void lay_out(Buffer& buffer, ElementType type, const Dims& shape, int axis, int64_t room) const;
 
   const Interface& interface_;

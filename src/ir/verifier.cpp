@@ -204,7 +204,8 @@ class NodeVerifier {
   }
 
   void operator()(const Append& /*append*/) const {
-    expect_like_result(4, {0, 1});
+    expect_like_result(4, {0});
+    check(operands_[1].element == result_.element || (operands_[1].element == ElementType::float32 && is_float(result_.element)), "its rows have the wrong type");
     const int axis = checked_axis(static_cast<int>(rank()) - 2);
     expect_shape(shape(0), shape_, axis);
     expect_shape(shape(1), shape_, axis);

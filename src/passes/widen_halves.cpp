@@ -37,7 +37,8 @@ Value widened_loop(const Loop& loop, const Site& site) {
 /// A cache keeps its type, so that it can grow in place.
 Value narrow_state(const Site& site) {
   Values operands = site.operands;
-  for (size_t i = 0; i < operands.size(); ++i) operands[i] = narrowed_again(operands[i], site.old[site.node.operands[i]].type.element);
+  // An Append rounds its rows itself.
+  for (size_t i = 0; i < (site.node.is<Append>() ? 1 : operands.size()); ++i) operands[i] = narrowed_again(operands[i], site.old[site.node.operands[i]].type.element);
   return site.builder.add(site.node.primitive, operands, site.node.type);
 }
 

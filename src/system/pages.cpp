@@ -51,6 +51,14 @@ std::shared_ptr<void> allocate_pages(size_t bytes) {
   return {aligned, [=](void*) { munmap(block, length); }};
 }
 
+std::shared_ptr<void> allocate_small_pages(size_t bytes) {
+  std::shared_ptr<void> block = allocate_pages(bytes);
+#ifdef MADV_NOHUGEPAGE
+  if (bytes >= huge_page) madvise(block.get(), bytes, MADV_NOHUGEPAGE);
+#endif
+  return block;
+}
+
 bool is_in_page_cache(const char* start, size_t length) {
   // Files are read and evicted in long runs, so a few pages in each megabyte stand for the rest.
   constexpr size_t stride = size_t{1} << 20U;

@@ -11,6 +11,9 @@ namespace tenon {
 /// Like `allocate`, but a large block leaves the process's resident memory as soon as it is freed.
 std::shared_ptr<void> allocate_pages(std::size_t bytes);
 
+/// The same for a block that fills slowly in several places, where huge pages would waste memory.
+std::shared_ptr<void> allocate_small_pages(std::size_t bytes);
+
 /// Whether touching this part of a mapping would not wait for storage.
 bool is_in_page_cache(const char* start, std::size_t length);
 

@@ -106,3 +106,5 @@ def test_a_context_keeps_a_bound_output():
     for state in (10 * x, none, none):
         call("context_run", context, *tensors(x, state), *tensors(y, none))
     assert y.tolist() == [-13, -26]
+    with pytest.raises(RefusalError, match="did not grow in the last run"):
+        call("context_drop_last", context, c_int64(1))

@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 import tenon
+from decoder_runs import InTenon
 from onnx import helper, numpy_helper, parser
+from zoo.decoder import DECODERS, decoder, empty_cache, step_feeds
 
 ON_HOST = {"device_pack_bytes": 1 << 40, "inline_bytes": 0}
 ON_DEVICE = {"device_pack_bytes": 0, "inline_bytes": 0}
@@ -107,6 +109,19 @@ def test_the_budget_bounds_device_memory(cached, tmp_path):
     assert stats["bytes"]["peak_resident"] <= budget
     assert stats["counts"]["reloads"] > 0
     assert stats["counts"]["packs"] == (4 if cached else 0)
+
+
+@inside
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_decoders_layers_are_recorded_once_for_any_length(driver, dtype):
+    model = decoder(DECODERS["tiny"]._replace(layers=3), bits=4, dtype=dtype)
+    on_gpu, on_cpu = (InTenon(tenon.Engine(model.SerializeToString(), device=device), empty_cache(model, 16)) for device in ("cuda", "reference"))
+    calls = (b"cuGraphInstantiateWithFlags", b"cuGraphLaunch", b"cuMemAlloc_v2", b"cuModuleLoadData")
+    for past in range(10):
+        if past == 4:
+            before = np.array([driver.stand_in_calls(name) for name in calls])
+        np.testing.assert_allclose(on_gpu(step_feeds([past], past)), on_cpu(step_feeds([past], past)), 0, 0.01)
+    assert ([driver.stand_in_calls(name) for name in calls] - before).tolist() == [0, 6, 0, 0]
 
 
 @inside

@@ -55,11 +55,12 @@ def loops_and_regions():
         <float[1, 3, 1] r = {1, 2, 3}> { y = GRU <hidden_size = 1> (x, w, r) }""")
 
 
-def quantised():
+def quantised_and_decoders():
     from oracles import Draw
+    from random_decoders import DECODER_CASES
     from random_quantised import OPERATOR_CASES, quantised_case
 
-    for case in [*OPERATOR_CASES, quantised_case]:
+    for case in [*OPERATOR_CASES, quantised_case, *DECODER_CASES]:
         yield from (case(Draw(seed))[0].SerializeToString() for seed in range(20))
 
 
@@ -95,7 +96,7 @@ def main(folder):
     sys.path[:0] = [str(tests), str(tests / "ops")]
     tables = [table.encode() for table in TABLES] + [TABLES[0].encode("utf-16")]
     kinds = {
-        "onnx": [*models(), *loops_and_regions(), *quantised()],
+        "onnx": [*models(), *loops_and_regions(), *quantised_and_decoders()],
         "safetensors": weights(),
         "npy": arrays(),
         "csv": tables,

@@ -7,7 +7,7 @@ import peers
 import tenon
 from quantised_models import CNN_FORMS, MINILM_FORMS, assert_agrees, cnn_case, minilm_case
 from zoo import quantised
-from zoo.decoder import decoder
+from zoo.decoder import DECODERS, decoder, empty_cache, step_feeds
 
 
 @pytest.mark.parametrize("form", CNN_FORMS)
@@ -39,7 +39,8 @@ def test_minilm(device, form):
 
 @pytest.mark.parametrize(("form", "bits"), [("float16", 16), ("4-bit", 5), ("bnb4", 4.5), ("int4-qdq", 5)])
 def test_weights_stay_narrow_in_memory_and_in_the_cache(device, form, bits, tmp_path):
-    original, feeds = decoder(words=16, width=256, blocks=1), {"tokens": np.array([[1, 2, 3]])}
+    original = decoder(DECODERS["reduced"]._replace(words=16, positions=4))
+    feeds = step_feeds([1, 2, 3]) | empty_cache(original, head=64)
     wide = tenon.Engine(original.SerializeToString(), device=device)
     path = tmp_path / "model.onnx"
     path.write_bytes(quantised.NARROWINGS[form](original).SerializeToString())

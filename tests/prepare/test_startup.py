@@ -17,11 +17,11 @@ import pytest
 import onnx
 import peers
 import tenon
-from zoo.decoder import DECODERS, decoder, save_with_external_weights
+from zoo.decoder import DECODERS, decoder, empty_cache, save_with_external_weights, step_feeds
 from zoo.dense import dense_net
 from zoo.graph import Features, Graph
 
-TOKENS = {"tokens": np.array([[3, 1999, 700]])}
+TOKENS = step_feeds([3, 1999, 700]) | empty_cache(decoder(DECODERS["reduced"]), head=64)
 BUDGET = 5 << 20
 BACKGROUND = {"inline_bytes": 0}
 
@@ -29,7 +29,7 @@ BACKGROUND = {"inline_bytes": 0}
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("decoder")
-    return save_with_external_weights(decoder(*DECODERS["reduced"]), folder)
+    return save_with_external_weights(decoder(DECODERS["reduced"]), folder)
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,7 @@ def fused_network():
 
 
 @pytest.mark.parametrize(
-    "make", [convolutions, fused_network, lambda: (decoder(2000, 64, 3), TOKENS)]
+    "make", [convolutions, fused_network, lambda: (decoder(DECODERS["reduced"], bits=4), TOKENS)]
 )
 def test_a_miss_a_hit_and_the_least_budget_give_the_bits_of_synchronous_mode(make, tmp_path, cache):
     proto, feeds = make()
@@ -110,7 +110,8 @@ def test_a_new_bias_alone_is_a_miss_for_the_weights_packed_with_it(tmp_path, cac
 def test_a_hit_reads_no_source_packs_nothing_and_starts_no_thread(start, model, cache):
     cold = start(cache_dir=cache)
     size = (model.parent / "weights.bin").stat().st_size
-    assert cold["bytes"]["source_read"] == size
+    # A call with other sizes may need another plan, so the weights are also copied as they are.
+    assert cold["bytes"]["source_read"] == size + cold["bytes"]["spare"]
     assert cold["counts"]["packs"] == cold["misses"]["absent"] == cold["counts"]["writes"] > 0
     warm = start(cache_dir=cache)
     assert warm["counts"]["hits"] == cold["counts"]["packs"]
@@ -133,14 +134,15 @@ def test_threads_end_once_it_is_prepared(model):
 
 
 def test_every_entry_may_be_damaged_even_in_a_gathered_row(start, cache):
-    start(cache_dir=cache)
+    packs = start(cache_dir=cache)["counts"]["packs"]
     for offset in (64 + 3 * 1024, 64 + 1000 * 1024):  # A row that is gathered, and one that is not.
         entries = [path for path in cache.rglob("*.entry") if path.stat().st_size > offset + 9999]
         for path in entries:
             with path.open("r+b") as file:
                 file.seek(offset)
                 file.write(b"damage")
-        assert start(cache_dir=cache)["misses"]["overwritten"] == len(entries) > 1
+        stats = start(cache_dir=cache)
+        assert stats["misses"]["overwritten"] == packs - stats["counts"]["hits"] > 1
         assert start(cache_dir=cache)["bytes"]["source_read"] == 0
 
 
@@ -262,14 +264,15 @@ def test_the_command_prepares_traces_and_looks_after_a_cache(model, cache, comma
     packs = report("prepare", model, "--trace", "trace.json")["stats"]["counts"]["packs"]
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert {"read_cached", "compute", "write"} <= {event["cat"] for event in events}
-    np.save(tmp_path / "tokens.npy", TOKENS["tokens"])
-    stats = report("run", model, "tokens.npy", "--trace", "trace.json")["stats"]
+    np.savez(tmp_path / "tokens.npz", **TOKENS)
+    stats = report("run", model, "tokens.npz", "--trace", "trace.json")["stats"]
     assert (stats["counts"]["hits"], stats["counts"]["packs"]) == (packs, 0)
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    assert {event["cat"] for event in events} == {"compute", "inference"}
+    assert {event["cat"] for event in events} - {"write"} == {"compute", "inference"}
+    assert stats["bytes"]["cache_written"] == 0
 
     files = [each for each in report("cache", "list")["files"] if each["kind"] == "weights"]
-    assert len(files) == packs
+    assert len(files) >= packs
     assert report("cache", "verify")["files"] == []
     os.truncate(files[0]["path"], 100)
     assert [each["fault"] for each in report("cache", "verify", status=1)["files"]] == ["truncated"]

@@ -10,7 +10,7 @@ import zoo
 from ops import conformance
 from oracles import Draw
 from random_quantised import OPERATOR_CASES, quantised_case
-from web import folders
+from web import decoders, folders
 
 
 @pytest.mark.parametrize("folder", published.names())
@@ -80,3 +80,8 @@ def test_a_quantised_case_gives_what_the_interpreter_does(node, case):
         interpreter = tenon.Engine(model.SerializeToString(), device="reference")
         for name, expected in interpreter.run(feeds).items():
             folders.assert_matches(results[name], expected)
+
+
+@pytest.mark.parametrize("form", decoders.FORMS)
+def test_a_decoder_generates_with_its_cache_bound(tab, form):
+    decoders.assert_generates(tab, form)

@@ -9,7 +9,7 @@ import tenon
 import zoo
 from javascript import ScriptError
 from small_models import assert_as_interpreted
-from web import folders
+from web import decoders, folders
 
 
 @pytest.mark.parametrize("folder", published.names())
@@ -62,3 +62,8 @@ def test_a_quantised_cnn(webgpu, form, tmp_path):
 def test_a_quantised_minilm(webgpu, form):
     model, feeds, original = quantised_models.minilm_case(form)
     quantised_models.assert_agrees(*webgpu.run(model, feeds), model, feeds, original)
+
+
+@pytest.mark.parametrize("form", decoders.FORMS)
+def test_a_decoder_generates_with_its_cache_bound(gpu_tab, form):
+    decoders.assert_generates(gpu_tab, form, device="webgpu")

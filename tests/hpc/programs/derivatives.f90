@@ -44,5 +44,7 @@ program derivatives
   print "(2f6.1)", total
   call context%bind("next", "nothing", stat)
   if (stat /= tenon_invalid_input) error stop "an unknown input"
+  call context%drop_last(1, stat)
+  if (stat /= tenon_invalid_input) error stop "a state that does not grow"
   call context%free()
 end program

@@ -1,5 +1,6 @@
 // Writes a step's keys or values into a cache that holds the earlier ones already.
 #include "backends/cpu/kernels.hpp"
+#include "backends/cpu/map_program.hpp"
 #include "tensor/strided.hpp"
 
 namespace tenon::cpu {
@@ -7,6 +8,8 @@ namespace {
 
 class AppendKernel final : public plan::Kernel {
  public:
+  explicit AppendKernel(const Isa& isa) : isa_(isa) {}
+
   std::string name() const override { return "append"; }
 
   void run(const Launch& launch) const override {
@@ -27,21 +30,25 @@ class AppendKernel final : public plan::Kernel {
     const Dims start_strides = broadcast_strides(starts.shape, starts.strides);
     for_each_index<3>(axes_of(result.shape, 0, axis), {&result.strides, &rows.strides, &start_strides}, [&](const auto& at) {
       const Rows<std::byte> to{result.as<std::byte>() + at[0] * width, result.strides[axis] * width};
-      const Rows<std::byte> from{rows.as<std::byte>() + at[1] * width, rows.strides[axis] * width};
       const int64_t start = starts.as<int64_t>()[at[2]];
       for (int64_t i = launch.operands[0].shape[axis]; i < length; ++i) {
         if (i < start || i >= start + count) std::memset(to[i], 0, bytes);
       }
-      for (int64_t i = 0; i < count; ++i) std::memcpy(to[start + i], from[i], bytes);
+      auto* from = advanced(rows, at[1]).template as<std::byte>();
+      if (rows.type != result.type) return copy_matrix(isa_.f32, {from, rows.type, rows.strides[axis], 1}, {to[start], result.type, result.strides[axis], 1}, count, result.shape.back());
+      for (int64_t i = 0; i < count; ++i) std::memcpy(to[start + i], from + i * rows.strides[axis] * width, bytes);
     });
   }
+
+ private:
+  const Isa& isa_;
 };
 
 }  // namespace
 
 std::optional<Choice> choose_append(const Request& request) {
   if (!request.node.is<ir::Append>()) return std::nullopt;
-  return Choice{std::make_unique<AppendKernel>(), {Layout::extended, Layout::unit}, Layout::unit};
+  return Choice{std::make_unique<AppendKernel>(request.isa), {Layout::extended, Layout::unit}, Layout::unit};
 }
 
 }  // namespace tenon::cpu

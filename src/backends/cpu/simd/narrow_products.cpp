@@ -137,7 +137,7 @@ void decode(const Strips& given, Rows<float> panels, int panel_width) {
 /// Brings the next `bytes` towards the cache.
 template <int bytes>
 TENON_INLINE void fetch(const std::byte*& ahead) {
-  TENON_UNROLL for (int i = 0; i < bytes; i += 64) __builtin_prefetch(ahead + i, 0, 2);
+  TENON_UNROLL for (int i = 0; i < bytes; i += 64) __builtin_prefetch(ahead + i);
   ahead += bytes;
 }
 

@@ -1,7 +1,8 @@
 // Writes new rows into a cache that holds the earlier ones already, and zeros into the positions
 // that it gains and they do not fill. Its length is read from memory.
 //
-// Given: `Element`, an unsigned integer of the right size.
+// Given: `Element` and `Row`, the types of the cache and of the rows.
+#include "elements.cuh"
 #include "threads.cuh"
 
 namespace tenon::cuda {
@@ -12,7 +13,7 @@ extern "C" __global__ void tenon_append(TENON_ARGUMENTS(AppendArguments) a) {
     const Offsets<4> at(a.loops, item);
     const int64_t row = at[3];
     wait_for_earlier_kernels();
-    const Element x = row < a.count ? static_cast<const Element*>(a.rows)[at[1]] : 0;
+    const Row x = row < a.count ? static_cast<const Row*>(a.rows)[at[1]] : Row();
     const int64_t start = a.starts[at[2]];
     const int64_t length = *a.length;
     if (start < 0 || start > length - a.count) {
@@ -20,9 +21,9 @@ extern "C" __global__ void tenon_append(TENON_ARGUMENTS(AppendArguments) a) {
       continue;
     }
     Element* result = static_cast<Element*>(a.result) + at[0];
-    if (row < a.count) result[(start + row) * a.step] = x;
+    if (row < a.count) result[(start + row) * a.step] = stored_as<Element>(value_of(x));
     const int64_t gained = length - a.gained + row;
-    if (row < a.gained && (gained < start || gained >= start + a.count)) result[gained * a.step] = 0;
+    if (row < a.gained && (gained < start || gained >= start + a.count)) result[gained * a.step] = Element();
   }
 }
 

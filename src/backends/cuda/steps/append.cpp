@@ -9,7 +9,7 @@ namespace {
 class AppendKernel final : public plan::Kernel {
  public:
   explicit AppendKernel(const Request& request)
-      : routine_("append", Preamble().type("Element", bits_of(request.type()))), node_(request.node.name) {}
+      : routine_("append", Preamble().type("Element", request.type()).type("Row", request.operand(1).type.element)), node_(request.node.name) {}
 
   std::string name() const override { return "append"; }
 
