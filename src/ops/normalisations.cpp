@@ -188,7 +188,7 @@ Operators normalisation_operators() {
       {"LpNormalization", 1, lp_normalization},
       {"MeanVarianceNormalization", 9, mean_variance_normalization},
       {"RMSNormalization", 23, rms_normalization},
-      {"SimplifiedLayerNormalization", 1, simplified_layer_normalization, "It is ONNX Runtime's own"},
+      {"SimplifiedLayerNormalization", 1, simplified_layer_normalization, "Its domain is the standard one"},
       of_microsoft("SkipLayerNormalization", skip_normalization<true>),
       of_microsoft("SkipSimplifiedLayerNormalization", skip_normalization<false>),
   };

@@ -91,7 +91,7 @@ Results qgemm(Node& node) {
   return with_zero_point(whole_steps(y * (factor / one_number(real_at(node, 7)))), one_number(node.optional_input(8)), node.input(0).type());
 }
 
-Value scaled_product(const Bytes& a, const Value& a_scale, const Bytes& b, const Value& b_scale, const Value& bias) {
+Value rescaled_product(const Bytes& a, const Value& a_scale, const Bytes& b, const Value& b_scale, const Value& bias) {
   const Value sums = cast(exact_product(a, b), ElementType::float32);
   const auto along = [&](const Value& values, int axis) { return lined_up(cast(values, sums.type()), axis, sums); };
   const Value y = sums * (along(a_scale, -2) * along(b_scale, -1));
@@ -99,26 +99,26 @@ Value scaled_product(const Bytes& a, const Value& a_scale, const Bytes& b, const
 }
 
 Results matmul_integer_to_float(Node& node) {
-  return scaled_product(bytes_at(node, 0, 4), node.input(2), bytes_at(node, 1, 5), node.input(3), node.optional_input(6));
+  return rescaled_product(bytes_at(node, 0, 4), node.input(2), bytes_at(node, 1, 5), node.input(3), node.optional_input(6));
 }
 
 Results dynamic_quantize_matmul(Node& node) {
   const auto [bytes, scale, zero] = quantised_by_range(node.input(0));
-  return scaled_product({bytes, zero}, scale, bytes_at(node, 1, 3), node.input(2), node.optional_input(4));
+  return rescaled_product({bytes, zero}, scale, bytes_at(node, 1, 3), node.input(2), node.optional_input(4));
 }
 
 /// The input that is followed by its scale and its zero point.
-Value real_input(const Node& node, int position) { return dequantised_input(node, position, position + 1, position + 2); }
+Value dequantised_input(const Node& node, int position) { return dequantised_input(node, position, position + 1, position + 2); }
 
 template <Function function>
 Results qlinear_binary(Node& node) {
-  return quantised_result(node, call(function, {real_input(node, 0), real_input(node, 3)}), 6, node.input(0).type());
+  return quantised_result(node, call(function, {dequantised_input(node, 0), dequantised_input(node, 3)}), 6, node.input(0).type());
 }
 
 template <Value (*layer)(const Node&, const Value&)>
 Results qlinear_unary(Node& node) {
   const bool is_last = node.flag("channels_last");
-  const Value x = real_input(node, 0);
+  const Value x = dequantised_input(node, 0);
   const Value y = is_last ? channels_last(layer(node, channels_first(x))) : layer(node, x);
   return quantised_result(node, y, 3, node.input(0).type());
 }
@@ -135,14 +135,14 @@ Value softmax_layer(const Node& node, const Value& x) {
 }
 
 Results qlinear_where(Node& node) {
-  return quantised_result(node, select(node.input(0), real_input(node, 1), real_input(node, 4)), 7, node.input(1).type());
+  return quantised_result(node, select(node.input(0), dequantised_input(node, 1), dequantised_input(node, 4)), 7, node.input(1).type());
 }
 
 Results qlinear_concat(Node& node) {
   if (node.input_count() < 5 || node.input_count() % 3 != 2)
     fail_invalid("it needs a scale and a zero point for its result and for each input");
   Values parts;
-  for (int position = 2; position < node.input_count(); position += 3) parts.push_back(real_input(node, position));
+  for (int position = 2; position < node.input_count(); position += 3) parts.push_back(dequantised_input(node, position));
   const int axis = normalise_axis(node.attribute<int64_t>("axis"), parts[0].rank());
   return quantised_result(node, concat(parts, axis), 0, node.input(2).type());
 }

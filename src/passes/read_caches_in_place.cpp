@@ -11,13 +11,13 @@ constexpr double hiding_mask = 1e30;
 
 bool only_moves(const Value& x) { return x.node().is<View>() || x.node().is<Reshape>(); }
 
-/// Whether x is a growing state, moved about or widened.
+/// Whether x is a growing state, or an input such as an encoder's keys, moved about or widened.
 bool is_from_cache(Value x) {
   while (only_moves(x) || !arguments_of(x, Function::cast).empty()) {
     if (x.node().operands.empty()) return false;
     x = x.operand(0);
   }
-  return as_extension(x.builder().graph(), x.id()).has_value();
+  return x.node().is<Input>() || as_extension(x.builder().graph(), x.id());
 }
 
 /// k[..., d, n] as [..., n, d]. Some exporters transpose with all the other axes merged.

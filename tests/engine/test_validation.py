@@ -11,7 +11,7 @@ from text_models import SWAP, parsed, saved
 
 # Each of these gives `b` from `a`, which is float[n, 2], and has an obstacle.
 FAULTS = {
-    "w = DequantizeLinear(packed, scale) b = Mul(a, w)": "int4 is unsupported",
+    "w = Identity(packed) b = Mul(a, w)": "int4 is unsupported",
     "c = Cast <to = 17> (a) b = Cast <to = 1> (c)": "float8_e4m3fn is unsupported",
     "b = Softmax <axis = 7> (a)": "axis 7",
     "b = Add(a, count)": "int64",
@@ -70,7 +70,7 @@ def test_a_host_operator_gets_stand_ins_whose_sizes_agree(tmp_path):
 
 
 def test_every_obstacle_is_listed_and_not_only_the_first(tmp_path):
-    nodes = """a = Frobnicate(x) w = DequantizeLinear(packed, scale) b = Softmax <axis = 7> (x)
+    nodes = """a = Frobnicate(x) w = Identity(packed) b = Softmax <axis = 7> (x)
         c = Cast <to = 17> (a) y = Sum(w, b, c)"""
     found = tenon.examine(model_with(tmp_path, nodes))
     for message, obstacle in zip(
@@ -81,7 +81,7 @@ def test_every_obstacle_is_listed_and_not_only_the_first(tmp_path):
 
 
 def test_an_input_with_no_shape_hides_no_type_and_is_named(tmp_path):
-    nodes = "w = DequantizeLinear(packed, scale) y = Mul(x, w)"
+    nodes = "w = Identity(packed) y = Mul(x, w)"
     assert "int4" in tenon.validate(model_with(tmp_path, nodes, "[]"))[0]
     found = tenon.examine(model_with(tmp_path, "y = Softmax <axis = 7> (x)", "[]"))
     assert found.obstacles == []
@@ -96,7 +96,7 @@ def test_an_input_with_no_shape_hides_no_type_and_is_named(tmp_path):
         "a = Squeeze(x) z = Constant <value_floats = [1.]> () y = Concat <axis = 0> (a, z)",
         # No call takes this branch.
         """no = Constant <value = bool {0}> () y = If(no) <else_branch = e () => (r) { r = Neg(x) },
-            then_branch = t () => (w) { w = DequantizeLinear(packed, scale) }>""",
+            then_branch = t () => (w) { w = Identity(packed) }>""",
         # PyTorch's squeeze(0).
         """s = Shape <end = 1> (x) one = Constant <value_ints = [1]> () c = Equal(s, one)
            zero = Constant <value_ints = [0]> ()

@@ -32,7 +32,7 @@ def test_a_folder_of_something_else_is_refused(root, tmp_path):
 @pytest.mark.full
 def test_the_trained_model_answers_and_stops(root, tmp_path):
     script = root / "examples" / "generate_text" / "generate.py"
-    line = [sys.executable, script, language_models.built("smollm2", "int4"), "What is the capital of Italy?"]
+    line = [sys.executable, script, language_models.built("smollm2", "fp32"), "What is the capital of Italy?"]
     done = subprocess.run([*line, "--cache-dir", tmp_path], capture_output=True, text=True, check=True)
     assert "Rome" in done.stdout and "<|im_" not in done.stdout
     assert re.search(r"The first token took [\d.]+ s, and the rest came at \d+ a second", done.stderr)

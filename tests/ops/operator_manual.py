@@ -78,8 +78,12 @@ def page():
     (oldest, newest), *table = (line.split("\t") for line in listing.stdout.splitlines())
     rows = collections.defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
-        for entry in table:
-            rows[entry[0]].append(row_for(*entry, oldest, Path(folder) / "model.onnx"))
+        for domain, name, since, restriction in table:
+            if domain == "com.microsoft" or name not in SCHEMAS:
+                rows["own"].append(f"| {name} | {restriction} |")
+            else:
+                scratch = Path(folder) / "model.onnx"
+                rows[domain].append(row_for(domain, name, since, restriction, oldest, scratch))
     missing = sorted(SCHEMAS.keys() - {entry[1] for entry in table})
     reasons = collections.Counter(
         reason_for(case) for case in outcomes() if case.verdict == "refused"
@@ -97,6 +101,7 @@ def page():
         reasons="\n".join(f"| {reason} | {count} |" for reason, count in reasons.most_common()),
         standard="\n".join(rows[""]),
         classical="\n".join(rows["ai.onnx.ml"]),
+        own="\n".join(sorted(rows["own"])),
         missing=", ".join(missing),
     )
 

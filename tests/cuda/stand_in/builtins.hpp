@@ -81,6 +81,7 @@ inline float __uint_as_float(unsigned bits) { return stand_in::bits_as<float>(bi
 inline int __float_as_int(float x) { return stand_in::bits_as<int>(x); }
 inline unsigned __float_as_uint(float x) { return stand_in::bits_as<unsigned>(x); }
 inline int min(int a, int b) { return b < a ? b : a; }
+inline int max(int a, int b) { return a < b ? b : a; }
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline std::uint64_t __umul64hi(std::uint64_t a, std::uint64_t b) { return static_cast<unsigned __int128>(a) * b >> 64; }
 // clang-format on
