@@ -26,7 +26,7 @@ SUITE = "gpu_quantised"
 def measure(narrow: Path, original: Path, feeds: Feeds, rounds: int) -> Row:
     on_device = {key: torch.tensor(x, device="cuda") for key, x in feeds.items()}
     calls, results = {}, {}
-    only = ["logits"] if "input_ids" in feeds else []
+    only = ["logits"] if "input_ids" in feeds else None
     for key, model in (("tenon", narrow), ("float32", original)):
         engine = tenon.Engine(model, device="cuda", outputs=only)
         ((name, results[key]),) = engine.run(feeds).items()

@@ -54,7 +54,11 @@ Origin own_origin(const Node& node, const Values& operands) {
 
 Origin origin_of(const Node& node, const Values& operands) {
   Origin origin = own_origin(node, operands);
-  for (const Value& operand : operands) origin = std::max(origin, operand.node().origin);
+  for (const Value& operand : operands) {
+    // A shared scale or zero point is never written out, however many blocks it is broadcast over.
+    const bool is_shared = node.is<Dequantise>() && operand.node().is<View>() && is_static(operand.shape()) && is_static(operand.node().as<View>()->start);
+    origin = std::max(origin, (is_shared ? operand.operand(0) : operand).node().origin);
+  }
   return origin;
 }
 

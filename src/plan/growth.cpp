@@ -45,6 +45,42 @@ bool Growth::affects(const ir::Size& size) const {
   return !size.is_constant() && std::ranges::any_of(lengths, [&](int symbol) { return size.depends_on(symbol); });
 }
 
+ir::Graph with_lengths_first(ir::Graph graph, const Growth& growth) {
+  if (growth.lengths.empty()) return graph;
+  const auto any_grows = [&](const ir::Shape& sizes) {
+    return std::ranges::any_of(sizes, [&](const ir::Size& size) { return growth.affects(size); });
+  };
+  std::vector<bool> follows_state(graph.nodes.size());
+  for (const GrowingState& state : growth.states) follows_state[graph.inputs[state.input]] = true;
+  std::vector<ir::NodeId> roots;
+  for (ir::NodeId id = 0; id < graph.size(); ++id) {
+    bool needs_lengths = any_grows(graph[id].type.shape) || any_grows(sizes_in(graph[id].primitive));
+    for (const ir::NodeId operand : graph[id].operands) {
+      if (follows_state[operand]) follows_state[id] = true;
+      needs_lengths = needs_lengths || any_grows(graph[operand].type.shape);
+    }
+    if (needs_lengths && !follows_state[id]) roots.push_back(id);
+  }
+
+  std::vector<ir::NodeId> order = ancestors(graph, roots);
+  const auto early = std::ssize(order);
+  for (ir::NodeId id = 0; id < graph.size(); ++id) {
+    if (!std::binary_search(order.begin(), order.begin() + early, id)) order.push_back(id);
+  }
+  std::vector<ir::NodeId> moved(order.size());
+  std::vector<ir::Node> nodes;
+  nodes.reserve(order.size());
+  for (const ir::NodeId id : order) {
+    moved[id] = static_cast<ir::NodeId>(nodes.size());
+    for (ir::NodeId& operand : nodes.emplace_back(std::move(graph.nodes[id])).operands) operand = moved[operand];
+  }
+  graph.nodes = std::move(nodes);
+  for (auto* ports : {&graph.inputs, &graph.outputs}) {
+    for (ir::NodeId& id : *ports) id = moved[id];
+  }
+  return graph;
+}
+
 Place place_with_room(int buffer, const ir::TensorType& type, int axis, const ir::Size& room) {
   ir::TensorType whole = type;
   whole.shape[axis] = room;

@@ -32,6 +32,9 @@ struct Growth {
   int first_steady_step = 0;
 };
 
+/// The same graph, starting with the nodes that need the lengths but no state, such as a mask's sum.
+ir::Graph with_lengths_first(ir::Graph graph, const Growth& growth);
+
 /// Row-major, but with room for `room` positions along the axis.
 Place place_with_room(int buffer, const ir::TensorType& type, int axis, const ir::Size& room);
 Dims strides_with_room(const Dims& shape, int axis, int64_t room);

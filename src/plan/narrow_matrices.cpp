@@ -1,6 +1,7 @@
 #include "plan/narrow_matrices.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "base/deadline.hpp"
@@ -87,6 +88,8 @@ std::optional<NarrowMatrices> NarrowMatrices::of(const ir::Graph& graph, const i
   found.has_scales = found.format().bits < 16;
   found.zero = literal_of(graph, node.operands[2]);
   if (!found.has_scales && (found.zero != 0 || literal_of(graph, node.operands[1]) != 1)) return std::nullopt;
+  // Kernels may take a shared zero point to be a code.
+  if (found.zero && !(std::abs(*found.zero) < 256 && *found.zero == std::round(*found.zero))) found.zero.reset();
   if (found.zero) *found.zero += static_cast<float>(found.format().sign_bit);
   return found;
 }

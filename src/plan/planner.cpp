@@ -41,6 +41,7 @@ class Planner {
         store_(store),
         values_(graph_.nodes.size()) {
     plan_.growth = Growth::of(graph_, symbol_count);
+    plan_.graph = with_lengths_first(std::move(plan_.graph), plan_.growth);
   }
 
   PlannedSteps build() {

@@ -54,3 +54,13 @@ def test_weights_stay_narrow_in_memory_and_in_the_cache(device, form, bits, tmp_
     assert share == pytest.approx(bits / 32, abs=0.02)
     assert narrow.stats()["counts"]["hits"] > 0
     np.testing.assert_array_equal(*results)
+
+
+def test_a_table_of_over_a_million_blocks_stays_narrow(device):
+    model = decoder(DECODERS["tiny"]._replace(words=600_000, layers=1), bits=4)
+    feeds, content = step_feeds([599_999]) | empty_cache(model, head=16), model.SerializeToString()
+    engine = tenon.Engine(content, device=device)
+    results = [x for x in engine.context().profile(feeds) if "600000" in x.detail.split("->")[1]]
+    assert [step.kernel for step in results] in (["gemm"], ["rounded_gemm"])
+    expected = peers.open_ort(content, 1, is_exact=True)(feeds)[0]
+    np.testing.assert_allclose(engine.run(feeds)["logits"], expected, 0, 0.1)

@@ -57,7 +57,6 @@ std::optional<Choice> choose_rounded_gemm(const Request& request) {
   if (!request.node.is<ir::MatMul>() || request.isa.narrow.multiply_rounded == nullptr) return std::nullopt;
   const auto matrices = plan::NarrowMatrices::of(request.graph, request.node);
   if (!matrices || !matrices->layout.allows_rounding || &matrices->format() != &ir::unsigned_format(4) || matrices->block > longest_rounded_block) return std::nullopt;
-  if (const float zero = matrices->zero.value_or(0); !(zero >= 0 && zero < 16) || zero != std::round(zero)) return std::nullopt;
   const ir::Shape& bias = request.operand(2).type.shape;
   const bool has_row_of_bias = product(bias) == bias.back() && bias.back() == matrices->columns;
   if (!has_row_of_bias && literal_of(request.graph, request.node.operands[2]) != 0) return std::nullopt;

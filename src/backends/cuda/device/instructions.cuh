@@ -20,10 +20,21 @@ __device__ inline void wait_for_earlier_kernels() {
 #endif
 }
 
+/// Brings a line into the second-level cache, which is coherent. So it may come before that wait.
+__device__ inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 /// The block's dynamic shared memory.
 __device__ inline char* dynamic_shared_memory() {
   extern __shared__ __align__(1024) char memory[];
   return memory;
+}
+
+/// (x & mask) | bits, which the compiler would make two instructions if both are constants.
+__device__ inline unsigned masked_or(unsigned x, unsigned mask, unsigned bits) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(x) : "r"(mask), "r"(bits));
+  return x;
 }
 
 __device__ inline std::uint16_t to_half_bits(float x) {

@@ -41,6 +41,17 @@ class RowPart {
     return across_lanes(total, lanes_, [](Element a, Element b) { return a + b; });
   }
 
+  /// `visit(i, x, a, b)`, with the elements of two parts of the same length.
+  template <class Visit>
+  __device__ void each_with(const RowPart& a, const RowPart& b, Visit visit) const {
+#pragma unroll
+    for (int k = 0; k < held; ++k) {
+      if (lane_ + k * lanes_ < length_) visit(lane_ + k * lanes_, first_[k], a.first_[k], b.first_[k]);
+    }
+#pragma unroll 4
+    for (int64_t i = lane_ + held * lanes_; i < length_; i += lanes_) visit(i, row_[i], a.row_[i], b.row_[i]);
+  }
+
   __device__ Element maximum() const {
     const auto greater = [](Element a, Element b) { return math::maximum(a, b); };
     Element most = -INFINITY;
@@ -58,22 +69,28 @@ class RowPart {
   Element first_[held];
 };
 
-extern "C" __global__ void tenon_rows(TENON_ARGUMENTS(RowArguments) a) {
-  start_kernel();
+extern "C" __global__ void __launch_bounds__(threads_a_block, 16 / sizeof(Element)) tenon_rows(TENON_ARGUMENTS(RowArguments) a) {
+  let_next_kernel_start();
+  // A decoder reads a norm's weights once for each token, and they have left the cache by then.
+  for (int64_t i = threadIdx.x * 8; normalises && blockIdx.x == 0 && i < a.length; i += threads_a_block * 8) {
+    prefetch(static_cast<const Element*>(a.scale) + i);
+    prefetch(static_cast<const Element*>(a.bias) + i);
+  }
+  wait_for_earlier_kernels();
   for (int64_t item = first_item(); item - threadIdx.x < a.rows * a.lanes; item += item_step()) {
     const int64_t row = item >> (__ffs(a.lanes) - 1);
     const RowPart part(static_cast<const Element*>(a.x) + row * a.x_stride,
                        row < a.rows ? a.length : 0, a.lanes);
     Element* result = static_cast<Element*>(a.result) + row * a.result_stride;
     if constexpr (normalises) {
-      const auto* scale = static_cast<const Element*>(a.scale);
-      const auto* bias = static_cast<const Element*>(a.bias);
+      const RowPart scales(static_cast<const Element*>(a.scale), a.length, a.lanes);
+      const RowPart biases(static_cast<const Element*>(a.bias), a.length, a.lanes);
+      const Element epsilon = *static_cast<const Element*>(a.epsilon);
       const Element mean = centred ? part.sum([](Element x) { return x; }) / a.length : 0;
       const Element variance =
           part.sum([&](Element x) { return (x - mean) * (x - mean); }) / a.length;
-      const Element spread = math::square_root(variance + *static_cast<const Element*>(a.epsilon));
-      part.each(
-          [&](int64_t i, Element x) { result[i] = (x - mean) / spread * scale[i] + bias[i]; });
+      const Element spread = math::square_root(variance + epsilon);
+      part.each_with(scales, biases, [&](int64_t i, Element x, Element scale, Element bias) { result[i] = (x - mean) / spread * scale + bias; });
     } else {
       const Element most = part.maximum();
       const Element factor = 1 / part.sum([&](Element x) { return math::exp(x - most); });

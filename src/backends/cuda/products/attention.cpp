@@ -18,7 +18,7 @@ constexpr int warp_rows = 16;
 constexpr int64_t most_few_queries = 4;
 constexpr int64_t widest_decoder_head = 256;
 constexpr int few_queries_warps = 16;
-constexpr int fewest_part_keys = 256;  // What a block has in flight at once.
+constexpr int fewest_part_keys = 256;  // With fewer, merging the parts takes longer than it saves.
 constexpr int64_t most_query_parts = 16;
 
 bool fits_heads(const ir::Graph& graph, const ir::Node& node, int64_t widest, int64_t unit) {

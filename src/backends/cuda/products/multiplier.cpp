@@ -165,10 +165,12 @@ void Multiplier::launch(const Launch& launch, const Stack& stack, int spatial_ra
 
 void Multiplier::launch_few_rows(const Launch& launch, const Stack& stack,
                                  ProductArguments& arguments) const {
-  const int column_warps = arguments.depth > few_rows_warp_depth ? few_rows_warps : 1;
-  // Codes are so quick to read that `a` would be most of the traffic, unless columns share it.
+  const int column_warps = std::min(few_rows_warps, static_cast<int>(std::bit_ceil(static_cast<unsigned>(ceil_divide(arguments.depth, few_rows_warp_depth)))));
+  // Codes are so quick to read that `a` would be most of the traffic, unless columns share it. Each
+  // multiprocessor should still have eight warps.
   const int64_t warps = stack.count() * arguments.shape.columns * column_warps / architecture_.processors;
-  const int warp_columns = !narrow_ || warps < 16 ? 1 : warps < 32 || code_bits() == 16 ? 2 : 4;
+  const int64_t most_columns = !narrow_ ? 1 : std::clamp(32 / code_bits() / arguments.shape.rows, 2, 4);
+  const auto warp_columns = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(std::clamp<int64_t>(warps / 8, 1, most_columns))));
   const int64_t blocks = ceil_divide(arguments.shape.columns, few_rows_warps / column_warps * warp_columns);
   arguments.column_tiles = divisor(blocks);
   few_rows_.launch(launch,

@@ -98,8 +98,8 @@ struct MergedQuad {
   }
 
   /// Writes the result, once the partials cover all the keys. With no keys, the result is zero.
-  __device__ Quad write(const AttentionArguments& in, const Head& head, int row, int column) const {
-    const bool sees_none = head.seen_by(in, row).last == 0 || (in.drops_nan && !(total > 0));
+  __device__ Quad write(const AttentionArguments& in, const Head& head, int row, int column, KeyRange seen) const {
+    const bool sees_none = seen.last == 0 || (in.drops_nan && !(total > 0));
     Quad quad;
 #pragma unroll
     for (int j = 0; j < 4; ++j) quad.at[j] = sees_none ? 0.0F : values.at[j] / total;
@@ -110,7 +110,7 @@ struct MergedQuad {
   /// The same after tensor cores, whose split operands turn an infinity into NaN.
   __device__ void finish(const AttentionArguments& in, const Head& head, int row,
                          int column) const {
-    const Quad quad = write(in, head, row, column);
+    const Quad quad = write(in, head, row, column, head.seen_by(in, row));
 
     // A query with every key masked is rightly NaN.
     if (is_finite(quad.at[0] + quad.at[1] + quad.at[2] + quad.at[3] + total) || total == 0) return;

@@ -78,8 +78,25 @@ struct CodeRun {
     const long long block = columns.block(column, k);
     return {*reinterpret_cast<const Words*>(columns.word(column, k)), has_scales ? columns.codes.scales[block] : 1, has_zeros ? columns.codes.zeros[block] : 0};
   }
-  __device__ float weight(const CodedColumns& columns, int i) const {
-    return weight_of(columns.codes, words.at[i * code_bits / 32] >> (i * code_bits % 32), scale, zero);
+
+  /// The sum of x times the weights. The scale comes last.
+  __device__ float times(const CodedColumns& columns, const Quad (&x)[Codes::run / 4]) const {
+    float sum = 0;
+#pragma unroll
+    for (int i = 0; i < Codes::run; ++i) sum = fmaf(x[i / 4].at[i % 4], unscaled(columns.codes, i), sum);
+    return has_scales ? sum * scale : sum;
+  }
+
+ private:
+  __device__ float unscaled(const Codes& codes, int i) const {
+    const unsigned word = words.at[i * code_bits / 32];
+    if (static_cast<Decoding>(decoding) != Decoding::integer) return weight_of(codes, word >> (i * code_bits % 32), 1, zero);
+    // A code in a float's fraction, under the right exponent, is that power of two plus the code. So
+    // a word needs one shift, and a weight a mask and a subtraction.
+    const int place = i * code_bits % 16;
+    const unsigned power = (127U + 23 - place) << 23;
+    const float raised = __int_as_float(masked_or(word >> (i * code_bits % 32 - place), ((1U << code_bits) - 1) << place, power));
+    return has_zeros ? raised - __int_as_float(power) - zero : raised - (__int_as_float(power) + codes.zero);
   }
 };
 

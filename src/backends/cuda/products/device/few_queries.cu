@@ -12,11 +12,12 @@ namespace tenon::cuda {
 constexpr int key_lanes = 16;
 constexpr int key_groups = 32 * warps / key_lanes;
 constexpr int quads = width / (4 * key_lanes);  // Of a key, in each lane.
-constexpr int in_flight = 8 / quads;
+constexpr int in_flight = 4 / quads;
+constexpr auto method = static_cast<Decoding>(cache_decoding);
+constexpr bool is_narrow = method == Decoding::float16 || method == Decoding::bfloat16;
 
 __device__ inline Quad read_cache(const Matrix& cache, int key, int column, int end) {
-  constexpr auto method = static_cast<Decoding>(cache_decoding);
-  if (method != Decoding::float16 && method != Decoding::bfloat16) return cache.with_quads(true).read(key, column, end);
+  if (!is_narrow) return cache.with_quads(true).read(key, column, end);
   Quad quad = {};
   if (column >= end) return quad;
   const auto pairs = vector_at<2>(reinterpret_cast<const unsigned*>(cache.data + key * cache.row_stride) + column / 2);
@@ -36,24 +37,25 @@ class LaneSums {
     for (int i = 0; i < quads; ++i) q_[i] = head.q.read(row, column(i), in.depth);
   }
 
-  /// Takes the keys first, first + key_groups, ... that are before `last`.
+  /// Takes `count` keys: first, first + key_groups, ..., of which those from `last` on count as hidden.
+  template <int count>
   __device__ void add(int first, int last) {
-    Quad k[in_flight][quads];
-    Quad v[in_flight][quads];
-    float scores[in_flight];
+    Quad k[count][quads];
+    Quad v[count][quads];
+    float scores[count];
 #pragma unroll
-    for (int j = 0; j < in_flight; ++j) {
-      const int key = first + j * key_groups;
-      scores[j] = has_mask && key < last ? *head_.mask.address(row_, key) : 0;
+    for (int j = 0; j < count; ++j) {
+      const int key = min(first + j * key_groups, last - 1);
+      scores[j] = has_mask ? *head_.mask.address(row_, key) : 0;
 #pragma unroll
       for (int i = 0; i < quads; ++i) {
-        k[j][i] = read_cache(head_.k, key, column(i), key < last ? in_.depth : 0);
-        v[j][i] = read_cache(head_.v, key, column(i), key < last ? in_.shape.columns : 0);
+        k[j][i] = read_cache(head_.k, key, column(i), in_.depth);
+        v[j][i] = read_cache(head_.v, key, column(i), first + j * key_groups < last ? in_.shape.columns : 0);
       }
     }
     float largest = largest_;
 #pragma unroll
-    for (int j = 0; j < in_flight; ++j) {
+    for (int j = 0; j < count; ++j) {
       float product = 0;
 #pragma unroll
       for (int i = 0; i < 4 * quads; ++i) product = fmaf(q_[i / 4].at[i % 4], k[j][i / 4].at[i % 4], product);
@@ -64,7 +66,7 @@ class LaneSums {
     }
     rescale(largest);
 #pragma unroll
-    for (int j = 0; j < in_flight; ++j) {
+    for (int j = 0; j < count; ++j) {
       const float weight = weight_of(scores[j], largest);
       total_ += weight;
 #pragma unroll
@@ -72,18 +74,34 @@ class LaneSums {
     }
   }
 
-  /// Adds up the warp's two groups.
-  __device__ void store(Partial& partial) {
-    rescale(fmaxf(largest_, __shfl_xor_sync(~0U, largest_, key_lanes)));
+  /// Leaves each warp's sums in its partial, all for the same largest score.
+  __device__ void store(Partial* partials) {
+    Partial& partial = partials[threadIdx.x / 32];
+    float largest = fmaxf(largest_, __shfl_xor_sync(~0U, largest_, key_lanes));
+    if (threadIdx.x % 32 == 0) partial.largest = largest;
+    __syncthreads();
+    largest = partials[threadIdx.x % warps].largest;
+#pragma unroll
+    for (int distance = warps / 2; distance > 0; distance /= 2) largest = fmaxf(largest, __shfl_xor_sync(~0U, largest, distance));
+    rescale(largest);
     total_ += __shfl_xor_sync(~0U, total_, key_lanes);
 #pragma unroll
     for (int i = 0; i < 4 * quads; ++i) sums_[i / 4].at[i % 4] += __shfl_xor_sync(~0U, sums_[i / 4].at[i % 4], key_lanes);
     if (threadIdx.x % 32 >= key_lanes) return;
 #pragma unroll
     for (int i = 0; i < quads; ++i) quad_at(partial.values + column(i)) = sums_[i];
-    if (threadIdx.x % 32 > 0) return;
-    partial.largest = largest_;
-    partial.total = total_;
+    if (threadIdx.x % 32 == 0) partial.total = total_;
+  }
+
+  __device__ MergedQuad sum_of(const Partial* partials, int column) const {
+    MergedQuad sum(partials, 0, 1, column);
+    sum.largest = largest_;
+#pragma unroll
+    for (int warp = 0; warp < warps; ++warp) {
+      sum.total += partials[warp].total;
+      sum.values += quad_at(partials[warp].values + column);
+    }
+    return sum;
   }
 
  private:
@@ -106,32 +124,52 @@ class LaneSums {
   float total_ = 0;
 };
 
-extern "C" __global__ void __launch_bounds__(32 * warps) tenon_few_queries(TENON_ARGUMENTS(AttentionArguments) in) {
+/// A guess at the block's keys, from the cache's length when the launch was recorded.
+__device__ inline void prefetch_first_keys(const AttentionArguments& in, const StackIndex& index) {
+  constexpr int line = is_narrow ? 64 : 32;  // Elements.
+  const int share = max(in.part_keys, (in.keys + in.part_count - 1) / in.part_count);
+  const int key = blockIdx.y * share + threadIdx.x / 2;
+  if (key >= in.keys || in.window != 0) return;
+  const Matrix cache = index.of(threadIdx.x % 2 == 0 ? in.k : in.v);
+  for (int column = 0; column < min(in.depth, in.shape.columns); column += line) prefetch(cache.data + key * cache.row_stride + column / (line / 32));
+}
+
+extern "C" __global__ void __launch_bounds__(32 * warps, quads == 1 ? 2 : 1) tenon_few_queries(TENON_ARGUMENTS(AttentionArguments) in) {
   let_next_kernel_start();
   int matrix = blockIdx.x;
   const int row = take_digit(matrix, in.row_tiles);
   const StackIndex index(in.shape, matrix);
+  prefetch_first_keys(in, index);
   wait_for_earlier_kernels();
   const Head head(in, index);
   LaneSums sums(in, head, row);
   const KeyRange seen = head.seen_by(in, row);
-  const int share = max(in.part_keys, (seen.last - seen.first + in.part_count - 1) / in.part_count);
-  const int parts = max(1, (seen.last - seen.first + share - 1) / share);
+  int share = in.part_keys;
+  int parts = 1;
+  if (const int count = seen.last - seen.first; count > share) {
+    share = max(share, (count + in.part_count - 1) / in.part_count);
+    parts = (count + share - 1) / share;
+  }
   if (blockIdx.y >= parts) return;
 
   const int begin = seen.first + blockIdx.y * share;
   const int end = min(begin + share, seen.last);
-  for (int key = begin; key < end; key += in_flight * key_groups) sums.add(key + threadIdx.x / key_lanes, end);
+  // A multiprocessor's instructions are the limit for a short cache, so idle warps skip the last keys.
+  const int group = threadIdx.x % 32 / key_lanes;
+  int key = begin + threadIdx.x / 32 * 2;
+  for (; key + (in_flight - 1) * key_groups < end; key += in_flight * key_groups) sums.add<in_flight>(key + group, end);
+#pragma unroll 1
+  for (; key < end; key += key_groups) sums.add<1>(key + group, end);
   auto* partials = reinterpret_cast<Partial*>(dynamic_shared_memory());  // [warps]
-  sums.store(partials[threadIdx.x / 32]);
+  sums.store(partials);
   __syncthreads();
 
   const int column = 4 * threadIdx.x;
   if (parts == 1) {
-    if (column < width) MergedQuad(partials, warps, 1, column).write(in, head, row, column);
+    if (column < width) sums.sum_of(partials, column).write(in, head, row, column, seen);
     return;
   }
-  if (column < width) MergedQuad(partials, warps, 1, column).store(parts_of(in, matrix, row)[blockIdx.y], column);
+  if (column < width) sums.sum_of(partials, column).store(parts_of(in, matrix, row)[blockIdx.y], column);
   __threadfence();
   __syncthreads();
   auto* is_last = reinterpret_cast<bool*>(partials);
@@ -142,7 +180,7 @@ extern "C" __global__ void __launch_bounds__(32 * warps) tenon_few_queries(TENON
   __syncthreads();
   if (!*is_last || column >= width) return;
   __threadfence();
-  MergedQuad(parts_of(in, matrix, row), parts, 1, column).write(in, head, row, column);
+  MergedQuad(parts_of(in, matrix, row), parts, 1, column).write(in, head, row, column, seen);
 }
 
 }  // namespace tenon::cuda

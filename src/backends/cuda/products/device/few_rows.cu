@@ -21,12 +21,19 @@ struct FloatRun {
   __device__ static FloatRun read(const MatrixRows& columns, int column, int k) {
     return {columns.matrix.with_quads(true).read(column, k, columns.depth)};
   }
-  __device__ float weight(const MatrixRows& /*columns*/, int i) const { return quad.at[i]; }
+  __device__ float times(const MatrixRows& /*columns*/, const Quad (&x)[run / 4]) const {
+    float sum = 0;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) sum = fmaf(x[0].at[i], quad.at[i], sum);
+    return sum;
+  }
 };
 
-template <class Run, class Columns>
-__device__ inline void sum_columns(float (&sums)[most_rows][warp_columns], const ProductArguments& in, const Matrix& a, const Columns& b, int column, int last_column) {
-  int k = threadIdx.x % column_threads * run;
+/// `after_wait` is called once the earlier kernels have ended.
+template <class Run, class Columns, class AfterWait>
+__device__ inline void sum_columns(float (&sums)[most_rows][warp_columns], const ProductArguments& in, const Matrix& a, const Columns& b, int column, int last_column, AfterWait after_wait) {
+  const int own_start = threadIdx.x % column_threads * run;
+  int k = own_start;
   do {
     if (!b_is_constant) wait_for_earlier_kernels();
     Run weights[in_flight][warp_columns];
@@ -35,34 +42,40 @@ __device__ inline void sum_columns(float (&sums)[most_rows][warp_columns], const
       weights[i / warp_columns][i % warp_columns] = Run::read(b, min(column + i % warp_columns, last_column), k + i / warp_columns * column_threads * run);
     }
     if (b_is_constant) wait_for_earlier_kernels();
-    float parts[most_rows][warp_columns] = {};  // Summed separately, so that the total rounds only once for these terms.
+    if (k == own_start) after_wait();
 #pragma unroll
-    for (int term = 0; term < in_flight * run; term += 4) {
-      const int first = k + term / run * column_threads * run + term % run;
-      if (has_codes && first >= in.depth) break;
+    for (int row = 0; row < most_rows; ++row) {
+      Quad x[in_flight][run / 4];
 #pragma unroll
-      for (int row = 0; row < most_rows; ++row) {
-        const Quad x = a.read(min(row, in.shape.rows - 1), first, in.depth);
+      for (int term = 0; term < in_flight * run; term += 4)
+        x[term / run][term % run / 4] = a.read(min(row, in.shape.rows - 1), k + term / run * column_threads * run + term % run, in.depth);
 #pragma unroll
-        for (int i = 0; i < 4 * warp_columns; ++i)
-          parts[row][i / 4] = fmaf(x.at[i % 4], weights[term / run][i / 4].weight(b, term % run + i % 4), parts[row][i / 4]);
+      for (int j = 0; j < warp_columns; ++j) {
+        float part = 0;  // Summed separately, so that the total rounds only once for these terms.
+#pragma unroll
+        for (int i = 0; i < in_flight; ++i) part += weights[i][j].times(b, x[i]);
+        sums[row][j] += part;
       }
     }
-#pragma unroll
-    for (int i = 0; i < most_rows * warp_columns; ++i) sums[i / warp_columns][i % warp_columns] += parts[i / warp_columns][i % warp_columns];
     k += in_flight * column_threads * run;
   } while (k < in.depth);
 }
 
-extern "C" __global__ void __launch_bounds__(32 * warps)
+extern "C" __global__ void __launch_bounds__(32 * warps, 4)
     tenon_few_rows(TENON_ARGUMENTS(ProductArguments) in) {
   let_next_kernel_start();
   int matrix = blockIdx.x;
   const int first_column = take_digit(matrix, in.column_tiles) * block_columns;
   const StackIndex index(in.shape, matrix);
+  const int row = threadIdx.x / block_columns;
+  const int own_column = threadIdx.x % block_columns;
+  const bool finishes = row < in.shape.rows && first_column + own_column < in.shape.columns;
+  PendingElement element;
   float sums[most_rows][warp_columns] = {};
   sum_columns<std::conditional_t<has_codes, CodeRun, FloatRun>>(sums, in, index.of(in.a).with_quads(a_has_quads), right_columns(in, matrix, first_column),
-              threadIdx.x / column_threads * warp_columns, in.shape.columns - 1 - first_column);
+              threadIdx.x / column_threads * warp_columns, in.shape.columns - 1 - first_column, [&] {
+    if (finishes) element.read(in, index, row, first_column + own_column);
+  });
 
   float* warp_sums = reinterpret_cast<float*>(dynamic_shared_memory());  // [most_rows][warp_columns][warps]
 #pragma unroll
@@ -74,14 +87,12 @@ extern "C" __global__ void __launch_bounds__(32 * warps)
   }
   __syncthreads();
 
-  const int row = threadIdx.x / block_columns;
-  const int own_column = threadIdx.x % block_columns;
-  if (row >= in.shape.rows || first_column + own_column >= in.shape.columns) return;
+  if (!finishes) return;
   float sum = 0;
 #pragma unroll
   for (int i = 0; i < column_warps; ++i)
     sum += warp_sums[(row * warp_columns + own_column % warp_columns) * warps + own_column / warp_columns * column_warps + i];
-  finish_element(in, index, row, first_column + own_column, sum);
+  element.write(in, index, row, first_column + own_column, sum);
 }
 
 }  // namespace tenon::cuda

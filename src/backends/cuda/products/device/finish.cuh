@@ -44,13 +44,29 @@ class PendingQuad {
   Quad operands_[extra_count + 1];
 };
 
+/// The same for one element.
+class PendingElement {
+ public:
+  __device__ void read(const ProductArguments& in, const StackIndex& matrix, int row, int column) {
+    x_[0] = *matrix.of(in.finish.bias).address(row, column);
+#pragma unroll
+    for (int i = 0; i < extra_count; ++i) x_[i + 1] = *matrix.of(in.finish.extras[i]).address(row, column);
+  }
+
+  __device__ void write(const ProductArguments& in, const StackIndex& matrix, int row, int column, float sum) {
+    x_[0] += sum;
+    *matrix.of(in.finish.result).address(row, column) = apply_epilogue(x_);
+  }
+
+ private:
+  float x_[extra_count + 1];
+};
+
 __device__ inline void finish_element(const ProductArguments& in, const StackIndex& matrix, int row,
                                       int column, float sum) {
-  float x[extra_count + 1] = {sum + *matrix.of(in.finish.bias).address(row, column)};
-#pragma unroll
-  for (int i = 0; i < extra_count; ++i)
-    x[i + 1] = *matrix.of(in.finish.extras[i]).address(row, column);
-  *matrix.of(in.finish.result).address(row, column) = apply_epilogue(x);
+  PendingElement element;
+  element.read(in, matrix, row, column);
+  element.write(in, matrix, row, column, sum);
 }
 
 /// Where one part of each sum waits for sum_parts.cu.

@@ -6,10 +6,6 @@
 
 namespace tenon::cuda {
 
-__device__ inline void prefetch(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
 /// Starts to copy one float or four to shared memory. If they do not exist, it writes zeros.
 template <int count>
 __device__ inline void start_copy(float* target, const float* source, bool exists) {
