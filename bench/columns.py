@@ -174,7 +174,9 @@ COLUMNS: dict[str, dict[str, Cell]] = {
         "ORT": each_call("ort"),
         "llama.cpp": each_call("llama"),
         "× the better peer": ratio("peer", BOLD),
-        "Of the read rate": lambda row: f"{row['share_of_read_rate']:.0%}" if "share_of_read_rate" in row else "",
+        "Of the read rate": lambda row: (
+            f"{row['share_of_read_rate']:.0%}" if "share_of_read_rate" in row else ""
+        ),
         "Target": lambda row: f"{row['target']}, {verdict(row)}",
     },
     "gpu_decoders": {

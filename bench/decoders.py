@@ -90,7 +90,9 @@ def speeds(method: Method) -> Iterator[Row]:
     folder = model_folder()
     page = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text(encoding="utf-8")
     text = Tokenizer.from_file(str(folder / "tokenizer.json")).encode(page).ids
-    layers = json.loads((folder / "genai_config.json").read_text(encoding="utf-8"))["model"]["decoder"]["num_hidden_layers"]
+    layers = json.loads((folder / "genai_config.json").read_text(encoding="utf-8"))["model"][
+        "decoder"
+    ]["num_hidden_layers"]
     for threads in method.threads:
         on = f", on {threads} threads" if threads > 1 else ""
         all_four = {key: open_generator(key, folder, threads) for key in ("tenon", *PEERS)}

@@ -1,6 +1,6 @@
 """Each runtime as a generator of text. As a script, it starts one and prints its figures as JSON.
 
-    generators.py RUNTIME FOLDER [CACHE]
+generators.py RUNTIME FOLDER [CACHE]
 """
 
 import importlib
@@ -29,7 +29,9 @@ class Generator(Protocol):
 
 
 def cache_shape(folder: Path, length: int) -> list[int]:
-    shape = json.loads((folder / "genai_config.json").read_text(encoding="utf-8"))["model"]["decoder"]
+    shape = json.loads((folder / "genai_config.json").read_text(encoding="utf-8"))["model"][
+        "decoder"
+    ]
     return [1, shape["num_key_value_heads"], length, shape["head_size"]]
 
 
@@ -48,7 +50,9 @@ class Tenon:
     def step(self, tokens: Sequence[int], past: int) -> NDArray[Any]:
         if past < self.length:
             self.context.drop_last(self.length - past)
-        logits: NDArray[Any] = self.context.run(step_feeds(tokens, past) | self.start)["logits"][0, -1]
+        logits: NDArray[Any] = self.context.run(step_feeds(tokens, past) | self.start)["logits"][
+            0, -1
+        ]
         self.start, self.length = {}, past + len(tokens)
         return logits
 
@@ -64,7 +68,9 @@ class Ort:
         self.binding.bind_output("logits")
         self.buffers = []
         for output, name in cache_pairs(x.name for x in self.session.get_inputs()).items():
-            self.buffers.append(OrtValue.ortvalue_from_numpy(np.zeros(cache_shape(folder, ROOM), np.float32)))
+            self.buffers.append(
+                OrtValue.ortvalue_from_numpy(np.zeros(cache_shape(folder, ROOM), np.float32))
+            )
             self.binding.bind_ortvalue_input(name, self.buffers[-1])
             self.binding.bind_ortvalue_output(output, self.buffers[-1])
 

@@ -17,7 +17,15 @@ from columns import Row
 from gpu import RUNS_A_CALL, queued
 from timing import alternate
 from torch_peer import as_graph
-from zoo.decoder import DECODERS, Decoder, cache_pairs, decoder, empty_cache, save_with_external_weights, step_feeds
+from zoo.decoder import (
+    DECODERS,
+    Decoder,
+    cache_pairs,
+    decoder,
+    empty_cache,
+    save_with_external_weights,
+    step_feeds,
+)
 
 SUITE = "gpu_decoders"
 POSITION = 128
@@ -25,13 +33,17 @@ POSITION = 128
 Tensors = list[torch.Tensor]
 
 
-def torch_layer(x: torch.Tensor, change: torch.Tensor, weights: Tensors, cache: Tensors, place: Tensors) -> tuple[torch.Tensor, torch.Tensor]:
+def torch_layer(
+    x: torch.Tensor, change: torch.Tensor, weights: Tensors, cache: Tensors, place: Tensors
+) -> tuple[torch.Tensor, torch.Tensor]:
     """It takes and gives a residual that is not yet added, so that the sum fuses with a norm."""
     packed, out, gated, down, first_scale, second_scale = weights
     (keys, values), (position, cosines, sines, mask) = cache, place
     _, key_heads, _, head = keys.shape
     x = x + change
-    heads = functional.linear(functional.rms_norm(x, x.shape[-1:], first_scale), packed).view(1, -1, 1, head)
+    heads = functional.linear(functional.rms_norm(x, x.shape[-1:], first_scale), packed).view(
+        1, -1, 1, head
+    )
     both = heads[:, :-key_heads]
     both = both * cosines + both.roll(head // 2, -1) * sines
     keys.index_copy_(2, position, both[:, -key_heads:])
@@ -39,7 +51,9 @@ def torch_layer(x: torch.Tensor, change: torch.Tensor, weights: Tensors, cache: 
     queries = both[:, :-key_heads].view(1, key_heads, -1, head)
     mixed = functional.scaled_dot_product_attention(queries, keys, values, mask)
     x = x + functional.linear(mixed.reshape(1, -1), out)
-    gate, up = functional.linear(functional.rms_norm(x, x.shape[-1:], second_scale), gated).chunk(2, -1)
+    gate, up = functional.linear(functional.rms_norm(x, x.shape[-1:], second_scale), gated).chunk(
+        2, -1
+    )
     return x, functional.linear(functional.silu(gate) * up, down)
 
 
@@ -50,8 +64,18 @@ def torch_token(shape: Decoder) -> Callable[[], torch.Tensor]:
     def seeded(*sizes: int) -> torch.Tensor:
         return torch.randn(sizes, device="cuda", dtype=torch.half).div_(sizes[-1] ** 0.5)
 
-    sizes = [((heads + 2 * key_heads) * head, width), (width, width), (2 * inner, width), (width, inner), (width,), (width,)]
-    stack = [([seeded(*size) for size in sizes], [seeded(1, key_heads, room, head) for _ in range(2)]) for _ in range(layers)]
+    sizes = [
+        ((heads + 2 * key_heads) * head, width),
+        (width, width),
+        (2 * inner, width),
+        (width, inner),
+        (width,),
+        (width,),
+    ]
+    stack = [
+        ([seeded(*size) for size in sizes], [seeded(1, key_heads, room, head) for _ in range(2)])
+        for _ in range(layers)
+    ]
     table, scale, token = seeded(words, width), seeded(width), torch.tensor([1], device="cuda")
     place = [token * POSITION, seeded(head), seeded(head), seeded(1, 1, 1, room)]
     torch.compiler.reset()
@@ -85,7 +109,10 @@ def tenon_token(shape: Decoder, folder: Path) -> Callable[[], object]:
     np.testing.assert_allclose(*results, rtol=0, atol=0.02)
 
     token, mask = torch.ones((2, 1, POSITION + RUNS_A_CALL), dtype=torch.int64, device="cuda")
-    steps = [{"input_ids": token[:, :1], "attention_mask": mask[:, : POSITION + i + 1]} for i in range(RUNS_A_CALL)]
+    steps = [
+        {"input_ids": token[:, :1], "attention_mask": mask[:, : POSITION + i + 1]}
+        for i in range(RUNS_A_CALL)
+    ]
     outputs = {"logits": torch.empty((1, 1, shape.words), dtype=torch.half, device="cuda")}
     feeds = cycle(steps)
 
@@ -100,7 +127,10 @@ def tenon_token(shape: Decoder, folder: Path) -> Callable[[], object]:
 
 def measure(name: str, rounds: int) -> Row:
     with TemporaryDirectory() as folder:
-        runs = {"tenon": tenon_token(DECODERS[name], Path(folder)), "torch": torch_token(DECODERS[name])}
+        runs = {
+            "tenon": tenon_token(DECODERS[name], Path(folder)),
+            "torch": torch_token(DECODERS[name]),
+        }
     times = alternate({key: queued(run) for key, run in runs.items()}, rounds, 0.03)
     row: Row = {f"{key}_seconds": times.median(key) / RUNS_A_CALL for key in runs}
     return {"name": name} | row | times.ratio_and_spread("peer", "torch", "tenon")

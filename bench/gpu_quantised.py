@@ -5,7 +5,6 @@ import json
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 
 import onnx
@@ -20,7 +19,6 @@ from zoo.decoder import DECODERS, decoder, empty_cache, step_feeds
 from zoo.graph import Feeds
 
 SUITE = "gpu_quantised"
-
 
 
 def measure(narrow: Path, original: Path, feeds: Feeds, rounds: int) -> Row:
@@ -56,7 +54,9 @@ def main() -> None:
     images = zoo.resnet50()
     original = quantised.kept("own-resnet50", partial(onnx.save, images, format="protobuf"))
     examples = [zoo.random_feeds(images)]
-    narrow = quantised.kept("own-resnet50-int8", partial(quantised.write_static, original, examples))
+    narrow = quantised.kept(
+        "own-resnet50-int8", partial(quantised.write_static, original, examples)
+    )
     for batch in (1, 32):
         add("resnet50-int8", batch, narrow, original, zoo.random_feeds(images, batch=batch))
     layers = decoder(DECODERS["135M"])

@@ -20,14 +20,18 @@ def write_gguf(folder: Path, path: Path) -> None:
     stored = {x.name: onnx.numpy_helper.to_array(x) for x in graph.initializer}
     model = json.loads((folder / "genai_config.json").read_text(encoding="utf-8"))["model"]
     shape = model["decoder"]
-    head, heads, key_heads = (shape[key] for key in ("head_size", "num_attention_heads", "num_key_value_heads"))
+    head, heads, key_heads = (
+        shape[key] for key in ("head_size", "num_attention_heads", "num_key_value_heads")
+    )
     writer = gguf.GGUFWriter(path, "llama")
 
     def blocks(name: str) -> NDArray[np.uint8]:
         pairs, scales = stored[f"{name}.MatMul.weight_Q4"], stored[f"{name}.MatMul.weight_scales"]
         codes = np.stack([pairs & 15, pairs >> 4], -1).reshape(*pairs.shape[:2], 2, 16)
         halves = scales.astype(np.float16).reshape(*pairs.shape[:2], 1).view(np.uint8)
-        return np.concatenate([halves, codes[:, :, 0] | codes[:, :, 1] << 4], -1).reshape(len(pairs), -1)
+        return np.concatenate([halves, codes[:, :, 0] | codes[:, :, 1] << 4], -1).reshape(
+            len(pairs), -1
+        )
 
     def add(name: str, rows: NDArray[np.uint8]) -> None:
         writer.add_tensor(f"{name}.weight", rows, raw_dtype=gguf.GGMLQuantizationType.Q4_0)
@@ -38,17 +42,23 @@ def write_gguf(folder: Path, path: Path) -> None:
 
     layers = shape["num_hidden_layers"]
     add("token_embd", blocks("lm_head"))
-    writer.add_tensor("output_norm.weight", stored[f"model.layers.{layers}.final_norm_layernorm.weight"])
+    writer.add_tensor(
+        "output_norm.weight", stored[f"model.layers.{layers}.final_norm_layernorm.weight"]
+    )
     for i in range(layers):
         layer = f"model.layers.{i}"
-        q, k, v = np.split(blocks(f"{layer}.attn.qkv_proj"), [heads * head, (heads + key_heads) * head])
+        q, k, v = np.split(
+            blocks(f"{layer}.attn.qkv_proj"), [heads * head, (heads + key_heads) * head]
+        )
         parts = {"attn_q": interleaved(q), "attn_k": interleaved(k), "attn_v": v}
         parts["attn_output"] = blocks(f"{layer}.attn.o_proj")
         parts |= {f"ffn_{x}": blocks(f"{layer}.mlp.{x}_proj") for x in ("gate", "up", "down")}
         for name, rows in parts.items():
             add(f"blk.{i}.{name}", rows)
         for name, own in (("attn", "input"), ("ffn", "post_attention")):
-            writer.add_tensor(f"blk.{i}.{name}_norm.weight", stored[f"{layer}.{own}_layernorm.weight"])
+            writer.add_tensor(
+                f"blk.{i}.{name}_norm.weight", stored[f"{layer}.{own}_layernorm.weight"]
+            )
 
     writer.add_block_count(layers)
     writer.add_context_length(model["context_length"])
@@ -77,7 +87,9 @@ class Llama:
         self.silence = llama_cpp.llama_log_callback(lambda *_: None)
         llama_cpp.llama_log_set(self.silence, None)
         llama_cpp.llama_backend_init()
-        self.model = llama_cpp.llama_model_load_from_file(bytes(path), llama_cpp.llama_model_default_params())
+        self.model = llama_cpp.llama_model_load_from_file(
+            bytes(path), llama_cpp.llama_model_default_params()
+        )
         settings = llama_cpp.llama_context_default_params()
         settings.n_ctx = room
         settings.n_threads = settings.n_threads_batch = threads

@@ -30,6 +30,8 @@ def ort_session(model: Model, threads: int = 1, is_exact: bool = False) -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def open_ort(model: Model, threads: int, is_exact: bool = False) -> Callable[[Arrays], list[NDArray[Any]]]:
+def open_ort(
+    model: Model, threads: int, is_exact: bool = False
+) -> Callable[[Arrays], list[NDArray[Any]]]:
     session = ort_session(model, threads, is_exact)
     return partial(session.run, [output.name for output in session.get_outputs()])

@@ -46,13 +46,20 @@ def make_model(name: str, folder: Path) -> None:
     if name == "full":
         with suppress(ImportError, OSError):
             built = language_models.built("smollm2", "fp32")
-            shutil.copytree(built, folder, ignore=lambda _, names: [x for x in names if "onnx" not in x], dirs_exist_ok=True)
+            shutil.copytree(
+                built,
+                folder,
+                ignore=lambda _, names: [x for x in names if "onnx" not in x],
+                dirs_exist_ok=True,
+            )
             return
     save_with_external_weights(decoder(shape), folder)
 
 
 def feeds_for(model: Path, tokens: int) -> Arrays:
-    return step_feeds(np.random.default_rng(0).integers(0, 2000, tokens)) | empty_cache(model, head=64)
+    return step_feeds(np.random.default_rng(0).integers(0, 2000, tokens)) | empty_cache(
+        model, head=64
+    )
 
 
 class Fixture:

@@ -18,7 +18,16 @@ from targets import every_target
 FORMAT_VERSION = 1
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "bench" / "results"
-MANUAL = ("language-models", "limits", "performance", "ponni", "quantised", "sealed", "startup", "web")
+MANUAL = (
+    "language-models",
+    "limits",
+    "performance",
+    "ponni",
+    "quantised",
+    "sealed",
+    "startup",
+    "web",
+)
 PAGES = [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in MANUAL)]
 
 # The sentence under each table, with the fields of its JSON.
@@ -36,7 +45,9 @@ SETTINGS = {
     "forces": ON_A_CPU + ", against PyTorch {torch}",
     "derivatives": ON_A_CPU,
     "decoders": AGAINST_ORT + " and the llama.cpp of llama-cpp-python {llama-cpp-python}",
-    **dict.fromkeys(("gpu_graph_networks", "gpu_decoders"), "Measured on {card}, against PyTorch {torch}"),
+    **dict.fromkeys(
+        ("gpu_graph_networks", "gpu_decoders"), "Measured on {card}, against PyTorch {torch}"
+    ),
     **dict.fromkeys(("generated", "layers", "atoms", "float64", "column_headers"), ON_A_CPU),
     **dict.fromkeys(("growth", "sealed", "web", "quantised_web"), "Measured on {processor}"),
     "webgpu": "Measured on {rows[0][card]}",

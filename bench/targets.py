@@ -97,4 +97,10 @@ def quantised_models(rows_of: RowsOf) -> Iterator[Row]:
 def every_target(rows_of: RowsOf) -> list[Row]:
     dense = [none_slower(models, rows_of(suite)) for suite, models in DENSE_SUITES.items()]
     graphs = whole_graphs(rows_of("vision") + rows_of("large"))
-    return [*dense, *graphs, *simulation_models(rows_of), *derivatives(rows_of), *quantised_models(rows_of)]
+    return [
+        *dense,
+        *graphs,
+        *simulation_models(rows_of),
+        *derivatives(rows_of),
+        *quantised_models(rows_of),
+    ]

@@ -46,14 +46,16 @@ class Harness {
     for (int64_t& index : data.values<int64_t>()) index = between(-limit, limit - 1);
     return input(shape, data);
   }
-  /// Two in three are the lowest or the highest of their type. Some tensors have nothing but one of those.
+  /// Two in three are the lowest or the highest of their type. Some tensors have nothing but one of
+  /// those.
   Tensor bytes(const Shape& shape, ElementType type = ElementType::uint8) {
     const Tensor data(type, evaluate(shape, symbols_));
     const int64_t always = between(0, 7);
     for (int64_t i = 0; i < data.size(); ++i) {
       const int64_t kind = always < 2 ? always : between(0, 2);
       const int64_t byte = kind < 2 ? 255 * kind : between(0, 255);
-      data.view().as<std::uint8_t>()[i] = static_cast<std::uint8_t>(byte ^ (type == ElementType::int8 ? 128 : 0));
+      data.view().as<std::uint8_t>()[i] =
+          static_cast<std::uint8_t>(byte ^ (type == ElementType::int8 ? 128 : 0));
     }
     return data;
   }

@@ -3,7 +3,14 @@
 import os
 from pathlib import Path
 
-FOLDERS = ("models/*", "cases/*", "next/faults/*", "next/workloads/*", "next/missing/int4-*", "next/missing/contrib-*")
+FOLDERS = (
+    "models/*",
+    "cases/*",
+    "next/faults/*",
+    "next/workloads/*",
+    "next/missing/int4-*",
+    "next/missing/contrib-*",
+)
 
 
 def names():

@@ -61,14 +61,18 @@ class DecoderGraph(Graph):
             return self.node("MatMul", x, self.floats([depth, columns], depth**-0.5))
         settings = {"K": depth, "N": columns, "bits": self.bits, "block_size": BLOCK}
         settings |= {"accuracy_level": 4} if self.dtype == np.float32 else {}
-        return self.microsoft("MatMulNBits", [x, *(codes or self.codes(columns, depth))], **settings)[0]
+        return self.microsoft(
+            "MatMulNBits", [x, *(codes or self.codes(columns, depth))], **settings
+        )[0]
 
     def scale(self) -> str:
         return self.floats([self.shape.width], 0.1, mean=1)
 
     def add_and_norm(self, x: str, change: str) -> tuple[str, str]:
         inputs = [x, change, self.scale()]
-        normed, *_, total = self.microsoft("SkipSimplifiedLayerNormalization", inputs, 4, epsilon=1e-5)
+        normed, *_, total = self.microsoft(
+            "SkipSimplifiedLayerNormalization", inputs, 4, epsilon=1e-5
+        )
         self.graph.node[-1].output[1:3] = ["", ""]
         return total, normed
 
@@ -81,19 +85,29 @@ class DecoderGraph(Graph):
         mixed, *_ = self.microsoft("GroupQueryAttention", inputs, 3, **settings)
         presents = [name.replace("past_key_values", "present") for name in caches]
         self.graph.node[-1].output[1:] = presents
-        for ports, names, length in ((self.graph.input, caches, "past"), (self.graph.output, presents, "total")):
+        for ports, names, length in (
+            (self.graph.input, caches, "past"),
+            (self.graph.output, presents, "total"),
+        ):
             axes = ["batch_size", key_heads, f"{length}_sequence_length", "kv_cache_dim"]
             ports.extend(self.port(name, axes) for name in names)
         return self.layer(mixed, width, width)
 
     def port(self, name: str, axes: list[Any]) -> onnx.ValueInfoProto:
-        return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(self.dtype)), axes)
+        return helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(np.dtype(self.dtype)), axes
+        )
 
     def lengths(self) -> list[str]:
         """GroupQueryAttention's seqlens_k and total_sequence_length."""
         counts = self.node("ReduceSum", "attention_mask", self.integers(1), keepdims=0)
-        total = self.node("Gather", self.node("Shape", "attention_mask"), self.constant(1, np.int64))
-        return [self.node("Cast", x, to=TensorProto.INT32) for x in (self.node("Sub", counts, self.integers(1)), total)]
+        total = self.node(
+            "Gather", self.node("Shape", "attention_mask"), self.constant(1, np.int64)
+        )
+        return [
+            self.node("Cast", x, to=TensorProto.INT32)
+            for x in (self.node("Sub", counts, self.integers(1)), total)
+        ]
 
     def embedding(self, tied: list[str] | None) -> str:
         words, width, *_ = self.shape
@@ -104,8 +118,13 @@ class DecoderGraph(Graph):
 
     def model(self) -> onnx.ModelProto:
         words, width, inner, layers, *_ = self.shape
-        for name, length in (("input_ids", "sequence_length"), ("attention_mask", "total_sequence_length")):
-            self.graph.input.append(helper.make_tensor_value_info(name, TensorProto.INT64, ["batch_size", length]))
+        for name, length in (
+            ("input_ids", "sequence_length"),
+            ("attention_mask", "total_sequence_length"),
+        ):
+            self.graph.input.append(
+                helper.make_tensor_value_info(name, TensorProto.INT64, ["batch_size", length])
+            )
         self.graph.output.append(self.port("logits", ["batch_size", "sequence_length", words]))
         lengths = self.lengths()
         tied = self.codes(words, width) if self.bits else None
@@ -122,7 +141,9 @@ class DecoderGraph(Graph):
         return helper.make_model(self.graph, opset_imports=opsets, ir_version=10)
 
 
-def decoder(shape: Decoder, bits: int | None = None, dtype: type = np.float32, **attention: Any) -> onnx.ModelProto:
+def decoder(
+    shape: Decoder, bits: int | None = None, dtype: type = np.float32, **attention: Any
+) -> onnx.ModelProto:
     """With `bits`, its weights are quantised. `attention` has attributes of GroupQueryAttention."""
     return DecoderGraph(shape, bits, dtype, **attention).model()
 
@@ -138,7 +159,9 @@ def empty_cache(model: onnx.ModelProto | Path, head: int, batch: int = 1) -> Fee
     graph = (onnx.load(model, load_external_data=False) if isinstance(model, Path) else model).graph
     tensors = {value.name: value.type.tensor_type for value in graph.input if "past" in value.name}
     return {
-        name: np.zeros((batch, x.shape.dim[1].dim_value, 0, head), helper.tensor_dtype_to_np_dtype(x.elem_type))
+        name: np.zeros(
+            (batch, x.shape.dim[1].dim_value, 0, head), helper.tensor_dtype_to_np_dtype(x.elem_type)
+        )
         for name, x in tensors.items()
     }
 

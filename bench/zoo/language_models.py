@@ -25,7 +25,13 @@ SMALL = {
     "bos_token_id": 1,
     "eos_token_id": 2,
 }
-LONG_ROPE = {"rope_type": "longrope", "type": "longrope", "factor": 4.0, "short_factor": [1.0] * 16, "long_factor": [3.0] * 16}
+LONG_ROPE = {
+    "rope_type": "longrope",
+    "type": "longrope",
+    "factor": 4.0,
+    "short_factor": [1.0] * 16,
+    "long_factor": [3.0] * 16,
+}
 # Each of transformers' model types, with what is particular to it.
 FAMILIES: dict[str, dict[str, Any]] = {
     "qwen2": {},

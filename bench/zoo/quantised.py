@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx.version_converter
 from numpy.typing import NDArray
 
 import onnx
@@ -102,7 +103,10 @@ def in_4_bits(model: onnx.ModelProto, **settings: Any) -> onnx.ModelProto:
 def in_int4_qdq(model: onnx.ModelProto) -> onnx.ModelProto:
     from onnxruntime.quantization import QuantFormat
 
-    return in_4_bits(model, quant_format=QuantFormat.QDQ)
+    # The quantiser stamps opset 21 on the model, but does not convert its nodes.
+    return in_4_bits(
+        onnx.version_converter.convert_version(model, 21), quant_format=QuantFormat.QDQ
+    )
 
 
 def in_bnb4(model: onnx.ModelProto) -> onnx.ModelProto:

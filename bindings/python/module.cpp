@@ -160,11 +160,13 @@ Engine load(nb::handle model, const Options& options) {
   return without_gil([&] { return Engine(path, options); });
 }
 
-std::vector<Tensor> results_of(const Engine& engine, std::span<const ConstTensorView> inputs, Stream stream) {
+std::vector<Tensor> results_of(const Engine& engine, std::span<const ConstTensorView> inputs,
+                               Stream stream) {
   return engine.run(inputs, stream);
 }
 
-std::vector<Tensor> results_of(Context& context, std::span<const ConstTensorView> inputs, Stream stream) {
+std::vector<Tensor> results_of(Context& context, std::span<const ConstTensorView> inputs,
+                               Stream stream) {
   return context.run_to_tensors(inputs, stream);
 }
 
@@ -176,8 +178,7 @@ nb::dict run(const Model& model, Runner& runner, nb::handle feeds, nb::handle ta
   const auto views = views_of<ConstTensorView>(inputs);
   nb::dict results;
   if (targets.is_none()) {
-    std::vector<Tensor> tensors =
-        without_gil([&] { return results_of(runner, views, stream); });
+    std::vector<Tensor> tensors = without_gil([&] { return results_of(runner, views, stream); });
     for (std::size_t i = 0; i < tensors.size(); ++i) {
       if (model.outputs.is_bound(i)) continue;
       results[model.outputs.name(i)] = model.to_result(i, std::move(tensors[i]), stream);
@@ -273,7 +274,8 @@ void define(nb::module_& module) {
       .def("synchronize", &GuardedContext::synchronize, synchronize_help)
       .def("bind", &GuardedContext::bind, nb::arg("output").none(), nb::arg("input").none(),
            "Keeps an output as the next run's input, in place of returning it.")
-      .def("drop_last", &GuardedContext::drop_last, nb::arg("positions"), "Takes the last positions off every bound state, such as a decoder's cache.")
+      .def("drop_last", &GuardedContext::drop_last, nb::arg("positions"),
+           "Takes the last positions off every bound state, such as a decoder's cache.")
       .def("profile", &GuardedContext::profile, inputs, "Runs once, and times each step.");
 
   nb::class_<Model>(module, "Engine", "A compiled model, which any number of threads may run.")

@@ -32,7 +32,9 @@ def empty_cache(past: tenon.TensorInfo, decoder: dict[str, Any]) -> NDArray[Any]
     return np.zeros((1, int(heads or 1), room, int(width or 1)), past.dtype)
 
 
-def greedy_tokens(engine: tenon.Engine, prompt: Sequence[int], settings: dict[str, Any]) -> Iterator[int]:
+def greedy_tokens(
+    engine: tenon.Engine, prompt: Sequence[int], settings: dict[str, Any]
+) -> Iterator[int]:
     context = engine.context()
     feeds: dict[str, NDArray[Any]] = {}
     for past in engine.inputs:
@@ -66,7 +68,9 @@ def main() -> None:
     tokenizer: Any = AutoTokenizer.from_pretrained(arguments.folder)
     if tokenizer.chat_template:
         messages = [{"role": "user", "content": arguments.prompt}]
-        prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
+        prompt = tokenizer.apply_chat_template(
+            messages, add_generation_prompt=True, return_dict=False
+        )
     else:
         prompt = tokenizer.encode(arguments.prompt)
     if not prompt or arguments.tokens < 1:

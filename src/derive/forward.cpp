@@ -108,9 +108,8 @@ class ForwardSweep {
           if (!stepwise.node().is<Result>()) return tangent_of(stepwise);
           return tangents_of_loop(stepwise.operand(0), {states_before(x[0], y)}).back();
         },
-        [](const AnyOf<Result, Sort, Attention, Append, Forest, Lookup, Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) {
-          return Value();
-        },
+        [](const AnyOf<Result, Sort, Attention, Append, Forest, Lookup, Segments, Region,
+                       Dequantise, IntegerConv, Translate, BytePool> auto&) { return Value(); },
         [](const AnySource auto&) { return Value(); });
   }
 

@@ -116,9 +116,9 @@ class ReverseSweep {
           if (!stepwise.node().is<Result>()) return pass_on(stepwise);
           reverse_loop(stepwise.operand(0), {states_before(x[0], y)}, {{1, g}});
         },
-        [](const AnyOf<Sort, Attention, Append, Forest, Lookup, Segments, Region, Dequantise> auto&) {},
- [](const AnyOfBytes auto&) {},
-        [](const AnySource auto&) {});
+        [](const AnyOf<Sort, Attention, Append, Forest, Lookup, Segments, Region,
+                       Dequantise> auto&) {},
+        [](const AnyOfBytes auto&) {}, [](const AnySource auto&) {});
   }
 
   /// A loop over the trips from last to first. Each trip is computed again from its `states`, and

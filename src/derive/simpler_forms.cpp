@@ -155,7 +155,9 @@ Value simpler_form(const Value& y, const std::vector<bool>& changes) {
       },
       [](const AnyStructure auto&) { return Value(); },
       // These never change.
-      [](const AnyOf<Sort, Forest, Lookup, Segments, IntegerConv, Translate, BytePool> auto&) { return Value(); },
+      [](const AnyOf<Sort, Forest, Lookup, Segments, IntegerConv, Translate, BytePool> auto&) {
+        return Value();
+      },
       [](const AnySource auto&) { return Value(); });
 }
 

@@ -152,7 +152,9 @@ std::vector<Tensor> Caller::run_to_tensors(std::span<const ConstTensorView> inpu
   std::vector<Tensor> outputs(interface_.outputs.size());
   const bool is_on_device = any_on_device(inputs);
   const auto allocate_output = [&](size_t position, ElementType type, const Dims& shape) {
-    return (outputs[position] = is_on_device ? queue_->make_result(type, shape) : Tensor(type, shape)).view();
+    return (outputs[position] =
+                is_on_device ? queue_->make_result(type, shape) : Tensor(type, shape))
+        .view();
   };
   const Runner::PlaceOutput place_output(allocate_output);
   run(inputs, &place_output, stream);
@@ -184,9 +186,7 @@ void Caller::bind(std::string_view output, std::string_view input) try {
   rethrow_for(engine_.name);
 }
 
-void Caller::drop_last(int64_t positions) try {
-  feedback_.drop_last(positions);
-} catch (...) {
+void Caller::drop_last(int64_t positions) try { feedback_.drop_last(positions); } catch (...) {
   rethrow_for(engine_.name);
 }
 
@@ -223,7 +223,8 @@ std::span<const ConstTensorView> Context::run(std::span<const ConstTensorView> i
   return state_->outputs;
 }
 
-std::vector<Tensor> Context::run_to_tensors(std::span<const ConstTensorView> inputs, Stream stream) {
+std::vector<Tensor> Context::run_to_tensors(std::span<const ConstTensorView> inputs,
+                                            Stream stream) {
   return state_->caller.run_to_tensors(inputs, stream);
 }
 

@@ -57,11 +57,14 @@ std::span<const ConstTensorView> Feedback::complete(std::span<const ConstTensorV
 void Feedback::reserve(Buffer& buffer, size_t bytes, bool grows) const {
   if (buffer.memory && bytes <= buffer.bytes) return;
   buffer = {};
-  buffer.memory = device_ != nullptr ? device_->allocate(bytes) : grows ? allocate_small_pages(bytes) : allocate(bytes);
+  buffer.memory = device_ != nullptr ? device_->allocate(bytes)
+                  : grows            ? allocate_small_pages(bytes)
+                                     : allocate(bytes);
   buffer.bytes = bytes;
 }
 
-void Feedback::lay_out(Buffer& buffer, ElementType type, const Dims& shape, int axis, int64_t room) const {
+void Feedback::lay_out(Buffer& buffer, ElementType type, const Dims& shape, int axis,
+                       int64_t room) const {
   const Dims whole = axis == no_axis ? shape : with_axis(shape, axis, room);
   reserve(buffer, byte_count(type, whole), axis != no_axis);
   buffer.tensor = {buffer.memory.get(), type, shape, row_major_strides(whole)};
@@ -75,7 +78,8 @@ TensorView Feedback::place(size_t output, ElementType type, const Dims& shape) {
   Binding& binding = bindings_[numbers_[output].value()];
   const size_t bytes = byte_count(type, shape);
   // A buffer that must grow again gets half as much again.
-  if (binding.next.bytes > 0 && bytes > binding.next.bytes) reserve(binding.next, bytes + bytes / 2);
+  if (binding.next.bytes > 0 && bytes > binding.next.bytes)
+    reserve(binding.next, bytes + bytes / 2);
   lay_out(binding.next, type, shape, no_axis, 0);
   // Allocates the other buffer too, so that a second run at the same shape allocates nothing.
   if (binding.last.tensor.type == ElementType::undefined) reserve(binding.last, bytes);
@@ -88,7 +92,8 @@ TensorView Feedback::place_grown(size_t output, const Dims& shape, TensorView& s
   Buffer& next = binding.next;
   const int64_t length = shape[axis];
   const bool grows = length > start.shape[axis];
-  const bool is_state = binding.has_one_reader && last.axis == axis && start.data == last.tensor.data;
+  const bool is_state =
+      binding.has_one_reader && last.axis == axis && start.data == last.tensor.data;
   if (is_state && length > last.room && device_ == nullptr) {
     // The states move one at a time, so that the old memory of only one is held.
     Buffer larger;
@@ -120,9 +125,14 @@ void Feedback::drop_last(int64_t positions) {
   for (const Binding& binding : bindings_) {
     const std::string name = in_quotes(interface_.input(binding.input).name);
     const Buffer& state = binding.last;
-    if (!state.has_grown) fail_input("the state {} did not grow in the last run, so it cannot go back; give its input to start again", name);
+    if (!state.has_grown)
+      fail_input(
+          "the state {} did not grow in the last run, so it cannot go back; give its input to "
+          "start again",
+          name);
     if (positions < 0 || positions > state.tensor.shape[state.axis])
-      fail_input("cannot drop {} positions of the state {}, which has {}", positions, name, state.tensor.shape[state.axis]);
+      fail_input("cannot drop {} positions of the state {}, which has {}", positions, name,
+                 state.tensor.shape[state.axis]);
   }
   for (Binding& binding : bindings_) binding.last.tensor.shape[binding.last.axis] -= positions;
 }

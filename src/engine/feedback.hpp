@@ -13,7 +13,9 @@ class Feedback {
 
   void bind(std::string_view output, std::string_view input);
   bool is_empty() const { return bindings_.empty(); }
-  bool keeps(size_t output) const { return output < numbers_.size() && numbers_[output].has_value(); }
+  bool keeps(size_t output) const {
+    return output < numbers_.size() && numbers_[output].has_value();
+  }
 
   /// The inputs, with the last run's outputs in place of the bound ones that were left out.
   std::span<const ConstTensorView> complete(std::span<const ConstTensorView> inputs);

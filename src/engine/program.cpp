@@ -24,7 +24,8 @@ std::shared_ptr<const Variant> Program::compile(const lowering::Call* call) {
   derive::Stages later = derivative_.finish(stage, *start_.model, call, compiler_.disabled_passes);
   passes::Pipeline pipeline(stage.graph, stage.facts, compiler_.disabled_passes);
   const auto optimise = [&](const passes::Target& target) { return pipeline.result_for(target); };
-  variant->plan = plan::make_plan(stage.graph, optimise, *compiler_.backend, compiler_.store, stage.facts.symbol_count());
+  variant->plan = plan::make_plan(stage.graph, optimise, *compiler_.backend, compiler_.store,
+                                  stage.facts.symbol_count());
   const std::vector<ir::Condition>& guards = stage.facts.guards();
   stage.signature.guards.insert(stage.signature.guards.end(), guards.begin() + lowering_guards,
                                 guards.end());

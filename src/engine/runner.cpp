@@ -135,13 +135,15 @@ std::span<const TensorView> Runner::run(PlaceOutput place_output, Feedback* feed
       } else if (feedback == nullptr || !feedback->keeps(i)) {
         stage_outputs_.push_back(place_output(i, type.element, shape));
       } else if (const auto* state = visit->variant->plan.growth.with_output(static_cast<int>(i))) {
-        stage_outputs_.push_back(feedback->place_grown(i, shape, stage_inputs_[state->input], state->axis));
+        stage_outputs_.push_back(
+            feedback->place_grown(i, shape, stage_inputs_[state->input], state->axis));
       } else {
         stage_outputs_.push_back(feedback->place(i, type.element, shape));
       }
     }
     visit->runnable->run(symbols_, stage_inputs_, stage_outputs_, arena_, resources_);
-    if (is_last && visit == first && (feedback == nullptr || feedback->is_empty()) && !reads_values(stage.signature)) {
+    if (is_last && visit == first && (feedback == nullptr || feedback->is_empty()) &&
+        !reads_values(stage.signature)) {
       footprints_.measure(stage_inputs_, stage_outputs_);
       repeatable_ = visit;
     }

@@ -14,7 +14,8 @@ Shape with_matrix(Shape shape, const Size& rows, const Size& columns) {
 
 }  // namespace
 
-Value attention(const Value& q, const Value& k, const Value& v, Operand scale, const Scoring& scoring) {
+Value attention(const Value& q, const Value& k, const Value& v, Operand scale,
+                const Scoring& scoring) {
   Builder& builder = q.builder();
   // The two products are built only to check and broadcast the shapes; they become dead nodes.
   const Value scores = matmul(with_rank(q, std::max({q.rank(), k.rank(), v.rank()})), k);
@@ -25,9 +26,10 @@ Value attention(const Value& q, const Value& k, const Value& v, Operand scale, c
   const Size queries = result.size(-2);
   const Size keys = result.operand(0).size(-1);
   const Size depth = scores.operand(0).size(-1);
-  Values operands{fitted(q, queries, depth), fitted(k, depth, keys), result.operand(1),
-                  reshape(scale.like(q), {}),
-                  fitted(scoring.mask ? scoring.mask : builder.literal(0, q.type()), queries, keys)};
+  Values operands{
+      fitted(q, queries, depth), fitted(k, depth, keys), result.operand(1),
+      reshape(scale.like(q), {}),
+      fitted(scoring.mask ? scoring.mask : builder.literal(0, q.type()), queries, keys)};
   require_floats(operands);
   if (scoring.ends) {
     const Value ends = fitted(cast(scoring.ends, ElementType::int64), queries, 1);
@@ -48,14 +50,16 @@ Value hide_unseen_keys(const Value& logits, const Size& keys, const Scoring& sco
   Builder& builder = logits.builder();
   const Value ahead = builder.iota(keys) - cast(scoring.ends, ElementType::int64);
   Value is_seen = ahead < 0;
-  if (scoring.settings.window != 0) is_seen = logical_and(is_seen, ahead >= builder.size(-scoring.settings.window));
+  if (scoring.settings.window != 0)
+    is_seen = logical_and(is_seen, ahead >= builder.size(-scoring.settings.window));
   return select(is_seen, logits, -std::numeric_limits<double>::infinity());
 }
 
 Value decompose_attention(const Attention& settings, const Values& operands) {
   const Value& q = operands[0];
   const Value ends = operands.size() > Attention::ends_operand ? operands.back() : Value();
-  const Value logits = attention_logits(q, cast(operands[1], q.type()), operands[3], {operands[4], ends, settings});
+  const Value logits =
+      attention_logits(q, cast(operands[1], q.type()), operands[3], {operands[4], ends, settings});
   Value weights = softmax(ends ? select(equal(ends, 0), 0, logits) : logits, -1);
   if (settings.drops_nan) weights = select(equal(weights, weights), weights, 0);
   const Value result = matmul(weights, cast(operands[2], q.type()));
@@ -63,17 +67,20 @@ Value decompose_attention(const Attention& settings, const Values& operands) {
 }
 
 Value append(const Value& x, const Value& rows, const Value& starts, const Size& length) {
-  if (x.type() != rows.type()) fail_invalid("its cache holds {}, but its input {}", x.type(), rows.type());
+  if (x.type() != rows.type())
+    fail_invalid("its cache holds {}, but its input {}", x.type(), rows.type());
   const Shape shape = with_matrix(rows.shape(), length, rows.size(-1));
-  return x.builder().add(Append{},
-                         {with_shape(x, with_matrix(shape, x.size(-2), shape.back())), rows,
-                          broadcast_operand(starts, with_matrix(shape, 1, 1)), x.builder().size(length)},
-                         {x.type(), shape});
+  return x.builder().add(
+      Append{},
+      {with_shape(x, with_matrix(shape, x.size(-2), shape.back())), rows,
+       broadcast_operand(starts, with_matrix(shape, 1, 1)), x.builder().size(length)},
+      {x.type(), shape});
 }
 
 Value decompose_append(const Values& operands, const Shape& shape) {
   const ElementType type = operands[0].type();
-  const Value x = is_float(type) && bit_width(type) < 32 ? cast(operands[0], ElementType::float32) : operands[0];
+  const Value x = is_float(type) && bit_width(type) < 32 ? cast(operands[0], ElementType::float32)
+                                                         : operands[0];
   const Value rows = cast(operands[1], x.type());
   const Value& starts = operands[2];
   // A Scatter would count a negative position from the end.
@@ -86,9 +93,11 @@ Value decompose_append(const Values& operands, const Shape& shape) {
 std::optional<Extension> as_extension(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   if (!node.is<Append>() && !node.is<Concat>()) return std::nullopt;
-  const int axis = node.is<Concat>() ? node.as<Concat>()->axis : static_cast<int>(node.type.shape.size()) - 2;
+  const int axis =
+      node.is<Concat>() ? node.as<Concat>()->axis : static_cast<int>(node.type.shape.size()) - 2;
   const NodeId first = node.operands[0];
-  if (!graph[first].is<Input>() || (node.is<Concat>() && graph[first].type.shape[axis].is_constant()))
+  if (!graph[first].is<Input>() ||
+      (node.is<Concat>() && graph[first].type.shape[axis].is_constant()))
     return std::nullopt;
   return Extension{first, axis};
 }

@@ -12,7 +12,8 @@ struct Scoring {
   Attention settings{};
 };
 
-Value attention(const Value& q, const Value& k, const Value& v, Operand scale, const Scoring& scoring);
+Value attention(const Value& q, const Value& k, const Value& v, Operand scale,
+                const Scoring& scoring);
 /// What the softmax is taken of, in primitives. A key that a query does not see gives -infinity.
 Value attention_logits(const Value& q, const Value& k, const Value& scale, const Scoring& scoring);
 /// Only that last step.

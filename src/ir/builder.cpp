@@ -38,9 +38,8 @@ Origin own_origin(const Node& node, const Values& operands) {
   return match(
       node.primitive, [](const Input&) { return Origin::data; },
       // These are too slow to be worth interpreting.
-      [](const AnyOf<Loop, Result, Conv, Pool, Recurrent, Segments, Region, IntegerConv, Translate, BytePool> auto&) {
-        return Origin::data;
-      },
+      [](const AnyOf<Loop, Result, Conv, Pool, Recurrent, Segments, Region, IntegerConv, Translate,
+                     BytePool> auto&) { return Origin::data; },
       [&](const Sizes& sizes) { return fixed_if(is_static(sizes.values)); },
       [&](const Iota&) { return fixed_if(is_modest(0)); },
       [&](const View& view) {
@@ -48,15 +47,17 @@ Origin own_origin(const Node& node, const Values& operands) {
                         is_modest(product(operands[0].node().type.shape).constant_term()));
       },
       [&](const AnyComputation auto&) { return fixed_if(has_fixed_shape); },
-      [&](const AnyOf<Stored, Reshape, Concat, Softmax, LayerNorm, Attention, Append, Resample, Forest,
-                      Lookup, Dequantise> auto&) { return fixed_if(has_fixed_shape); });
+      [&](const AnyOf<Stored, Reshape, Concat, Softmax, LayerNorm, Attention, Append, Resample,
+                      Forest, Lookup, Dequantise> auto&) { return fixed_if(has_fixed_shape); });
 }
 
 Origin origin_of(const Node& node, const Values& operands) {
   Origin origin = own_origin(node, operands);
   for (const Value& operand : operands) {
     // A shared scale or zero point is never written out, however many blocks it is broadcast over.
-    const bool is_shared = node.is<Dequantise>() && operand.node().is<View>() && is_static(operand.shape()) && is_static(operand.node().as<View>()->start);
+    const bool is_shared = node.is<Dequantise>() && operand.node().is<View>() &&
+                           is_static(operand.shape()) &&
+                           is_static(operand.node().as<View>()->start);
     origin = std::max(origin, (is_shared ? operand.operand(0) : operand).node().origin);
   }
   return origin;
@@ -97,14 +98,17 @@ std::optional<View> as_view(const Shape& from, const Shape& to) {
 void append_key(std::string& key, const Primitive& primitive) {
   key += static_cast<char>(primitive.index());
   if (const auto* view = std::get_if<View>(&primitive)) {
-    append_bytes(key, std::array{static_cast<int>(view->start.size()), static_cast<int>(view->axes.size())});
+    append_bytes(
+        key, std::array{static_cast<int>(view->start.size()), static_cast<int>(view->axes.size())});
     for (const Size& start : view->start) start.append_key(key);
-    for (const auto& [source, step] : view->axes) append_bytes(key, std::array<int64_t, 2>{source, step});
+    for (const auto& [source, step] : view->axes)
+      append_bytes(key, std::array<int64_t, 2>{source, step});
   } else if (const auto* map = std::get_if<Map>(&primitive)) {
     append_bytes(key, static_cast<int>(map->expression.instructions.size()));
     for (const Instruction& instruction : map->expression.instructions) {
       const auto& [function, type, arguments, literal] = instruction;
-      append_bytes(key, std::array{static_cast<int>(function), static_cast<int>(type), arguments[0], arguments[1], arguments[2]});
+      append_bytes(key, std::array{static_cast<int>(function), static_cast<int>(type), arguments[0],
+                                   arguments[1], arguments[2]});
       append_bytes(key, literal);
     }
   } else if (!std::holds_alternative<Reshape>(primitive)) {
@@ -185,7 +189,8 @@ Value Builder::append(Primitive primitive, const Values& operands, TensorType ty
   check_size(type);
   key_.clear();
   append_key(key_, primitive);
-  append_bytes(key_, std::array{static_cast<int>(type.element), static_cast<int>(type.shape.size())});
+  append_bytes(key_,
+               std::array{static_cast<int>(type.element), static_cast<int>(type.shape.size())});
   for (const Size& size : type.shape) size.append_key(key_);
   for (const Value& operand : operands) append_bytes(key_, operand.node().digest);
   const Digest digest = digest_of(key_);

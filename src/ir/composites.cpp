@@ -220,7 +220,9 @@ Value decompose(const Primitive& composite, const Values& operands, const Shape&
       [&](const Recurrent& layer) { return recur_stepwise({layer.cell}, x, in[1], in[2], in[3]); },
       [&](const Segments& groups) { return decompose_segments(x, groups.count); },
       [&](const Region& region) { return decompose_region(region, in); },
-      [&](const AnyOf<Dequantise, IntegerConv, Translate, BytePool> auto& quantised) { return decompose_quantised(quantised, in, shape); },
+      [&](const AnyOf<Dequantise, IntegerConv, Translate, BytePool> auto& quantised) {
+        return decompose_quantised(quantised, in, shape);
+      },
       [&]<class Kind>(const Kind& primitive) {
         static_assert(!AnyComposite<Kind>, "a composite needs its decomposition");
         return x.builder().add(primitive, in, {x.type(), shape});

@@ -55,8 +55,10 @@ Expression Expression::part(int last, const std::map<int, int>& operands) const 
   const auto copy = [&](const auto& self, int position) -> int {
     if (copies.contains(position)) return copies[position];
     Instruction instruction = instructions[position];
-    if (operands.contains(position)) return rest.append_operand(operands.at(position), instruction.type);
-    for (size_t i = 0; i < instruction.used_arguments().size(); ++i) instruction.arguments[i] = self(self, instruction.arguments[i]);
+    if (operands.contains(position))
+      return rest.append_operand(operands.at(position), instruction.type);
+    for (size_t i = 0; i < instruction.used_arguments().size(); ++i)
+      instruction.arguments[i] = self(self, instruction.arguments[i]);
     return copies[position] = rest.append(instruction);
   };
   copy(copy, last);

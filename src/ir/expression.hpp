@@ -59,9 +59,11 @@ struct Expression {
   int append_operand(int position, ElementType type);
   /// Appends all of `other`, with its operand i replaced by instruction `operands[i]` of this.
   int append(const Expression& other, std::span<const int> operands);
-  /// The one instruction that reads the result of another, if there is just one and it does so once.
+  /// The one instruction that reads the result of another, if there is just one and it does so
+  /// once.
   std::optional<int> only_reader(int position) const;
-  /// What instruction `last` needs, with some instructions replaced by operands at the given positions.
+  /// What instruction `last` needs, with some instructions replaced by operands at the given
+  /// positions.
   Expression part(int last, const std::map<int, int>& operands) const;
 };
 

@@ -38,7 +38,9 @@ const Expression* Node::expression() const {
       [](const AnyOf<Input, Stored, Sizes, Iota, View, Reshape, Concat, Reduce, Gather,
                      GatherElements, Scatter, PrefixScan, Sort, Loop, Pool, Softmax, LayerNorm,
                      Attention, Append, Resample, Forest, Result, Lookup, Recurrent, Segments,
-                     Region, Dequantise, IntegerConv, Translate, BytePool> auto&) -> Found { return nullptr; });
+                     Region, Dequantise, IntegerConv, Translate, BytePool> auto&) -> Found {
+        return nullptr;
+      });
 }
 
 Shape sizes_in(const Primitive& primitive) {
@@ -53,8 +55,9 @@ Shape sizes_in(const Primitive& primitive) {
       [](const Loop& loop) { return Shape{loop.trips}; },
       [](const Segments& segments) { return Shape{segments.count}; },
       [](const AnyComputation auto&) { return Shape(); },
-      [](const AnyOf<Input, Stored, Iota, Reshape, Concat, Result, Softmax, LayerNorm, Attention, Append,
-                     Resample, Forest, Lookup, Recurrent, Region, Dequantise, Translate> auto&) { return Shape(); });
+      [](const AnyOf<Input, Stored, Iota, Reshape, Concat, Result, Softmax, LayerNorm, Attention,
+                     Append, Resample, Forest, Lookup, Recurrent, Region, Dequantise,
+                     Translate> auto&) { return Shape(); });
 }
 
 bool Region::only_sums() const { return body->size() == 1 && entries[0].indices == Entry::direct; }

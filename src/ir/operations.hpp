@@ -65,8 +65,12 @@ inline Value round_down(const Value& x) { return call(Function::round_down, {x})
 /// At least one of `yes` and `no` is a Value.
 Value select(const Value& condition, Operand yes, Operand no);
 
-inline std::optional<double> literal_of(const Value& value) { return literal_of(value.builder().graph(), value.id()); }
-inline bool is_literal(const Value& value, double expected) { return literal_of(value) == expected; }
+inline std::optional<double> literal_of(const Value& value) {
+  return literal_of(value.builder().graph(), value.id());
+}
+inline bool is_literal(const Value& value, double expected) {
+  return literal_of(value) == expected;
+}
 
 // Rearranging.
 

@@ -173,14 +173,15 @@ struct LayerNorm {
 struct Attention {
   static constexpr std::size_t ends_operand = 5;
 
-  int64_t window = 0;  ///< Unless it is 0, a query sees at most this many keys before its end.
-  float cap = 0;       ///< Unless it is 0, a scaled score s becomes cap * tanh(s / cap).
+  int64_t window = 0;      ///< Unless it is 0, a query sees at most this many keys before its end.
+  float cap = 0;           ///< Unless it is 0, a scaled score s becomes cap * tanh(s / cap).
   bool drops_nan = false;  ///< Whether a softmax that is NaN counts as zeros, as in PyTorch.
 };
 
 /// (x[..., p, d], rows[..., m, d], starts[..., 1, 1], n) gives [..., n, d]: x and then zeros, with
 /// the rows written over that from each int64 start on. Rows that do not fit are an error. The
-/// scalar n repeats the result's length, so that a device can read it from memory.
+/// scalar n repeats the result's length, so that a device can read it from memory. The rows of a
+/// 16-bit x may be float32.
 struct Append {};
 
 /// (x, positions, weights): result[i, j, k] = the sum over t of weights[j, t] * x[i,
@@ -238,9 +239,9 @@ struct Region {
   bool only_sums() const;
 };
 
-/// (codes, scales, zeros): result[i] = (the value of a code - zeros[j]) * scales[j], in float32. The
-/// code is number `first` + dot(i, strides) of the vector, and j = i / blocks. The scales and the
-/// zeros have one shape, and are broadcast along its axes of size 1.
+/// (codes, scales, zeros): result[i] = (the value of a code - zeros[j]) * scales[j], in float32.
+/// The code is number `first` + dot(i, strides) of the vector, and j = i / blocks. The scales and
+/// the zeros have one shape, and are broadcast along its axes of size 1.
 struct Dequantise {
   const WeightFormat* format;
   int64_t first;
@@ -250,9 +251,9 @@ struct Dequantise {
   bool allows_rounding = false;
 };
 
-/// (x, weights, bias, x's zero point, the weights' zero points, ...): the exact int32 convolution of
-/// two tensors of bytes, each less its zero point. The shapes are those of a Conv, with a zero point
-/// for each filter. With no windows it is a matrix product, and x may have any axes in front.
+/// (x, weights, bias, x's zero point, the weights' zero points, ...): the exact int32 convolution
+/// of two tensors of bytes, each less its zero point. The shapes are those of a Conv, with a zero
+/// point for each filter. With no windows it is a matrix product, and x may have any axes in front.
 struct IntegerConv {
   /// v = v * scale + shift + residual * residual_scale in float32, where v starts as the sum. Its
   /// operands are a scale and a shift for each filter, and then any residual, which is uint8.
@@ -270,7 +271,8 @@ struct IntegerConv {
   std::vector<Stage> stages{};
   /// If the last stage rounds, the result is the uint8 v + zero, and otherwise the float32 v.
   int zero = 0;
-  bool translates = false;  ///< If set, the bytes then go through the last operand, as in Translate.
+  bool translates =
+      false;  ///< If set, the bytes then go through the last operand, as in Translate.
 };
 
 /// (x, table): table[x], for uint8 x and a table of 256 uint8.
@@ -293,8 +295,8 @@ template <class T>
 concept AnyOfBytes = AnyOf<T, IntegerConv, Translate, BytePool>;
 /// For a rule that holds for any composite, because it relies only on the decomposition.
 template <class T>
-concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Append, Resample, Forest, Lookup,
-                             Recurrent, Segments, Region, Dequantise> || AnyOfBytes<T>;
+concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Append, Resample, Forest,
+                             Lookup, Recurrent, Segments, Region, Dequantise> || AnyOfBytes<T>;
 /// The primitives that compute, and so need a kernel of each back end.
 template <class T>
 concept AnyComputation =
@@ -308,7 +310,8 @@ concept NoComposite = AnySource<T> || AnyComputation<T> || AnyStructure<T>;
 using Primitive =
     std::variant<Input, Stored, Sizes, Iota, Map, View, Reshape, Concat, Reduce, MatMul, Gather,
                  GatherElements, Scatter, PrefixScan, Sort, Loop, Result, Conv, Pool, Softmax,
-                 LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent, Segments, Region, Dequantise, IntegerConv, Translate, BytePool>;
+                 LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent, Segments,
+                 Region, Dequantise, IntegerConv, Translate, BytePool>;
 
 /// The operands of a MatMul or a Conv that come before those of its epilogue.
 inline constexpr std::size_t product_operands = 3;

@@ -87,12 +87,17 @@ std::string settings_of(const Primitive& primitive) {
       },
       [](const Pool& p) { return formatted("{}, {}", name_of(p.kind), text_of(p.windows)); },
       [](const Dequantise& p) {
-        return formatted("{} from {} by {}, blocks {}{}", p.format->name, p.first, p.strides, p.blocks, p.allows_rounding ? ", allows rounding" : "");
+        return formatted("{} from {} by {}, blocks {}{}", p.format->name, p.first, p.strides,
+                         p.blocks, p.allows_rounding ? ", allows rounding" : "");
       },
       [](const IntegerConv& p) -> Text { return text_of(p); },
-      [](const BytePool& p) { return formatted("{} less {}, {}", name_of(p.kind), p.zero, text_of(p.windows)); },
+      [](const BytePool& p) {
+        return formatted("{} less {}, {}", name_of(p.kind), p.zero, text_of(p.windows));
+      },
       [](const Attention& p) -> Text {
-        return (p.window == 0 && p.cap == 0 ? "" : formatted("window {}, cap {} ", p.window, p.cap)) + (p.drops_nan ? "drops nan" : "");
+        return (p.window == 0 && p.cap == 0 ? ""
+                                            : formatted("window {}, cap {} ", p.window, p.cap)) +
+               (p.drops_nan ? "drops nan" : "");
       },
       [](const LayerNorm& p) -> Text { return p.centred ? "" : "rms"; },
       [](const Forest& p) { return formatted("{}, depth {}", name_of(p.combine), p.depth); },
@@ -125,11 +130,12 @@ void print(const Graph& graph, const std::string& indent, std::string& text) {
 
 const char* name_of(const Primitive& primitive) {
   static constexpr std::array names{
-      "input",   "stored",      "sizes",      "iota",      "map",      "view",
-      "reshape", "concat",      "reduce",     "matmul",    "gather",   "gather_elements",
-      "scatter", "prefix_scan", "sort",       "loop",      "result",   "conv",
-      "pool",    "softmax",     "layer_norm", "attention", "append", "resample", "forest",
-      "lookup",  "recurrent",   "segments",   "region", "dequantise", "integer_conv", "translate", "byte_pool"};
+      "input",        "stored",      "sizes",      "iota",      "map",    "view",
+      "reshape",      "concat",      "reduce",     "matmul",    "gather", "gather_elements",
+      "scatter",      "prefix_scan", "sort",       "loop",      "result", "conv",
+      "pool",         "softmax",     "layer_norm", "attention", "append", "resample",
+      "forest",       "lookup",      "recurrent",  "segments",  "region", "dequantise",
+      "integer_conv", "translate",   "byte_pool"};
   static_assert(names.size() == std::variant_size_v<Primitive>);
   return names[primitive.index()];
 }

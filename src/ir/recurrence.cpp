@@ -81,7 +81,8 @@ Value recurrent(const CellOptions& options, const Value& initial, const Value& p
                 const Value& recurrence, const Value& bias) {
   const Size steps = projected.size(0);
   const bool is_usual = options.activations.empty() && !options.clip && !options.couples_gates &&
-                        !options.before_product && !options.peepholes && !options.is_running && is_float(initial.type());
+                        !options.before_product && !options.peepholes && !options.is_running &&
+                        is_float(initial.type());
   if (!is_usual || (steps.is_constant() && steps.constant_term() <= most_unrolled_trips))
     return recur_stepwise(options, initial, projected, recurrence, bias);
   const Value start = bias ? bias : initial.builder().literal(0, initial.type());

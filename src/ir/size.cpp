@@ -48,7 +48,8 @@ Size::Size(int64_t constant, std::vector<Term> terms) : constant_(constant) {
   std::vector<std::pair<std::string, Term>> keyed;
   keyed.reserve(terms.size());
   for (Term& term : terms) {
-    std::ranges::sort(term.factors, {}, [](const auto& factor) -> const std::string& { return factor->text; });
+    std::ranges::sort(term.factors, {},
+                      [](const auto& factor) -> const std::string& { return factor->text; });
     keyed.emplace_back(term.text(), std::move(term));
   }
   std::ranges::sort(keyed, {}, &decltype(keyed)::value_type::first);
@@ -141,7 +142,10 @@ bool operator==(const Size& a, const Size& b) {
   if (a.constant_ != b.constant_) return false;
   return a.terms_ == b.terms_ ||
          std::ranges::equal(a.terms(), b.terms(), [](const Size::Term& x, const Size::Term& y) {
-           return x.coefficient == y.coefficient && std::ranges::equal(x.factors, y.factors, [](const auto& f, const auto& g) { return f == g || f->text == g->text; });
+           return x.coefficient == y.coefficient &&
+                  std::ranges::equal(x.factors, y.factors, [](const auto& f, const auto& g) {
+                    return f == g || f->text == g->text;
+                  });
          });
 }
 
@@ -168,7 +172,8 @@ Size Size::times(int64_t factor) const {
 
 Size operator*(const Size& a, const Size& b) {
   if (a.is_constant() && b.is_constant()) return checked_multiply(a.constant_, b.constant_);
-  if (a.is_constant() || b.is_constant()) return a.is_constant() ? b.times(a.constant_) : a.times(b.constant_);
+  if (a.is_constant() || b.is_constant())
+    return a.is_constant() ? b.times(a.constant_) : a.times(b.constant_);
   const auto all_terms = [](const Size& size) {
     std::vector<Size::Term> terms(size.terms().begin(), size.terms().end());
     if (size.constant_ != 0) terms.push_back({size.constant_, {}});

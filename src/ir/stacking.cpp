@@ -30,8 +30,9 @@ std::optional<Primitive> on_stacks(const Primitive& primitive) {
         return along;
       },
       [](const AnySource auto&) { return Lifted(); },
-      [](const AnyOf<Gather, Loop, Result, Conv, Pool, LayerNorm, Attention, Append, Resample, Forest,
-                     Lookup, Recurrent, Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) { return Lifted(); });
+      [](const AnyOf<Gather, Loop, Result, Conv, Pool, LayerNorm, Attention, Append, Resample,
+                     Forest, Lookup, Recurrent, Segments, Region, Dequantise, IntegerConv,
+                     Translate, BytePool> auto&) { return Lifted(); });
 }
 
 bool stays_small(const Shape& shape, int64_t trips) {

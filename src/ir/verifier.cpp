@@ -205,7 +205,9 @@ class NodeVerifier {
 
   void operator()(const Append& /*append*/) const {
     expect_like_result(4, {0});
-    check(operands_[1].element == result_.element || (operands_[1].element == ElementType::float32 && is_float(result_.element)), "its rows have the wrong type");
+    check(operands_[1].element == result_.element ||
+              (operands_[1].element == ElementType::float32 && is_float(result_.element)),
+          "its rows have the wrong type");
     const int axis = checked_axis(static_cast<int>(rank()) - 2);
     expect_shape(shape(0), shape_, axis);
     expect_shape(shape(1), shape_, axis);
@@ -286,10 +288,14 @@ class NodeVerifier {
 
   void operator()(const Dequantise& weights) const {
     expect_like_result(3, {1, 2});
-    check(shape(0).size() == 1 && weights.strides.size() == rank() && weights.blocks.size() == rank(), "a rank is wrong");
-    check(bit_width(operands_[0].element) == std::max(weights.format->bits, 8), "its codes have the wrong type");
+    check(
+        shape(0).size() == 1 && weights.strides.size() == rank() && weights.blocks.size() == rank(),
+        "a rank is wrong");
+    check(bit_width(operands_[0].element) == std::max(weights.format->bits, 8),
+          "its codes have the wrong type");
     Shape blocks;
-    for (size_t axis = 0; axis < rank(); ++axis) blocks.push_back(ceil_divide(shape_[axis], Size(weights.blocks[axis])));
+    for (size_t axis = 0; axis < rank(); ++axis)
+      blocks.push_back(ceil_divide(shape_[axis], Size(weights.blocks[axis])));
     expect_broadcast(shape(1), blocks);
     expect_shape(shape(2), shape(1));
   }
@@ -301,27 +307,35 @@ class NodeVerifier {
     const Shape filters{shape_.back()};
     const Shape& weights = shape(1);
     check(weights.size() == conv.windows.size() + 3 && is_static(weights) &&
-              weights[0] * weights[weights.size() - 2] == shape(0).back() && weights[0] * weights.back() == shape_.back(),
+              weights[0] * weights[weights.size() - 2] == shape(0).back() &&
+              weights[0] * weights.back() == shape_.back(),
           "its channels do not fit");
     check(operands_[2] == TensorType{ElementType::int32, filters} &&
               operands_[3] == TensorType{operands_[0].element, {}} &&
-              operands_[4] == TensorType{operands_[1].element, filters}, "its bias or a zero point is wrong");
+              operands_[4] == TensorType{operands_[1].element, filters},
+          "its bias or a zero point is wrong");
     for (const IntegerConv::Stage& stage : conv.stages) {
-      for (int i = 0; i < 2; ++i) check(operands_.at(next++) == TensorType{ElementType::float32, filters}, "a stage is wrong");
-      if (stage.residual_scale != 0) check(operands_.at(next++) == TensorType{ElementType::uint8, shape_}, "a residual is wrong");
+      for (int i = 0; i < 2; ++i)
+        check(operands_.at(next++) == TensorType{ElementType::float32, filters},
+              "a stage is wrong");
+      if (stage.residual_scale != 0)
+        check(operands_.at(next++) == TensorType{ElementType::uint8, shape_},
+              "a residual is wrong");
     }
     expect_operands(next + (conv.translates ? 1 : 0));
   }
 
   void operator()(const Translate& /*table*/) const {
     expect_operands(2);
-    check(operands_[0] == result_ && operands_[1] == TensorType{ElementType::uint8, {256}}, "its table does not fit");
+    check(operands_[0] == result_ && operands_[1] == TensorType{ElementType::uint8, {256}},
+          "its table does not fit");
   }
 
   void operator()(const BytePool& pool) const {
     expect_operands(1);
     expect_windows(pool.windows);
-    check(operands_[0].element == ElementType::uint8 && shape(0).back() == shape_.back(), "its channels do not fit");
+    check(operands_[0].element == ElementType::uint8 && shape(0).back() == shape_.back(),
+          "its channels do not fit");
   }
 
  private:

@@ -23,18 +23,30 @@ float small_float(unsigned code) {
   const float sign = code < sign_bit ? 1 : -1;
   if (specials == Specials::nan_at_top && size == sign_bit - 1) return NAN;
   if (specials == Specials::nan_at_minus_zero && code == sign_bit) return NAN;
-  if (specials == Specials::ieee && size >= sign_bit - one) return size % one == 0 ? sign * INFINITY : NAN;
+  if (specials == Specials::ieee && size >= sign_bit - one)
+    return size % one == 0 ? sign * INFINITY : NAN;
   const int exponent = static_cast<int>(std::max(size / one, 1U)) - bias - fraction_bits;
   return sign * std::ldexp(static_cast<float>(size < one ? size : one + size % one), exponent);
 }
 
 /// The quantiles of a normal distribution, from the QLoRA paper.
 float nf4_value(unsigned code) {
-  static constexpr std::array values{
-      -1.0F, -0.6961928009986877F, -0.5250730514526367F, -0.39491748809814453F,
-      -0.28444138169288635F, -0.18477343022823334F, -0.09105003625154495F, 0.0F,
-      0.07958029955625534F, 0.16093020141124725F, 0.24611230194568634F, 0.33791524171829224F,
-      0.44070982933044434F, 0.5626170039176941F, 0.7229568362236023F, 1.0F};
+  static constexpr std::array values{-1.0F,
+                                     -0.6961928009986877F,
+                                     -0.5250730514526367F,
+                                     -0.39491748809814453F,
+                                     -0.28444138169288635F,
+                                     -0.18477343022823334F,
+                                     -0.09105003625154495F,
+                                     0.0F,
+                                     0.07958029955625534F,
+                                     0.16093020141124725F,
+                                     0.24611230194568634F,
+                                     0.33791524171829224F,
+                                     0.44070982933044434F,
+                                     0.5626170039176941F,
+                                     0.7229568362236023F,
+                                     1.0F};
   return values[code];
 }
 
@@ -56,10 +68,13 @@ constexpr auto format_rows = std::to_array<WeightFormat>({
     {"int8", ElementType::int8, 8, Decoding::integer, integer_value<128>, 128},
     {"int4", ElementType{22}, 4, Decoding::integer, integer_value<8>, 8},
     {"int2", ElementType{26}, 2, Decoding::integer, integer_value<2>, 2},
-    {"float8_e4m3fn", ElementType{17}, 8, Decoding::table, small_float<4, 3, 7, Specials::nan_at_top>},
-    {"float8_e4m3fnuz", ElementType{18}, 8, Decoding::table, small_float<4, 3, 8, Specials::nan_at_minus_zero>},
+    {"float8_e4m3fn", ElementType{17}, 8, Decoding::table,
+     small_float<4, 3, 7, Specials::nan_at_top>},
+    {"float8_e4m3fnuz", ElementType{18}, 8, Decoding::table,
+     small_float<4, 3, 8, Specials::nan_at_minus_zero>},
     {"float8_e5m2", ElementType{19}, 8, Decoding::table, small_float<5, 2, 15, Specials::ieee>},
-    {"float8_e5m2fnuz", ElementType{20}, 8, Decoding::table, small_float<5, 2, 16, Specials::nan_at_minus_zero>},
+    {"float8_e5m2fnuz", ElementType{20}, 8, Decoding::table,
+     small_float<5, 2, 16, Specials::nan_at_minus_zero>},
     {"float4_e2m1fn", ElementType{23}, 4, Decoding::table, small_float<2, 1, 1, Specials::none>},
 });
 

@@ -79,7 +79,8 @@ void check_constants(const Limits& limits, const ir::Graph& graph, ir::NodeId fi
     // This refuses a size that overflows, constant or not.
     const Dims shape = ir::evaluate(node.type.shape);
     const auto bytes = static_cast<int64_t>(byte_count(node.type.element, shape));
-    if (bytes <= limits.constant_bytes || node.origin == ir::Origin::data || node.is<ir::Stored>() || node.is<ir::Dequantise>())
+    if (bytes <= limits.constant_bytes || node.origin == ir::Origin::data ||
+        node.is<ir::Stored>() || node.is<ir::Dequantise>())
       continue;
     const auto is_as_large = [&](ir::NodeId operand) {
       const ir::Size count = ir::product(graph[operand].type.shape);

@@ -250,12 +250,14 @@ Stage lower_with_fixed_sizes(const Continuation& from, const Call* call, bool hu
     // The second run mistakes a pinned size for a constant of the model.
     if (branches) {
       stage.branches = std::move(*branches);
-    } else if (!stage.branches.ruled_out.empty() || !second.inputs().implied_fixed_sizes().empty()) {
+    } else if (!stage.branches.ruled_out.empty() ||
+               !second.inputs().implied_fixed_sizes().empty()) {
       return lower_with_fixed_sizes(from, call, false);
     }
     return stage;
   } catch (const Error& error) {
-    if (hurries && !first.inputs().implied_fixed_sizes().empty()) return lower_with_fixed_sizes(from, call, false);
+    if (hurries && !first.inputs().implied_fixed_sizes().empty())
+      return lower_with_fixed_sizes(from, call, false);
     if (call == nullptr && first.facts().made_choices()) throw MissingFact(error.what());
     throw;
   }

@@ -14,7 +14,9 @@ void fail_sequence() {
 }
 
 Value codes_for(const ops::Operator& row, const onnx::Initializer* stored, Builder& builder) {
-  if (stored == nullptr || !row.takes(ops::Kind::codes) || !stored->tensor->codes() || format_of(stored->tensor->type()) == nullptr) return {};
+  if (stored == nullptr || !row.takes(ops::Kind::codes) || !stored->tensor->codes() ||
+      format_of(stored->tensor->type()) == nullptr)
+    return {};
   builder.set_name(stored->name);
   return decoded(builder, *stored->tensor);
 }
@@ -40,7 +42,8 @@ Value ValueTable::tensor(Key key) {
 
 ops::NodeInput ValueTable::input_for(const ops::Operator& row, Key key) {
   for (size_t i = 0; row.takes(ops::Kind::codes) && i < state_.frames.size(); ++i) {
-    if (const Value codes = codes_for(row, state_.frames[i].scope->initializer_of(key), builder_)) return codes;
+    if (const Value codes = codes_for(row, state_.frames[i].scope->initializer_of(key), builder_))
+      return codes;
   }
   const auto found = state_.sequences.find(key);
   if (found == state_.sequences.end() || !row.takes(ops::Kind::sequence)) return tensor(key);

@@ -44,6 +44,7 @@ class ValueTable {
 [[noreturn]] void fail_sequence();
 
 /// Empty unless `stored`, which may be null, is of the kind `codes` and the operator takes that.
-ir::Value codes_for(const ops::Operator& row, const onnx::Initializer* stored, ir::Builder& builder);
+ir::Value codes_for(const ops::Operator& row, const onnx::Initializer* stored,
+                    ir::Builder& builder);
 
 }  // namespace tenon::lowering

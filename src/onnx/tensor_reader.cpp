@@ -67,7 +67,8 @@ bool belongs_to(const fs::path& model, const fs::path& data, const fs::path& rea
 }
 
 [[noreturn]] void fail_byte_count(size_t bytes, ElementType type, const Dims& shape) {
-  fail_invalid("it has {} bytes of data, but {}{} needs {}", bytes, type, shape, byte_count(type, shape));
+  fail_invalid("it has {} bytes of data, but {}{} needs {}", bytes, type, shape,
+               byte_count(type, shape));
 }
 
 [[noreturn]] void refuse_location(const std::string& location) {
@@ -177,7 +178,8 @@ std::shared_ptr<StoredTensor> TensorReader::store(const Fields& fields) {
   if (fields.type == ElementType::text)
     return std::make_shared<StoredTensor>(fields.string_values(), "strings");
   if (!is_supported(fields.type) && bit_width(fields.type) > 0 && bit_width(fields.type) <= 8) {
-    if (fields.raw && fields.raw->size() != bytes) fail_byte_count(fields.raw->size(), fields.type, fields.shape);
+    if (fields.raw && fields.raw->size() != bytes)
+      fail_byte_count(fields.raw->size(), fields.type, fields.shape);
     Fields codes = fields;
     codes.type = ElementType::uint8;
     codes.shape = {static_cast<int64_t>(bytes)};

@@ -26,13 +26,17 @@ ElementType type_of_scores(const Node& node) {
   return common_type(type, is_float(mask) ? mask : ElementType::float32);
 }
 
-/// The given mask as what is added to the scores, for [batch, heads, queries, keys]. It may be empty.
+/// The given mask as what is added to the scores, for [batch, heads, queries, keys]. It may be
+/// empty.
 Value mask_of(const Node& node, const Value& q, const Size& keys) {
   if (!node.has_input(3)) return {};
   Value mask = with_rank(node.input(3), 4);
-  mask = mask.type() == ElementType::boolean ? select(mask, node.builder().literal(0, q.type()), minus_infinity) : cast(mask, q.type());
+  mask = mask.type() == ElementType::boolean
+             ? select(mask, node.builder().literal(0, q.type()), minus_infinity)
+             : cast(mask, q.type());
   // A short mask hides the rest of the keys. Opset 23 broadcasts a single column instead.
-  if ((node.opset() >= 24 || mask.size(3) != 1) && node.facts().decide(less(mask.size(3), keys), false))
+  if ((node.opset() >= 24 || mask.size(3) != 1) &&
+      node.facts().decide(less(mask.size(3), keys), false))
     mask = pad(mask, 3, 0, keys - mask.size(3), minus_infinity);
   return broadcast_operand(mask, {q.size(0), q.size(1), q.size(2), keys});
 }
@@ -48,7 +52,9 @@ Scoring scoring_of(const Node& node, const Value& q, const Value& k) {
   if (node.has_input(6) && !node.has_input(4)) starts = node.input(6) - builder.size(q.size(2));
   const Value positions = query_positions(starts, q.size(2));
   const int64_t left = std::min<int64_t>(node.attribute("left_window_size", -1), INT32_MAX);
-  const int64_t right = node.flag("is_causal") ? 0 : std::min<int64_t>(node.attribute("right_window_size", -1), INT32_MAX);
+  const int64_t right = node.flag("is_causal")
+                            ? 0
+                            : std::min<int64_t>(node.attribute("right_window_size", -1), INT32_MAX);
   if (right >= 0) scoring.ends = positions + builder.size(right + 1);
   if (node.has_input(6)) {
     const Value lengths = along_axis(node.input(6), 0, 5);
@@ -57,11 +63,13 @@ Scoring scoring_of(const Node& node, const Value& q, const Value& k) {
   if (left < 0) return scoring;
 
   // A window counts back from a query's end, which is its own position only in this case.
-  if (right == 0 && !node.has_input(6) && node.facts().decide(equal(q.size(2), with_heads(node, 1, "kv_num_heads").size(2)), true)) {
+  if (right == 0 && !node.has_input(6) &&
+      node.facts().decide(equal(q.size(2), with_heads(node, 1, "kv_num_heads").size(2)), true)) {
     scoring.settings.window = left + 1;
   } else {
     const Value is_near = builder.iota(k.size(2)) >= positions - builder.size(left);
-    scoring.mask = select(is_near, scoring.mask ? scoring.mask : builder.literal(0, q.type()), minus_infinity);
+    scoring.mask =
+        select(is_near, scoring.mask ? scoring.mask : builder.literal(0, q.type()), minus_infinity);
   }
   return scoring;
 }
@@ -81,13 +89,17 @@ Results attention_operator(Node& node) {
   };
   const Value k = with_past(1, 4);
   const Value v = with_past(2, 5);
-  const Value scale = node.has_attribute("scale") ? node.builder().literal(node.attribute<float>("scale"), heads.type()) : scale_of(node, heads);
+  const Value scale = node.has_attribute("scale")
+                          ? node.builder().literal(node.attribute<float>("scale"), heads.type())
+                          : scale_of(node, heads);
   const Scoring scoring = scoring_of(node, heads, k);
 
   const Value q = in_groups(heads, k.size(1));
   const Value keys = transpose(unsqueeze(cast(k, q.type()), 2));
   const Value values = unsqueeze(cast(v, q.type()), 2);
-  const auto ungrouped = [&](const Value& x) { return cast(flatten(x, 1, 3), node.input(0).type()); };
+  const auto ungrouped = [&](const Value& x) {
+    return cast(flatten(x, 1, 3), node.input(0).type());
+  };
   const auto result = [&](const Value& y) {
     return node.input(0).rank() == 4 ? ungrouped(y) : cast(merge_heads(y), node.input(0).type());
   };
@@ -97,7 +109,9 @@ Results attention_operator(Node& node) {
   }
   const Value logits = attention_logits(q, keys, scale, scoring);
   const Value weights = zero_where_hidden(softmax(logits, -1), scoring, k.size(2));
-  const std::array steps{attention_logits(q, keys, scale, {}), attention_logits(q, keys, scale, {.settings = scoring.settings}), logits, weights};
+  const std::array steps{attention_logits(q, keys, scale, {}),
+                         attention_logits(q, keys, scale, {.settings = scoring.settings}), logits,
+                         weights};
   return Values{result(matmul(weights, values)), k, v,
                 ungrouped(steps[node.numbered_choice("qk_matmul_output_mode", 0, 3)])};
 }
@@ -112,7 +126,8 @@ Value rotated_input(const Node& node, const Rotation& rotation, const Size& head
 Results rotary_embedding(Node& node) {
   const bool is_interleaved = node.flag("interleaved");
   Rotation rotation{node.input(1), node.input(2), is_interleaved};
-  if (node.has_input(3)) rotation = Rotation::at(with_rank(node.input(3), 2), node, 1, is_interleaved);
+  if (node.has_input(3))
+    rotation = Rotation::at(with_rank(node.input(3), 2), node, 1, is_interleaved);
   const Value x = with_heads(node, 0, "num_heads");
   const int64_t given = node.attribute("rotary_embedding_dim", 0);
   const Size pairs = floor_divide(given == 0 ? x.size(3) : given, Size(2));
@@ -128,14 +143,19 @@ Results microsoft_rotary_embedding(Node& node) {
   const Value x = node.input(0);
   Value positions = node.input(1);
   // A single position is that of the first token.
-  if (positions.rank() < 2) positions = reshape(cast(positions, ElementType::int64), {1, 1}) + node.builder().iota(x.size(-2));
+  if (positions.rank() < 2)
+    positions =
+        reshape(cast(positions, ElementType::int64), {1, 1}) + node.builder().iota(x.size(-2));
   Rotation rotation = Rotation::at(positions, node, 2, node.flag("interleaved"));
   if (const int64_t given = node.attribute("rotary_embedding_dim", 0); given != 0) {
-    for (Value* table : {&rotation.cosines, &rotation.sines}) *table = slice(*table, -1, 0, given / 2);
+    for (Value* table : {&rotation.cosines, &rotation.sines})
+      *table = slice(*table, -1, 0, given / 2);
   }
   if (rotation.cosines.size(-1) == 0) fail_invalid("its tables of angles are empty");
   const bool counts_heads = node.attribute("num_heads", 0) != 0;
-  return rotated_input(node, rotation, counts_heads ? head_count(node, "num_heads") : floor_divide(x.size(-1), rotation.cosines.size(-1) * 2));
+  return rotated_input(node, rotation,
+                       counts_heads ? head_count(node, "num_heads")
+                                    : floor_divide(x.size(-1), rotation.cosines.size(-1) * 2));
 }
 
 }  // namespace

@@ -20,20 +20,24 @@ void refuse_input(const Node& node, int position, const char* name) {
 Value grouped_bias(const Value& bias, const Value& q, const Value& k) {
   if (bias.rank() != 4) fail_invalid("its attention_bias has {} axes, not 4", bias.rank());
   const Value whole = pad(bias, 3, 0, k.size(2) - bias.size(3), 0);
-  return in_groups(broadcast_operand(whole, {q.size(0), q.size(2), q.size(1), k.size(2)}), k.size(1));
+  return in_groups(broadcast_operand(whole, {q.size(0), q.size(2), q.size(1), k.size(2)}),
+                   k.size(1));
 }
 
 /// For q[batch, queries, heads, width], and k and v with their heads first. A sink is one more
 /// logit for each head, which has no value.
-Value attend(const Node& node, const Value& q, const Value& k, const Value& v, const Scoring& scoring, const Value& sinks = {}) {
+Value attend(const Node& node, const Value& q, const Value& k, const Value& v,
+             const Scoring& scoring, const Value& sinks = {}) {
   const Value queries = in_groups(swap_heads(q), k.size(1));
   const Value keys = transpose(unsqueeze(k, 2));
-  if (!sinks) return merge_heads(attention(queries, keys, unsqueeze(v, 2), scale_of(node, q), scoring));
+  if (!sinks)
+    return merge_heads(attention(queries, keys, unsqueeze(v, 2), scale_of(node, q), scoring));
   const Value logits = attention_logits(queries, keys, scale_of(node, q), scoring);
   Shape column = logits.shape();
   column.back() = 1;
   const Value extra = broadcast_to(in_groups(along_axis(sinks, 1, 4), k.size(1)), column);
-  return merge_heads(matmul(slice(softmax(concat({logits, extra}, -1), -1), -1, 0, k.size(2)), unsqueeze(v, 2)));
+  return merge_heads(
+      matmul(slice(softmax(concat({logits, extra}, -1), -1), -1, 0, k.size(2)), unsqueeze(v, 2)));
 }
 
 class GroupQueryAttention {
@@ -46,10 +50,13 @@ class GroupQueryAttention {
         window_(std::clamp<int64_t>(node.attribute("local_window_size", -1), 0, INT32_MAX)),
         lengths_(reshape(cast(node.input(5), ElementType::int64), {node.input(0).size(0)}) + 1),
         // A first prompt may be padded on the right. In a later step a negative start is an error.
-        starts_(maximum(lengths_ - builder_.size(tokens_), builder_.size(-minimum(total_ - tokens_, 1)))) {
+        starts_(maximum(lengths_ - builder_.size(tokens_),
+                        builder_.size(-minimum(total_ - tokens_, 1)))) {
     if (!node.facts().require(at_most(tokens_, total_))) {
-      fail_invalid("it has {} new tokens, but its total_sequence_length, which is the length of the attention mask, is {}",
-                   node.facts().describe(tokens_), node.facts().describe(total_));
+      fail_invalid(
+          "it has {} new tokens, but its total_sequence_length, which is the length of the "
+          "attention mask, is {}",
+          node.facts().describe(tokens_), node.facts().describe(total_));
     }
   }
 
@@ -67,7 +74,9 @@ class GroupQueryAttention {
   Projections projections() const {
     const int64_t heads = head_count(node_, "num_heads");
     const int64_t key_heads = head_count(node_, "kv_num_heads");
-    if (heads % key_heads != 0) fail_invalid("num_heads is {}, which is not a multiple of kv_num_heads, {}", heads, key_heads);
+    if (heads % key_heads != 0)
+      fail_invalid("num_heads is {}, which is not a multiple of kv_num_heads, {}", heads,
+                   key_heads);
     if (node_.has_input(1)) {
       return {rotated(normalised(split_heads(node_.input(0), heads), 14, "q_norm_epsilon")),
               rotated(normalised(split_heads(node_.input(1), key_heads), 15, "k_norm_epsilon")),
@@ -76,7 +85,9 @@ class GroupQueryAttention {
     const Value all = split_heads(node_.input(0), heads + 2 * key_heads);
     Value both = slice(all, 2, 0, heads + key_heads);
     if (node_.has_input(14)) {
-      both = concat({normalised(slice(all, 2, 0, heads), 14, "q_norm_epsilon"), normalised(slice(all, 2, heads, key_heads), 15, "k_norm_epsilon")}, 2);
+      both = concat({normalised(slice(all, 2, 0, heads), 14, "q_norm_epsilon"),
+                     normalised(slice(all, 2, heads, key_heads), 15, "k_norm_epsilon")},
+                    2);
     }
     const Values turned = split(rotated(both), 2, {heads, key_heads});
     return {turned[0], turned[1], slice(all, 2, heads + key_heads, key_heads)};
@@ -84,7 +95,8 @@ class GroupQueryAttention {
 
   Value normalised(const Value& x, int scale, const char* epsilon) const {
     if (!node_.has_input(14) && !node_.has_input(15)) return x;
-    return layer_norm(x, node_.input(scale), {}, node_.attribute(epsilon, node_.attribute("qk_norm_epsilon", 1e-6F)), false);
+    return layer_norm(x, node_.input(scale), {},
+                      node_.attribute(epsilon, node_.attribute("qk_norm_epsilon", 1e-6F)), false);
   }
 
   Value rotated(const Value& x) const {
@@ -93,7 +105,8 @@ class GroupQueryAttention {
     if (node_.has_input(9)) {
       // A first prompt counts on from the first of the given positions.
       const Value given = with_shape(node_.input(9), positions.shape());
-      positions = select(equal(builder_.size(total_ - tokens_), 0), slice(slice(given, 0, 0, 1), 1, 0, 1) + positions, given);
+      positions = select(equal(builder_.size(total_ - tokens_), 0),
+                         slice(slice(given, 0, 0, 1), 1, 0, 1) + positions, given);
     }
     return Rotation::at(positions, node_, 7, node_.flag("rotary_interleaved")).apply(x);
   }
@@ -108,8 +121,11 @@ class GroupQueryAttention {
       length = cache.size(2);
       if (!node_.facts().decide(at_most(total_, length), true)) length = total_;
       if (!node_.facts().require(at_most(total_, cache.size(2) + tokens_))) {
-        fail_invalid("its total_sequence_length, which is the length of the attention mask, is {}, but it has {} cached tokens and {} new ones",
-                     node_.facts().describe(total_), node_.facts().describe(cache.size(2)), node_.facts().describe(tokens_));
+        fail_invalid(
+            "its total_sequence_length, which is the length of the attention mask, is {}, but it "
+            "has {} cached tokens and {} new ones",
+            node_.facts().describe(total_), node_.facts().describe(cache.size(2)),
+            node_.facts().describe(tokens_));
       }
     }
     return append(cache, rows, along_axis(starts_, 0, 4), length);
@@ -123,33 +139,42 @@ class GroupQueryAttention {
 
   Value sinks() const {
     if (node_.has_input(11)) return node_.input(11);
-    return node_.attribute("smooth_softmax", 0) == 1 ? builder_.literal(0, node_.input(0).type()) : Value();
+    return node_.attribute("smooth_softmax", 0) == 1 ? builder_.literal(0, node_.input(0).type())
+                                                     : Value();
   }
 
-  /// Such a cache has a fixed size, and holds the latest positions from its first row on. Whenever it
-  /// overflows, it drops all that the window no longer needs.
+  /// Such a cache has a fixed size, and holds the latest positions from its first row on. Whenever
+  /// it overflows, it drops all that the window no longer needs.
   Values with_window_cache(const Value& q, const Value& k, const Value& v) const {
     refuse_input(node_, 10, "attention_bias, with sliding_window_cache,");
     const Size room = node_.input(3).size(2);
     if (window_ == 0 || !node_.facts().require(at_most(window_, room))) {
-      fail_invalid("with sliding_window_cache, its cache needs room for its window of {} positions, but has {}", window_, node_.facts().describe(room));
+      fail_invalid(
+          "with sliding_window_cache, its cache needs room for its window of {} positions, but has "
+          "{}",
+          window_, node_.facts().describe(room));
     }
     const auto dropped = [&](const Value& count) {
       const Value step = builder_.size(room - window_ + 1);
       return maximum(count - builder_.size(window_), 0) / step * step;
     };
     const Value before = dropped(starts_);
-    const Value rows = along_axis(dropped(lengths_) - before, 0, 4) + unsqueeze(builder_.iota(room), 1);
+    const Value rows =
+        along_axis(dropped(lengths_) - before, 0, 4) + unsqueeze(builder_.iota(room), 1);
     const auto staged = [&](int past, const Value& x) {
-      return append(with_shape(node_.input(past), {x.size(0), x.size(2), room, x.size(3)}), swap_heads(x), along_axis(starts_ - before, 0, 4), room + tokens_);
+      return append(with_shape(node_.input(past), {x.size(0), x.size(2), room, x.size(3)}),
+                    swap_heads(x), along_axis(starts_ - before, 0, 4), room + tokens_);
     };
     const auto kept = [&](const Value& all) {
       const Value inside = minimum(rows, builder_.size(room + tokens_ - 1));
-      return gather_elements(all, broadcast_to(inside, {all.size(0), all.size(1), room, all.size(3)}), 2);
+      return gather_elements(
+          all, broadcast_to(inside, {all.size(0), all.size(1), room, all.size(3)}), 2);
     };
     const Value keys = staged(3, k);
     const Value values = staged(4, v);
-    return {attend(node_, q, keys, values, scoring_from(starts_ - before, lengths_ - before), sinks()), kept(keys), kept(values)};
+    return {
+        attend(node_, q, keys, values, scoring_from(starts_ - before, lengths_ - before), sinks()),
+        kept(keys), kept(values)};
   }
 
   const Node& node_;
@@ -171,16 +196,23 @@ Results group_query_attention(Node& node) {
 
 Projections multi_head_projections(const Node& node) {
   const int64_t heads = head_count(node, "num_heads");
-  const auto part = [&](int input, int position) { return element(node.input(input), 3, position); };
-  const auto with_heads = [&](int input) {
-    return node.input(input).rank() == 4 ? swap_heads(node.input(input)) : split_heads(node.input(input), heads);
+  const auto part = [&](int input, int position) {
+    return element(node.input(input), 3, position);
   };
-  Projections x = node.input(0).rank() == 5   ? Projections{part(0, 0), part(0, 1), part(0, 2)}
-                  : node.input(1).rank() == 5 ? Projections{with_heads(0), part(1, 0), part(1, 1)}
-                                              : Projections{with_heads(0), with_heads(1), with_heads(2)};
+  const auto with_heads = [&](int input) {
+    return node.input(input).rank() == 4 ? swap_heads(node.input(input))
+                                         : split_heads(node.input(input), heads);
+  };
+  Projections x = node.input(0).rank() == 5 ? Projections{part(0, 0), part(0, 1), part(0, 2)}
+                  : node.input(1).rank() == 5
+                      ? Projections{with_heads(0), part(1, 0), part(1, 1)}
+                      : Projections{with_heads(0), with_heads(1), with_heads(2)};
   if (!node.has_input(3)) return x;
-  const Values biases = split(node.input(3), 0, {x.q.size(3) * heads, x.k.size(3) * heads, x.v.size(3) * heads});
-  const auto shifted = [&](const Value& y, int position) { return y + reshape(biases[position], {heads, y.size(3)}); };
+  const Values biases =
+      split(node.input(3), 0, {x.q.size(3) * heads, x.k.size(3) * heads, x.v.size(3) * heads});
+  const auto shifted = [&](const Value& y, int position) {
+    return y + reshape(biases[position], {heads, y.size(3)});
+  };
   // Keys that have their heads first come from a cache, and have their bias already.
   if (node.has_input(1) && node.input(1).rank() == 4) return {shifted(x.q, 0), x.k, x.v};
   return {shifted(x.q, 0), shifted(x.k, 1), shifted(x.v, 2)};
@@ -189,7 +221,8 @@ Projections multi_head_projections(const Node& node) {
 /// Which keys count, as [batch, 1, queries or 1, keys].
 Value unpadded_keys(const Value& mask, const Value& k) {
   if (mask.rank() > 1) return unsqueeze(mask.rank() == 2 ? unsqueeze(mask, 1) : mask, 1) > 0;
-  if (!mask.facts().require(equal(mask.size(0), k.size(0)))) fail_unsupported("a key_padding_mask of lengths and offsets is unsupported");
+  if (!mask.facts().require(equal(mask.size(0), k.size(0))))
+    fail_unsupported("a key_padding_mask of lengths and offsets is unsupported");
   return mask.builder().iota(k.size(2), mask.type()) < along_axis(mask, 0, 4);
 }
 
@@ -208,11 +241,15 @@ Results multi_head_attention(Node& node) {
   Scoring scoring;
   Value bias = node.optional_input(5);
   if (node.has_input(4)) {
-    const Value filter = select(unpadded_keys(node.input(4), k), builder.literal(0, k.type()), node.attribute("mask_filter_value", -10000.0F));
+    const Value filter = select(unpadded_keys(node.input(4), k), builder.literal(0, k.type()),
+                                node.attribute("mask_filter_value", -10000.0F));
     bias = bias ? bias + filter : filter;
   }
-  if (bias) scoring.mask = grouped_bias(with_shape(bias, {bias.size(0), bias.size(1), bias.size(2), k.size(2)}), x.q, k);
-  if (node.flag("unidirectional")) scoring.ends = query_positions(builder.size(k.size(2) - x.q.size(1)), x.q.size(1)) + 1;
+  if (bias)
+    scoring.mask = grouped_bias(
+        with_shape(bias, {bias.size(0), bias.size(1), bias.size(2), k.size(2)}), x.q, k);
+  if (node.flag("unidirectional"))
+    scoring.ends = query_positions(builder.size(k.size(2) - x.q.size(1)), x.q.size(1)) + 1;
   return Values{attend(node, x.q, k, v, scoring), k, v};
 }
 
@@ -220,8 +257,10 @@ Results multi_head_attention(Node& node) {
 
 Operators decoder_attention_operators() {
   return {
-      of_microsoft("GroupQueryAttention", group_query_attention, "No quantised cache, `query_seqlens` or `output_qk`"),
-      of_microsoft("MultiHeadAttention", multi_head_attention, "No shared cache buffer, `cache_indirection` or `qk`"),
+      of_microsoft("GroupQueryAttention", group_query_attention,
+                   "No quantised cache, `query_seqlens` or `output_qk`"),
+      of_microsoft("MultiHeadAttention", multi_head_attention,
+                   "No shared cache buffer, `cache_indirection` or `qk`"),
   };
 }
 

@@ -30,7 +30,8 @@ Value query_positions(const Value& starts, const Size& queries) {
   return along_axis(starts, 0, 5) + unsqueeze(starts.builder().iota(queries), 1);
 }
 
-Rotation Rotation::at(const Value& positions, const Node& node, int first_table, bool is_interleaved) {
+Rotation Rotation::at(const Value& positions, const Node& node, int first_table,
+                      bool is_interleaved) {
   const auto rows = [&](const Value& table) {
     if (table.rank() != 2) fail_invalid("its tables of angles have {} axes, not 2", table.rank());
     // A Gather would count a negative position from the end.
@@ -40,8 +41,8 @@ Rotation Rotation::at(const Value& positions, const Node& node, int first_table,
   return {rows(node.input(first_table)), rows(node.input(first_table + 1)), is_interleaved};
 }
 
-// (a, b) becomes (a cos - b sin, b cos + a sin). In this form it is one Map, and all the layers of a
-// model share the signed sines.
+// (a, b) becomes (a cos - b sin, b cos + a sin). In this form it is one Map, and all the layers of
+// a model share the signed sines.
 Value Rotation::apply(const Value& x) const {
   const Size pairs = cosines.size(-1);
   const int axis = is_interleaved ? 4 : 3;
@@ -49,7 +50,8 @@ Value Rotation::apply(const Value& x) const {
     return unsqueeze(unsqueeze(broadcast_operand(table, {x.size(0), x.size(1), pairs}), 2), axis);
   };
   const Value signs = along_axis(x.builder().sizes({-1, 1}, x.type()), axis, 5);
-  const Value parts = unflatten(slice(x, 3, 0, pairs * 2), 3, is_interleaved ? Shape{pairs, 2} : Shape{2, pairs});
+  const Value parts =
+      unflatten(slice(x, 3, 0, pairs * 2), 3, is_interleaved ? Shape{pairs, 2} : Shape{2, pairs});
   const Value turned = parts * spread(cosines) + reverse(parts, axis) * (spread(sines) * signs);
   return concat({flatten(turned, 3, 5), slice(x, 3, pairs * 2, x.size(3) - pairs * 2)}, 3);
 }

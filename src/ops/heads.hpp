@@ -23,7 +23,8 @@ Value in_groups(const Value& x, const Size& key_heads);
 /// The attribute "scale", or 1 / sqrt(q's width) if that is missing or zero.
 Value scale_of(const Node& node, const Value& q);
 
-/// The position of each query, as [batch or 1, 1, 1, queries, 1]. `starts` has each sequence's first.
+/// The position of each query, as [batch or 1, 1, 1, queries, 1]. `starts` has each sequence's
+/// first.
 Value query_positions(const Value& starts, const Size& queries);
 
 /// The angles of a rotary embedding, as [batch or 1, sequence, pairs].
@@ -35,7 +36,8 @@ struct Rotation {
 
   /// From the tables in the node's inputs `first_table` and the next, at positions[batch or 1,
   /// sequence]. A position outside the tables is an error.
-  static Rotation at(const Value& positions, const Node& node, int first_table, bool is_interleaved);
+  static Rotation at(const Value& positions, const Node& node, int first_table,
+                     bool is_interleaved);
 
   /// Turns the first pairs of x[batch, sequence, heads, width], and leaves any others.
   Value apply(const Value& x) const;

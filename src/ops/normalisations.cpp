@@ -124,19 +124,25 @@ Results simplified_layer_normalization(Node& node) {
   if (!node.has_output(1)) return y;
   const Value x = widened(node.input(0));
   const Value power = mean(x * x, axis_range(node.axis(-1, x.rank()), x.rank()));
-  return Values{std::get<Values>(y)[0], cast(1 / square_root(power + epsilon_of(node)), node.element_type("stash_type", ElementType::float32))};
+  return Values{std::get<Values>(y)[0],
+                cast(1 / square_root(power + epsilon_of(node)),
+                     node.element_type("stash_type", ElementType::float32))};
 }
 
 /// The norm of input + skip + bias. Only the centred one has a shift, which comes before the bias.
 template <bool centred>
 Results skip_normalization(Node& node) {
   Value sum = node.input(0) + broadcast_operand(node.input(1), node.input(0).shape());
-  if (const Value bias = node.optional_input(centred ? 4 : 3)) sum = sum + broadcast_operand(bias, sum.shape());
+  if (const Value bias = node.optional_input(centred ? 4 : 3))
+    sum = sum + broadcast_operand(bias, sum.shape());
   const float epsilon = node.attribute("epsilon", 1e-12F);
-  Values results{layer_norm(sum, node.input(2), centred ? node.optional_input(3) : Value(), epsilon, centred), sum, sum, sum};
+  Values results{
+      layer_norm(sum, node.input(2), centred ? node.optional_input(3) : Value(), epsilon, centred),
+      sum, sum, sum};
   if (node.has_output(1) || node.has_output(2)) {
     const Value x = cast(sum, ElementType::float32);
-    results[1] = mean(centred ? x : broadcast_to(node.builder().literal(0, x.type()), x.shape()), {-1});
+    results[1] =
+        mean(centred ? x : broadcast_to(node.builder().literal(0, x.type()), x.shape()), {-1});
     results[2] = 1 / square_root(mean((x - results[1]) * (x - results[1]), {-1}) + epsilon);
   }
   return results;
@@ -188,7 +194,8 @@ Operators normalisation_operators() {
       {"LpNormalization", 1, lp_normalization},
       {"MeanVarianceNormalization", 9, mean_variance_normalization},
       {"RMSNormalization", 23, rms_normalization},
-      {"SimplifiedLayerNormalization", 1, simplified_layer_normalization, "Its domain is the standard one"},
+      {"SimplifiedLayerNormalization", 1, simplified_layer_normalization,
+       "Its domain is the standard one"},
       of_microsoft("SkipLayerNormalization", skip_normalization<true>),
       of_microsoft("SkipSimplifiedLayerNormalization", skip_normalization<false>),
   };

@@ -70,8 +70,9 @@ Value p_norm(const Node& node, Total total) {
 }
 
 Results lp_pool(Node& node) {
-  return p_norm(node,
-                [&](const Value& x) { return pooled(Reduction::sum, x, pool_sliding(node, node.input(0))); });
+  return p_norm(node, [&](const Value& x) {
+    return pooled(Reduction::sum, x, pool_sliding(node, node.input(0)));
+  });
 }
 
 Axes spatial_axes(const Node& node) { return axis_range(2, node.input(0).rank()); }

@@ -72,9 +72,11 @@ Value dequantised_weights(const Node& node, const Codes& codes) {
     shape[axis] = ceil_divide(shape[axis], Size(block));
   }
   const auto fitted = [&](int position) {
-    return block > 0 ? with_shape(node.input(position), shape) : parameter(node, position, x, ElementType::float32);
+    return block > 0 ? with_shape(node.input(position), shape)
+                     : parameter(node, position, x, ElementType::float32);
   };
-  return dequantise(*codes.format, codes.elements, x.shape(), fitted(1), node.has_input(2) ? Operand(fitted(2)) : 0, blocks);
+  return dequantise(*codes.format, codes.elements, x.shape(), fitted(1),
+                    node.has_input(2) ? Operand(fitted(2)) : 0, blocks);
 }
 
 Results dequantize_linear(Node& node) {
@@ -99,7 +101,9 @@ bool is_single(const Value& x) {
 }
 
 Value dequantised_input(const Node& node, int position, int scale, int zero) {
-  const auto number = [&](int which) { return reshape(cast(node.input(which), ElementType::float32), {}); };
+  const auto number = [&](int which) {
+    return reshape(cast(node.input(which), ElementType::float32), {});
+  };
   const Value x = cast(node.input(position), ElementType::float32);
   return (node.has_input(zero) ? x - number(zero) : x) * number(scale);
 }
@@ -117,17 +121,20 @@ Quantised quantised_by_range(const Value& x) {
   return {with_zero_point(rounded(x / scale), zero, zero.type()), scale, zero};
 }
 
-Codes::Codes(const Value& given) : format(is_float(given.type()) ? nullptr : format_of(given.type())), elements(given) {
+Codes::Codes(const Value& given)
+    : format(is_float(given.type()) ? nullptr : format_of(given.type())), elements(given) {
   const auto* packed = given.node().as<Dequantise>();
   // What an earlier node has dequantised has a scale, and is only a tensor of floats.
-  if (packed == nullptr || !is_literal(given.operand(1), 1) || !is_literal(given.operand(2), 0)) return;
+  if (packed == nullptr || !is_literal(given.operand(1), 1) || !is_literal(given.operand(2), 0))
+    return;
   format = packed->format;
   elements = given.operand(0);
 }
 
 Operators quantisation_operators() {
   return {
-      taking(Kind::codes, {"DequantizeLinear", 10, dequantize_linear, "Types of 2 and 4 bits and 8-bit floats only as initializers"}),
+      taking(Kind::codes, {"DequantizeLinear", 10, dequantize_linear,
+                           "Types of 2 and 4 bits and 8-bit floats only as initializers"}),
       {"DynamicQuantizeLinear", 11, dynamic_quantize_linear},
       {"QuantizeLinear", 10, quantize_linear, "Only to integers of 8 bits or more"},
       of_microsoft("DequantizeLinear", dequantize_linear),

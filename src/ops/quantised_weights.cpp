@@ -26,7 +26,8 @@ int64_t checked_block(int64_t block) {
 
 const WeightFormat& format_of_bits(const Node& node) {
   const int64_t bits = node.attribute("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) fail_unsupported("bits is {}; Tenon takes 2, 4 and 8", bits);
+  if (bits != 2 && bits != 4 && bits != 8)
+    fail_unsupported("bits is {}; Tenon takes 2, 4 and 8", bits);
   return unsigned_format(static_cast<int>(bits));
 }
 
@@ -34,44 +35,55 @@ const WeightFormat& format_of_bits(const Node& node) {
 Value input_in_shape(const Node& node, int position, const char* name, const Shape& shape) {
   const Value x = node.input(position);
   if (!node.facts().require(equal(product(x.shape()), product(shape)))) {
-    fail_invalid("its input {} has the shape {}, but its attributes need {} elements, as in {}", name,
-                 node.facts().describe(x.shape()), product(shape), shape);
+    fail_invalid("its input {} has the shape {}, but its attributes need {} elements, as in {}",
+                 name, node.facts().describe(x.shape()), product(shape), shape);
   }
   return reshape(x, shape);
 }
 
-/// Values of `shape` from bytes, in which each line along the last axis is padded to `padded` codes.
-Value from_padded_lines(const Node& node, int position, const char* name, const WeightFormat& format, const Shape& shape,
-                        int64_t padded, Operand scales = 1, Operand zeros = 0, const Dims& blocks = {}) {
+/// Values of `shape` from bytes, in which each line along the last axis is padded to `padded`
+/// codes.
+Value from_padded_lines(const Node& node, int position, const char* name,
+                        const WeightFormat& format, const Shape& shape, int64_t padded,
+                        Operand scales = 1, Operand zeros = 0, const Dims& blocks = {}) {
   Shape stored = shape;
   stored.back() = padded * format.bits / 8;
   const Value bytes = input_in_shape(node, position, name, stored);
-  if (bytes.type() != ElementType::uint8) fail_invalid("its input {} holds {}, not uint8", name, bytes.type());
+  if (bytes.type() != ElementType::uint8)
+    fail_invalid("its input {} holds {}, not uint8", name, bytes.type());
   // This node is left dead. It gives the operands of one with longer lines.
   const Value unpadded = dequantise(format, bytes, shape, scales, zeros, blocks);
   Dequantise layout = *unpadded.node().as<Dequantise>();
   stored.back() = padded;
   layout.strides = row_major_strides(evaluate(stored));
   layout.allows_rounding = node.attribute("accuracy_level", 0) == accuracy_of_int8;
-  return node.builder().add(layout, {unpadded.operand(0), unpadded.operand(1), unpadded.operand(2)}, {unpadded.type(), shape});
+  return node.builder().add(layout, {unpadded.operand(0), unpadded.operand(1), unpadded.operand(2)},
+                            {unpadded.type(), shape});
 }
 
-/// The zero point of each block. Bytes are packed like the weights, and the default is the middle code.
-Operand block_zeros(const Node& node, int position, const WeightFormat& format, const Shape& shape) {
+/// The zero point of each block. Bytes are packed like the weights, and the default is the middle
+/// code.
+Operand block_zeros(const Node& node, int position, const WeightFormat& format,
+                    const Shape& shape) {
   if (!node.has_input(position)) return 1 << (format.bits - 1);
-  if (is_float(node.input(position).type())) return input_in_shape(node, position, "zero_points", shape);
-  return from_padded_lines(node, position, "zero_points", format, shape, round_up(shape.back().constant_term(), 8 / format.bits));
+  if (is_float(node.input(position).type()))
+    return input_in_shape(node, position, "zero_points", shape);
+  return from_padded_lines(node, position, "zero_points", format, shape,
+                           round_up(shape.back().constant_term(), 8 / format.bits));
 }
 
 /// a times weights[depth, columns], plus a bias that may be empty.
 Value times_weights(const Value& a, const Value& weights, const Value& bias = {}) {
-  if (!is_float(a.type()) || a.rank() == 0) fail_invalid("its first input must be floats, with one axis or more");
+  if (!is_float(a.type()) || a.rank() == 0)
+    fail_invalid("its first input must be floats, with one axis or more");
   const Value y = matmul(with_rank(a, std::max(a.rank(), 2)), cast(weights, a.type()), bias);
   return a.rank() == 1 ? squeeze(y, 0) : y;
 }
 
 Results matmul_n_bits(Node& node) {
-  if (node.attribute("weight_prepacked", 0) != 0) fail_unsupported("its weights are packed for one kind of GPU; export it without weight_prepacked");
+  if (node.attribute("weight_prepacked", 0) != 0)
+    fail_unsupported(
+        "its weights are packed for one kind of GPU; export it without weight_prepacked");
   const WeightFormat& format = format_of_bits(node);
   const int64_t depth = count_attribute(node, "K");
   const int64_t columns = count_attribute(node, "N");
@@ -87,8 +99,10 @@ Results matmul_n_bits(Node& node) {
     if (zeros.value()) zeros = gather(zeros.value(), groups, 1);
     lengths = {1, 1};
   }
-  const Value weights = from_padded_lines(node, 1, "B", format, {columns, depth}, round_up(depth, block), scales, zeros, lengths);
-  return times_weights(node.input(0), transpose(weights), node.has_input(5) ? input_in_shape(node, 5, "bias", {columns}) : Value());
+  const Value weights = from_padded_lines(node, 1, "B", format, {columns, depth},
+                                          round_up(depth, block), scales, zeros, lengths);
+  return times_weights(node.input(0), transpose(weights),
+                       node.has_input(5) ? input_in_shape(node, 5, "bias", {columns}) : Value());
 }
 
 Results matmul_bnb4(Node& node) {
@@ -98,14 +112,17 @@ Results matmul_bnb4(Node& node) {
   const auto kind = node.attribute<int64_t>("quant_type");
   if (kind != 0 && kind != 1) fail_invalid("quant_type cannot be {}", kind);
   const Value bytes = input_in_shape(node, 1, "B", {ceil_divide(depth * columns, 2)});
-  if (bytes.type() != ElementType::uint8) fail_invalid("its input B holds {}, not uint8", bytes.type());
+  if (bytes.type() != ElementType::uint8)
+    fail_invalid("its input B holds {}, not uint8", bytes.type());
   // The first code of a byte is in its high half.
-  const Value codes = call(Function::bit_or, {call(Function::shift_left, {bytes, 4}), call(Function::shift_right, {bytes, 4})});
+  const Value codes = call(Function::bit_or, {call(Function::shift_left, {bytes, 4}),
+                                              call(Function::shift_right, {bytes, 4})});
   // Blocks run on from one row to the next, so each is cut into pieces that do not.
   const int64_t piece = std::gcd(depth, block);
   Builder& builder = node.builder();
   Value scales = input_in_shape(node, 2, "absmax", {ceil_divide(depth * columns, block)});
-  if (piece < block) scales = gather(scales, builder.iota(depth * columns / piece) / builder.size(block / piece), 0);
+  if (piece < block)
+    scales = gather(scales, builder.iota(depth * columns / piece) / builder.size(block / piece), 0);
   const Value weights = dequantise(kind == 1 ? nf4_format() : fp4_format(), codes, {columns, depth},
                                    reshape(scales, {columns, depth / piece}), 0, {1, piece});
   return times_weights(node.input(0), node.flag("transB", true) ? transpose(weights) : weights);
@@ -115,7 +132,8 @@ Value block_quantised_table(const Node& node) {
   const Value data = node.input(0);
   const Codes codes(data);
   const bool is_packed = data.type() == ElementType::uint8;
-  if (codes.format == nullptr || data.rank() == 0) fail_invalid("its data cannot be {} with {} axes", data.type(), data.rank());
+  if (codes.format == nullptr || data.rank() == 0)
+    fail_invalid("its data cannot be {} with {} axes", data.type(), data.rank());
   const WeightFormat& format = is_packed ? format_of_bits(node) : *codes.format;
   Shape shape = data.shape();
   for (Size& size : shape) size = node.facts().specialise(size);
@@ -125,11 +143,15 @@ Value block_quantised_table(const Node& node) {
   const int axis = node.axis(1, data.rank(), "quantize_axis");
   const int64_t block = node.attribute("block_size", 128);
   Dims blocks = Dims::filled(shape.size(), 1);
-  blocks[axis] = holds_floats && block == 0 ? std::max<int64_t>(shape[axis].constant_term(), 1) : checked_block(block);
+  blocks[axis] = holds_floats && block == 0 ? std::max<int64_t>(shape[axis].constant_term(), 1)
+                                            : checked_block(block);
   Shape counts = shape;
   counts[axis] = ceil_divide(shape[axis], Size(blocks[axis]));
-  const Value scales = holds_floats ? broadcast_operand(node.input(2), counts) : with_shape(node.input(2), counts);
-  const Operand zeros = is_packed ? block_zeros(node, 3, format, counts) : node.has_input(3) ? Operand(with_shape(node.input(3), counts)) : 0;
+  const Value scales =
+      holds_floats ? broadcast_operand(node.input(2), counts) : with_shape(node.input(2), counts);
+  const Operand zeros = is_packed           ? block_zeros(node, 3, format, counts)
+                        : node.has_input(3) ? Operand(with_shape(node.input(3), counts))
+                                            : 0;
   return dequantise(format, codes.elements, shape, scales, zeros, blocks);
 }
 
@@ -142,7 +164,8 @@ Results gather_block_quantized(Node& node) {
   const Value exists = logical_and(indices >= -size, indices < size);
   Shape along = indices.shape();
   along.resize(along.size() + table.rank() - 1 - axis, 1);
-  return cast(select(reshape(exists, along), gather(table, select(exists, indices, 0), axis), 0), node.input(2).type());
+  return cast(select(reshape(exists, along), gather(table, select(exists, indices, 0), axis), 0),
+              node.input(2).type());
 }
 
 }  // namespace

@@ -66,8 +66,10 @@ class ActivationReader {
 /// One operator, with its tensors in the layout [time or direction, batch, ...].
 class Layer {
  public:
-  Layer(const Node& node, Cell cell, const std::vector<std::string>& usual_activations, bool is_quantised = false)
-      : node_(node), is_quantised_(is_quantised),
+  Layer(const Node& node, Cell cell, const std::vector<std::string>& usual_activations,
+        bool is_quantised = false)
+      : node_(node),
+        is_quantised_(is_quantised),
         cell_(cell),
         states_(state_count(cell)),
         order_(node.choice<Order>("direction", {"forward", "reverse", "bidirectional"})),
@@ -145,7 +147,8 @@ class Layer {
     const auto of_each_gate = [&](int which) {
       return parameter(which, direction, node_.input(which).rank() == 1 ? Shape{} : Shape{width_});
     };
-    return dequantise(*format_of(codes.type()), codes, codes.shape(), of_each_gate(6 + 2 * position), of_each_gate(7 + 2 * position));
+    return dequantise(*format_of(codes.type()), codes, codes.shape(),
+                      of_each_gate(6 + 2 * position), of_each_gate(7 + 2 * position));
   }
 
   /// x as it is after a round trip through DynamicQuantizeLinear.
@@ -184,7 +187,8 @@ class Layer {
       }
       bias = slice(both, 0, 0, width_) + second;
     }
-    const Value projected = matmul(is_quantised_ ? coarsened(x) : x, weights(1, direction, x.size(2)), bias);
+    const Value projected =
+        matmul(is_quantised_ ? coarsened(x) : x, weights(1, direction, x.size(2)), bias);
     CellOptions options{.cell = cell_,
                         .activations = activations_[direction],
                         .couples_gates = node_.flag("input_forget"),
@@ -192,8 +196,7 @@ class Layer {
                         .is_running = lengths_ ? times_ < lengths_ : Value()};
     if (is_quantised_) options.before_product = coarsened;
     if (node_.has_attribute("clip")) options.clip = node_.attribute<float>("clip");
-    return recurrent(options, initial, projected,
-                     weights(2, direction, hidden_), late_bias);
+    return recurrent(options, initial, projected, weights(2, direction, hidden_), late_bias);
   }
 
   const Node& node_;
@@ -216,7 +219,9 @@ Results gru(Node& node) {
   return Layer(node, cell, {"sigmoid", "tanh"}).results();
 }
 template <bool is_quantised>
-Results lstm(Node& node) { return Layer(node, Cell::lstm, {"sigmoid", "tanh", "tanh"}, is_quantised).results(); }
+Results lstm(Node& node) {
+  return Layer(node, Cell::lstm, {"sigmoid", "tanh", "tanh"}, is_quantised).results();
+}
 
 }  // namespace
 
@@ -225,7 +230,7 @@ Operators recurrent_operators() {
       {"GRU", 1, gru},
       {"LSTM", 1, lstm<false>},
       {"RNN", 1, rnn},
- of_microsoft("DynamicQuantizeLSTM", lstm<true>),
+      of_microsoft("DynamicQuantizeLSTM", lstm<true>),
   };
 }
 

@@ -14,16 +14,35 @@ std::pair<std::string_view, std::string_view> key_of(const Operator& row) {
 const Operators& all_operators() {
   static const Operators table = [] {
     Operators rows;
-    for (const auto family :
-         {activation_operators,  attention_operators,    classical_operators,
-          constant_operators,    control_flow_operators, convolution_operators,
-          detection_operators,   determinant_operators,  einsum_operators,
-          elementwise_operators, host_operators,         indexing_operators,
-          loss_operators,        matrix_operators,       normalisation_operators,
-          pool_operators,        quantisation_operators, rearranging_operators,
-          recurrent_operators,   reduction_operators,    resize_operators,
-          sampling_operators,    sequence_operators,     shape_operators,
-          signal_operators, decoder_attention_operators, quantised_layer_operators, quantised_weight_operators,     tree_operators}) {
+    for (const auto family : {activation_operators,
+                              attention_operators,
+                              classical_operators,
+                              constant_operators,
+                              control_flow_operators,
+                              convolution_operators,
+                              detection_operators,
+                              determinant_operators,
+                              einsum_operators,
+                              elementwise_operators,
+                              host_operators,
+                              indexing_operators,
+                              loss_operators,
+                              matrix_operators,
+                              normalisation_operators,
+                              pool_operators,
+                              quantisation_operators,
+                              rearranging_operators,
+                              recurrent_operators,
+                              reduction_operators,
+                              resize_operators,
+                              sampling_operators,
+                              sequence_operators,
+                              shape_operators,
+                              signal_operators,
+                              decoder_attention_operators,
+                              quantised_layer_operators,
+                              quantised_weight_operators,
+                              tree_operators}) {
       std::ranges::copy(family(), std::back_inserter(rows));
     }
     std::ranges::sort(rows, {}, key_of);

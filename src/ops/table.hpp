@@ -11,8 +11,8 @@ namespace tenon::ops {
 inline constexpr int oldest_opset = 7;
 inline constexpr int newest_opset = 29;
 
-/// What a value of a model can be. Only tensors of numbers enter the IR. `codes` is a stored tensor of
-/// a type that only a weight may have, such as int4. An operator gets it as an ir::Dequantise.
+/// What a value of a model can be. Only tensors of numbers enter the IR. `codes` is a stored tensor
+/// of a type that only a weight may have, such as int4. An operator gets it as an ir::Dequantise.
 enum class Kind { tensor, sequence, strings, map, codes };
 
 struct Operator {
@@ -66,7 +66,8 @@ constexpr Operator with_way_out(const char* way_out, Operator row) {
 }
 
 /// The row of an operator of ONNX Runtime's own domain.
-consteval Operator of_microsoft(const char* name, Results (*lower)(Node&), const char* restriction = "") {
+consteval Operator of_microsoft(const char* name, Results (*lower)(Node&),
+                                const char* restriction = "") {
   return {name, 1, lower, restriction, "com.microsoft"};
 }
 

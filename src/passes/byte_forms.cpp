@@ -39,14 +39,17 @@ struct Unwrapping {
 };
 
 std::optional<Scaled> checked(const Unwrapping& found, double scale, double zero) {
-  if (!std::isnormal(static_cast<float>(scale)) || scale < 0 || zero != std::clamp(std::round(zero), 0.0, 255.0)) return std::nullopt;
+  if (!std::isnormal(static_cast<float>(scale)) || scale < 0 ||
+      zero != std::clamp(std::round(zero), 0.0, 255.0))
+    return std::nullopt;
   return Scaled{found.x, {static_cast<float>(scale), static_cast<int>(zero)}, found.is_private};
 }
 
 }  // namespace
 
 Value to_bytes(const Value& reals, ByteScale by) {
-  return cast(clip(call(Function::round_even, {reals / by.scale}) + by.zero, 0, 255), ElementType::uint8);
+  return cast(clip(call(Function::round_even, {reals / by.scale}) + by.zero, 0, 255),
+              ElementType::uint8);
 }
 
 Value to_reals(const Value& bytes, ByteScale by) {
@@ -64,9 +67,12 @@ Value to_reals(const Value& bytes, ByteScale by) {
 
 Value saturated_floats(const Value& bytes) {
   const Values floats = is_byte(bytes.type()) ? arguments_of(bytes, Function::cast) : Values();
-  const Values clipped = floats.empty() || floats[0].type() != ElementType::float32 ? Values() : arguments_of(floats[0], Function::clip);
+  const Values clipped = floats.empty() || floats[0].type() != ElementType::float32
+                             ? Values()
+                             : arguments_of(floats[0], Function::clip);
   const double lowest = bytes.type() == ElementType::int8 ? -128 : 0;
-  const bool fits = !clipped.empty() && is_literal(clipped[1], lowest) && is_literal(clipped[2], lowest + 255);
+  const bool fits =
+      !clipped.empty() && is_literal(clipped[1], lowest) && is_literal(clipped[2], lowest + 255);
   if (!fits) return {};
   const Values sum = arguments_of(clipped[0], Function::add);
   const auto zero = sum.empty() ? std::nullopt : literal_of(sum[1]);
@@ -82,8 +88,8 @@ std::optional<Scaled> as_quantised(const Site& site, const Value& bytes) {
   found.take(Function::round_even);
   // A number that is added to anything but whole steps is no zero point.
   double zero = 0;
-  if (const Values sum = arguments_of(found.x, Function::add); !sum.empty() && !arguments_of(sum[0], Function::round_even).empty())
-{
+  if (const Values sum = arguments_of(found.x, Function::add);
+      !sum.empty() && !arguments_of(sum[0], Function::round_even).empty()) {
     const std::optional<double> number = found.take_with_number(Function::add);
     if (!number) return std::nullopt;
     zero = *number;
@@ -98,18 +104,22 @@ std::optional<Scaled> as_dequantised(const Site& site, const Value& reals) {
   if (reals.node().is<View>()) {
     std::optional<Scaled> inner = as_dequantised(site, reals.operand(0));
     if (!inner) return std::nullopt;
-    return Scaled{reals.builder().add(Primitive(reals.node().primitive), {inner->x}, {inner->x.type(), reals.shape()}), inner->by, false};
+    return Scaled{reals.builder().add(Primitive(reals.node().primitive), {inner->x},
+                                      {inner->x.type(), reals.shape()}),
+                  inner->by, false};
   }
   Unwrapping found{site, reals};
   const auto scale = found.take_with_number(Function::multiply);
   const auto zero = scale ? found.take_with_number(Function::subtract) : std::nullopt;
-  if (!zero || !found.take(Function::cast) || found.x.type() != ElementType::uint8) return std::nullopt;
+  if (!zero || !found.take(Function::cast) || found.x.type() != ElementType::uint8)
+    return std::nullopt;
   return checked(found, *scale, *zero);
 }
 
 bool computes_bytes(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return node.is<Loop>() ? computes_bytes(*node.body()) : !node.is_constant() && is_byte(node.type.element);
+    return node.is<Loop>() ? computes_bytes(*node.body())
+                           : !node.is_constant() && is_byte(node.type.element);
   });
 }
 

@@ -31,10 +31,14 @@ Value fold(const Site& site, const ChannelStep& step) {
 }  // namespace
 
 bool may_have_channel_steps(const Graph& graph) {
-  const auto is_layer = [&](NodeId id) { return graph[id].is<MatMul>() || graph[id].is<Conv>() || graph[id].is<LayerNorm>(); };
+  const auto is_layer = [&](NodeId id) {
+    return graph[id].is<MatMul>() || graph[id].is<Conv>() || graph[id].is<LayerNorm>();
+  };
   const auto varies = [&](NodeId id) { return !graph[id].is_constant(); };
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return node.is<Map>() && info(node.expression()->result().function).arity == 2 && std::ranges::any_of(node.operands, is_layer) && std::ranges::count_if(node.operands, varies) == 1;
+    return node.is<Map>() && info(node.expression()->result().function).arity == 2 &&
+           std::ranges::any_of(node.operands, is_layer) &&
+           std::ranges::count_if(node.operands, varies) == 1;
   });
 }
 

@@ -16,7 +16,8 @@ constexpr int64_t most_integer_terms = INT32_MAX / (255 * 255);
 
 /// An IntegerConv that is being extended.
 struct IntegerLayer {
-  explicit IntegerLayer(const Value& node) : conv(*node.node().as<IntegerConv>()), operands(operands_of(node)), shape(node.shape()) {}
+  explicit IntegerLayer(const Value& node)
+      : conv(*node.node().as<IntegerConv>()), operands(operands_of(node)), shape(node.shape()) {}
 
   bool gives_floats() const { return !conv.stages.empty() && !conv.stages.back().rounds; }
   /// The operands of the last stage.
@@ -26,7 +27,9 @@ struct IntegerLayer {
   /// Empty unless x has one number for each filter, or one for all.
   Value for_each_filter(const Value& x) const {
     const bool fits = x.rank() == 0 || product(x.shape()) == x.size(-1);
-    return fits && x.rank() <= std::ssize(shape) ? broadcast_to(flatten(x, 0, x.rank()), {shape.back()}) : Value();
+    return fits && x.rank() <= std::ssize(shape)
+               ? broadcast_to(flatten(x, 0, x.rank()), {shape.back()})
+               : Value();
   }
 
   void add_stage(Operand scale, Operand shift) {
@@ -46,7 +49,9 @@ struct IntegerLayer {
 };
 
 std::optional<IntegerLayer> private_layer(const Site& site, const Value& value) {
-  if (!value.node().is<IntegerConv>() || !site.is_private(value) || value.shape() != site.node.type.shape) return std::nullopt;
+  if (!value.node().is<IntegerConv>() || !site.is_private(value) ||
+      value.shape() != site.node.type.shape)
+    return std::nullopt;
   site.builder.set_name(value.node().name);
   return IntegerLayer(value);
 }
@@ -71,23 +76,30 @@ Value as_integer_product(const Site& site) {
   const Shape counts = weights.operand(1).shape();
   const Size groups = conv != nullptr ? shape[0] : 1;
   const Size group_scales = conv != nullptr ? counts[0] : 1;
-  const bool has_bytes = layout.format->type == weights.operand(0).type() && layout.format->bits == 8;
-  const bool is_by_filter = product(counts) == group_scales * counts.back() && std::ranges::max(layout.blocks) == 1;
-  const bool is_one_matrix = conv != nullptr || product(std::span(shape).first(shape.size() - 2)) == 1;
+  const bool has_bytes =
+      layout.format->type == weights.operand(0).type() && layout.format->bits == 8;
+  const bool is_by_filter =
+      product(counts) == group_scales * counts.back() && std::ranges::max(layout.blocks) == 1;
+  const bool is_one_matrix =
+      conv != nullptr || product(std::span(shape).first(shape.size() - 2)) == 1;
   if (!has_bytes || !is_by_filter || !is_one_matrix || !is_whole(weights.operand(2)) ||
-      product(shape).constant_term() > most_integer_terms * (groups * shape.back()).constant_term()) return {};
+      product(shape).constant_term() > most_integer_terms * (groups * shape.back()).constant_term())
+    return {};
 
   View view{{layout.first}, {}};
   for (const int64_t stride : layout.strides) view.axes.push_back({0, stride});
   Value codes = site.builder.add(view, {weights.operand(0)}, {layout.format->type, shape});
   if (conv == nullptr) codes = reshape(codes, {1, shape[shape.size() - 2], shape.back()});
   const auto of_each_filter = [&](const Value& values) {
-    return flatten(broadcast_to(reshape(values, {group_scales, counts.back()}), {groups, shape.back()}), 0, 2);
+    return flatten(
+        broadcast_to(reshape(values, {group_scales, counts.back()}), {groups, shape.back()}), 0, 2);
   };
   const Shape& result = site.node.type.shape;
-  IntegerLayer layer(convolve_integers(x->x, codes, {}, site.builder.literal(x->by.zero, ElementType::uint8),
-                                       of_each_filter(cast(weights.operand(2), codes.type())), conv != nullptr ? conv->windows : std::vector<Window>(),
-                                       conv != nullptr ? Shape(result.begin() + 1, result.end() - 1) : Shape()));
+  IntegerLayer layer(
+      convolve_integers(x->x, codes, {}, site.builder.literal(x->by.zero, ElementType::uint8),
+                        of_each_filter(cast(weights.operand(2), codes.type())),
+                        conv != nullptr ? conv->windows : std::vector<Window>(),
+                        conv != nullptr ? Shape(result.begin() + 1, result.end() - 1) : Shape()));
   if (layer.shape != result || !layer.for_each_filter(site.operands[2])) return {};
   layer.add_stage(of_each_filter(weights.operand(1)) * x->by.scale, site.operands[2]);
   return layer.node();
@@ -95,7 +107,8 @@ Value as_integer_product(const Site& site) {
 
 /// The cast of the sums to floats, and then one scale and one shift.
 Value with_float_step(const Site& site, const Value& value) {
-  if (const Values sums = arguments_of(value, Function::cast); !sums.empty() && sums[0].type() == ElementType::int32) {
+  if (const Values sums = arguments_of(value, Function::cast);
+      !sums.empty() && sums[0].type() == ElementType::int32) {
     std::optional<IntegerLayer> layer = private_layer(site, sums[0]);
     if (layer) layer->add_stage(1, 0);
     return layer ? layer->node() : Value();
@@ -103,8 +116,11 @@ Value with_float_step(const Site& site, const Value& value) {
   for (const Function function : {Function::multiply, Function::add}) {
     for (const auto& [x, other] : either_order(value, function)) {
       std::optional<IntegerLayer> layer = private_layer(site, x);
-      const Value vector = layer && layer->gives_floats() && !other.is(x) ? layer->for_each_filter(other) : Value();
-      if (!vector || !is_literal(layer->shift(), 0) || (function == Function::multiply && !is_literal(layer->scale(), 1))) continue;
+      const Value vector =
+          layer && layer->gives_floats() && !other.is(x) ? layer->for_each_filter(other) : Value();
+      if (!vector || !is_literal(layer->shift(), 0) ||
+          (function == Function::multiply && !is_literal(layer->scale(), 1)))
+        continue;
       (function == Function::multiply ? layer->scale() : layer->shift()) = vector;
       return layer->node();
     }
@@ -116,14 +132,20 @@ Value with_float_step(const Site& site, const Value& value) {
 std::optional<IntegerLayer> with_further_stage(const Site& site, const Value& reals) {
   for (const Function function : {Function::add, Function::multiply}) {
     for (const auto& [own, other] : either_order(reals, function)) {
-      const std::optional<Scaled> x = site.is_private(own) && !own.is(other) ? as_dequantised(site, own) : std::nullopt;
-      std::optional<IntegerLayer> layer = x && x->is_private ? private_layer(site, x->x) : std::nullopt;
-      if (!layer || layer->conv.translates || layer->conv.zero != x->by.zero || layer->conv.stages.size() == IntegerConv::most_stages) continue;
+      const std::optional<Scaled> x =
+          site.is_private(own) && !own.is(other) ? as_dequantised(site, own) : std::nullopt;
+      std::optional<IntegerLayer> layer =
+          x && x->is_private ? private_layer(site, x->x) : std::nullopt;
+      if (!layer || layer->conv.translates || layer->conv.zero != x->by.zero ||
+          layer->conv.stages.size() == IntegerConv::most_stages)
+        continue;
       if (other.is_constant() && layer->for_each_filter(other)) {
-        function == Function::add ? layer->add_stage(x->by.scale, other) : layer->add_stage(other * x->by.scale, 0);
+        function == Function::add ? layer->add_stage(x->by.scale, other)
+                                  : layer->add_stage(other * x->by.scale, 0);
         return layer;
       }
-      const std::optional<Scaled> residual = function == Function::add ? as_dequantised(site, other) : std::nullopt;
+      const std::optional<Scaled> residual =
+          function == Function::add ? as_dequantised(site, other) : std::nullopt;
       if (!residual || residual->x.shape() != layer->shape || layer->shape.size() < 2) continue;
       layer->add_stage(x->by.scale, -residual->by.scale * static_cast<float>(residual->by.zero));
       layer->conv.stages.back().residual_scale = residual->by.scale;
@@ -138,19 +160,27 @@ std::optional<IntegerLayer> with_further_stage(const Site& site, const Value& re
 Value without_clamp(const Site& site, const Value& x, float scale, IntegerConv::Stage& stage) {
   Values clamp = arguments_of(x, Function::clip);
   if (const Values rectified = arguments_of(x, Function::relu); !rectified.empty())
-    clamp = {rectified[0], site.builder.literal(0, x.type()), site.builder.literal(INFINITY, x.type())};
-  const auto is_number = [](const Value& limit) { return limit.is_constant() && product(limit.shape()) == 1; };
-  if (clamp.empty() || !site.is_private(clamp[0]) || !is_number(clamp[1]) || !is_number(clamp[2])) return x;
-  const auto steps = [&](const Value& limit) { return std::nearbyint(evaluate_now(limit).values<float>()[0] / scale); };
+    clamp = {rectified[0], site.builder.literal(0, x.type()),
+             site.builder.literal(INFINITY, x.type())};
+  const auto is_number = [](const Value& limit) {
+    return limit.is_constant() && product(limit.shape()) == 1;
+  };
+  if (clamp.empty() || !site.is_private(clamp[0]) || !is_number(clamp[1]) || !is_number(clamp[2]))
+    return x;
+  const auto steps = [&](const Value& limit) {
+    return std::nearbyint(evaluate_now(limit).values<float>()[0] / scale);
+  };
   const float low = steps(clamp[1]);
   const float high = steps(clamp[2]);
   if (!std::islessequal(low, high)) return x;
-  std::tie(stage.low, stage.high) = std::pair(std::clamp(low, stage.low, stage.high), std::clamp(high, stage.low, stage.high));
+  std::tie(stage.low, stage.high) =
+      std::pair(std::clamp(low, stage.low, stage.high), std::clamp(high, stage.low, stage.high));
   return clamp[0];
 }
 
 Value with_rounding(const Site& site, const Value& bytes) {
-  const std::optional<Scaled> found = bytes.type() == ElementType::uint8 ? as_quantised(site, bytes) : std::nullopt;
+  const std::optional<Scaled> found =
+      bytes.type() == ElementType::uint8 ? as_quantised(site, bytes) : std::nullopt;
   if (!found || !found->is_private) return {};
   const auto [scale, zero] = found->by;
   IntegerConv::Stage rounding{0, true, static_cast<float>(-zero), static_cast<float>(255 - zero)};
@@ -177,10 +207,12 @@ Value with_table(const Site& site) {
 
 Value in_integers(const Site& site) {
   const bool has_floats = site.node.type.element == ElementType::float32;
-  if (site.node.is<MatMul>() || site.node.is<Conv>()) return has_floats ? as_integer_product(site) : Value();
+  if (site.node.is<MatMul>() || site.node.is<Conv>())
+    return has_floats ? as_integer_product(site) : Value();
   if (site.node.is<Translate>()) return with_table(site);
   if (!site.node.is<Map>()) return {};
-  return has_floats ? with_float_step(site, site.unchanged()) : with_rounding(site, site.unchanged());
+  return has_floats ? with_float_step(site, site.unchanged())
+                    : with_rounding(site, site.unchanged());
 }
 
 }  // namespace

@@ -15,19 +15,24 @@ namespace {
 constexpr int64_t fewest_narrow_weights = 1024;
 
 /// `weights` with another layout and shape, whose scales and zeros `rearranged` makes from its own.
-Value relaid(const Value& weights, const Dequantise& layout, const Shape& shape, FunctionRef<Value(const Value&)> rearranged) {
-  return weights.builder().add(layout, {weights.operand(0), rearranged(weights.operand(1)), rearranged(weights.operand(2))}, {weights.type(), shape});
+Value relaid(const Value& weights, const Dequantise& layout, const Shape& shape,
+             FunctionRef<Value(const Value&)> rearranged) {
+  return weights.builder().add(
+      layout, {weights.operand(0), rearranged(weights.operand(1)), rearranged(weights.operand(2))},
+      {weights.type(), shape});
 }
 
 Value viewed_weights(const Value& weights, const View& view, const Shape& shape) {
   const Dequantise old = *weights.node().as<Dequantise>();
   const Shape old_counts = weights.operand(1).shape();
   const auto [offset, strides] = strides_of(view, old.strides);
-  Dequantise layout{old.format, old.first + offset, strides, Dims::filled(shape.size(), 1), old.allows_rounding};
+  Dequantise layout{old.format, old.first + offset, strides, Dims::filled(shape.size(), 1),
+                    old.allows_rounding};
   View of_blocks{view.start, std::vector<View::Axis>(shape.size())};
   Shape counts(shape.size(), 1);
   for (size_t source = 0; source < view.start.size(); ++source)
-    of_blocks.start[source] = old_counts[source] == 1 ? 0 : view.start[source].constant_term() / old.blocks[source];
+    of_blocks.start[source] =
+        old_counts[source] == 1 ? 0 : view.start[source].constant_term() / old.blocks[source];
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const auto [source, step] = view.axes[axis];
     if (source == View::no_source || old_counts[source] == 1) continue;
@@ -38,7 +43,9 @@ Value viewed_weights(const Value& weights, const View& view, const Shape& shape)
     of_blocks.axes[axis] = view.axes[axis];
     counts[axis] = ceil_divide(shape[axis], Size(block));
   }
-  return relaid(weights, layout, shape, [&](const Value& x) { return x.builder().add(of_blocks, {x}, {x.type(), counts}); });
+  return relaid(weights, layout, shape, [&](const Value& x) {
+    return x.builder().add(of_blocks, {x}, {x.type(), counts});
+  });
 }
 
 /// Empty unless the reshape only splits axes, and no axis of blocks.
@@ -58,9 +65,13 @@ Value split_weights(const Value& weights, const Shape& shape) {
     }
     const Size count = weights.operand(1).size(static_cast<int>(source));
     const bool is_whole = to[axis] == from[source];
-    if (from[source] % (taken * to[axis]) != 0 || (count != 1 && old.blocks[source] > 1 && !is_whole)) return {};
+    if (from[source] % (taken * to[axis]) != 0 ||
+        (count != 1 && old.blocks[source] > 1 && !is_whole))
+      return {};
     layout.strides[axis] = old.strides[source] * taken;
-    if (count != 1) std::tie(layout.blocks[axis], counts[axis]) = std::pair(old.blocks[source], is_whole ? count : shape[axis]);
+    if (count != 1)
+      std::tie(layout.blocks[axis], counts[axis]) =
+          std::pair(old.blocks[source], is_whole ? count : shape[axis]);
     taken = taken * to[axis] == from[source] ? 1 : taken * to[axis];
   }
   return relaid(weights, layout, shape, [&](const Value& x) { return reshape(x, counts); });
@@ -74,25 +85,31 @@ Value gathered_codes(const Value& table, const Value& indices) {
   const int64_t row = row_bits / bit_width(codes.type());
   Shape shape = table.shape();
   int64_t last = 0;
-  for (size_t axis = 1; axis < shape.size(); ++axis) last += (shape[axis].constant_term() - 1) * layout.strides[axis];
-  const bool has_rows = layout.first == 0 && row_bits % 8 == 0 && last < layout.strides[0] && std::ranges::min(layout.strides) >= 0 &&
-                        codes.size(0) == shape[0] * row && (layout.blocks[0] == 1 || table.operand(1).size(0) == 1);
+  for (size_t axis = 1; axis < shape.size(); ++axis)
+    last += (shape[axis].constant_term() - 1) * layout.strides[axis];
+  const bool has_rows = layout.first == 0 && row_bits % 8 == 0 && last < layout.strides[0] &&
+                        std::ranges::min(layout.strides) >= 0 && codes.size(0) == shape[0] * row &&
+                        (layout.blocks[0] == 1 || table.operand(1).size(0) == 1);
   if (!has_rows) return {};
   const Value picks = flatten(indices, 0, indices.rank());
   const Value rows = flatten(gather(reshape(codes, {shape[0], row}), picks, 0), 0, 2);
   const auto picked = [&](const Value& x) { return x.size(0) == 1 ? x : gather(x, picks, 0); };
   shape[0] = picks.size(0);
-  const Value flat = table.builder().add(layout, {rows, picked(table.operand(1)), picked(table.operand(2))}, {table.type(), shape});
+  const Value flat = table.builder().add(
+      layout, {rows, picked(table.operand(1)), picked(table.operand(2))}, {table.type(), shape});
   return unflatten(flat, 0, indices.shape());
 }
 
 Value read_narrow(const Site& site, const Target& target) {
   const auto* rows = site.node.as<Gather>();
   const bool gathers = rows != nullptr && rows->axis == 0;
-  if (site.node.is_constant() || !(gathers || site.node.is<MatMul>() || site.node.is<Conv>())) return {};
+  if (site.node.is_constant() || !(gathers || site.node.is<MatMul>() || site.node.is<Conv>()))
+    return {};
   Values operands = site.operands;
   Value& weights = operands[gathers ? 0 : 1];
-  if (!weights.is_constant() || weights.type() != ElementType::float32 || product(weights.shape()).constant_term() < fewest_narrow_weights) return {};
+  if (!weights.is_constant() || weights.type() != ElementType::float32 ||
+      product(weights.shape()).constant_term() < fewest_narrow_weights)
+    return {};
   weights = as_dequantise(weights);
   if (!weights) return {};
   if (!gathers || target.decoders == Target::Decoders::products_and_gathers)
@@ -102,7 +119,9 @@ Value read_narrow(const Site& site, const Target& target) {
   Value decoding = found;
   while (!decoding.node().is<Dequantise>()) decoding = decoding.operand(0);
   if (target.keeps(site.builder.graph(), decoding.node())) return found;
-  return reshape(decompose(Primitive(decoding.node().primitive), operands_of(decoding), decoding.shape()), site.node.type.shape);
+  return reshape(
+      decompose(Primitive(decoding.node().primitive), operands_of(decoding), decoding.shape()),
+      site.node.type.shape);
 }
 
 }  // namespace
@@ -123,13 +142,15 @@ Value as_dequantise(const Value& constant) {
   if (!is_float(weights.type())) return {};
   if (!weights.node().is<Dequantise>()) {
     // The 16-bit floats are codes where the chain first has them.
-    const auto half = std::ranges::find(chain, 16, [](const Value& x) { return bit_width(x.type()); });
+    const auto half =
+        std::ranges::find(chain, 16, [](const Value& x) { return bit_width(x.type()); });
     if (half == chain.end()) return {};
     weights = dequantise(*format_of(half->type()), *half, half->shape());
     chain.erase(half + 1, chain.end());
   }
   for (auto step = chain.rbegin() + 1; weights && step != chain.rend(); ++step) {
-    if (step->node().is<View>()) weights = viewed_weights(weights, View(*step->node().as<View>()), step->shape());
+    if (step->node().is<View>())
+      weights = viewed_weights(weights, View(*step->node().as<View>()), step->shape());
     if (weights && step->node().is<Reshape>()) weights = split_weights(weights, step->shape());
   }
   return weights;
@@ -137,7 +158,8 @@ Value as_dequantise(const Value& constant) {
 
 bool has_narrow_weights(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return node.is<Loop>() ? has_narrow_weights(*node.body()) : node.is_constant() && format_of(node.type.element) != nullptr;
+    return node.is<Loop>() ? has_narrow_weights(*node.body())
+                           : node.is_constant() && format_of(node.type.element) != nullptr;
   });
 }
 

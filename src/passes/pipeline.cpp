@@ -13,9 +13,11 @@ bool depends_on_target(const Pass& pass, const ir::Graph& graph) {
     return ir::is_composite(node.primitive) || node.is<ir::Loop>();
   };
   const bool is_for_regions = pass.run == multiply_before_gathering || pass.run == fuse_regions;
-  const bool is_for_bytes = pass.run == tabulate_bytes || pass.run == multiply_in_integers || pass.run == hold_bytes_in_floats;
+  const bool is_for_bytes = pass.run == tabulate_bytes || pass.run == multiply_in_integers ||
+                            pass.run == hold_bytes_in_floats;
   return pass.run == fuse_epilogues || (is_for_bytes && computes_bytes(graph)) ||
-         (pass.run == keep_weights_narrow && has_narrow_weights(graph)) || (is_for_regions && may_have_regions(graph)) ||
+         (pass.run == keep_weights_narrow && has_narrow_weights(graph)) ||
+         (is_for_regions && may_have_regions(graph)) ||
          (pass.run == expand_composites && std::ranges::any_of(graph.nodes, may_expand));
 }
 

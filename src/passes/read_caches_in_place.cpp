@@ -34,8 +34,11 @@ Value unrepeated(const Value& x) {
   if (x.rank() != 4 || !x.node().is<Reshape>()) return {};
   const Value copies = x.operand(0);
   const auto* view = copies.node().as<View>();
-  if (view == nullptr || copies.rank() != 5 || view->axes[2].source != View::no_source || !copies.size(2).is_constant()) return {};
-  const bool merges_heads = x.shape() == Shape{copies.size(0), copies.size(1) * copies.size(2), copies.size(3), copies.size(4)};
+  if (view == nullptr || copies.rank() != 5 || view->axes[2].source != View::no_source ||
+      !copies.size(2).is_constant())
+    return {};
+  const bool merges_heads = x.shape() == Shape{copies.size(0), copies.size(1) * copies.size(2),
+                                               copies.size(3), copies.size(4)};
   return merges_heads && copies.size(2) != 0 ? slice(copies, 2, 0, 1) : Value();
 }
 
@@ -44,13 +47,17 @@ Value before_widening(const Value& x) {
   const Value whole = x.node().is<View>() ? x.operand(0) : x;
   const Values narrow = arguments_of(whole, Function::cast);
   if (narrow.empty() || !is_float(narrow[0].type()) || bit_width(narrow[0].type()) != 16) return x;
-  return whole.is(x) ? narrow[0] : x.builder().add(Primitive(x.node().primitive), narrow, {narrow[0].type(), x.shape()});
+  return whole.is(x) ? narrow[0]
+                     : x.builder().add(Primitive(x.node().primitive), narrow,
+                                       {narrow[0].type(), x.shape()});
 }
 
 /// For each query, the position after the last key that its mask leaves. All layers share it.
 Value ends_in(const Value& mask) {
   const Value is_hidden = mask < reduce(Reduction::maximum, mask, {-1}) - hiding_mask;
-  return reduce(Reduction::maximum, select(is_hidden, 0, mask.builder().iota(mask.size(-1), ElementType::int32) + 1), {-1});
+  return reduce(Reduction::maximum,
+                select(is_hidden, 0, mask.builder().iota(mask.size(-1), ElementType::int32) + 1),
+                {-1});
 }
 
 /// For an attention that was written with a mask, and with keys for each head.
@@ -69,11 +76,13 @@ Value with_structure(const Site& site) {
   k = key_rows(k);
   const Value own_keys = unrepeated(k);
   const Value own_values = unrepeated(v);
-  const bool has_groups = own_keys && own_values && own_keys.size(1) == own_values.size(1) && q.size(1) == k.size(1);
+  const bool has_groups =
+      own_keys && own_values && own_keys.size(1) == own_values.size(1) && q.size(1) == k.size(1);
   if (has_groups) {
     const Shape heads{own_keys.size(1), k.operand(0).size(2)};
     q = unflatten(q, 1, heads);
-    scoring.mask = scoring.mask.size(1) == 1 ? unsqueeze(scoring.mask, 1) : unflatten(scoring.mask, 1, heads);
+    scoring.mask =
+        scoring.mask.size(1) == 1 ? unsqueeze(scoring.mask, 1) : unflatten(scoring.mask, 1, heads);
     k = own_keys;
     v = own_values;
   }
@@ -88,13 +97,17 @@ Value with_narrow_cache(const Value& value) {
   operands[1] = before_widening(operands[1]);
   operands[2] = before_widening(operands[2]);
   if (operands[1].type() != operands[2].type() || !is_from_cache(operands[1])) return value;
-  return reshape(value.builder().add(Primitive(layer.node().primitive), operands, TensorType(layer.node().type)), value.shape());
+  return reshape(value.builder().add(Primitive(layer.node().primitive), operands,
+                                     TensorType(layer.node().type)),
+                 value.shape());
 }
 
 }  // namespace
 
 bool may_copy_caches(const Graph& graph) {
-  const auto lacks_ends = [](const Node& node) { return node.is<Attention>() && node.operands.size() <= Attention::ends_operand; };
+  const auto lacks_ends = [](const Node& node) {
+    return node.is<Attention>() && node.operands.size() <= Attention::ends_operand;
+  };
   const bool has_unstructured = std::ranges::any_of(graph.nodes, lacks_ends);
   return std::ranges::any_of(graph.outputs, [&](NodeId id) {
     return as_extension(graph, id) && (has_unstructured || bit_width(graph[id].type.element) == 16);
@@ -104,7 +117,8 @@ bool may_copy_caches(const Graph& graph) {
 Graph read_caches_in_place(const Graph& graph, Facts& facts, const Target& /*target*/) {
   return rewrite(graph, facts, [](const Site& site) -> Value {
     if (!site.node.is<Attention>() || site.node.type.element != ElementType::float32) return {};
-    const Value structured = site.operands.size() > Attention::ends_operand ? Value() : with_structure(site);
+    const Value structured =
+        site.operands.size() > Attention::ends_operand ? Value() : with_structure(site);
     return with_narrow_cache(structured ? structured : site.unchanged());
   });
 }

@@ -67,8 +67,9 @@ Value as_activation(const Value& value) {
 Graph recognise_activations(const Graph& graph, Facts& facts, const Target& /*target*/) {
   return rewrite(graph, facts, [](const Site& site) -> Value {
     // Only in float32: in float64, replacing the model's rounded sqrt 2 would change the result.
-    const Value activation =
-        site.node.is<Map>() && site.node.type.element == ElementType::float32 ? as_activation(site.unchanged()) : Value();
+    const Value activation = site.node.is<Map>() && site.node.type.element == ElementType::float32
+                                 ? as_activation(site.unchanged())
+                                 : Value();
     return activation && activation.shape() == site.node.type.shape ? activation : Value();
   });
 }

@@ -73,8 +73,9 @@ Value before_dropping_nan(const Site& site, const Value& value) {
   const Values choice = arguments_of(value, Function::select);
   const Values negated = choice.empty() ? Values() : arguments_of(choice[0], Function::equal);
   const Values same = negated.empty() ? Values() : arguments_of(negated[0], Function::equal);
-  const bool matches = !same.empty() && same[0].is(choice[2]) && same[1].is(choice[2]) && choice[2].node().is<Softmax>() &&
-                       site.uses[choice[2].id()] == 2 && is_literal(negated[1], 0) && is_number(choice[1], 0);
+  const bool matches = !same.empty() && same[0].is(choice[2]) && same[1].is(choice[2]) &&
+                       choice[2].node().is<Softmax>() && site.uses[choice[2].id()] == 2 &&
+                       is_literal(negated[1], 0) && is_number(choice[1], 0);
   return matches && choice[2].shape() == value.shape() ? choice[2] : Value();
 }
 
@@ -86,7 +87,9 @@ Value as_attention(const Site& site) {
   const Attention settings{.drops_nan = bool(guarded)};
   const Value logits = weights.operand(0);
   for (const auto& [scores, mask] : either_order(logits, Function::add)) {
-    if (const Value masked = site.is_private(logits) ? as_attention(site, scores, {.mask = mask, .settings = settings}) : Value())
+    if (const Value masked = site.is_private(logits)
+                                 ? as_attention(site, scores, {.mask = mask, .settings = settings})
+                                 : Value())
       return masked;
   }
   return as_attention(site, logits, {.settings = settings});
@@ -96,7 +99,8 @@ Value as_attention(const Site& site) {
 
 bool may_have_composites(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return node.is<Softmax>() || (node.is<Map>() && node.expression()->result().function == Function::square_root);
+    return node.is<Softmax>() ||
+           (node.is<Map>() && node.expression()->result().function == Function::square_root);
   });
 }
 

@@ -43,9 +43,12 @@ Graph rewrite(const Graph& graph, Facts& facts, Rule rule) {
 }
 
 Value narrowed_again(const Value& value, ElementType type) {
-  if (value.type() != ElementType::float32 || bit_width(type) >= 32 || !is_float(type)) return cast(value, type);
+  if (value.type() != ElementType::float32 || bit_width(type) >= 32 || !is_float(type))
+    return cast(value, type);
   const Values narrow = arguments_of(value, Function::cast);
-  return !narrow.empty() && narrow[0].node().type == TensorType{type, value.shape()} ? narrow[0] : cast(value, type);
+  return !narrow.empty() && narrow[0].node().type == TensorType{type, value.shape()}
+             ? narrow[0]
+             : cast(value, type);
 }
 
 Values arguments_of(const Value& value, Function function) {

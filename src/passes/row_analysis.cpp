@@ -141,9 +141,8 @@ class RowAnalysis {
         },
         [](const AnySource auto&) { return false; },
         [](const AnyOf<GatherElements, Scatter, PrefixScan, Sort, Loop, Result, Conv, Pool,
-                       Attention, Append, Resample, Forest, Lookup, Recurrent, Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) {
-          return false;
-        });
+                       Attention, Append, Resample, Forest, Lookup, Recurrent, Segments, Region,
+                       Dequantise, IntegerConv, Translate, BytePool> auto&) { return false; });
   }
 
   /// Whether each row of the result needs only constants, and the same row of other operands.

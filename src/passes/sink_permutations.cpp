@@ -45,7 +45,9 @@ std::optional<Primitive> moved(const Site& site, const Axes& order) {
       [](const AnySource auto&) { return Moved(); },
       [](const AnyOf<View, Reshape, MatMul, GatherElements, Scatter, PrefixScan, Sort, Loop, Conv,
                      Pool, Softmax, LayerNorm, Attention, Append, Forest, Result, Lookup, Recurrent,
-                     Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) { return Moved(); });
+                     Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) {
+        return Moved();
+      });
 }
 
 /// For a reshape that only merges axes which are neighbours before the permutation too, as when an
@@ -66,14 +68,16 @@ Value merged_first(const Value& x, const Shape& shape) {
   Axes places;
   Shape stored(shape.size());
   for (size_t i = 0; i < shape.size(); ++i) {
-    places.push_back(static_cast<int>(std::ranges::count_if(firsts, [&](int first) { return first < firsts[i]; })));
+    places.push_back(static_cast<int>(
+        std::ranges::count_if(firsts, [&](int first) { return first < firsts[i]; })));
     stored[places.back()] = shape[i];
   }
   return permute(reshape(permute(x, inverse_of(*order)), stored), places);
 }
 
 Value sink(const Site& site) {
-  if (site.operands.empty() || site.node.is_constant() || is_growing_state(site.old, site.id())) return {};
+  if (site.operands.empty() || site.node.is_constant() || is_growing_state(site.old, site.id()))
+    return {};
   if (site.node.is<Reshape>()) return merged_first(site.operands[0], site.node.type.shape);
   const Shape& shape = site.node.type.shape;
   // In other primitives only operand 0 is permuted: the rest are indices and weights.

@@ -23,8 +23,9 @@ struct Tabulated {
   Tensor table;
 };
 
-/// A value as a function of the latest bytes before it, if it is one, and of the first bytes that it
-/// depends on alone. For x * sigmoid(x), with the sigmoid rounded to bytes, only the second exists.
+/// A value as a function of the latest bytes before it, if it is one, and of the first bytes that
+/// it depends on alone. For x * sigmoid(x), with the sigmoid rounded to bytes, only the second
+/// exists.
 struct Functions {
   Tabulated of_first;
   std::optional<Tabulated> of_latest;
@@ -40,7 +41,9 @@ Tensor identity_table(ElementType type) {
 
 /// uint8 as int8 or the other way round, 128 apart.
 Value with_byte_type(const Value& x, ElementType type) {
-  return x.type() == type ? x : cast(cast(x, ElementType::float32) + (offset_of(x.type()) - offset_of(type)), type);
+  return x.type() == type
+             ? x
+             : cast(cast(x, ElementType::float32) + (offset_of(x.type()) - offset_of(type)), type);
 }
 
 std::optional<ByteScale> scale_of(const Tensor& table) {
@@ -71,7 +74,8 @@ bool has_no_empty_window(const Site& site, const std::vector<Window>& windows) {
   for (int axis = 1; const Window& window : windows) {
     const Size last_start = (site.node.type.shape[axis] - 1) * window.stride - window.padding;
     if (window.dilation != 1 || !facts.decide(less(window.padding, window.taps), true) ||
-        !facts.decide(less(last_start, site.operands[0].size(axis++)), true)) return false;
+        !facts.decide(less(last_start, site.operands[0].size(axis++)), true))
+      return false;
   }
   return true;
 }
@@ -83,7 +87,8 @@ class Tabulation {
   Value visit(const Site& site) {
     if (site.node.type.shape.empty()) return {};
     Value value = site.node.is_constant() ? Value() : replacement(site);
-    if (site.node.is_constant() || known_.contains(site.id()) || !is_byte(site.node.type.element)) return value;
+    if (site.node.is_constant() || known_.contains(site.id()) || !is_byte(site.node.type.element))
+      return value;
     if (!value) value = site.unchanged();
     start_from(site, with_byte_type(value, ElementType::uint8), identity_table(value.type()));
     return value;
@@ -96,14 +101,19 @@ class Tabulation {
     const Tabulated* x = site.operands.empty() ? nullptr : movable(site.node.operands[0]);
     if (x == nullptr) return {};
     if (site.node.is<Pool>() || site.node.is<Reduce>()) return pool(site, *x);
-    if (!site.node.is<View>() && !site.node.is<Reshape>() && !site.node.is<Gather>() && !site.node.is<Concat>()) return {};
+    if (!site.node.is<View>() && !site.node.is<Reshape>() && !site.node.is<Gather>() &&
+        !site.node.is<Concat>())
+      return {};
     Values operands = site.operands;
     for (size_t i = 0; i < (site.node.is<Concat>() ? operands.size() : 1); ++i) {
       const Tabulated* part = movable(site.node.operands[i]);
       if (part == nullptr || to_doubles(part->table) != to_doubles(x->table)) return {};
       operands[i] = part->bytes;
     }
-    return start_from(site, site.builder.add(site.node.primitive, operands, {ElementType::uint8, site.node.type.shape}), x->table);
+    return start_from(
+        site,
+        site.builder.add(site.node.primitive, operands, {ElementType::uint8, site.node.type.shape}),
+        x->table);
   }
 
   /// Null unless the old node holds bytes, or their real numbers.
@@ -111,7 +121,8 @@ class Tabulation {
     const auto found = known_.find(id);
     if (found == known_.end()) return nullptr;
     const std::optional<Tabulated>& latest = found->second.of_latest;
-    return latest && (is_byte(latest->table.type()) || scale_of(latest->table)) ? &*latest : nullptr;
+    return latest && (is_byte(latest->table.type()) || scale_of(latest->table)) ? &*latest
+                                                                                : nullptr;
   }
 
   /// For a table that `movable` accepts.
@@ -138,7 +149,8 @@ class Tabulation {
       }
       const auto found = known_.find(site.node.operands[i]);
       if (found == known_.end()) return std::nullopt;
-      const std::optional<Tabulated> own = by_latest ? found->second.of_latest : found->second.of_first;
+      const std::optional<Tabulated> own =
+          by_latest ? found->second.of_latest : found->second.of_first;
       if (!own || (bytes && !bytes.is(own->bytes))) return std::nullopt;
       bytes = own->bytes;
       tables.push_back(own->table);
@@ -162,8 +174,10 @@ class Tabulation {
     if (!of_first) return quantise(site);
     Functions& own = known_[site.id()] = {*of_first, tabulate(site, true)};
     if (is_byte(site.node.type.element)) {
-      const bool is_same = own.of_latest && to_doubles(own.of_latest->table) == to_doubles(identity_table(site.node.type.element));
-      own.of_latest = {is_same ? own.of_latest->bytes : translate(own.of_first), identity_table(site.node.type.element)};
+      const bool is_same = own.of_latest && to_doubles(own.of_latest->table) ==
+                                                to_doubles(identity_table(site.node.type.element));
+      own.of_latest = {is_same ? own.of_latest->bytes : translate(own.of_first),
+                       identity_table(site.node.type.element)};
     }
     const Tabulated* simple = movable(site.id());
     return simple != nullptr ? value_of(*simple) : Value();
@@ -171,7 +185,9 @@ class Tabulation {
 
   Value quantise(const Site& site) {
     const std::optional<Scaled> found = as_quantised(site, site.unchanged());
-    return found ? start_from(site, bytes_of(site, found->x, found->by), identity_table(site.node.type.element)) : Value();
+    return found ? start_from(site, bytes_of(site, found->x, found->by),
+                              identity_table(site.node.type.element))
+                 : Value();
   }
 
   /// The parts of a concatenation are rounded one by one, so that no floats are joined.
@@ -179,7 +195,8 @@ class Tabulation {
     if (const auto* joint = reals.node().as<Concat>(); joint != nullptr && site.is_private(reals)) {
       const int axis = joint->axis;
       Values parts;
-      for (const Value& part : operands_of(reals)) parts.push_back(part.node().is<Concat>() ? to_bytes(part, by) : bytes_of(site, part, by));
+      for (const Value& part : operands_of(reals))
+        parts.push_back(part.node().is<Concat>() ? to_bytes(part, by) : bytes_of(site, part, by));
       return concat(parts, axis);
     }
     const std::optional<Scaled> before = as_dequantised(site, reals);
@@ -202,15 +219,21 @@ class Tabulation {
     BytePool pool{Reduction::sum};
     if (const auto* given = site.node.as<Pool>()) {
       pool = {given->kind, given->windows};
-    } else if (const Reduce& fold = *site.node.as<Reduce>(); fold.kind == Reduction::sum && x.bytes.rank() == 4 && fold.axes == Axes{1, 2}) {
-      for (const int axis : fold.axes) pool.windows.push_back({x.bytes.size(axis).is_constant() ? x.bytes.size(axis).constant_term() : 0});
+    } else if (const Reduce& fold = *site.node.as<Reduce>();
+               fold.kind == Reduction::sum && x.bytes.rank() == 4 && fold.axes == Axes{1, 2}) {
+      for (const int axis : fold.axes)
+        pool.windows.push_back(
+            {x.bytes.size(axis).is_constant() ? x.bytes.size(axis).constant_term() : 0});
     }
     double taps = pool.windows.empty() ? 0 : 1;
     for (const Window& window : pool.windows) taps *= static_cast<double>(window.taps);
     const bool sums = pool.kind == Reduction::sum;
-    if (taps < 1 || taps > most_pooled_bytes || (sums ? !by : by && !has_no_empty_window(site, pool.windows))) return {};
+    if (taps < 1 || taps > most_pooled_bytes ||
+        (sums ? !by : by && !has_no_empty_window(site, pool.windows)))
+      return {};
     pool.zero = by && sums ? by->zero : 0;
-    const Value pooled = site.builder.add(pool, {x.bytes}, {sums ? ElementType::float32 : ElementType::uint8, site.node.type.shape});
+    const Value pooled = site.builder.add(
+        pool, {x.bytes}, {sums ? ElementType::float32 : ElementType::uint8, site.node.type.shape});
     if (!target_.keeps(site.builder.graph(), pooled.node())) return {};
     return by && sums ? pooled * by->scale : start_from(site, pooled, x.table);
   }

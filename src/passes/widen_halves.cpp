@@ -38,7 +38,8 @@ Value widened_loop(const Loop& loop, const Site& site) {
 Value narrow_state(const Site& site) {
   Values operands = site.operands;
   // An Append rounds its rows itself.
-  for (size_t i = 0; i < (site.node.is<Append>() ? 1 : operands.size()); ++i) operands[i] = narrowed_again(operands[i], site.old[site.node.operands[i]].type.element);
+  for (size_t i = 0; i < (site.node.is<Append>() ? 1 : operands.size()); ++i)
+    operands[i] = narrowed_again(operands[i], site.old[site.node.operands[i]].type.element);
   return site.builder.add(site.node.primitive, operands, site.node.type);
 }
 
@@ -65,7 +66,8 @@ Value widened_node(const Site& site) {
 }  // namespace
 
 bool has_halves(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const Node& node) { return is_half(node.type.element); });
+  return std::ranges::any_of(graph.nodes,
+                             [](const Node& node) { return is_half(node.type.element); });
 }
 
 Graph widen_halves(const Graph& graph, Facts& facts, const Target& /*target*/) {

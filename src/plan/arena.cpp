@@ -26,7 +26,11 @@ void ArenaLayout::arrange(ir::Symbols symbols) {
     const int64_t bytes = buffers_[i].bytes.evaluate(symbols);
     if (bytes < 0) fail_invalid("a tensor has a negative size");
     // A growing buffer gets up to a quarter more, so that the layout rarely changes.
-    const int64_t unit = buffers_[i].grows ? std::max<int64_t>(4096, static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes))) / 4) : memory_alignment;
+    const int64_t unit =
+        buffers_[i].grows
+            ? std::max<int64_t>(
+                  4096, static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes))) / 4)
+            : memory_alignment;
     sizes_[i] = checked_add(bytes, unit - 1) / unit * unit;
     offsets_[i] = space_.take(sizes_[i]);
   }

@@ -95,7 +95,9 @@ void Execution::set_symbols(ir::Symbols symbols) {
   if (is_arranged_ && std::ranges::equal(symbols, symbols_)) return;
   ++version_;
   for (size_t i = 0; i < symbols.size(); ++i) {
-    if (i >= symbols_.size() || (symbols[i] != symbols_[i] && std::ranges::count(plan_.growth.lengths, static_cast<int>(i)) == 0))
+    if (i >= symbols_.size() ||
+        (symbols[i] != symbols_[i] &&
+         std::ranges::count(plan_.growth.lengths, static_cast<int>(i)) == 0))
       steady_version_ = version_;
   }
   is_arranged_ = false;
@@ -107,10 +109,13 @@ void Execution::set_symbols(ir::Symbols symbols) {
 void Execution::bind(const Step& step, BoundStep& bound) const {
   for (size_t i = 0; i < bound.views.size(); ++i) {
     const auto& [buffer, type, offset, strides] = place_at(step, i);
-    bound.views[i] = {nullptr, type.element, ir::evaluate(type.shape, symbols_), ir::evaluate(strides, symbols_)};
-    bound.byte_offsets[i] = offset.evaluate(symbols_) * static_cast<int64_t>(byte_width(type.element));
+    bound.views[i] = {nullptr, type.element, ir::evaluate(type.shape, symbols_),
+                      ir::evaluate(strides, symbols_)};
+    bound.byte_offsets[i] =
+        offset.evaluate(symbols_) * static_cast<int64_t>(byte_width(type.element));
   }
-  bound.is_empty = std::ranges::all_of(std::span(bound.views).last(step.results.size()), [](const TensorView& result) { return result.size() == 0; });
+  bound.is_empty = std::ranges::all_of(std::span(bound.views).last(step.results.size()),
+                                       [](const TensorView& result) { return result.size() == 0; });
   bound.version = version_;
 }
 
@@ -127,7 +132,8 @@ void Execution::locate_buffers(std::span<const TensorView> inputs,
       const TensorView& given = (is_input ? inputs : outputs)[buffer.position];
       addresses_[i] = given.as<std::byte>();
       if (given.is_contiguous()) continue;
-      const GrowingState* state = is_input ? plan_.growth.with_input(buffer.position) : plan_.growth.with_output(buffer.position);
+      const GrowingState* state = is_input ? plan_.growth.with_input(buffer.position)
+                                           : plan_.growth.with_output(buffer.position);
       if (state != nullptr && room_of(given, state->axis)) continue;
       const TensorView staged = staging_[i].tensor(given.type, given.shape);
       if (is_input) copy(given, staged, resources);
@@ -186,7 +192,8 @@ void Execution::run_whole(ir::Symbols symbols, std::span<const TensorView> input
   finish(outputs, resources);
 }
 
-void Execution::start(ir::Symbols symbols, std::span<const TensorView> inputs, std::span<const TensorView> outputs, Scratch& arena, Resources& resources) {
+void Execution::start(ir::Symbols symbols, std::span<const TensorView> inputs,
+                      std::span<const TensorView> outputs, Scratch& arena, Resources& resources) {
   if (!plan_.growth.states.empty()) {
     next_symbols_.assign(symbols.begin(), symbols.end());
     next_symbols_.resize(plan_.growth.states[0].room_symbol);
@@ -230,7 +237,8 @@ void Execution::run_step(const Step& step, BoundStep& bound, Resources& resource
   if (step.repetition) return run_loop(step, bound, resources);
   const std::span<const TensorView> views = bound.views;
   // A state that grows in place is its own start.
-  if (step.is_copy && views[0].data == views[1].data && views[0].strides == views[1].strides) return;
+  if (step.is_copy && views[0].data == views[1].data && views[0].strides == views[1].strides)
+    return;
   try {
     launch(*step.kernel, step.name, views.first(step.operands.size()),
            views.subspan(step.operands.size()), symbols_, resources);

@@ -49,7 +49,8 @@ class Execution final : public Runnable {
            std::span<const TensorView> outputs, Scratch& arena, Resources& resources) override;
 
   // The three parts of a run, for a plan of steps that is not to be sliced.
-  void start(ir::Symbols symbols, std::span<const TensorView> inputs, std::span<const TensorView> outputs, Scratch& arena, Resources& resources);
+  void start(ir::Symbols symbols, std::span<const TensorView> inputs,
+             std::span<const TensorView> outputs, Scratch& arena, Resources& resources);
   void run_steps(size_t first, size_t last, Resources& resources);
   void finish(std::span<const TensorView> outputs, Resources& resources) const;
 

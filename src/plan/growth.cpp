@@ -17,8 +17,10 @@ Growth Growth::of(const ir::Graph& graph, int symbol_count) {
     if (const auto extension = as_extension(graph, id); extension && is_growing_state(graph, id)) {
       const int input = graph[extension->input].as<ir::Input>()->position;
       // An Append may write over padding in its input, which nothing else may then read.
-      if ((node.is<ir::Concat>() || uses[extension->input] == 1) && growth.with_input(input) == nullptr) {
-        growth.states.push_back({input, output, extension->axis, symbol_count + 2 * static_cast<int>(growth.states.size())});
+      if ((node.is<ir::Concat>() || uses[extension->input] == 1) &&
+          growth.with_input(input) == nullptr) {
+        growth.states.push_back({input, output, extension->axis,
+                                 symbol_count + 2 * static_cast<int>(growth.states.size())});
         own = &graph[node.operands[1]].type.shape;
       }
     }
@@ -42,7 +44,8 @@ const GrowingState* Growth::with_output(int position) const {
 }
 
 bool Growth::affects(const ir::Size& size) const {
-  return !size.is_constant() && std::ranges::any_of(lengths, [&](int symbol) { return size.depends_on(symbol); });
+  return !size.is_constant() &&
+         std::ranges::any_of(lengths, [&](int symbol) { return size.depends_on(symbol); });
 }
 
 ir::Graph with_lengths_first(ir::Graph graph, const Growth& growth) {
@@ -54,7 +57,8 @@ ir::Graph with_lengths_first(ir::Graph graph, const Growth& growth) {
   for (const GrowingState& state : growth.states) follows_state[graph.inputs[state.input]] = true;
   std::vector<ir::NodeId> roots;
   for (ir::NodeId id = 0; id < graph.size(); ++id) {
-    bool needs_lengths = any_grows(graph[id].type.shape) || any_grows(sizes_in(graph[id].primitive));
+    bool needs_lengths =
+        any_grows(graph[id].type.shape) || any_grows(sizes_in(graph[id].primitive));
     for (const ir::NodeId operand : graph[id].operands) {
       if (follows_state[operand]) follows_state[id] = true;
       needs_lengths = needs_lengths || any_grows(graph[operand].type.shape);
@@ -72,7 +76,8 @@ ir::Graph with_lengths_first(ir::Graph graph, const Growth& growth) {
   nodes.reserve(order.size());
   for (const ir::NodeId id : order) {
     moved[id] = static_cast<ir::NodeId>(nodes.size());
-    for (ir::NodeId& operand : nodes.emplace_back(std::move(graph.nodes[id])).operands) operand = moved[operand];
+    for (ir::NodeId& operand : nodes.emplace_back(std::move(graph.nodes[id])).operands)
+      operand = moved[operand];
   }
   graph.nodes = std::move(nodes);
   for (auto* ports : {&graph.inputs, &graph.outputs}) {
@@ -98,7 +103,8 @@ std::optional<int64_t> room_of(const TensorView& tensor, int axis) {
   const int64_t position = element_count(axes_of(tensor.shape, axis + 1, tensor.rank()));
   if (axis > 0 && position > 0) {
     const int64_t room = tensor.strides[axis - 1] / position;
-    if (room >= length && tensor.strides == strides_with_room(tensor.shape, axis, room)) return room;
+    if (room >= length && tensor.strides == strides_with_room(tensor.shape, axis, room))
+      return room;
   }
   return tensor.is_contiguous() ? std::optional(length) : std::nullopt;
 }

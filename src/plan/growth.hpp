@@ -5,8 +5,8 @@
 
 namespace tenon::plan {
 
-/// An output that starts as a copy of an input. Both may have spare room along the axis, and if they
-/// have the same address and room, nothing is copied.
+/// An output that starts as a copy of an input. Both may have spare room along the axis, and if
+/// they have the same address and room, nothing is copied.
 struct GrowingState {
   int input;
   int output;
@@ -32,7 +32,8 @@ struct Growth {
   int first_steady_step = 0;
 };
 
-/// The same graph, starting with the nodes that need the lengths but no state, such as a mask's sum.
+/// The same graph, starting with the nodes that need the lengths but no state, such as a mask's
+/// sum.
 ir::Graph with_lengths_first(ir::Graph graph, const Growth& growth);
 
 /// Row-major, but with room for `room` positions along the axis.

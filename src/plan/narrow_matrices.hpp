@@ -1,4 +1,5 @@
-// A Dequantise as the matrices of a product, and the packing of their codes that all back ends share.
+// A Dequantise as the matrices of a product, and the packing of their codes that all back ends
+// share.
 #pragma once
 
 #include "ir/graph.hpp"
@@ -20,13 +21,15 @@ struct CodePlaces {
   /// A Word takes as many codes of a column as it holds, the first in its lowest bits.
   /// target[word * word_stride + column * column_stride] gets them, for columns from `left` on.
   template <class Word>
-  void pack(int64_t left, int64_t columns, Word* target, int64_t word_stride, int64_t target_column_stride) const;
+  void pack(int64_t left, int64_t columns, Word* target, int64_t word_stride,
+            int64_t target_column_stride) const;
 };
 
 /// The offset of each position of `shape`, in row-major order.
 std::vector<int64_t> offsets_of(const Dims& shape, const Dims& strides);
 
-/// Weights[groups, depth, columns], each of whose columns has a scale for every `block` of its depth.
+/// Weights[groups, depth, columns], each of whose columns has a scale for every `block` of its
+/// depth.
 struct NarrowMatrices {
   /// Smaller blocks would take more memory for their scales than their codes save.
   static constexpr int64_t block_unit = 16;
@@ -49,13 +52,16 @@ struct NarrowMatrices {
     /// Integer codes are made unsigned, and their zero points follow.
     CodePlaces codes_of(int64_t group) const;
     /// Those of one block, for the columns from `left` on.
-    void scales(int64_t group, int64_t block, int64_t left, std::span<float> target) const { copy_factors(1, group, block, left, 0, target); }
+    void scales(int64_t group, int64_t block, int64_t left, std::span<float> target) const {
+      copy_factors(1, group, block, left, 0, target);
+    }
     void zeros(int64_t group, int64_t block, int64_t left, std::span<float> target) const {
       copy_factors(2, group, block, left, matrices_.format().sign_bit, target);
     }
 
    private:
-    void copy_factors(size_t operand, int64_t group, int64_t block, int64_t left, unsigned shift, std::span<float> target) const;
+    void copy_factors(size_t operand, int64_t group, int64_t block, int64_t left, unsigned shift,
+                      std::span<float> target) const;
 
     const NarrowMatrices& matrices_;
     std::span<const TensorView> values_;
@@ -64,14 +70,19 @@ struct NarrowMatrices {
   };
 
   /// For a GPU, in words, with the groups' columns one after another: codes[column][word] or, with
-  /// `columns_adjacent`, codes[word][column]; then the scales and any zero points, with blocks in the
-  /// place of words; and then any table.
+  /// `columns_adjacent`, codes[word][column]; then the scales and any zero points, with blocks in
+  /// the place of words; and then any table.
   prepare::Packing in_words(bool columns_adjacent) const;
   int64_t word_count() const;
   int64_t scales_start() const { return groups * columns * column_words(); }
-  int64_t zeros_start() const { return scales_start() + (has_scales ? groups * columns * block_count() : 0); }
-  int64_t table_start() const { return zeros_start() + (zero ? 0 : groups * columns * block_count()); }
-  void pack_words(std::span<const TensorView> values, bool columns_adjacent, std::uint32_t* words) const;
+  int64_t zeros_start() const {
+    return scales_start() + (has_scales ? groups * columns * block_count() : 0);
+  }
+  int64_t table_start() const {
+    return zeros_start() + (zero ? 0 : groups * columns * block_count());
+  }
+  void pack_words(std::span<const TensorView> values, bool columns_adjacent,
+                  std::uint32_t* words) const;
 
   ir::Dequantise layout;
   Dims shape;
@@ -84,8 +95,9 @@ struct NarrowMatrices {
   int64_t depth;
   int64_t columns;
   int64_t block;
-  bool has_scales;            ///< False only for 16-bit floats.
-  std::optional<float> zero;  ///< Set if all weights have this zero point, as `Source::zeros` gives it.
+  bool has_scales;  ///< False only for 16-bit floats.
+  std::optional<float>
+      zero;  ///< Set if all weights have this zero point, as `Source::zeros` gives it.
 };
 
 }  // namespace tenon::plan

@@ -47,7 +47,8 @@ std::string text_of(const Kernel& kernel) {
 Plan make_plan(const Graph& graph, Optimiser optimise, const Backend& backend,
                prepare::Store& store, int symbol_count) {
   Plan plan;
-  auto plan_weights = store.plan([&] { plan = build_plan(graph, optimise, backend, store, symbol_count); });
+  auto plan_weights =
+      store.plan([&] { plan = build_plan(graph, optimise, backend, store, symbol_count); });
   plan.plan_weights = std::move(plan_weights);
   plan.weights_move = store.may_evict();
   plan.slicing = find_slicing(plan.graph);

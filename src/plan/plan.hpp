@@ -13,8 +13,8 @@ struct Buffer {
   enum class Kind { input, output, arena, constant };
 
   Kind kind;
-  int position = 0;  ///< Of an input or an output.
-  ir::Size bytes;    ///< In the arena, where it is held from `first_step` through `last_step`.
+  int position = 0;    ///< Of an input or an output.
+  ir::Size bytes;      ///< In the arena, where it is held from `first_step` through `last_step`.
   bool grows = false;  ///< Whether those bytes grow with the plan's states.
   int first_step = -1;
   int last_step = -1;

@@ -85,15 +85,19 @@ class Planner {
   Place port_place(int buffer, const TensorType& type) const {
     const bool is_input = plan_.buffers[buffer].kind == Buffer::Kind::input;
     const int position = plan_.buffers[buffer].position;
-    const GrowingState* state = is_input ? plan_.growth.with_input(position) : plan_.growth.with_output(position);
+    const GrowingState* state =
+        is_input ? plan_.growth.with_input(position) : plan_.growth.with_output(position);
     if (state == nullptr) return contiguous_place(buffer, type);
-    return place_with_room(buffer, type, state->axis, Size::symbol(state->room_symbol + (is_input ? 0 : 1)));
+    return place_with_room(buffer, type, state->axis,
+                           Size::symbol(state->room_symbol + (is_input ? 0 : 1)));
   }
 
   Place new_place(const TensorType& type) {
     const auto width = static_cast<int64_t>(byte_width(backend_.stored_type(type.element)));
     const Size bytes = product(type.shape) * width;
-    return contiguous_place(add({.kind = Buffer::Kind::arena, .bytes = bytes, .grows = plan_.growth.affects(bytes)}), type);
+    return contiguous_place(
+        add({.kind = Buffer::Kind::arena, .bytes = bytes, .grows = plan_.growth.affects(bytes)}),
+        type);
   }
 
   /// The node whose storage a view or a reshape may share.
@@ -227,10 +231,15 @@ class Planner {
         start.type = graph_[node.operands[i]].type;
         move_to(node.operands[i], start);
       }
-      step.operands.push_back(layout == Layout::updated ? step.results[0] : place_with(node.operands[i], layout == Layout::extended ? Layout::absorbed : layout));
+      step.operands.push_back(layout == Layout::updated
+                                  ? step.results[0]
+                                  : place_with(node.operands[i], layout == Layout::extended
+                                                                     ? Layout::absorbed
+                                                                     : layout));
     }
     const auto changes = [&](const Size& size) { return plan_.growth.affects(size); };
-    const bool has_lengths = node.body() != nullptr || std::ranges::any_of(sizes_in(node.primitive), changes);
+    const bool has_lengths =
+        node.body() != nullptr || std::ranges::any_of(sizes_in(node.primitive), changes);
     const Place result = add(std::move(step), std::move(value.objects), value.choice.reads_lengths);
     if (has_lengths) plan_.growth.first_steady_step = static_cast<int>(plan_.steps.size());
     return result;
@@ -326,18 +335,21 @@ class Planner {
     for (const std::vector<Place>* places : {&step.operands, &step.results}) {
       for (const Place& place : *places) {
         lengthens = lengthens || std::ranges::any_of(place.type.shape, changes);
-        moves = moves || changes(place.offset) || (place.buffer != Place::no_buffer && std::ranges::any_of(place.strides, changes));
+        moves = moves || changes(place.offset) ||
+                (place.buffer != Place::no_buffer && std::ranges::any_of(place.strides, changes));
       }
     }
     step.is_steady = !moves && !lengthens;
-    if (moves || (lengthens && !reads_lengths && !copies_state(step))) growth.first_steady_step = step.number + 1;
+    if (moves || (lengthens && !reads_lengths && !copies_state(step)))
+      growth.first_steady_step = step.number + 1;
   }
 
   /// Whether it is the copy that a state needs only if it does not grow in place.
   bool copies_state(const Step& step) const {
     if (!step.is_copy) return false;
     const Buffer& source = plan_.buffers[step.operands[0].buffer];
-    const GrowingState* state = source.kind == Buffer::Kind::input ? plan_.growth.with_input(source.position) : nullptr;
+    const GrowingState* state =
+        source.kind == Buffer::Kind::input ? plan_.growth.with_input(source.position) : nullptr;
     // The outputs' buffers come first.
     return state != nullptr && step.results[0].buffer == state->output;
   }
@@ -372,7 +384,8 @@ class Planner {
 
 }  // namespace
 
-PlannedSteps plan_steps(Graph graph, const Backend& backend, prepare::Store& store, int symbol_count) {
+PlannedSteps plan_steps(Graph graph, const Backend& backend, prepare::Store& store,
+                        int symbol_count) {
   return Planner(std::move(graph), backend, store, symbol_count).build();
 }
 

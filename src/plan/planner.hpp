@@ -12,6 +12,7 @@ struct PlannedSteps {
   std::vector<Objects> objects;  ///< The prepared weights that each step reads.
 };
 
-PlannedSteps plan_steps(ir::Graph graph, const Backend& backend, prepare::Store& store, int symbol_count = 0);
+PlannedSteps plan_steps(ir::Graph graph, const Backend& backend, prepare::Store& store,
+                        int symbol_count = 0);
 
 }  // namespace tenon::plan

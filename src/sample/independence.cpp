@@ -157,10 +157,15 @@ class AxisTracker {
   /// The rows of a table that were gathered for each sample.
   Tracked operator()(const Dequantise& weights) const {
     if (!has_batch(batch(0))) return first_only(BatchAxis::none);
-    const int64_t row = last_ < 0 ? 0 : weights.strides[0] * weights.format->bits / bit_width(graph_[node_.operands[0]].type.element);
-    if (row <= 0 || batch(0).inner % row != 0 || shape(0)[0] != node_.type.shape[0] * row) return {};
+    const int64_t row = last_ < 0 ? 0
+                                  : weights.strides[0] * weights.format->bits /
+                                        bit_width(graph_[node_.operands[0]].type.element);
+    if (row <= 0 || batch(0).inner % row != 0 || shape(0)[0] != node_.type.shape[0] * row)
+      return {};
     const BatchAxis rows{0, batch(0).inner / row};
-    const auto follows = [&](size_t i) { return batch(i) == rows || (!has_batch(batch(i)) && shape(i)[0] == 1); };
+    const auto follows = [&](size_t i) {
+      return batch(i) == rows || (!has_batch(batch(i)) && shape(i)[0] == 1);
+    };
     return follows(1) && follows(2) ? rows : Tracked();
   }
 

@@ -18,8 +18,9 @@ namespace {
 /// A per-sample program has no statement for these. Where samples are independent the sources among
 /// them are constants, and the composites have been decomposed.
 template <class T>
-concept Inexpressible = AnyOf<T, Stored, Sizes, Iota, Pool, Softmax, LayerNorm, Attention, Append, Resample,
-                              Lookup, Recurrent, Segments, Region, Dequantise> || AnyOfBytes<T>;
+concept Inexpressible =
+    AnyOf<T, Stored, Sizes, Iota, Pool, Softmax, LayerNorm, Attention, Append, Resample, Lookup,
+          Recurrent, Segments, Region, Dequantise> || AnyOfBytes<T>;
 
 bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary) {
   if (node.epilogue() != nullptr) return false;
@@ -43,23 +44,26 @@ bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary)
 bool is_heavy(const Node& node) {
   return match(
       node.primitive,
-      [](const AnyOf<Conv, Pool, Attention, Append, Forest, Loop, Result, Lookup, Recurrent, Segments,
-                     Region> auto&) { return true; },
+      [](const AnyOf<Conv, Pool, Attention, Append, Forest, Loop, Result, Lookup, Recurrent,
+                     Segments, Region> auto&) { return true; },
       [](const IntegerConv& product) { return !product.windows.empty(); },
       [](const AnyOf<Translate, BytePool> auto&) { return true; },
-      [](const AnyOf<View, Reshape, Concat, Softmax, LayerNorm, Resample, Dequantise> auto&) { return false; },
+      [](const AnyOf<View, Reshape, Concat, Softmax, LayerNorm, Resample, Dequantise> auto&) {
+        return false;
+      },
       [](const AnySource auto&) { return false; },
       [](const AnyComputation auto&) { return false; });
 }
 
-// A fused kernel holds its weights as floats. With more narrow weights than this, a model's separate
-// steps are quicker, and keep the weights as they were stored.
+// A fused kernel holds its weights as floats. With more narrow weights than this, a model's
+// separate steps are quicker, and keep the weights as they were stored.
 constexpr int64_t most_widened_weights = 1 << 15;
 
 int64_t narrow_weights_in(const Graph& graph) {
   int64_t count = 0;
   for (const Node& node : graph.nodes) {
-    if (node.is<Stored>() && format_of(node.type.element) != nullptr) count += product(node.type.shape).constant_term();
+    if (node.is<Stored>() && format_of(node.type.element) != nullptr)
+      count += product(node.type.shape).constant_term();
   }
   return count;
 }
@@ -330,7 +334,8 @@ std::optional<ElementType> fused_scalar_type(const Graph& graph) {
   const bool fits = (type == ElementType::float32 || type == ElementType::float64) &&
                     std::ranges::all_of(graph.inputs, has_type) &&
                     std::ranges::all_of(graph.outputs, has_type) &&
-                    std::ranges::none_of(graph.nodes, is_heavy) && narrow_weights_in(graph) <= most_widened_weights;
+                    std::ranges::none_of(graph.nodes, is_heavy) &&
+                    narrow_weights_in(graph) <= most_widened_weights;
   return fits ? std::optional(type) : std::nullopt;
 }
 

@@ -55,7 +55,8 @@ struct Image {
 };
 
 /// Its channels may be a slice of a wider image.
-inline Image image(Harness& h, int64_t dimensions, int64_t channels, std::optional<Window> fixed = {}, bool has_bytes = false) {
+inline Image image(Harness& h, int64_t dimensions, int64_t channels,
+                   std::optional<Window> fixed = {}, bool has_bytes = false) {
   Image result;
   Shape shape{h.between(1, 2)};
   for (int64_t i = 0; i < dimensions; ++i) {

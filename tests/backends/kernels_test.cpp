@@ -312,9 +312,9 @@ const std::vector<Case> float32_cases{
        const int64_t queries = h.between(1, 30);
        const Value q = move_axis(h.input({2, queries, 3, 9}), 2, 1);
        const Value mask = h.input({2, 1, h.between(0, 1) == 0 ? queries : 1, keys});
-       return {move_axis(
-           attention(q, transpose(h.input({2, 1, keys, 9})), h.input({2, 3, keys, 11}), 0.3, {mask}),
-           1, 2)};
+       return {move_axis(attention(q, transpose(h.input({2, 1, keys, 9})),
+                                   h.input({2, 3, keys, 11}), 0.3, {mask}),
+                         1, 2)};
      }},
     {"attention_with_ends", "attention",
      [](Harness& h) -> Values {
@@ -323,19 +323,25 @@ const std::vector<Case> float32_cases{
        const int64_t queries = h.between(0, 1) == 0 ? h.between(1, 4) : h.between(5, 40);
        const int64_t depth = std::array{12, 16, 64, 80, 192}[h.between(0, 4)];
        // Some queries see nothing, and some ends are past the keys.
-       Scoring scoring{.ends = h.indices({2, 1, 1, queries, 1}, count) + h.builder().size(count / 2 + 1),
-                       .settings = {.window = h.between(0, 1) * h.between(1, 300), .cap = h.between(0, 1) == 0 ? 0 : 1.5F}};
+       Scoring scoring{
+           .ends = h.indices({2, 1, 1, queries, 1}, count) + h.builder().size(count / 2 + 1),
+           .settings = {.window = h.between(0, 1) * h.between(1, 300),
+                        .cap = h.between(0, 1) == 0 ? 0 : 1.5F}};
        if (h.between(0, 1) == 0) scoring.mask = h.input({2, 1, 1, queries, keys});
        const auto cache = [&] { return h.input({2, 1, 1, keys, depth}); };
-       return {attention(h.input({2, 1, h.between(1, 5), queries, depth}), transpose(cache()), cache(), 0.3, scoring)};
-     }, ElementType::float32, 16},
+       return {attention(h.input({2, 1, h.between(1, 5), queries, depth}), transpose(cache()),
+                         cache(), 0.3, scoring)};
+     },
+     ElementType::float32, 16},
     {"append", "append",
      [](Harness& h) -> Values {
        const int64_t past = h.between(0, 9);
        const int64_t count = h.between(1, 5);
        const int64_t length = past + h.between(count, count + 3);
        const Value starts = absolute(h.indices({3, 1, 1, 1}, past + 1) + 1);
-       return {append(h.input({3, 2, h.symbol(past), 5}), move_axis(h.input({3, count, 2, 5}), 2, 1), minimum(starts, static_cast<double>(past)), h.symbol(length))};
+       return {append(h.input({3, 2, h.symbol(past), 5}),
+                      move_axis(h.input({3, count, 2, 5}), 2, 1),
+                      minimum(starts, static_cast<double>(past)), h.symbol(length))};
      }},
     {"attention_to_many", "attention",
      [](Harness& h) -> Values {
@@ -349,7 +355,8 @@ const std::vector<Case> float32_cases{
      [](Harness& h) -> Values {
        const Value q = h.input({h.between(0, 1) == 0 ? 50 : 70, h.between(33, 50), 16});
        const Value mask = h.input({q.size(1), 36});
-       return {attention(q, h.input({q.size(0), 16, 36}), h.input({q.size(0), 36, 8}), 0.3, {mask})};
+       return {
+           attention(q, h.input({q.size(0), 16, 36}), h.input({q.size(0), 36, 8}), 0.3, {mask})};
      }},
     {"map", "map",
      [](Harness& h) {
@@ -459,7 +466,8 @@ TEST_P(Kernels, AgreeWithTheInterpreterAndGiveTheSameBitsOnAnyThreads) {
           ran_its_kernel || steps.find(formatted("\n{} ", row.kernel)) != std::string::npos;
     }
   }
-  EXPECT_TRUE(ran_its_kernel || (row.needs_dot_products && !cpu::usable_isas()[0].has_dot_products));
+  EXPECT_TRUE(ran_its_kernel ||
+              (row.needs_dot_products && !cpu::usable_isas()[0].has_dot_products));
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Kernels, ::testing::Range<size_t>(0, cases.size()),

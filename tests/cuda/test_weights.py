@@ -115,12 +115,22 @@ def test_the_budget_bounds_device_memory(cached, tmp_path):
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_a_decoders_layers_are_recorded_once_for_any_length(driver, dtype):
     model = decoder(DECODERS["tiny"]._replace(layers=3), bits=4, dtype=dtype)
-    on_gpu, on_cpu = (InTenon(tenon.Engine(model.SerializeToString(), device=device), empty_cache(model, 16)) for device in ("cuda", "reference"))
-    calls = (b"cuGraphInstantiateWithFlags", b"cuGraphLaunch", b"cuMemAlloc_v2", b"cuModuleLoadData")
+    on_gpu, on_cpu = (
+        InTenon(tenon.Engine(model.SerializeToString(), device=device), empty_cache(model, 16))
+        for device in ("cuda", "reference")
+    )
+    calls = (
+        b"cuGraphInstantiateWithFlags",
+        b"cuGraphLaunch",
+        b"cuMemAlloc_v2",
+        b"cuModuleLoadData",
+    )
     for past in range(10):
         if past == 4:
             before = np.array([driver.stand_in_calls(name) for name in calls])
-        np.testing.assert_allclose(on_gpu(step_feeds([past], past)), on_cpu(step_feeds([past], past)), 0, 0.01)
+        np.testing.assert_allclose(
+            on_gpu(step_feeds([past], past)), on_cpu(step_feeds([past], past)), 0, 0.01
+        )
     assert ([driver.stand_in_calls(name) for name in calls] - before).tolist() == [0, 6, 0, 0]
 
 

@@ -12,7 +12,11 @@ from random_networks import DenseNetwork, ImageNetwork, pass_settings
 from random_quantised import QuantisedNetwork
 
 # A kind of network, the shape of a sample, and the tolerance of the same networks in tests/ops.
-KINDS = {"dense": (DenseNetwork, [6], 2e-5), "image": (ImageNetwork, [3, 3, 4], 5e-4), "quantised": (QuantisedNetwork, [6], 0)}
+KINDS = {
+    "dense": (DenseNetwork, [6], 2e-5),
+    "image": (ImageNetwork, [3, 3, 4], 5e-4),
+    "quantised": (QuantisedNetwork, [6], 0),
+}
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -75,8 +75,12 @@ def plain_attention(heads=4, key_heads=2, width=16):
         caches.append(g.reshape(copies, 0, heads, -1, width))
     root = g.constant(width**-0.25)
     keys = g.node("Mul", g.node("Transpose", caches[0], perm=[0, 1, 3, 2]), root)
-    weights = g.node("Softmax", g.node("Add", g.node("MatMul", g.node("Mul", "q", root), keys), "mask"))
-    mixed = g.node("MatMul", g.node("Where", g.node("IsNaN", weights), g.constant(0), weights), caches[1])
+    weights = g.node(
+        "Softmax", g.node("Add", g.node("MatMul", g.node("Mul", "q", root), keys), "mask")
+    )
+    mixed = g.node(
+        "MatMul", g.node("Where", g.node("IsNaN", weights), g.constant(0), weights), caches[1]
+    )
     scores = g.node("MatMul", mixed, g.node("Transpose", "context", perm=[0, 1, 3, 2]))
     g.output(g.node("MatMul", g.node("Softmax", scores), "context"), "logits", None)
     return g.model()

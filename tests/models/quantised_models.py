@@ -17,7 +17,9 @@ MINILM_FORMS = ["int8", *quantised.NARROWINGS]
 
 def small_cnn():
     graph = Graph("cnn", opset=17)
-    x = graph.activate(graph.conv(Features(graph.input("x", ["n", 3, 20, 20]), 3), 24, 3, stride=2), "Relu")
+    x = graph.activate(
+        graph.conv(Features(graph.input("x", ["n", 3, 20, 20]), 3), 24, 3, stride=2), "Relu"
+    )
     x = graph.max_pool(x, 2, 2, gain=2)
     y = graph.activate(graph.conv(x, 24, 3), "SiLU")
     x = graph.concat(graph.add(x, y), graph.activate(graph.conv(y, 9, 1), "LeakyRelu"))
@@ -31,7 +33,9 @@ def cnn_case(form, folder):
     original = small_cnn()
     content, feeds = original.SerializeToString(), zoo.random_feeds(original, n=4)
     # With a full range, ONNX Runtime's own sums saturate on a processor that has no VNNI.
-    quantised.write_static(original, [feeds], folder / "cnn.onnx", reduce_range=True, **CNN_FORMS[form])
+    quantised.write_static(
+        original, [feeds], folder / "cnn.onnx", reduce_range=True, **CNN_FORMS[form]
+    )
     return (folder / "cnn.onnx").read_bytes(), feeds, content
 
 
@@ -40,5 +44,7 @@ def minilm_case(form):
 
 
 def assert_agrees(results, model, feeds, original):
-    (expected,), (unrounded,) = (peers.open_ort(each, 1, is_exact=True)(feeds) for each in (model, original))
+    (expected,), (unrounded,) = (
+        peers.open_ort(each, 1, is_exact=True)(feeds) for each in (model, original)
+    )
     quantised.check_rounding(*results.values(), expected, unrounded)

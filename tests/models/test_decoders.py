@@ -35,7 +35,9 @@ def started(device="cpu", shape=TINY, batch=1, **settings):
 def test_a_seeded_decoder_agrees_with_onnx_runtime(device, form, batch):
     settings, tolerance = FORMS[form]
     step, model = started(device, batch=batch, **settings)
-    assert_generates_alike(step, InOrt(model.SerializeToString(), step.cache), PROMPTS[:batch], 8, tolerance)
+    assert_generates_alike(
+        step, InOrt(model.SerializeToString(), step.cache), PROMPTS[:batch], 8, tolerance
+    )
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
@@ -45,7 +47,9 @@ def test_steps_give_what_one_long_prompt_does_while_the_cache_outgrows_its_room(
     whole = started(device, dtype=dtype)[0](step_feeds(tokens))
     ends = [0, 2, 3, 5, 250, *range(251, 270), 400]
     parts = [step(step_feeds(tokens[a:b], a)) for a, b in zip(ends, ends[1:], strict=False)]
-    np.testing.assert_allclose(np.concatenate(parts, 1), whole, 0, 0.01 if dtype == np.float16 else 1e-4)
+    np.testing.assert_allclose(
+        np.concatenate(parts, 1), whole, 0, 0.01 if dtype == np.float16 else 1e-4
+    )
 
 
 def test_a_token_builds_no_mask_and_copies_no_cache():
@@ -93,7 +97,9 @@ def test_a_cache_with_room_of_the_callers_own_is_filled_in_place(device):
     growing, _ = started(device)
     fixed, _ = started(device)
     fixed.cache = {name: np.full((1, 2, 40, 16), np.nan, "f") for name in fixed.cache}
-    np.testing.assert_allclose(generate(fixed, PROMPTS[:1], 6)[1], generate(growing, PROMPTS[:1], 6)[1], 0, 1e-5)
+    np.testing.assert_allclose(
+        generate(fixed, PROMPTS[:1], 6)[1], generate(growing, PROMPTS[:1], 6)[1], 0, 1e-5
+    )
     with pytest.raises(tenon.InputError, match="did not grow in the last run"):
         fixed.context.drop_last(1)
 
@@ -146,23 +152,33 @@ def test_an_export_in_standard_operators_has_the_same_structure(device, hidden):
     step, oracle = InTenon(tenon.Engine(content, device=device), cache), InOrt(content, cache)
     context, past = random.standard_normal((2, 4, 24, 16), "f"), 0
     for new in (30, 1, 1, 5, 1):
-        feeds = {x: random.standard_normal((2, n, new, 16), "f") for x, n in zip("qkv", (4, 2, 2), strict=True)}
+        feeds = {
+            x: random.standard_normal((2, n, new, 16), "f")
+            for x, n in zip("qkv", (4, 2, 2), strict=True)
+        }
         # The second sequence is padded on the left, so its first queries see nothing.
         keys = np.arange(past + new)
-        seen = (keys <= past + np.arange(new)[:, None]) & (keys >= np.array([0, 3])[:, None, None, None])
+        seen = (keys <= past + np.arange(new)[:, None]) & (
+            keys >= np.array([0, 3])[:, None, None, None]
+        )
         feeds |= {"mask": np.where(seen, 0, hidden).astype("f"), "context": context}
         np.testing.assert_allclose(step(feeds), oracle(feeds), 1e-4, 1e-4)
         past += new
     feeds["mask"] = np.zeros((2, 1, 1, past + 1), "f")
     steps = step.context.profile(feeds)
     assert [each.kernel for each in steps].count("attention") == 2
-    assert not [each for each in steps if f"{past + 1}, 16]" in each.detail or f"{past}, 16]" in each.detail]
+    assert not [
+        each for each in steps if f"{past + 1}, 16]" in each.detail or f"{past}, 16]" in each.detail
+    ]
 
 
 BUILDS = [
     *((family, "fp32", "cpu") for family in language_models.FAMILIES),
     # For CUDA, the builder gives Gemma's last product two types, and ONNX Runtime refuses that.
-    *((family, "int4", "cpu" if family == "gemma2" else "cuda") for family in language_models.FAMILIES),
+    *(
+        (family, "int4", "cpu" if family == "gemma2" else "cuda")
+        for family in language_models.FAMILIES
+    ),
     ("qwen3", "int4", "cpu"),
     ("qwen3", "int8", "cpu"),
     ("qwen3", "fp16", "cuda"),
@@ -173,18 +189,29 @@ def with_norms_as_nodes(model):
     """On a CPU, ONNX Runtime's GroupQueryAttention takes no scales for its queries and keys."""
     nodes = []
     for node in model.graph.node:
-        for i, scale in enumerate(node.input[14:16] if node.op_type == "GroupQueryAttention" else []):
+        for i, scale in enumerate(
+            node.input[14:16] if node.op_type == "GroupQueryAttention" else []
+        ):
             name, make = f"{node.name}/{i}", onnx.helper.make_node
             nodes += [
                 make("Constant", [], [f"{name}/heads"], value_ints=[0, 0, -1, 64]),
                 make("Constant", [], [f"{name}/flat"], value_ints=[0, 0, -1]),
                 make("Reshape", [node.input[i], f"{name}/heads"], [f"{name}/in"]),
-                make("SimplifiedLayerNormalization", [f"{name}/in", scale], [f"{name}/out"], epsilon=1e-6),
+                make(
+                    "SimplifiedLayerNormalization",
+                    [f"{name}/in", scale],
+                    [f"{name}/out"],
+                    epsilon=1e-6,
+                ),
                 make("Reshape", [f"{name}/out", f"{name}/flat"], [name]),
             ]
             node.input[i], node.input[14 + i] = name, ""
         nodes.append(node)
-    model.graph.CopyFrom(onnx.helper.make_graph(nodes, "g", model.graph.input, model.graph.output, model.graph.initializer))
+    model.graph.CopyFrom(
+        onnx.helper.make_graph(
+            nodes, "g", model.graph.input, model.graph.output, model.graph.initializer
+        )
+    )
     return model.SerializeToString()
 
 
@@ -209,7 +236,10 @@ def smollm2(precision, device, batch=1):
     from tokenizers import Tokenizer
 
     path = language_models.built("smollm2", precision) / "model.onnx"
-    cache, tokenizer = empty_cache(path, 64, batch), Tokenizer.from_file(str(path.with_name("tokenizer.json")))
+    cache, tokenizer = (
+        empty_cache(path, 64, batch),
+        Tokenizer.from_file(str(path.with_name("tokenizer.json"))),
+    )
     return InTenon(tenon.Engine(path, device=device), cache), InOrt(path, cache), tokenizer
 
 
@@ -217,7 +247,11 @@ def smollm2(precision, device, batch=1):
 @pytest.mark.parametrize("batch", [1, 3])
 def test_smollm2_gives_the_greedy_tokens_of_onnx_runtime(device, batch):
     step, oracle, tokenizer = smollm2("fp32", device, batch)
-    texts = ["The climate of a planet depends on", "def area(", "A short story about a robot who learns to walk:"]
+    texts = [
+        "The climate of a planet depends on",
+        "def area(",
+        "A short story about a robot who learns to walk:",
+    ]
     prompts = [tokenizer.encode(text).ids for text in texts[:batch]]
     np.testing.assert_array_equal(generate(step, prompts, 64)[0], generate(oracle, prompts, 64)[0])
 
@@ -229,6 +263,8 @@ def test_smollm2_at_4_bits_has_the_perplexity_of_onnx_runtime(device, root):
 
     def perplexity(run):
         logits = run(step_feeds(ids))[0, :-1]
-        return np.exp(np.mean(np.logaddexp.reduce(logits, -1) - logits[np.arange(len(logits)), ids[1:]]))
+        return np.exp(
+            np.mean(np.logaddexp.reduce(logits, -1) - logits[np.arange(len(logits)), ids[1:]])
+        )
 
     assert perplexity(step) == pytest.approx(perplexity(oracle), rel=0.01)

@@ -22,7 +22,9 @@ def test_a_cnn_has_no_product_in_floats_and_the_same_bytes_on_every_instruction_
     kernels = [step.kernel for step in tenon.Engine(model).context().profile(feeds)]
     assert kernels.count("integer_conv") == 4
     assert not {"conv", "pointwise", "gemm", "pool", "generic"} & set(kernels)
-    first, *others = (tenon.Engine(model, isa=isa).run(feeds)["y"] for isa in tenon.available_isas())
+    first, *others = (
+        tenon.Engine(model, isa=isa).run(feeds)["y"] for isa in tenon.available_isas()
+    )
     for other in others:
         np.testing.assert_array_equal(other, first)
 
@@ -37,7 +39,9 @@ def test_minilm(device, form):
         np.testing.assert_allclose(*results.values(), *peers.open_ort(model, 1)(feeds), 0, 1e-4)
 
 
-@pytest.mark.parametrize(("form", "bits"), [("float16", 16), ("4-bit", 5), ("bnb4", 4.5), ("int4-qdq", 5)])
+@pytest.mark.parametrize(
+    ("form", "bits"), [("float16", 16), ("4-bit", 5), ("bnb4", 4.5), ("int4-qdq", 5)]
+)
 def test_weights_stay_narrow_in_memory_and_in_the_cache(device, form, bits, tmp_path):
     original = decoder(DECODERS["reduced"]._replace(words=16, positions=4))
     feeds = step_feeds([1, 2, 3]) | empty_cache(original, head=64)

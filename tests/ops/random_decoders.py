@@ -21,7 +21,9 @@ def group_query_attention(draw):
     batch = 1 if past and new > 1 else draw.integer(1, 3)
     # Only a step of one token leaves no padded query, whose result is unspecified.
     lengths = past + new - (draw.indices(0, past, batch) if new == 1 else np.zeros(batch, int))
-    projections = [draw.tensor(batch, new, count * width) for count in (heads, key_heads, key_heads)]
+    projections = [
+        draw.tensor(batch, new, count * width) for count in (heads, key_heads, key_heads)
+    ]
     if draw.flag():
         projections = [np.concatenate(projections, -1), None, None]
     caches = [draw.tensor(batch, key_heads, past, width) for _ in range(2)]
@@ -42,7 +44,12 @@ def group_query_attention(draw):
 
 
 def multi_head_attention(draw):
-    batch, heads, new, width = draw.integer(1, 3), draw.integer(1, 3), draw.one_of(1, 5), draw.one_of(6, 16)
+    batch, heads, new, width = (
+        draw.integer(1, 3),
+        draw.integer(1, 3),
+        draw.one_of(1, 5),
+        draw.one_of(6, 16),
+    )
     is_causal, past = draw.flag(), draw.one_of(0, 4)
     keys = new if is_causal or past else draw.integer(1, 9)
     inputs = [draw.tensor(batch, count, heads * width) for count in (new, keys, keys)]
@@ -52,20 +59,42 @@ def multi_head_attention(draw):
     inputs.append(draw.one_of(None, present, present.sum(1, np.int32)))
     inputs.append(draw.one_of(None, draw.tensor(draw.one_of(1, batch), heads, new, total)))
     inputs += [draw.tensor(batch, heads, past, width) for _ in range(2) if past]
-    return contributed("MultiHeadAttention", inputs, draw, outputs=3 if past else 1, num_heads=heads, unidirectional=is_causal)
+    return contributed(
+        "MultiHeadAttention",
+        inputs,
+        draw,
+        outputs=3 if past else 1,
+        num_heads=heads,
+        unidirectional=is_causal,
+    )
 
 
 def rotary_embedding(draw):
-    batch, heads, new, turned = draw.integer(1, 3), draw.integer(1, 3), draw.integer(1, 5), draw.one_of(0, 4)
+    batch, heads, new, turned = (
+        draw.integer(1, 3),
+        draw.integer(1, 3),
+        draw.integer(1, 5),
+        draw.one_of(0, 4),
+    )
     x = draw.one_of(draw.tensor(batch, new, heads * 8), draw.tensor(batch, heads, new, 8))
     positions = draw.one_of(draw.indices(0, 19, batch, new), draw.indices(0, 9, 1))
     settings = {"rotary_embedding_dim": turned, "num_heads": heads if turned else 0}
-    return contributed("RotaryEmbedding", [x, positions, *tables(draw, 20, (turned or 8) // 2)], draw, interleaved=draw.flag(), **settings)
+    return contributed(
+        "RotaryEmbedding",
+        [x, positions, *tables(draw, 20, (turned or 8) // 2)],
+        draw,
+        interleaved=draw.flag(),
+        **settings,
+    )
 
 
 def skip_normalization(draw):
     is_centred, width = draw.flag(), draw.integer(2, 40)
-    inputs = [draw.tensor(2, 3, width), draw.tensor(*draw.one_of((2, 3), (1, 3), (3,)), width), draw.tensor(width)]
+    inputs = [
+        draw.tensor(2, 3, width),
+        draw.tensor(*draw.one_of((2, 3), (1, 3), (3,)), width),
+        draw.tensor(width),
+    ]
     inputs += [draw.one_of(None, draw.tensor(width)) for _ in range(1 + is_centred)]
     name = "SkipLayerNormalization" if is_centred else "SkipSimplifiedLayerNormalization"
     model, feeds = contributed(name, inputs, draw, outputs=4, epsilon=draw.one_of(None, 0.01))
@@ -86,4 +115,11 @@ def gelu_family(draw):
     return contributed(name, [x, draw.tensor(7)][: 1 + has_bias], draw)
 
 
-DECODER_CASES = [group_query_attention, multi_head_attention, rotary_embedding, skip_normalization, simplified_normalization, gelu_family]
+DECODER_CASES = [
+    group_query_attention,
+    multi_head_attention,
+    rotary_embedding,
+    skip_normalization,
+    simplified_normalization,
+    gelu_family,
+]

@@ -45,7 +45,11 @@ def matmul_n_bits(draw):
     if bits == 4 and draw.flag():
         zeros = draw.tensor(columns, blocks) + 8
     weights = codes(draw, np.uint8, columns, blocks, block * bits // 8)
-    inputs = [draw.tensor(2, rows, depth), weights, scales(draw, columns, blocks, size=0.3 / 2**bits)]
+    inputs = [
+        draw.tensor(2, rows, depth),
+        weights,
+        scales(draw, columns, blocks, size=0.3 / 2**bits),
+    ]
     inputs += [zeros, None, draw.one_of(None, draw.tensor(columns))]
     return contributed("MatMulNBits", inputs, K=depth, N=columns, bits=bits, block_size=block)
 
@@ -53,8 +57,18 @@ def matmul_n_bits(draw):
 def matmul_bnb4(draw):
     rows, depth, columns = product_sizes(draw)
     depth, block = draw.one_of(depth, 64, 96), draw.one_of(16, 64)
-    weights, largest = codes(draw, np.uint8, -(-depth * columns // 2)), scales(draw, -(-depth * columns // block))
-    return contributed("MatMulBnb4", [draw.tensor(rows, depth), weights, largest], K=depth, N=columns, block_size=block, quant_type=draw.flag())
+    weights, largest = (
+        codes(draw, np.uint8, -(-depth * columns // 2)),
+        scales(draw, -(-depth * columns // block)),
+    )
+    return contributed(
+        "MatMulBnb4",
+        [draw.tensor(rows, depth), weights, largest],
+        K=depth,
+        N=columns,
+        block_size=block,
+        quant_type=draw.flag(),
+    )
 
 
 def gather_block_quantized(draw):
@@ -62,7 +76,11 @@ def gather_block_quantized(draw):
     is_packed, blocks = dtype == np.uint8, width // 32
     data = codes(draw, dtype, 40, width // 2 if is_packed else width)
     zeros = draw.one_of(None, codes(draw, dtype, 40, -(-blocks // 2) if is_packed else blocks))
-    model, feeds = contributed("GatherBlockQuantized", [draw.indices(-40, 39, 2, 3), data, scales(draw, 40, blocks), zeros], block_size=32)
+    model, feeds = contributed(
+        "GatherBlockQuantized",
+        [draw.indices(-40, 39, 2, 3), data, scales(draw, 40, blocks), zeros],
+        block_size=32,
+    )
     inputs = model.graph.node[0].input
     inputs[0], inputs[1] = inputs[1], inputs[0]
     return model, feeds
@@ -71,11 +89,19 @@ def gather_block_quantized(draw):
 def dequantised_weights(draw):
     rows, depth, columns = product_sizes(draw)
     dtype = draw.one_of(ml_dtypes.int4, ml_dtypes.uint4, np.int8, np.uint8, ml_dtypes.float8_e4m3fn)
-    shape, settings = draw.one_of(((), {}), ((columns,), {"axis": 1}), ((-(-depth // 16), columns), {"axis": 0, "block_size": 16}))
+    shape, settings = draw.one_of(
+        ((), {}),
+        ((columns,), {"axis": 1}),
+        ((-(-depth // 16), columns), {"axis": 0, "block_size": 16}),
+    )
     if dtype == ml_dtypes.float8_e4m3fn:
         stored = [draw.tensor(depth, columns).astype(dtype), scales(draw, *shape)]
     else:
-        stored = [codes(draw, dtype, depth, columns), scales(draw, *shape, size=0.002), codes(draw, dtype, *shape)]
+        stored = [
+            codes(draw, dtype, depth, columns),
+            scales(draw, *shape, size=0.002),
+            codes(draw, dtype, *shape),
+        ]
     network, x = Network(draw, depth), draw.tensor(rows, depth)
     y = network.add("MatMul", "x", network.add("DequantizeLinear", *stored, **settings))
     return network.finish(x, [y]), {"x": x}
@@ -88,10 +114,16 @@ def product_weights(draw, dtype, depth, columns):
 
 def qgemm(draw):
     rows, depth, columns = product_sizes(draw)
-    inputs = [*scaled_bytes(draw, np.uint8, rows, depth), *product_weights(draw, np.uint8, depth, columns)]
+    inputs = [
+        *scaled_bytes(draw, np.uint8, rows, depth),
+        *product_weights(draw, np.uint8, depth, columns),
+    ]
     is_turned = draw.flag()
     inputs[3] = inputs[3].T.copy() if is_turned else inputs[3]
-    inputs += [codes(draw, np.int16, columns).astype(np.int32), *draw.one_of([], result_scale(draw, np.uint8, 4))]
+    inputs += [
+        codes(draw, np.int16, columns).astype(np.int32),
+        *draw.one_of([], result_scale(draw, np.uint8, 4)),
+    ]
     return contributed("QGemm", inputs, transB=is_turned, alpha=0.5)
 
 
@@ -100,19 +132,29 @@ def dynamic_product(draw):
     weights, scale, zero = product_weights(draw, np.uint8, depth, columns)
     bias = draw.one_of(None, draw.tensor(columns))
     if draw.flag():
-        return contributed("DynamicQuantizeMatMul", [draw.tensor(2, rows, depth), weights, scale / 64, zero, bias])
+        return contributed(
+            "DynamicQuantizeMatMul", [draw.tensor(2, rows, depth), weights, scale / 64, zero, bias]
+        )
     x, x_scale, x_zero = scaled_bytes(draw, np.uint8, rows, depth)
-    return contributed("MatMulIntegerToFloat", [x, weights, x_scale, scale / 64, x_zero, zero, bias])
+    return contributed(
+        "MatMulIntegerToFloat", [x, weights, x_scale, scale / 64, x_zero, zero, bias]
+    )
 
 
 def dynamic_lstm(draw):
-    width, hidden, direction = draw.integer(1, 9), draw.integer(1, 9), draw.one_of("forward", "bidirectional")
+    width, hidden, direction = (
+        draw.integer(1, 9),
+        draw.integer(1, 9),
+        draw.one_of("forward", "bidirectional"),
+    )
     count = 1 + (direction != "forward")
     weights = [codes(draw, np.uint8, count, depth, 4 * hidden) for depth in (width, hidden)]
     inputs = [draw.tensor(3, 2, width), *weights, draw.tensor(count, 8 * hidden), *[None] * 4]
     for _ in weights:
         inputs += [scales(draw, count, size=0.004), codes(draw, np.uint8, count)]
-    return contributed("DynamicQuantizeLSTM", inputs, outputs=3, hidden_size=hidden, direction=direction)
+    return contributed(
+        "DynamicQuantizeLSTM", inputs, outputs=3, hidden_size=hidden, direction=direction
+    )
 
 
 def qlinear_elementwise(draw):
@@ -123,15 +165,26 @@ def qlinear_elementwise(draw):
         other = scaled_bytes(draw, dtype, *draw.one_of(shape, shape[-1:]))
         return contributed(f"QLinear{operator}", [*x, *other, *y], fed=draw.one_of(1, 4))
     if operator == "Concat":
-        return contributed("QLinearConcat", [*y, *x, *scaled_bytes(draw, dtype, *shape)], fed=3, axis=draw.axis(len(shape)))
+        return contributed(
+            "QLinearConcat",
+            [*y, *x, *scaled_bytes(draw, dtype, *shape)],
+            fed=3,
+            axis=draw.axis(len(shape)),
+        )
     if operator == "Where":
-        return contributed("QLinearWhere", [draw.tensor(*shape) > 0, *x, *scaled_bytes(draw, dtype, *shape), *y], fed=2)
+        return contributed(
+            "QLinearWhere",
+            [draw.tensor(*shape) > 0, *x, *scaled_bytes(draw, dtype, *shape), *y],
+            fed=2,
+        )
     if operator == "Softmax":
         y = [floats(1 / 256), np.asarray(np.iinfo(dtype).min, dtype)]
         model, feeds = contributed("QLinearSoftmax", [*x, *y], axis=draw.axis(len(shape)))
         model.graph.node[0].attribute.add(name="opset", i=draw.one_of(11, 13), type="INT")
         return model, feeds
-    return contributed(f"QLinear{operator}", [*x, *y], alpha=0.1 if operator == "LeakyRelu" else None)
+    return contributed(
+        f"QLinear{operator}", [*x, *y], alpha=0.1 if operator == "LeakyRelu" else None
+    )
 
 
 def qlinear_pool(draw):
@@ -140,10 +193,26 @@ def qlinear_pool(draw):
     if draw.flag():
         return contributed("QLinearGlobalAveragePool", inputs, channels_last=draw.flag())
     window = {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1], "strides": draw.integers(1, 2, 2)}
-    return contributed("QLinearAveragePool", inputs, channels_last=draw.flag(), count_include_pad=draw.flag(), **window)
+    return contributed(
+        "QLinearAveragePool",
+        inputs,
+        channels_last=draw.flag(),
+        count_include_pad=draw.flag(),
+        **window,
+    )
 
 
-OPERATOR_CASES = [matmul_n_bits, matmul_bnb4, gather_block_quantized, dequantised_weights, qgemm, dynamic_product, dynamic_lstm, qlinear_elementwise, qlinear_pool]
+OPERATOR_CASES = [
+    matmul_n_bits,
+    matmul_bnb4,
+    gather_block_quantized,
+    dequantised_weights,
+    qgemm,
+    dynamic_product,
+    dynamic_lstm,
+    qlinear_elementwise,
+    qlinear_pool,
+]
 
 
 class QuantisedNetwork(Network):
@@ -156,14 +225,23 @@ class QuantisedNetwork(Network):
 
     def rounded(self, x):
         middle = np.iinfo(self.dtype).min + 128
-        by = floats(2.0 ** self.draw.integer(-5, -4)), np.asarray(middle + self.draw.one_of(-128, -9, 0, 0), self.dtype)
+        by = (
+            floats(2.0 ** self.draw.integer(-5, -4)),
+            np.asarray(middle + self.draw.one_of(-128, -9, 0, 0), self.dtype),
+        )
         return self.add("DequantizeLinear", self.add("QuantizeLinear", x, *by), *by)
 
     def parameters(self, filters, *shape):
-        scale = floats(2.0 ** self.draw.indices(-7, -6, filters) / 2 ** round(np.log2(np.prod(shape)) / 2))
+        scale = floats(
+            2.0 ** self.draw.indices(-7, -6, filters) / 2 ** round(np.log2(np.prod(shape)) / 2)
+        )
         zeros = self.draw.indices(-3, 3, filters).astype(np.int8) * np.int8(self.draw.flag())
-        weights = self.add("DequantizeLinear", codes(self.draw, np.int8, filters, *shape), scale, zeros, axis=0)
-        return weights, self.add("DequantizeLinear", codes(self.draw, np.int8, filters).astype(np.int32), floats(2**-8))
+        weights = self.add(
+            "DequantizeLinear", codes(self.draw, np.int8, filters, *shape), scale, zeros, axis=0
+        )
+        return weights, self.add(
+            "DequantizeLinear", codes(self.draw, np.int8, filters).astype(np.int32), floats(2**-8)
+        )
 
     def project(self, x, count):
         filters = self.draw.one_of(2, 19, 64)
@@ -172,7 +250,13 @@ class QuantisedNetwork(Network):
         else:
             taps, groups = self.draw.one_of(1, 3), self.draw.one_of(1, 1, count)
             filters = count if groups > 1 else filters
-            y = self.add("Conv", x, *self.parameters(filters, count // groups, taps, taps), group=groups, pads=[taps // 2] * 4)
+            y = self.add(
+                "Conv",
+                x,
+                *self.parameters(filters, count // groups, taps, taps),
+                group=groups,
+                pads=[taps // 2] * 4,
+            )
         return self.rounded(self.add("Relu", y) if self.draw.flag() else y), filters
 
     def activate(self, x, count):
@@ -191,10 +275,19 @@ class QuantisedNetwork(Network):
     def pool(self, x, count):
         if self.draw.flag():
             return self.rounded(self.add("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4)), count
-        return self.rounded(self.add("AveragePool", x, kernel_shape=[2, 2], pads=[1, 1, 0, 0], count_include_pad=1)), count
+        return self.rounded(
+            self.add("AveragePool", x, kernel_shape=[2, 2], pads=[1, 1, 0, 0], count_include_pad=1)
+        ), count
 
     def layers(self):
-        return [*[self.project] * 3, self.activate, self.combine, self.join, self.cut, *[self.pool] * bool(self.rest)]
+        return [
+            *[self.project] * 3,
+            self.activate,
+            self.combine,
+            self.join,
+            self.cut,
+            *[self.pool] * bool(self.rest),
+        ]
 
 
 def quantised_case(draw):

@@ -19,8 +19,22 @@ def test_a_random_case(draw, case):
 
 def attend(length, past=2, **settings):
     x, cache = np.ones((1, 1, 16), "f"), np.ones((1, 1, past, 16), "f")
-    inputs = [x, x, x, cache, cache, np.int32([length - 1]), np.int32(past + 1), *settings.pop("more", [])]
-    return run("GroupQueryAttention", inputs, domain=MICROSOFT, **{"num_heads": 1, "kv_num_heads": 1} | settings)
+    inputs = [
+        x,
+        x,
+        x,
+        cache,
+        cache,
+        np.int32([length - 1]),
+        np.int32(past + 1),
+        *settings.pop("more", []),
+    ]
+    return run(
+        "GroupQueryAttention",
+        inputs,
+        domain=MICROSOFT,
+        **{"num_heads": 1, "kv_num_heads": 1} | settings,
+    )
 
 
 @pytest.mark.parametrize("length", [0, 4, 2**31 - 1])
@@ -48,5 +62,10 @@ def test_a_gradient_passes_through_attention_and_its_cache():
         model, feeds = group_query_attention(Draw(seed))
         engine = tenon.Engine(model.SerializeToString(), derive=["gradient:x0"])
         change = 0.01 * Draw(seed).tensor(*feeds["x0"].shape)
-        up, down = (engine.run(feeds | {"x0": feeds["x0"] + x})["y0"].sum(dtype=float) for x in (change, -change))
-        assert (engine.run(feeds)["grad_x0"] * change).sum() == pytest.approx((up - down) / 2, abs=1e-3)
+        up, down = (
+            engine.run(feeds | {"x0": feeds["x0"] + x})["y0"].sum(dtype=float)
+            for x in (change, -change)
+        )
+        assert (engine.run(feeds)["grad_x0"] * change).sum() == pytest.approx(
+            (up - down) / 2, abs=1e-3
+        )

@@ -25,7 +25,9 @@ def four_bit_product(x, **changes):
     draw = Draw(0)
     stored = {"B": codes(draw, np.uint8, 64, 4, 16), "scales": scales(draw, 64, 4), "zeros": None}
     stored |= {name: changes.pop(name) for name in stored.keys() & changes.keys()}
-    model, _ = contributed("MatMulNBits", [x, *stored.values()], **{"K": 128, "N": 64, "block_size": 32} | changes)
+    model, _ = contributed(
+        "MatMulNBits", [x, *stored.values()], **{"K": 128, "N": 64, "block_size": 32} | changes
+    )
     return model.SerializeToString()
 
 

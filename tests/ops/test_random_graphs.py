@@ -59,11 +59,23 @@ def test_quantised_networks_with_each_pass_on_and_off(draw):
 
 
 FOR_REGIONS = {"multiply-before-gathering", "fuse-regions"}
-FOR_BYTES = {"tabulate-bytes", "multiply-in-integers", "hold-bytes-in-floats", "keep-weights-narrow"}
+FOR_BYTES = {
+    "tabulate-bytes",
+    "multiply-in-integers",
+    "hold-bytes-in-floats",
+    "keep-weights-narrow",
+}
 FOR_FLOATS = {off[0] for off in SETTINGS[1:-1]} - FOR_REGIONS - FOR_BYTES - {"read-caches-in-place"}
 
 
-@pytest.mark.parametrize(("case", "idle"), [(image_case, FOR_FLOATS), (dense_case, FOR_FLOATS), (quantised_case, FOR_BYTES - {"keep-weights-narrow"})])
+@pytest.mark.parametrize(
+    ("case", "idle"),
+    [
+        (image_case, FOR_FLOATS),
+        (dense_case, FOR_FLOATS),
+        (quantised_case, FOR_BYTES - {"keep-weights-narrow"}),
+    ],
+)
 def test_the_networks_give_each_pass_something_to_do(case, idle):
     for seed in range(40):
         model = case(Draw(seed))[0].SerializeToString()

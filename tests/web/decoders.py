@@ -16,6 +16,8 @@ def assert_generates(host, form, **options):
     feeds = [step_feeds(range(7)), step_feeds([9], 7), step_feeds([3], 8)]
     expected = list(map(InOrt(content, cache), feeds))
     script = Path(__file__).with_name("decoder.js")
-    results = host.call(script, "steps", content, cache_pairs(cache), [feeds[0] | cache, *feeds[1:]], options)
+    results = host.call(
+        script, "steps", content, cache_pairs(cache), [feeds[0] | cache, *feeds[1:]], options
+    )
     for result, logits in zip(results, [*expected, expected[-1]], strict=True):
         np.testing.assert_allclose(result, logits, 0, 0.03 if form else 1e-4)

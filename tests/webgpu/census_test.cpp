@@ -8,6 +8,7 @@
 #include "backends/webgpu/runtime/routine.hpp"
 #include "emit/wgsl.hpp"
 #include "graph_harness.hpp"
+#include "ir/attention.hpp"
 
 namespace tenon::testing {
 namespace {
@@ -91,7 +92,8 @@ TEST(WebGpuCensus, TheExecutorLaunchesEveryShader) {
               pool(Reduction::maximum, image, windows, {4, 4}), h.dense(x, 20), h.dense(x, 1),
               exp(x), reduce(Reduction::sum, x, {0}), prefix_scan(Reduction::sum, x, 0),
               sorted_positions(x, 0, false), gather(x, indices, 0), scatter(x, indices, x, 0),
-              scatter(x, h.indices({70, 9}, 9), h.input({70, 9}), 0)});
+              scatter(x, h.indices({70, 9}, 9), h.input({70, 9}), 0),
+              append(x, h.input({2, 9}), h.indices({1, 1}, 9), 11)});
   EXPECT_THAT(launched, UnorderedElementsAreArray(census_names()));
 }
 

@@ -14,7 +14,8 @@ SEEDS = range(60 if os.environ.get("TENON_TEST_FULL") else 6)
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(
-    ("case", "atol"), [(image_case, 5e-4), (dense_case, 2e-5), (edge_case, 1e-4), (quantised_case, 0)]
+    ("case", "atol"),
+    [(image_case, 5e-4), (dense_case, 2e-5), (edge_case, 1e-4), (quantised_case, 0)],
 )
 def test_a_random_network(webgpu, case, atol, seed):
     model, inputs = case(Draw(seed))

@@ -12,19 +12,22 @@ namespace {
 bool keeps(const ir::Graph& graph, const ir::Node& node) {
   using namespace ir;
   const bool has_floats = is_float(node.type.element);
-  const auto is_flat = [](const std::vector<Window>& windows) { return !windows.empty() && windows.size() <= 2; };
+  const auto is_flat = [](const std::vector<Window>& windows) {
+    return !windows.empty() && windows.size() <= 2;
+  };
   return match(
-      node.primitive,
-      [&](const Pool& pool) { return has_floats && is_flat(pool.windows); },
+      node.primitive, [&](const Pool& pool) { return has_floats && is_flat(pool.windows); },
       [&](const BytePool& pool) { return is_flat(pool.windows); },
       [&](const IntegerConv&) { return has_integer_kernel(graph, node); },
       [&](const Dequantise&) { return !node.type.shape.empty(); },
       [&](const Forest& forest) {
-        return has_floats && forest.combine != Reduction::product && graph[node.operands[2]].is_constant();
+        return has_floats && forest.combine != Reduction::product &&
+               graph[node.operands[2]].is_constant();
       },
       [&](const Conv& conv) {
         const Node& weights = graph[node.operands[1]];
-        return has_floats && weights.is_constant() && product(weights.type.shape) != 0 && !conv.windows.empty();
+        return has_floats && weights.is_constant() && product(weights.type.shape) != 0 &&
+               !conv.windows.empty();
       },
       [&](const Lookup&) { return graph[node.operands[1]].is_constant(); },
       [&](const Recurrent&) {
@@ -50,7 +53,11 @@ class Backend final : public plan::Backend {
   }
 
   passes::Target target() const override {
-    return {.keeps = keeps, .fuses_epilogues = true, .has_regions = true, .activations = passes::Target::Activations::bytes, .decoders = passes::Target::Decoders::products};
+    return {.keeps = keeps,
+            .fuses_epilogues = true,
+            .has_regions = true,
+            .activations = passes::Target::Activations::bytes,
+            .decoders = passes::Target::Decoders::products};
   }
 
   Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const override {

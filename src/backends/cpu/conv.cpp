@@ -134,7 +134,8 @@ class ConvKernel final : public plan::Kernel {
     const int64_t channels = shape_[shape_.size() - 2];
     const int64_t filters = shape_.back();
     const int64_t pixels = result.size() / result.shape.back();
-    const Blocking blocking({shape_[0], pixels, filters, depth_, routines_.panel_width, sizeof(T), false, weights_.is_narrow()},
+    const Blocking blocking({shape_[0], pixels, filters, depth_, routines_.panel_width, sizeof(T),
+                             false, weights_.is_narrow()},
                             launch.workers);
     const typename Epilogue<T>::Bound epilogue(epilogue_, launch);
 
@@ -142,7 +143,8 @@ class ConvKernel final : public plan::Kernel {
     const int64_t entries = is_pointwise_ ? 0 : taps.piece_count() * blocking.height();
     // A worker has what the weights need, then the table, and then its spare pieces.
     const int64_t table_start = weights_.work_size(blocking.width());
-    const PerWorker<T> work(launch.scratch, launch.workers.count(), table_start + 2 * entries + taps.spare_size(blocking.height()));
+    const PerWorker<T> work(launch.scratch, launch.workers.count(),
+                            table_start + 2 * entries + taps.spare_size(blocking.height()));
     weights_.start(work, launch.workers.count());
 
     blocking.for_each(launch.workers, [&](const Blocking::Block& block, int worker) {
@@ -151,7 +153,8 @@ class ConvKernel final : public plan::Kernel {
       if (is_pointwise_) {
         call.a = rows_of<T>(launch.operands[0]).from(block.row, block.matrix * channels);
       } else {
-        const Rows<const T*> table{reinterpret_cast<const T**>(work[worker] + table_start), blocking.height()};
+        const Rows<const T*> table{reinterpret_cast<const T**>(work[worker] + table_start),
+                                   blocking.height()};
         taps.fill(block.row, block.rows, block.matrix * channels, table,
                   reinterpret_cast<T*>(table.data + entries));
         call.pieces = table;

@@ -89,7 +89,8 @@ class CopyKernel final : public plan::Kernel {
   void copy_block(Side<T> from, Side<T> to, int64_t rows, int64_t columns) const {
     if (from.step == 1 && to.step == 1) {
       for (int64_t i = 0; i < rows; ++i) std::memcpy(to.rows[i], from.rows[i], columns * sizeof(T));
-    } else if (from.rows.stride == 1 && to.step == 1 && (sizeof(T) > 1 || std::min(rows, columns) >= ByteRoutines::square)) {
+    } else if (from.rows.stride == 1 && to.step == 1 &&
+               (sizeof(T) > 1 || std::min(rows, columns) >= ByteRoutines::square)) {
       transposer<T>()({from.rows.data, from.step}, to.rows, columns, rows);
     } else {
       if (rows > columns) {

@@ -18,7 +18,8 @@ Epilogue<T>::Epilogue(const Request& request, const DenseRoutines<T>& routines) 
   text_ = to_string(*expression);
   const int done = take_into_registers(request, *expression);
   if (done + 1 == std::ssize(expression->instructions)) return;
-  const ir::Expression rest = expression->part(static_cast<int>(expression->instructions.size()) - 1, {{done, 0}});
+  const ir::Expression rest =
+      expression->part(static_cast<int>(expression->instructions.size()) - 1, {{done, 0}});
   program_.emplace(rest, request.node.operands.size() - product_operands + 1, routines);
   for (const Instruction& instruction : rest.instructions) {
     if (instruction.function == Function::operand) is_read_later_[instruction.arguments[0]] = true;

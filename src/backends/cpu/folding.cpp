@@ -71,7 +71,8 @@ void multiply_in_double(const DenseRoutines<double>& routines, std::span<const T
 }
 
 /// Null if the interpreter must do it.
-std::unique_ptr<plan::Kernel> folding_kernel(const Isa& isa, const ir::Node& node, std::span<const TensorView> operands) {
+std::unique_ptr<plan::Kernel> folding_kernel(const Isa& isa, const ir::Node& node,
+                                             std::span<const TensorView> operands) {
   if constexpr (is_kept(&BuildSubset::kernels, "map")) {
     const auto* map = node.as<ir::Map>();
     if (map != nullptr && std::ranges::none_of(map->expression.instructions, shows_last_bits))
@@ -80,7 +81,9 @@ std::unique_ptr<plan::Kernel> folding_kernel(const Isa& isa, const ir::Node& nod
   if constexpr (is_kept(&BuildSubset::kernels, "gather")) {
     if (ir::as_picking(node.primitive)) return make_gather(node);
   }
-  if (const auto* layout = node.as<ir::Dequantise>(); layout != nullptr && operands[0].is_contiguous()) return make_dequantise(*layout);
+  if (const auto* layout = node.as<ir::Dequantise>();
+      layout != nullptr && operands[0].is_contiguous())
+    return make_dequantise(*layout);
   return nullptr;
 }
 

@@ -21,8 +21,8 @@ bool holds(const Matrix& matrix) {
 
 /// Converts a line of elements to or from T. Masks have loops of their own.
 template <class T>
-void convert_line(const DenseRoutines<T>& routines, const Matrix& from, int64_t from_offset, const Matrix& to, int64_t to_offset,
-                  int64_t count) {
+void convert_line(const DenseRoutines<T>& routines, const Matrix& from, int64_t from_offset,
+                  const Matrix& to, int64_t to_offset, int64_t count) {
   const bool is_dense = from.column_stride == 1 && to.column_stride == 1;
   if (is_dense && from.type == ElementType::boolean) {
     return vector_loop(count, [mask = static_cast<const std::uint8_t*>(from.data) + from_offset,
@@ -36,10 +36,15 @@ void convert_line(const DenseRoutines<T>& routines, const Matrix& from, int64_t 
       mask[i] = numbers[i] != 0 ? 1 : 0;
     });
   }
-  const auto widen = from.type == ElementType::float16 ? routines.from_float16 : from.type == ElementType::bfloat16 ? routines.from_bfloat16 : nullptr;
-  if (is_dense && widen != nullptr) return widen(static_cast<const std::uint16_t*>(from.data) + from_offset, static_cast<T*>(to.data) + to_offset, count);
+  const auto widen = from.type == ElementType::float16    ? routines.from_float16
+                     : from.type == ElementType::bfloat16 ? routines.from_bfloat16
+                                                          : nullptr;
+  if (is_dense && widen != nullptr)
+    return widen(static_cast<const std::uint16_t*>(from.data) + from_offset,
+                 static_cast<T*>(to.data) + to_offset, count);
   if (is_dense && to.type == ElementType::float16 && routines.to_float16 != nullptr)
-    return routines.to_float16(static_cast<const T*>(from.data) + from_offset, static_cast<std::uint16_t*>(to.data) + to_offset, count);
+    return routines.to_float16(static_cast<const T*>(from.data) + from_offset,
+                               static_cast<std::uint16_t*>(to.data) + to_offset, count);
   constexpr int64_t chunk = 64;
   std::array<Scalar, chunk> values;
   for (int64_t i = 0; i < count; i += chunk) {

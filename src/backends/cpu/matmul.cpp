@@ -46,11 +46,12 @@ class MatMulKernel final : public plan::Kernel {
       rows *= stack[axis];
     }
 
-    const Blocking blocking(
-        {element_count(stack), rows, columns, depth, routines_.panel_width, sizeof(T), !weights_, weights_ && weights_->is_narrow()},
-        launch.workers);
+    const Blocking blocking({element_count(stack), rows, columns, depth, routines_.panel_width,
+                             sizeof(T), !weights_, weights_ && weights_->is_narrow()},
+                            launch.workers);
     const PerWorker<T> packing(launch.scratch, launch.workers.count(),
-                               weights_ ? weights_->work_size(blocking.width()) : packed_size(routines_, depth, blocking.width()));
+                               weights_ ? weights_->work_size(blocking.width())
+                                        : packed_size(routines_, depth, blocking.width()));
     if (weights_) weights_->start(packing, launch.workers.count());
     const typename Epilogue<T>::Bound epilogue(epilogue_, launch);
     blocking.for_each(launch.workers, [&](const Blocking::Block& block, int worker) {
@@ -65,9 +66,12 @@ class MatMulKernel final : public plan::Kernel {
       call.bias = {first(2) + block.row * bias_stride + block.column * bias[last], bias_stride};
       if (bias[last] == 0) spread_bias(call);
       if (weights_) {
-        weights_->multiply(call, {.column = block.column, .columns = block.columns}, packing[worker]);
+        weights_->multiply(call, {.column = block.column, .columns = block.columns},
+                           packing[worker]);
       } else {
-        call.panels = pack_panels<T>(routines_, {first(1) + block.column * b[last], b[last - 1], b[last]}, depth, block.columns, packing[worker]);
+        call.panels =
+            pack_panels<T>(routines_, {first(1) + block.column * b[last], b[last - 1], b[last]},
+                           depth, block.columns, packing[worker]);
         multiply(routines_, call);
       }
       epilogue.complete(row, block.column, block.rows, block.columns);

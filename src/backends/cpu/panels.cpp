@@ -61,7 +61,8 @@ prepare::Packing in_panels(const DenseRoutines<T>& routines, int64_t matrices, i
 }
 
 Blocking::Blocking(const Problem& problem, const Workers& workers) : problem_(problem) {
-  const auto [stack, rows, columns, depth, panel_width, bytes, packs_each_block, goes_down] = problem;
+  const auto [stack, rows, columns, depth, panel_width, bytes, packs_each_block, goes_down] =
+      problem;
   const int64_t pass = std::clamp<int64_t>(depth, 1, deepest_pass);
   // Small weights stay in the second-level cache, and a block's rows in the first. Large ones come
   // from memory once for each block of rows, which should then be as tall as the second allows.

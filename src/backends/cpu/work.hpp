@@ -61,7 +61,8 @@ class PerWorker {
   PerWorker(Scratch& scratch, int workers, int64_t count, int64_t shared_bytes = 0)
       : bytes_(round_up(checked_multiply(count, sizeof(T)), memory_alignment)),
         workers_(workers),
-        first_(scratch.reserve(addressable(checked_add(checked_multiply(bytes_, workers), shared_bytes)))) {}
+        first_(scratch.reserve(
+            addressable(checked_add(checked_multiply(bytes_, workers), shared_bytes)))) {}
 
   T* operator[](int worker) const { return reinterpret_cast<T*>(first_ + worker * bytes_); }
   std::byte* shared() const { return first_ + workers_ * bytes_; }

@@ -38,7 +38,9 @@ std::optional<Choice> choose_kernel(const Request& request) {
       [&](const Recurrent&) { return choose_recurrent(request); },
       [&](const Segments&) { return choose_segments(request); },
       [&](const Region&) { return choose_region(request); },
-      [](const AnyOf<Input, Stored, Lookup, Dequantise, IntegerConv, Translate, BytePool> auto&) { return std::optional<Choice>(); },
+      [](const AnyOf<Input, Stored, Lookup, Dequantise, IntegerConv, Translate, BytePool> auto&) {
+        return std::optional<Choice>();
+      },
       [](const AnyStructure auto&) { return std::optional<Choice>(); });
 }
 
@@ -75,7 +77,9 @@ class Backend final : public plan::Backend {
   passes::Target target() const override {
     return {.keeps = device_.architecture.version >= 80 ? keeps<true> : keeps<false>,
             .fuses_epilogues = true,
-            .has_regions = true, .activations = passes::Target::Activations::floats, .decoders = passes::Target::Decoders::products};
+            .has_regions = true,
+            .activations = passes::Target::Activations::floats,
+            .decoders = passes::Target::Decoders::products};
   }
 
   Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const override {

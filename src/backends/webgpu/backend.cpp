@@ -21,14 +21,18 @@ std::optional<Choice> choose_kernel(const Request& request) {
       [&](const Sort&) { return choose_sort(request); },
       [&](const Conv&) { return choose_conv(request); },
       [&](const Pool&) { return choose_pool(request); },
-      [&](const AnyOf<Softmax, LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent, Segments,
-                      Region, Dequantise, IntegerConv, Translate, BytePool> auto&) { return none(); },
+      [&](const Append&) { return choose_append(request); },
+      [&](const AnyOf<Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, Segments,
+                      Region, Dequantise, IntegerConv, Translate, BytePool> auto&) {
+        return none();
+      },
       [&](const AnySource auto&) { return none(); },
       [&](const AnyStructure auto&) { return none(); });
 }
 
 /// The composites that one of the kernels takes.
 bool keeps(const ir::Graph& graph, const ir::Node& node) {
+  if (node.is<ir::Append>()) return is_float(node.type.element);
   if (node.type.element != ElementType::float32) return false;
   using namespace ir;
   return match(
@@ -37,8 +41,10 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
         return conv.windows.size() <= window_axes &&
                product(graph[node.operands[1]].type.shape) != 0;
       },
-      [](const AnyOf<Softmax, LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent, Segments,
-                     Region, Dequantise, IntegerConv, Translate, BytePool> auto&) { return false; },
+      [](const AnyOf<Softmax, LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent,
+                     Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) {
+        return false;
+      },
       [](const NoComposite auto&) { return true; });
 }
 
@@ -68,7 +74,12 @@ class Backend final : public plan::Backend {
     return fuse_samples(*heap_, std::move(request));
   }
 
-  passes::Target target() const override { return {.keeps = keeps, .fuses_epilogues = true, .activations = passes::Target::Activations::floats, .decoders = passes::Target::Decoders::products_and_gathers}; }
+  passes::Target target() const override {
+    return {.keeps = keeps,
+            .fuses_epilogues = true,
+            .activations = passes::Target::Activations::floats,
+            .decoders = passes::Target::Decoders::products_and_gathers};
+  }
 
   Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const override {
     const Request request{graph, id, graph[id], *heap_, store};

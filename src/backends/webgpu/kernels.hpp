@@ -37,6 +37,7 @@ std::optional<Choice> choose_scan(const Request& request);
 std::optional<Choice> choose_sort(const Request& request);
 std::optional<Choice> choose_gather(const Request& request);
 std::optional<Choice> choose_scatter(const Request& request);
+std::optional<Choice> choose_append(const Request& request);
 
 std::unique_ptr<plan::Kernel> fuse_samples(Heap& heap, plan::FusionRequest request);
 

@@ -10,7 +10,7 @@ struct Preamble {
     std::string name;
     ElementType type;
     bool is_written = false;
-    bool is_listed = true;  ///< In the shader's row of the table.
+    bool is_listed = true;    ///< In the shader's row of the table.
     bool is_decoded = false;  ///< If set, it has no memory, and `text` says how to load it.
   };
 

@@ -16,6 +16,8 @@ namespace {
 #define TENON_PIXELS "images, depth, height, width"
 
 constexpr auto shaders = std::to_array<Shader>({
+    {"append", "New rows of a cache, written in place", "", "result, rows, starts", "",
+     "rows, old_length, length, result_step, row_step", ""},
     {"conv", "A convolution, as a product by tiles in workgroup memory", "windows, tiles",
      "result, x, weights, bias", TENON_PIXELS ", columns",
      TENON_WINDOW ", channels, channel_step, terms, weight_step",

@@ -22,22 +22,31 @@ class AppendKernel final : public plan::Kernel {
     for_each_index<1>(starts.shape, {&starts.strides}, [&](const auto& at) {
       const int64_t start = starts.as<int64_t>()[at[0]];
       if (start < 0 || start > length - count)
-        fail_input("{} new positions from position {} on do not fit in a cache of {}; check the attention mask", count, start, length);
+        fail_input(
+            "{} new positions from position {} on do not fit in a cache of {}; check the attention "
+            "mask",
+            count, start, length);
     });
 
     const auto width = static_cast<int64_t>(byte_width(result.type));
     const int64_t bytes = result.shape.back() * width;
     const Dims start_strides = broadcast_strides(starts.shape, starts.strides);
-    for_each_index<3>(axes_of(result.shape, 0, axis), {&result.strides, &rows.strides, &start_strides}, [&](const auto& at) {
-      const Rows<std::byte> to{result.as<std::byte>() + at[0] * width, result.strides[axis] * width};
-      const int64_t start = starts.as<int64_t>()[at[2]];
-      for (int64_t i = launch.operands[0].shape[axis]; i < length; ++i) {
-        if (i < start || i >= start + count) std::memset(to[i], 0, bytes);
-      }
-      auto* from = advanced(rows, at[1]).template as<std::byte>();
-      if (rows.type != result.type) return copy_matrix(isa_.f32, {from, rows.type, rows.strides[axis], 1}, {to[start], result.type, result.strides[axis], 1}, count, result.shape.back());
-      for (int64_t i = 0; i < count; ++i) std::memcpy(to[start + i], from + i * rows.strides[axis] * width, bytes);
-    });
+    for_each_index<3>(axes_of(result.shape, 0, axis),
+                      {&result.strides, &rows.strides, &start_strides}, [&](const auto& at) {
+                        const Rows<std::byte> to{result.as<std::byte>() + at[0] * width,
+                                                 result.strides[axis] * width};
+                        const int64_t start = starts.as<int64_t>()[at[2]];
+                        for (int64_t i = launch.operands[0].shape[axis]; i < length; ++i) {
+                          if (i < start || i >= start + count) std::memset(to[i], 0, bytes);
+                        }
+                        auto* from = advanced(rows, at[1]).template as<std::byte>();
+                        if (rows.type != result.type)
+                          return copy_matrix(isa_.f32, {from, rows.type, rows.strides[axis], 1},
+                                             {to[start], result.type, result.strides[axis], 1},
+                                             count, result.shape.back());
+                        for (int64_t i = 0; i < count; ++i)
+                          std::memcpy(to[start + i], from + i * rows.strides[axis] * width, bytes);
+                      });
   }
 
  private:
@@ -48,7 +57,8 @@ class AppendKernel final : public plan::Kernel {
 
 std::optional<Choice> choose_append(const Request& request) {
   if (!request.node.is<ir::Append>()) return std::nullopt;
-  return Choice{std::make_unique<AppendKernel>(request.isa), {Layout::extended, Layout::unit}, Layout::unit};
+  return Choice{
+      std::make_unique<AppendKernel>(request.isa), {Layout::extended, Layout::unit}, Layout::unit};
 }
 
 }  // namespace tenon::cpu

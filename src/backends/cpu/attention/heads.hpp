@@ -18,8 +18,13 @@ struct Heads {
   static constexpr size_t q = 0, k = 1, v = 2, scale = 3, mask = 4, ends = 5;
 
   /// `logits` turns (product, scale, mask) into what the softmax takes.
-  Heads(const Launch& launch, const DenseRoutines<T>& routines, const MapProgram<T>& logits, const ir::Attention& settings)
-      : launch(launch), routines(routines), logits(logits), window(settings.window), drops_nan(settings.drops_nan) {}
+  Heads(const Launch& launch, const DenseRoutines<T>& routines, const MapProgram<T>& logits,
+        const ir::Attention& settings)
+      : launch(launch),
+        routines(routines),
+        logits(logits),
+        window(settings.window),
+        drops_nan(settings.drops_nan) {}
 
   const Launch& launch;
   const DenseRoutines<T>& routines;
@@ -36,15 +41,19 @@ struct Heads {
   int64_t depth = launch.operands[q].shape[last_axis];
   int64_t width = result.shape[last_axis];
   /// So many neighbouring heads have the same keys, values and ends.
-  int64_t group = is_shared(k) && is_shared(v) && (!has_ends() || is_shared(ends)) ? stack.back() : 1;
+  int64_t group =
+      is_shared(k) && is_shared(v) && (!has_ends() || is_shared(ends)) ? stack.back() : 1;
 
   bool has_ends() const { return launch.operands.size() > ends; }
-  bool is_shared(size_t operand) const { return !stack.empty() && launch.operands[operand].shape[last_axis - 2] == 1; }
+  bool is_shared(size_t operand) const {
+    return !stack.empty() && launch.operands[operand].shape[last_axis - 2] == 1;
+  }
 
   /// A head's matrix, from a row and a column on.
   Matrix matrix(const TensorView& tensor, int64_t head, int64_t row = 0, int64_t column = 0) const {
     const Dims strides = broadcast_strides(tensor.shape, tensor.strides);
-    const int64_t offset = offset_at(stack, strides, head) + row * strides[last_axis - 1] + column * strides[last_axis];
+    const int64_t offset = offset_at(stack, strides, head) + row * strides[last_axis - 1] +
+                           column * strides[last_axis];
     return {advanced(tensor, offset).data, tensor.type, strides[last_axis - 1], strides[last_axis]};
   }
   Matrix matrix(size_t operand, int64_t head, int64_t row = 0, int64_t column = 0) const {
@@ -61,7 +70,8 @@ struct Heads {
   /// `own_ends` is the head's matrix of ends, if there are any.
   KeyRange seen_by(const Matrix& own_ends, int64_t query) const {
     if (!has_ends()) return {0, keys};
-    const int64_t end = static_cast<const std::int32_t*>(own_ends.data)[query * own_ends.row_stride];
+    const int64_t end =
+        static_cast<const std::int32_t*>(own_ends.data)[query * own_ends.row_stride];
     return {window == 0 ? 0 : std::max<int64_t>(end - window, 0), end};
   }
   Matrix ends_of(int64_t head) const { return has_ends() ? matrix(ends, head) : Matrix(); }

@@ -18,8 +18,7 @@ class RegionKernel final : public plan::Kernel {
   RegionKernel(const Request& request, const ir::Region& region)
       : region_(region),
         tiled_(sample::lower_region(region).value(), *region.body, request.isa, request.store),
-        program_(tiled_.program()) {
-  }
+        program_(tiled_.program()) {}
 
   std::string name() const override { return "region"; }
   std::string settings() const override { return tiled_.description(); }
@@ -40,10 +39,13 @@ class RegionKernel final : public plan::Kernel {
       return order == nullptr || row == rows ? row : order[2 * rows + order[rows + row]];
     };
     const int64_t tile_bytes = tiled_.bytes_for(tiling);
-    const int64_t staging_bytes = round_up(capacity * width_of(program_.outputs[0]) * static_cast<int64_t>(sizeof(T)), memory_alignment);
+    const int64_t staging_bytes =
+        round_up(capacity * width_of(program_.outputs[0]) * static_cast<int64_t>(sizeof(T)),
+                 memory_alignment);
     const PerWorker<std::byte> memory(
         launch.scratch, launch.workers.count(),
-        tile_bytes + staging_bytes + capacity * std::ssize(region_.entries) * static_cast<int64_t>(sizeof(T*)));
+        tile_bytes + staging_bytes +
+            capacity * std::ssize(region_.entries) * static_cast<int64_t>(sizeof(T*)));
     Workers alone(1);
     for_each_range(
         launch.workers, ceil_divide(rows, capacity), tiled_.cost_of(tiling),
@@ -52,10 +54,12 @@ class RegionKernel final : public plan::Kernel {
           std::array<Lookahead, 2> ahead;
           ahead.fill({reinterpret_cast<std::uintptr_t>(buffers), 0});
           const int64_t end = boundary(last);
-          const Rows<const T*> sources{reinterpret_cast<const T**>(memory[worker] + tile_bytes + staging_bytes), capacity};
+          const Rows<const T*> sources{
+              reinterpret_cast<const T**>(memory[worker] + tile_bytes + staging_bytes), capacity};
           const auto find_tile = [&](int64_t row) {
             for (size_t i = 0; row < end && i < region_.entries.size(); ++i)
-              find_rows(launch, i, order, row, std::min(capacity, end - row), {sources[i], static_cast<size_t>(capacity)});
+              find_rows(launch, i, order, row, std::min(capacity, end - row),
+                        {sources[i], static_cast<size_t>(capacity)});
           };
           find_tile(boundary(first));
           for (int64_t row = boundary(first); row < end; row += capacity) {
@@ -65,7 +69,8 @@ class RegionKernel final : public plan::Kernel {
             for (size_t i = 0; i < region_.entries.size(); ++i) load(tile, i, sources[i]);
             find_tile(row + capacity);
             tiled_.run(tile);
-            store(tile, row, count, region_.sums ? order + rows : nullptr, reinterpret_cast<T*>(memory[worker] + tile_bytes), launch.results[0]);
+            store(tile, row, count, region_.sums ? order + rows : nullptr,
+                  reinterpret_cast<T*>(memory[worker] + tile_bytes), launch.results[0]);
           }
         });
   }
@@ -74,13 +79,15 @@ class RegionKernel final : public plan::Kernel {
   int64_t width_of(const sample::Port& port) const { return program_.buffers[port.buffer].size(); }
 
   /// Finds an input's rows for the next tile, and asks for them while the present one is computed.
-  void find_rows(const Launch& launch, size_t input, const int64_t* order, int64_t first, int64_t count, std::span<const T*> found) const {
+  void find_rows(const Launch& launch, size_t input, const int64_t* order, int64_t first,
+                 int64_t count, std::span<const T*> found) const {
     const ir::Region::Entry entry = region_.entries[input];
     const TensorView& data = launch.operands[entry.data];
     const Rows<const T> table{data.as<T>(), data.strides[0]};
     Rows<const int64_t> picks{};
     if (entry.indices != ir::Region::Entry::direct)
-      picks = {launch.operands[entry.indices].as<int64_t>(), launch.operands[entry.indices].strides[0]};
+      picks = {launch.operands[entry.indices].as<int64_t>(),
+               launch.operands[entry.indices].strides[0]};
     const int64_t size = data.shape[0];
     for (int64_t i = 0; i < count; ++i) {
       const int64_t row = order == nullptr ? first + i : order[first + i];
@@ -98,12 +105,14 @@ class RegionKernel final : public plan::Kernel {
   void load(const Tile<T>& tile, size_t input, const T* const* rows) const {
     const int64_t width = width_of(program_.inputs[input]);
     const Rows<T> buffer = tile.buffers[program_.inputs[input].buffer];
-    if (tile.lanes == Lanes::samples) return tiled_.routines().transpose_rows(rows, buffer, tile.samples, width);
+    if (tile.lanes == Lanes::samples)
+      return tiled_.routines().transpose_rows(rows, buffer, tile.samples, width);
     for (int64_t i = 0; i < tile.samples; ++i) std::memcpy(buffer[i], rows[i], width * sizeof(T));
   }
 
   /// `receivers` is null without sums.
-  void store(const Tile<T>& tile, int64_t first, int64_t count, const int64_t* receivers, T* staging, const TensorView& output) const {
+  void store(const Tile<T>& tile, int64_t first, int64_t count, const int64_t* receivers,
+             T* staging, const TensorView& output) const {
     const DenseRoutines<T>& routines = tiled_.routines();
     const int64_t width = width_of(program_.outputs[0]);
     const Rows<T> result{output.as<T>(), width};

@@ -1,5 +1,5 @@
-// Runs an expression in floats that starts by dequantising bytes, or ends by quantising. Each of those
-// is one routine, and a MapProgram does whatever lies between them.
+// Runs an expression in floats that starts by dequantising bytes, or ends by quantising. Each of
+// those is one routine, and a MapProgram does whatever lies between them.
 #pragma once
 
 #include "backends/cpu/kernels.hpp"
@@ -13,7 +13,8 @@ class ByteProgram {
   /// For a Map in float32 lanes. Nothing if it converts no bytes.
   static std::optional<ByteProgram> of(const Request& request);
 
-  void run(int64_t rows, int64_t columns, std::span<const Matrix> operands, const Matrix& target) const;
+  void run(int64_t rows, int64_t columns, std::span<const Matrix> operands,
+           const Matrix& target) const;
   double cost() const { return 0.25 + (middle_ ? middle_->cost() : 0); }
 
  private:
@@ -30,12 +31,15 @@ class ByteProgram {
     Number scale{.literal = 1};
     Number zero{.literal = 0};
 
-    ByteScale value(std::span<const Matrix> operands) const { return {scale.value(operands), zero.value(operands)}; }
+    ByteScale value(std::span<const Matrix> operands) const {
+      return {scale.value(operands), zero.value(operands)};
+    }
   };
   class Matcher;
 
   explicit ByteProgram(const Isa& isa) : isa_(isa) {}
-  void run_piece(int64_t rows, int64_t columns, std::span<Matrix> operands, const Matrix& target) const;
+  void run_piece(int64_t rows, int64_t columns, std::span<Matrix> operands,
+                 const Matrix& target) const;
 
   const Isa& isa_;
   std::vector<Conversion> loads_;

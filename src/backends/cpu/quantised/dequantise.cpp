@@ -11,7 +11,8 @@ namespace {
 class DequantiseKernel final : public plan::Kernel {
  public:
   explicit DequantiseKernel(const ir::Dequantise& layout) : layout_(layout) {
-    for (unsigned code = 0; layout.format->bits < 16 && code < 1U << layout.format->bits; ++code) values_.push_back(layout.format->value(code));
+    for (unsigned code = 0; layout.format->bits < 16 && code < 1U << layout.format->bits; ++code)
+      values_.push_back(layout.format->value(code));
   }
 
   std::string name() const override { return "dequantise"; }
@@ -19,8 +20,10 @@ class DequantiseKernel final : public plan::Kernel {
 
   void run(const Launch& launch) const override {
     using Decoding = ir::WeightFormat::Decoding;
-    if (layout_.format->decoding == Decoding::float16) return decode(launch, [](unsigned code) { return math::from_half(code); });
-    if (layout_.format->decoding == Decoding::bfloat16) return decode(launch, [](unsigned code) { return std::bit_cast<float>(code << 16U); });
+    if (layout_.format->decoding == Decoding::float16)
+      return decode(launch, [](unsigned code) { return math::from_half(code); });
+    if (layout_.format->decoding == Decoding::bfloat16)
+      return decode(launch, [](unsigned code) { return std::bit_cast<float>(code << 16U); });
     decode(launch, [&](unsigned code) { return values_[code]; });
   }
 
@@ -31,30 +34,39 @@ class DequantiseKernel final : public plan::Kernel {
     const TensorView& result = launch.results[0];
     const size_t last = result.rank() - 1;
     const int64_t columns = result.shape[last];
-    const Dims scale_strides = broadcast_strides(launch.operands[1].shape, launch.operands[1].strides);
-    const Dims zero_strides = broadcast_strides(launch.operands[2].shape, launch.operands[2].strides);
+    const Dims scale_strides =
+        broadcast_strides(launch.operands[1].shape, launch.operands[1].strides);
+    const Dims zero_strides =
+        broadcast_strides(launch.operands[2].shape, launch.operands[2].strides);
     const int64_t block = launch.operands[1].shape[last] == 1 ? columns : layout_.blocks[last];
     const int64_t step = layout_.strides[last];
     const int bits = layout_.format->bits;
-    for_each_item(launch.workers, result.size() / columns, 3.0 * static_cast<double>(columns), [&](int64_t row, int /*worker*/) {
-      float* target = result.as<float>() + row * columns;
-      int64_t first = layout_.first;
-      const float* scale = launch.operands[1].as<float>();
-      const float* zero = launch.operands[2].as<float>();
-      for (size_t axis = last; axis-- > 0; row /= result.shape[axis]) {
-        const int64_t position = row % result.shape[axis];
-        first += position * layout_.strides[axis];
-        scale += position / layout_.blocks[axis] * scale_strides[axis];
-        zero += position / layout_.blocks[axis] * zero_strides[axis];
-      }
-      if (bits == 16 && step == 1 && block == columns) {
-        return vector_loop(columns, [=, line = codes.as<std::uint16_t>() + first, by = *scale, less = *zero](int64_t i) { target[i] = (value_of(line[i]) - less) * by; });
-      }
-      for (int64_t i = 0; i < columns; scale += scale_strides[last], zero += zero_strides[last]) {
-        for (const int64_t end = std::min(i + block, columns); i < end; ++i)
-          target[i] = (value_of(ir::code_at(codes.data, bits, first + i * step)) - *zero) * *scale;
-      }
-    });
+    for_each_item(launch.workers, result.size() / columns, 3.0 * static_cast<double>(columns),
+                  [&](int64_t row, int /*worker*/) {
+                    float* target = result.as<float>() + row * columns;
+                    int64_t first = layout_.first;
+                    const float* scale = launch.operands[1].as<float>();
+                    const float* zero = launch.operands[2].as<float>();
+                    for (size_t axis = last; axis-- > 0; row /= result.shape[axis]) {
+                      const int64_t position = row % result.shape[axis];
+                      first += position * layout_.strides[axis];
+                      scale += position / layout_.blocks[axis] * scale_strides[axis];
+                      zero += position / layout_.blocks[axis] * zero_strides[axis];
+                    }
+                    if (bits == 16 && step == 1 && block == columns) {
+                      return vector_loop(columns, [=, line = codes.as<std::uint16_t>() + first,
+                                                   by = *scale, less = *zero](int64_t i) {
+                        target[i] = (value_of(line[i]) - less) * by;
+                      });
+                    }
+                    for (int64_t i = 0; i < columns;
+                         scale += scale_strides[last], zero += zero_strides[last]) {
+                      for (const int64_t end = std::min(i + block, columns); i < end; ++i)
+                        target[i] =
+                            (value_of(ir::code_at(codes.data, bits, first + i * step)) - *zero) *
+                            *scale;
+                    }
+                  });
   }
 
   ir::Dequantise layout_;
@@ -63,7 +75,9 @@ class DequantiseKernel final : public plan::Kernel {
 
 }  // namespace
 
-std::unique_ptr<plan::Kernel> make_dequantise(const ir::Dequantise& layout) { return std::make_unique<DequantiseKernel>(layout); }
+std::unique_ptr<plan::Kernel> make_dequantise(const ir::Dequantise& layout) {
+  return std::make_unique<DequantiseKernel>(layout);
+}
 
 std::optional<Choice> choose_dequantise(const Request& request) {
   const auto* layout = request.node.as<ir::Dequantise>();

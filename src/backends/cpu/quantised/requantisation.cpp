@@ -7,16 +7,24 @@ FilterTables FilterTables::start(const TensorView& packed, const TensorView& zer
   const FilterTables tables(packed, zero_points.size());
   for (int64_t n = 0; n < zero_points.size(); ++n) {
     const std::uint8_t zero = zero_points.as<std::uint8_t>()[n * zero_points.strides[0]];
-    tables.zeros[n] = zero_points.type == ElementType::uint8 ? zero - 128 : static_cast<std::int8_t>(zero);
+    tables.zeros[n] =
+        zero_points.type == ElementType::uint8 ? zero - 128 : static_cast<std::int8_t>(zero);
     if (tables.zeros[n] != 0) tables.has_zeros = 1;
   }
   return tables;
 }
 
-prepare::Object packed_filters(const Request& request, const std::string& layout, int64_t code_bytes, prepare::Packing::Pack pack) {
+prepare::Object packed_filters(const Request& request, const std::string& layout,
+                               int64_t code_bytes, prepare::Packing::Pack pack) {
   const int64_t filters = request.node.type.shape.back().constant_term();
-  return request.store.declare(request.graph, std::array{request.node.operands[1], request.node.operands[4]},
-      {.layout = layout, .type = ElementType::uint8, .shape = {FilterTables::bytes(filters) + code_bytes}, .pack = std::move(pack), .isa = request.isa.name, .takes_strides = true});
+  return request.store.declare(request.graph,
+                               std::array{request.node.operands[1], request.node.operands[4]},
+                               {.layout = layout,
+                                .type = ElementType::uint8,
+                                .shape = {FilterTables::bytes(filters) + code_bytes},
+                                .pack = std::move(pack),
+                                .isa = request.isa.name,
+                                .takes_strides = true});
 }
 
 std::vector<Layout> integer_layouts(const ir::Node& node) {
@@ -26,7 +34,8 @@ std::vector<Layout> integer_layouts(const ir::Node& node) {
   return layouts;
 }
 
-BoundStages::BoundStages(const ByteRoutines& routines, const ir::IntegerConv& conv, const Launch& launch, const FilterTables& filters)
+BoundStages::BoundStages(const ByteRoutines& routines, const ir::IntegerConv& conv,
+                         const Launch& launch, const FilterTables& filters)
     : routines_(routines),
       call_{.bias = launch.operands[2].as<std::int32_t>(),
             .weight_sums = filters.sums,
@@ -46,7 +55,8 @@ BoundStages::BoundStages(const ByteRoutines& routines, const ir::IntegerConv& co
 
 void BoundStages::complete(int64_t row, int64_t filter, int64_t rows, int64_t columns) const {
   if (table_ == nullptr) return;
-  const auto block = Rows{static_cast<std::uint8_t*>(call_.result), call_.result_stride}.from(row, filter);
+  const auto block =
+      Rows{static_cast<std::uint8_t*>(call_.result), call_.result_stride}.from(row, filter);
   if (block.stride == columns) columns *= std::exchange(rows, 1);
   for (int64_t i = 0; i < rows; ++i) routines_.translate(block[i], block[i], columns, table_);
 }

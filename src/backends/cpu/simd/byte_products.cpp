@@ -28,24 +28,30 @@ TENON_INLINE void store_row(const Ints* steps, int zero, std::uint8_t* target, i
   if constexpr (vectors == 4) {
     // Packing works within each 128 bits, and the permutation puts that right.
     const __m512i shift = _mm512_set1_epi16(static_cast<short>(zero));
-    const __m512i bytes = _mm512_packus_epi16(_mm512_add_epi16(_mm512_packs_epi32(steps[0].raw, steps[1].raw), shift), _mm512_add_epi16(_mm512_packs_epi32(steps[2].raw, steps[3].raw), shift));
+    const __m512i bytes = _mm512_packus_epi16(
+        _mm512_add_epi16(_mm512_packs_epi32(steps[0].raw, steps[1].raw), shift),
+        _mm512_add_epi16(_mm512_packs_epi32(steps[2].raw, steps[3].raw), shift));
     const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
     return _mm512_storeu_si512(target, _mm512_maskz_permutexvar_epi32(0xffff, order, bytes));
   }
 #endif
-  TENON_UNROLL for (int j = 0; j < vectors; ++j) store_bytes(hn::Add(steps[j], hn::Set(IntLanes(), zero)), target + j * width, used);
+  TENON_UNROLL for (int j = 0; j < vectors; ++j)
+      store_bytes(hn::Add(steps[j], hn::Set(IntLanes(), zero)), target + j * width, used);
 }
 
 /// Takes a block from its sums to the result. Each vector has `used` filters.
 template <int rows, int vectors>
-TENON_INLINE void requantise(Ints (&sums)[rows][vectors], const Requantisation& call, int64_t row, int64_t filter, int64_t row_count, int64_t used) {
+TENON_INLINE void requantise(Ints (&sums)[rows][vectors], const Requantisation& call, int64_t row,
+                             int64_t filter, int64_t row_count, int64_t used) {
   const IntLanes ints;
   const FloatLanes floats;
   const int64_t stride = call.result_stride;
   const int64_t first = row * stride + filter;
   TENON_EACH_VECTOR {
     const int64_t own = filter + j * width;
-    const Ints start = hn::Sub(load_first(ints, call.bias + own, used), hn::Mul(hn::Set(ints, call.x_zero), load_first(ints, call.weight_sums + own, used)));
+    const Ints start = hn::Sub(
+        load_first(ints, call.bias + own, used),
+        hn::Mul(hn::Set(ints, call.x_zero), load_first(ints, call.weight_sums + own, used)));
     TENON_EACH_ROW sums[i][j] = hn::Add(sums[i][j], start);
   }
   for (const auto& [settings, scales, shifts, residual] : call.stages) {
@@ -60,18 +66,21 @@ TENON_INLINE void requantise(Ints (&sums)[rows][vectors], const Requantisation& 
     if (residual.data != nullptr) {
       const Floats factor = hn::Set(floats, settings.residual_scale);
       const Rows<const std::uint8_t> own{residual[row] + filter, residual.stride};
-      TENON_EACH_ROW TENON_EACH_VECTOR if (i < row_count) v[i][j] = hn::MulAdd(hn::ConvertTo(floats, load_bytes(own[i] + j * width, used)), factor, v[i][j]);
+      TENON_EACH_ROW TENON_EACH_VECTOR if (i < row_count) v[i][j] =
+          hn::MulAdd(hn::ConvertTo(floats, load_bytes(own[i] + j * width, used)), factor, v[i][j]);
     }
     if (!settings.rounds) {
       auto* result = static_cast<float*>(call.result) + first;
-      TENON_EACH_ROW TENON_EACH_VECTOR if (i < row_count) store_first(v[i][j], floats, result + i * stride + j * width, used);
+      TENON_EACH_ROW TENON_EACH_VECTOR if (i < row_count)
+          store_first(v[i][j], floats, result + i * stride + j * width, used);
       return;
     }
     TENON_EACH_ROW TENON_EACH_VECTOR sums[i][j] = nearest(saturated(v[i][j], low, high));
   }
   if (call.stages.empty()) {
     auto* result = static_cast<std::int32_t*>(call.result) + first;
-    TENON_EACH_ROW TENON_EACH_VECTOR if (i < row_count) store_first(sums[i][j], ints, result + i * stride + j * width, used);
+    TENON_EACH_ROW TENON_EACH_VECTOR if (i < row_count)
+        store_first(sums[i][j], ints, result + i * stride + j * width, used);
     return;
   }
   const int zero = call.zero;
@@ -81,7 +90,8 @@ TENON_INLINE void requantise(Ints (&sums)[rows][vectors], const Requantisation& 
 
 /// The same, with a copy of the code for whole vectors in every row.
 template <int rows>
-TENON_INLINE void finish(Ints (&sums)[rows][1], const Requantisation& call, int64_t row, int64_t filter, int64_t row_count, int64_t used) {
+TENON_INLINE void finish(Ints (&sums)[rows][1], const Requantisation& call, int64_t row,
+                         int64_t filter, int64_t row_count, int64_t used) {
   if (row_count >= rows && used >= width) return requantise(sums, call, row, filter, rows, width);
   requantise(sums, call, row, filter, row_count, used);
 }
@@ -111,17 +121,20 @@ HWY_NOINLINE void sum_tile(const ByteProduct& call, Tile& tile) {
       __builtin_prefetch(ahead, 0, 2);
       ahead += ahead_step;
       Ints w[vectors];
-      TENON_UNROLL for (int j = 0; j < vectors; ++j) w[j] = Dots::load_weights(weights + j * width * Dots::terms);
+      TENON_UNROLL for (int j = 0; j < vectors; ++j) w[j] =
+          Dots::load_weights(weights + j * width * Dots::terms);
       weights += vectors * width * Dots::terms;
       TENON_EACH_ROW {
         const Ints word = broadcast<std::int32_t>(x[i] + k);
-        TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i * vectors + j] = Dots::dot(sums[i * vectors + j], word, w[j]);
+        TENON_UNROLL for (int j = 0; j < vectors; ++j) sums[i * vectors + j] =
+            Dots::dot(sums[i * vectors + j], word, w[j]);
       }
       k += 4;
     } while (k < bytes);
   }
   tile.ahead = ahead;
-  TENON_UNROLL for (int i = 0; i < rows * vectors; ++i) tile.sums[i % vectors][i / vectors] = sums[i];
+  TENON_UNROLL for (int i = 0; i < rows * vectors; ++i) tile.sums[i % vectors][i / vectors] =
+      sums[i];
 }
 
 /// functions[(rows - 1) * panel_vectors + vectors - 1]
@@ -130,7 +143,9 @@ constexpr auto tile_functions(std::integer_sequence<int, index...> /*indices*/) 
   return std::array{sum_tile<Dots, index / panel_vectors + 1, index % panel_vectors + 1>...};
 }
 
-HWY_NOINLINE void finish_tile(const ByteProduct& call, const Requantisation& requantisation, const Tile& tile, int64_t top, int64_t row_count, int64_t left, int64_t columns) {
+HWY_NOINLINE void finish_tile(const ByteProduct& call, const Requantisation& requantisation,
+                              const Tile& tile, int64_t top, int64_t row_count, int64_t left,
+                              int64_t columns) {
   constexpr int rows = product_rows;
   for (int64_t j = 0; j < columns; j += width) {
     const int64_t filter = call.filter + left + j;
@@ -138,14 +153,16 @@ HWY_NOINLINE void finish_tile(const ByteProduct& call, const Requantisation& req
     TENON_EACH_ROW sums[i][0] = tile.sums[j / width][i];
     if (call.row_sums != nullptr) {
       const Ints zeros = load_first(IntLanes(), call.weight_zeros + filter, columns - j);
-      TENON_EACH_ROW if (i < row_count) sums[i][0] = hn::Sub(sums[i][0], hn::Mul(zeros, hn::Set(IntLanes(), call.row_sums[top + i])));
+      TENON_EACH_ROW if (i < row_count) sums[i][0] =
+          hn::Sub(sums[i][0], hn::Mul(zeros, hn::Set(IntLanes(), call.row_sums[top + i])));
     }
     finish(sums, requantisation, call.row + top, filter, row_count, columns - j);
   }
 }
 
 /// The same for a whole tile, in which less of the work is done for each vector.
-HWY_NOINLINE void finish_whole_tile(const Requantisation& requantisation, const Tile& tile, int64_t row, int64_t filter) {
+HWY_NOINLINE void finish_whole_tile(const Requantisation& requantisation, const Tile& tile,
+                                    int64_t row, int64_t filter) {
   constexpr int rows = product_rows;
   constexpr int vectors = panel_vectors;
   Ints sums[rows][vectors];
@@ -155,13 +172,15 @@ HWY_NOINLINE void finish_whole_tile(const Requantisation& requantisation, const 
 
 template <class Dots>
 void product(const ByteProduct& call, const Requantisation& requantisation) {
-  static constexpr auto functions = tile_functions<Dots>(std::make_integer_sequence<int, product_rows * panel_vectors>());
+  static constexpr auto functions =
+      tile_functions<Dots>(std::make_integer_sequence<int, product_rows * panel_vectors>());
   constexpr int panel_width = panel_vectors * width;
   const int64_t row_count = std::ssize(call.starts);
   Tile tile;
   if (row_count < 2 * product_rows) std::memset(static_cast<void*>(tile.sums), 0, sizeof tile.sums);
   // Each tile fetches its share of the next panel.
-  tile.ahead_step = std::min<int64_t>(64, ceil_divide(panel_width * Dots::terms, ceil_divide(row_count, product_rows)));
+  tile.ahead_step = std::min<int64_t>(
+      64, ceil_divide(panel_width * Dots::terms, ceil_divide(row_count, product_rows)));
   for (int64_t left = 0; left < call.columns; left += panel_width) {
     const int64_t columns = std::min<int64_t>(panel_width, call.columns - left);
     tile.panel = call.panels[left / panel_width];
@@ -169,7 +188,9 @@ void product(const ByteProduct& call, const Requantisation& requantisation) {
     for (int64_t top = 0; top < row_count;) {
       // The last two tiles divide their rows evenly.
       const int64_t rest = row_count - top;
-      const int64_t rows = rest >= 2 * product_rows ? product_rows : rest > product_rows ? (rest + 1) / 2 : rest;
+      const int64_t rows = rest >= 2 * product_rows ? product_rows
+                           : rest > product_rows    ? (rest + 1) / 2
+                                                    : rest;
       tile.starts = &call.starts[top];
       functions[(rows - 1) * panel_vectors + (columns - 1) / width](call, tile);
       if (rows == product_rows && columns == panel_width && call.row_sums == nullptr) {
@@ -188,14 +209,16 @@ void make_terms(const std::uint8_t* x, std::byte* terms, int64_t count) {
   if constexpr (Dots::terms == 4 && Dots::offset == 0) {
     std::memcpy(terms, x, count);
   } else {
-    vector_loop(count, [x, target = reinterpret_cast<Term*>(terms)](int64_t i) HWY_ATTR { target[i] = static_cast<Term>(x[i] - Dots::offset); });
+    vector_loop(count, [x, target = reinterpret_cast<Term*>(terms)](int64_t i)
+                           HWY_ATTR { target[i] = static_cast<Term>(x[i] - Dots::offset); });
   }
 }
 
 /// Makes the words of one row of the image, or of padding if `line` is null. Each word is the one
 /// before it, with a further tap shifted in.
 template <class Dots>
-TENON_INLINE void spread_taps(const DepthwiseTile& call, const std::uint8_t* line, std::int32_t* words, int64_t used) {
+TENON_INLINE void spread_taps(const DepthwiseTile& call, const std::uint8_t* line,
+                              std::int32_t* words, int64_t used) {
   constexpr int bits = 32 / Dots::terms;
   const DepthwiseTile::Axis along = call.along;
   const int64_t step = call.dilation;
@@ -206,7 +229,9 @@ TENON_INLINE void spread_taps(const DepthwiseTile& call, const std::uint8_t* lin
     Ints word = padding;
     for (int64_t position = start - reach; position < along.count; position += step) {
       const int64_t x = along.first + position + reach;
-      Ints tap = static_cast<std::uint64_t>(x) < size ? load_bytes(line + x * along.image_stride, used) : padding;
+      Ints tap = static_cast<std::uint64_t>(x) < size
+                     ? load_bytes(line + x * along.image_stride, used)
+                     : padding;
       if constexpr (Dots::offset != 0) tap = hn::Xor(tap, hn::Set(IntLanes(), Dots::offset));
       word = hn::Or(shifted_down(word, bits), hn::ShiftLeft<32 - bits>(tap));
       if (position >= 0) hn::Store(word, IntLanes(), words + position * width);
@@ -215,11 +240,13 @@ TENON_INLINE void spread_taps(const DepthwiseTile& call, const std::uint8_t* lin
 }
 
 template <class Dots, int rows>
-TENON_INLINE void add_taps(Ints (&sums)[rows][1], const std::int32_t* words, int64_t step, std::span<const int64_t> taps, const std::byte* weights) {
+TENON_INLINE void add_taps(Ints (&sums)[rows][1], const std::int32_t* words, int64_t step,
+                           std::span<const int64_t> taps, const std::byte* weights) {
   for (const int64_t tap : taps) {
     const Ints w = Dots::load_weights(weights);
     weights += width * Dots::terms;
-    TENON_EACH_ROW sums[i][0] = Dots::dot(sums[i][0], hn::Load(IntLanes(), words + tap + i * step), w);
+    TENON_EACH_ROW sums[i][0] =
+        Dots::dot(sums[i][0], hn::Load(IntLanes(), words + tap + i * step), w);
   }
 }
 
@@ -228,8 +255,10 @@ void depthwise(const DepthwiseTile& call, const Requantisation& requantisation) 
   constexpr int rows = DepthwiseTile::group;
   for (int64_t i = 0; i < call.down.count; ++i) {
     const int64_t y = call.down.first + i;
-    const std::uint8_t* line = y >= 0 && y < call.down.size ? call.image + y * call.down.image_stride : nullptr;
-    call.channels == width ? spread_taps<Dots>(call, line, call.words[i], width) : spread_taps<Dots>(call, line, call.words[i], call.channels);
+    const std::uint8_t* line =
+        y >= 0 && y < call.down.size ? call.image + y * call.down.image_stride : nullptr;
+    call.channels == width ? spread_taps<Dots>(call, line, call.words[i], width)
+                           : spread_taps<Dots>(call, line, call.words[i], call.channels);
   }
   const int64_t step = call.along.stride * width;
   for (int64_t y = 0; y < call.down.outputs; ++y) {
@@ -242,7 +271,8 @@ void depthwise(const DepthwiseTile& call, const Requantisation& requantisation) 
         TENON_EACH_ROW sums[i][0] = hn::Neg(sums[i][0]);
       }
       add_taps<Dots>(sums, words, step, call.taps, call.weights);
-      finish(sums, requantisation, call.row + y * call.rows_a_line + x, call.filter, call.along.outputs - x, call.channels);
+      finish(sums, requantisation, call.row + y * call.rows_a_line + x, call.filter,
+             call.along.outputs - x, call.channels);
     }
   }
 }
@@ -263,7 +293,9 @@ void install(ByteRoutines& routines) {
 
 }  // namespace
 
-void install_byte_products(Isa& isa) { isa.has_dot_products ? install<Quads>(isa.bytes) : install<Pairs>(isa.bytes); }
+void install_byte_products(Isa& isa) {
+  isa.has_dot_products ? install<Quads>(isa.bytes) : install<Pairs>(isa.bytes);
+}
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

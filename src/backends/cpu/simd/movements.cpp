@@ -36,8 +36,9 @@ void transpose_rows(const T* const* source, Rows<T> target, int64_t rows, int64_
 template <class T>
 constexpr int side = 16 / sizeof(T);
 
-/// 128 bits from one row, then 128 from the row a square's side below, and so on to fill the vector.
-template <class Tag, class Source, class T = hn::TFromD<Tag>>
+/// 128 bits from one row, then 128 from the row a square's side below, and so on to fill the
+/// vector.
+template <class Tag, class Source, class T = hn::TFromD<Tag> >
 TENON_INLINE hn::Vec<Tag> load_blocks(Tag tag, Source source, int64_t row, int64_t column) {
   if constexpr (lanes_of<Tag> == side<T>) {
     return hn::LoadU(tag, source[row] + column);
@@ -78,8 +79,7 @@ void transpose_tall(Source source, Rows<T> target, int64_t rows, int64_t columns
   for (int64_t i = 0; i < rows; i = next_block(i, lanes_of<D>, rows)) {
     for (int64_t j = 0; j < columns; j = next_block(j, side<T>, columns)) {
       hn::Vec<D> v[side<T>];
-      TENON_UNROLL for (int q = 0; q < side<T>; ++q) v[q] =
-          load_blocks(D(), source, i + q, j);
+      TENON_UNROLL for (int q = 0; q < side<T>; ++q) v[q] = load_blocks(D(), source, i + q, j);
       transpose_squares(D(), v);
       TENON_UNROLL for (int q = 0; q < side<T>; ++q) hn::StoreU(v[q], D(), target[j + q] + i);
     }
@@ -163,7 +163,8 @@ void install_movements(Isa& isa) {
 #if HWY_TARGET == HWY_SCALAR
   isa.bytes.transpose = transpose<std::uint8_t>;
 #else
-  isa.bytes.transpose = transpose_tall<std::uint8_t, Rows<const std::uint8_t>, hn::FixedTag<std::uint8_t, ByteRoutines::square>>;
+  isa.bytes.transpose = transpose_tall<std::uint8_t, Rows<const std::uint8_t>,
+                                       hn::FixedTag<std::uint8_t, ByteRoutines::square> >;
 #endif
   isa.f32.transpose = transpose<float>;
   isa.f64.transpose = transpose<double>;

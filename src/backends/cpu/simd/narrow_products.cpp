@@ -45,7 +45,9 @@ struct TableCodes {
       const auto index = hn::IndicesFromVec(d, hn::And(code, hn::Set(IntLanes(), width - 1)));
       const Floats low = hn::TableLookupLanes(hn::LoadU(d, values), index);
       if constexpr (width == 16) return low;
-      return hn::IfThenElse(hn::RebindMask(d, hn::Eq(hn::And(code, hn::Set(IntLanes(), 8)), hn::Zero(IntLanes()))), low, hn::TableLookupLanes(hn::LoadU(d, values + 8), index));
+      return hn::IfThenElse(
+          hn::RebindMask(d, hn::Eq(hn::And(code, hn::Set(IntLanes(), 8)), hn::Zero(IntLanes()))),
+          low, hn::TableLookupLanes(hn::LoadU(d, values + 8), index));
     } else {
       return hn::GatherIndex(d, values, code);
     }
@@ -53,14 +55,16 @@ struct TableCodes {
 };
 
 TENON_INLINE auto load_halves(const std::byte* codes, int k) {
-  return hn::LoadU(hn::Rebind<std::uint16_t, IntLanes>(), reinterpret_cast<const std::uint16_t*>(codes) + k * width);
+  return hn::LoadU(hn::Rebind<std::uint16_t, IntLanes>(),
+                   reinterpret_cast<const std::uint16_t*>(codes) + k * width);
 }
 
 struct BrainFloats {
   static constexpr int bits = 16;
 
   TENON_INLINE static Floats value(const std::byte* codes, int k, const float* /*values*/) {
-    return hn::BitCast(FloatLanes(), hn::ShiftLeft<16>(hn::PromoteTo(IntLanes(), load_halves(codes, k))));
+    return hn::BitCast(FloatLanes(),
+                       hn::ShiftLeft<16>(hn::PromoteTo(IntLanes(), load_halves(codes, k))));
   }
 };
 
@@ -70,15 +74,20 @@ struct HalfFloats {
   TENON_INLINE static Floats value(const std::byte* codes, int k, const float* /*values*/) {
     const FloatLanes d;
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
-    return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, FloatLanes>(), load_halves(codes, k)));
+    return hn::PromoteTo(
+        d, hn::BitCast(hn::Rebind<hwy::float16_t, FloatLanes>(), load_halves(codes, k)));
 #else
     // Highway's own emulation knows no infinity.
     const auto all = [](int number) HWY_ATTR { return hn::Set(IntLanes(), number); };
     const Ints half = hn::PromoteTo(IntLanes(), load_halves(codes, k));
     const Ints size = hn::And(half, all(0x7fff));
-    const Ints normal = hn::Add(hn::ShiftLeft<13>(size), hn::IfThenElse(hn::Lt(size, all(0x7c00)), all(112 << 23), all(224 << 23)));
-    const Ints tiny = hn::BitCast(IntLanes(), hn::Mul(hn::ConvertTo(d, size), hn::Set(d, 0x1p-24F)));
-    return hn::BitCast(d, hn::Or(hn::IfThenElse(hn::Lt(size, all(0x400)), tiny, normal), hn::ShiftLeft<16>(hn::Xor(half, size))));
+    const Ints normal =
+        hn::Add(hn::ShiftLeft<13>(size),
+                hn::IfThenElse(hn::Lt(size, all(0x7c00)), all(112 << 23), all(224 << 23)));
+    const Ints tiny =
+        hn::BitCast(IntLanes(), hn::Mul(hn::ConvertTo(d, size), hn::Set(d, 0x1p-24F)));
+    return hn::BitCast(d, hn::Or(hn::IfThenElse(hn::Lt(size, all(0x400)), tiny, normal),
+                                 hn::ShiftLeft<16>(hn::Xor(half, size))));
 #endif
   }
 };
@@ -96,7 +105,8 @@ struct StripReader {
   TENON_INLINE void start_block(const Strips& weights) {
     if constexpr (Codes::bits < 16) {
       scale = load_floats(next);
-      zero = weights.has_zeros ? load_floats(next + vector_bytes) : hn::Set(FloatLanes(), weights.zero);
+      zero = weights.has_zeros ? load_floats(next + vector_bytes)
+                               : hn::Set(FloatLanes(), weights.zero);
       next += (weights.has_zeros ? 2 : 1) * vector_bytes;
     }
   }
@@ -111,7 +121,8 @@ template <class Codes>
 void decode(const Strips& given, Rows<float> panels, int panel_width) {
   const Strips weights = given;
   for (int64_t left = 0; left < weights.columns; left += panel_width) {
-    const int64_t strips = ceil_divide(std::min<int64_t>(panel_width, weights.columns - left), width);
+    const int64_t strips =
+        ceil_divide(std::min<int64_t>(panel_width, weights.columns - left), width);
     const int64_t stride = strips * width;
     float* target = panels[left / panel_width];
     StripReader<Codes> readers[most_strips];
@@ -119,13 +130,15 @@ void decode(const Strips& given, Rows<float> panels, int panel_width) {
     // The panel is written in order, so that the processor can prefetch it.
     for (int64_t top = 0; top < weights.depth; top += weights.block) {
       for (int j = 0; j < strips; ++j) readers[j].start_block(weights);
-      for (int64_t k = std::min(weights.block, weights.depth - top); k > 0; k -= unit, target += unit * stride) {
+      for (int64_t k = std::min(weights.block, weights.depth - top); k > 0;
+           k -= unit, target += unit * stride) {
         for (int j = 0; j < strips; ++j) {
           const StripReader<Codes> strip = readers[j];
           __builtin_prefetch(strip.next + 2 * strip.step);
           TENON_UNROLL for (int i = 0; i < unit; ++i) {
             __builtin_prefetch(target + (unit + i) * stride + j * width, 1);
-            hn::StoreU(strip.weight(i, weights.values), FloatLanes(), target + i * stride + j * width);
+            hn::StoreU(strip.weight(i, weights.values), FloatLanes(),
+                       target + i * stride + j * width);
           }
           readers[j].next += strip.step;
         }
@@ -160,7 +173,8 @@ void multiply_row(const float* x, const Strips& given, float* target) {
     for (int64_t k = 0; k < weights.depth;) {
       Floats sums[strips];
       TENON_EACH_STRIP sums[j] = hn::Zero(d);
-      for (const int64_t end = std::min(k + embed::block_terms, weights.depth); k < end; k += unit) {
+      for (const int64_t end = std::min(k + embed::block_terms, weights.depth); k < end;
+           k += unit) {
         if (k == block_end) {
           TENON_EACH_STRIP readers[j].start_block(weights);
           if constexpr (Codes::bits < 16) fetch<strips * vector_bytes>(ahead);
@@ -168,7 +182,8 @@ void multiply_row(const float* x, const Strips& given, float* target) {
         }
         fetch<strips * StripReader<Codes>::step>(ahead);
         TENON_UNROLL for (int i = 0; i < unit; ++i) {
-          TENON_EACH_STRIP sums[j] = hn::MulAdd(hn::Set(d, x[k + i]), readers[j].weight(i, weights.values), sums[j]);
+          TENON_EACH_STRIP sums[j] =
+              hn::MulAdd(hn::Set(d, x[k + i]), readers[j].weight(i, weights.values), sums[j]);
         }
         TENON_EACH_STRIP readers[j].next += readers[j].step;
       }
@@ -188,15 +203,20 @@ NarrowRoutines::Decoder decoder_of(const ir::WeightFormat& format) {
   using enum ir::WeightFormat::Decoding;
   if (format.decoding == float16) return decoder<HalfFloats>;
   if (format.decoding == bfloat16) return decoder<BrainFloats>;
-  if (format.decoding == table) return format.bits == 4 ? decoder<TableCodes<4>> : decoder<TableCodes<8>>;
-  return format.bits == 2 ? decoder<IntegerCodes<2>> : format.bits == 4 ? decoder<IntegerCodes<4>> : decoder<IntegerCodes<8>>;
+  if (format.decoding == table)
+    return format.bits == 4 ? decoder<TableCodes<4>> : decoder<TableCodes<8>>;
+  return format.bits == 2   ? decoder<IntegerCodes<2>>
+         : format.bits == 4 ? decoder<IntegerCodes<4>>
+                            : decoder<IntegerCodes<8>>;
 }
 
 #undef TENON_EACH_STRIP
 
 template <class Codes>
 void widen(const std::uint16_t* x, float* target, int64_t count) {
-  const auto from = [](const std::uint16_t* codes) HWY_ATTR { return Codes::value(reinterpret_cast<const std::byte*>(codes), 0, nullptr); };
+  const auto from = [](const std::uint16_t* codes) HWY_ATTR {
+    return Codes::value(reinterpret_cast<const std::byte*>(codes), 0, nullptr);
+  };
   int64_t i = 0;
   for (; i + width <= count; i += width) hn::StoreU(from(x + i), FloatLanes(), target + i);
   if (i == count) return;
@@ -209,7 +229,8 @@ void widen(const std::uint16_t* x, float* target, int64_t count) {
 void to_float16(const float* x, std::uint16_t* target, int64_t count) {
   const hn::Rebind<std::uint16_t, FloatLanes> bits;
   for (int64_t i = 0; i < count; i += width) {
-    const auto halves = hn::DemoteTo(hn::Rebind<hwy::float16_t, FloatLanes>(), load_first(FloatLanes(), x + i, count - i));
+    const auto halves = hn::DemoteTo(hn::Rebind<hwy::float16_t, FloatLanes>(),
+                                     load_first(FloatLanes(), x + i, count - i));
     store_first(hn::BitCast(bits, halves), bits, target + i, count - i);
   }
 }

@@ -341,7 +341,8 @@ void multiply_strip(const ProductCall<T>& call, int64_t column, int64_t width) {
   }
   tiles.ahead = reinterpret_cast<const char*>(ahead);
   if (call.upcoming != nullptr && !is_last) {
-    tiles.ahead = reinterpret_cast<const char*>(call.upcoming) + 2 * call.first_term * panel_width<T>;
+    tiles.ahead =
+        reinterpret_cast<const char*>(call.upcoming) + 2 * call.first_term * panel_width<T>;
     tiles.ahead_step = ceil_divide(tiles.ahead_step, 2);
   }
 

@@ -8,7 +8,8 @@
 
 namespace tenon::cpu {
 
-/// What becomes of the integer sums of an ir::IntegerConv. The arrays have a number for each filter.
+/// What becomes of the integer sums of an ir::IntegerConv. The arrays have a number for each
+/// filter.
 struct Requantisation {
   struct Stage {
     ir::IntegerConv::Stage settings;
@@ -67,7 +68,8 @@ struct DepthwiseTile {
   std::uint8_t x_zero;
   /// Room for words[row][position][lane], each of which holds the taps from that position on.
   Rows<std::int32_t> words;
-  /// Where an output's words are, from its first one, and the int8 [word][lane][term] that they meet.
+  /// Where an output's words are, from its first one, and the int8 [word][lane][term] that they
+  /// meet.
   std::span<const int64_t> taps;
   const std::byte* weights;
   const std::byte* weight_zeros;  ///< Null, or like the weights.
@@ -104,14 +106,18 @@ struct ByteRoutines {
   void (*make_terms)(const std::uint8_t* x, std::byte* terms, int64_t count) = nullptr;
   void (*product)(const ByteProduct&, const Requantisation&) = nullptr;
   void (*depthwise)(const DepthwiseTile&, const Requantisation&) = nullptr;
-  void (*transpose)(Rows<const std::uint8_t> source, Rows<std::uint8_t> target, int64_t rows, int64_t columns) = nullptr;
+  void (*transpose)(Rows<const std::uint8_t> source, Rows<std::uint8_t> target, int64_t rows,
+                    int64_t columns) = nullptr;
   /// The target may be x.
-  void (*translate)(const std::uint8_t* x, std::uint8_t* target, int64_t count, const std::uint8_t* table) = nullptr;
+  void (*translate)(const std::uint8_t* x, std::uint8_t* target, int64_t count,
+                    const std::uint8_t* table) = nullptr;
   void (*maximum_pool)(const ByteWindow&, std::uint8_t* target) = nullptr;
   void (*sum_pool)(const ByteWindow&, int zero, float* target) = nullptr;
-  void (*dequantise)(Rows<const std::uint8_t> x, Rows<float> target, int64_t rows, int64_t columns, ByteScale) = nullptr;
+  void (*dequantise)(Rows<const std::uint8_t> x, Rows<float> target, int64_t rows, int64_t columns,
+                     ByteScale) = nullptr;
   /// It rounds and saturates, and NaN gives 0.
-  void (*quantise)(Rows<const float> x, Rows<std::uint8_t> target, int64_t rows, int64_t columns, ByteScale) = nullptr;
+  void (*quantise)(Rows<const float> x, Rows<std::uint8_t> target, int64_t rows, int64_t columns,
+                   ByteScale) = nullptr;
 };
 
 /// Narrow weights, in strips of one vector of columns. A strip is a list of blocks. A block has a
@@ -142,8 +148,8 @@ struct NarrowRoutines {
   struct Decoder {
     /// Fills float panels, as ProductCall has them, of the depth padded to `term_unit`.
     void (*decode)(const Strips&, Rows<float> panels, int panel_width);
-    /// The sums of one row, in the order of a ProductCall. They fill whole vectors, and the depth is
-    /// a multiple of `term_unit`.
+    /// The sums of one row, in the order of a ProductCall. They fill whole vectors, and the depth
+    /// is a multiple of `term_unit`.
     void (*multiply_row)(const float* x, const Strips&, float* sums);
   };
   Decoder (*decoder_of)(const ir::WeightFormat&) = nullptr;
@@ -151,7 +157,8 @@ struct NarrowRoutines {
   // For 4-bit integers and activations that are rounded to 8 bits. Null if that is no quicker.
   void (*round_row)(const float* x, const Strips&, std::byte* blocks) = nullptr;
   /// A row of the sums has room for a multiple of four vectors.
-  void (*multiply_rounded)(Rows<const std::byte> x, int64_t rows, const Strips&, Rows<float> sums) = nullptr;
+  void (*multiply_rounded)(Rows<const std::byte> x, int64_t rows, const Strips&,
+                           Rows<float> sums) = nullptr;
 };
 
 }  // namespace tenon::cpu

@@ -232,7 +232,8 @@ SoftmaxPart<T> softmax_part(T* x, int64_t count, T scale) {
   V largest = hidden;
   for (int64_t i = 0; i < count; i += V::size) {
     V scaled = V::load(x + i) * V::all(scale);
-    if (i + V::size > count) scaled.parts[0] = hn::IfThenElse(hn::FirstN(d, count - i), scaled.parts[0], hidden.parts[0]);
+    if (i + V::size > count)
+      scaled.parts[0] = hn::IfThenElse(hn::FirstN(d, count - i), scaled.parts[0], hidden.parts[0]);
     scaled.store(x + i);
     largest = at_least(largest, scaled);
   }

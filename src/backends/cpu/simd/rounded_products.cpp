@@ -22,7 +22,8 @@ constexpr int unit = Strips::term_unit;
 
 /// The low halves of a word's bytes are its even terms, and the high halves its odd ones.
 TENON_INLINE void put_even_terms_first(std::uint8_t* terms) {
-  alignas(16) static constexpr std::uint8_t order[unit]{0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15};
+  alignas(16) static constexpr std::uint8_t order[unit]{0, 2,  4,  6,  1, 3,  5,  7,
+                                                        8, 10, 12, 14, 9, 11, 13, 15};
   const hn::FixedTag<std::uint8_t, unit> d;
   hn::StoreU(hn::TableLookupBytes(hn::LoadU(d, terms), hn::Load(d, order)), d, terms);
 }
@@ -33,16 +34,21 @@ void round_row(const float* x, const Strips& weights, std::byte* target) {
   const int factor = weights.has_zeros ? 1 : -static_cast<int>(weights.zero);
   const FloatLanes d;
   const IntLanes ints;
-  for (int64_t first = 0; first < depth; first += block, target += block + sizeof(RoundedBlockEnd)) {
-    const auto terms = [&](int64_t k) HWY_ATTR { return first + k < depth ? load_first(d, x + first + k, depth - first - k) : hn::Zero(d); };
+  for (int64_t first = 0; first < depth;
+       first += block, target += block + sizeof(RoundedBlockEnd)) {
+    const auto terms = [&](int64_t k) HWY_ATTR {
+      return first + k < depth ? load_first(d, x + first + k, depth - first - k) : hn::Zero(d);
+    };
     // As integers the sizes keep their order, and NaN is the largest.
     Ints largest = hn::Zero(ints);
-    for (int64_t k = 0; k < block; k += width) largest = hn::Max(largest, hn::BitCast(ints, hn::Abs(terms(k))));
+    for (int64_t k = 0; k < block; k += width)
+      largest = hn::Max(largest, hn::BitCast(ints, hn::Abs(terms(k))));
     const Floats scale = hn::Div(hn::BitCast(d, hn::MaxOfLanes(ints, largest)), hn::Set(d, 127));
     auto* bytes = reinterpret_cast<std::uint8_t*>(target);
     Ints sum = hn::Zero(ints);
     for (int64_t k = 0; k < block; k += width) {
-      const Ints steps = nearest(saturated(hn::Div(terms(k), scale), hn::Set(d, -127), hn::Set(d, 127)));
+      const Ints steps =
+          nearest(saturated(hn::Div(terms(k), scale), hn::Set(d, -127), hn::Set(d, 127)));
       sum = hn::Add(sum, steps);
       store_bytes(hn::And(steps, hn::Set(ints, 255)), bytes + k, width);
     }
@@ -82,20 +88,27 @@ struct BlockSums {
   static constexpr int64_t header = (has_zeros ? 2 : 1) * vector_bytes;
 
   TENON_INLINE static Ints start(const std::byte* end) {
-    return has_zeros ? hn::Zero(IntLanes()) : broadcast<std::int32_t>(end + offsetof(RoundedBlockEnd, sum));
+    return has_zeros ? hn::Zero(IntLanes())
+                     : broadcast<std::int32_t>(end + offsetof(RoundedBlockEnd, sum));
   }
-  TENON_INLINE static Floats add(Floats total, Ints sum, const std::byte* weights, const std::byte* end) {
+  TENON_INLINE static Floats add(Floats total, Ints sum, const std::byte* weights,
+                                 const std::byte* end) {
     const FloatLanes d;
     Floats centred = hn::ConvertTo(d, sum);
-    if (has_zeros) centred = hn::NegMulAdd(load_floats(weights + vector_bytes), hn::ConvertTo(d, broadcast<std::int32_t>(end + offsetof(RoundedBlockEnd, sum))), centred);
+    if (has_zeros)
+      centred = hn::NegMulAdd(
+          load_floats(weights + vector_bytes),
+          hn::ConvertTo(d, broadcast<std::int32_t>(end + offsetof(RoundedBlockEnd, sum))), centred);
     return hn::MulAdd(centred, hn::Mul(load_floats(weights), broadcast<float>(end)), total);
   }
 };
 
-TENON_INLINE Ints codes_in(Ints word, int half) { return hn::And(shifted_down(word, 4 * half), hn::Set(IntLanes(), 0x0f0f0f0f)); }
+TENON_INLINE Ints codes_in(Ints word, int half) {
+  return hn::And(shifted_down(word, 4 * half), hn::Set(IntLanes(), 0x0f0f0f0f));
+}
 
-/// One row is all memory traffic. A single stream, fetched this far ahead into the first-level cache,
-/// measured a third quicker than four strips side by side.
+/// One row is all memory traffic. A single stream, fetched this far ahead into the first-level
+/// cache, measured a third quicker than four strips side by side.
 constexpr int64_t stream_ahead = 8192;
 
 template <class Dots, class Sums>
@@ -107,14 +120,18 @@ void multiply_one_row(const std::byte* row, const Strips& weights, float* target
     Floats total = hn::Zero(FloatLanes());
     for (int64_t rest = weights.depth; rest > 0; rest -= block, x += sizeof(RoundedBlockEnd)) {
       const std::byte* header = next;
-      TENON_UNROLL for (int64_t line = 0; line < Sums::header; line += 64) __builtin_prefetch(next + stream_ahead + line);
+      TENON_UNROLL for (int64_t line = 0; line < Sums::header; line += 64)
+          __builtin_prefetch(next + stream_ahead + line);
       next += Sums::header;
       const std::byte* end = x + block;
       Ints sums[2] = {Sums::start(end), hn::Zero(IntLanes())};
       do {
         TENON_UNROLL for (int i = 0; i < unit / 4; ++i) {
-          if (i % 2 == 0 && i / 2 * vector_bytes % 64 == 0) __builtin_prefetch(next + stream_ahead + i / 2 * vector_bytes);
-          sums[i % 2] = Dots::dot(sums[i % 2], codes_in(load_words(next + i / 2 * vector_bytes), i % 2), broadcast<std::int32_t>(x + 4 * i));
+          if (i % 2 == 0 && i / 2 * vector_bytes % 64 == 0)
+            __builtin_prefetch(next + stream_ahead + i / 2 * vector_bytes);
+          sums[i % 2] =
+              Dots::dot(sums[i % 2], codes_in(load_words(next + i / 2 * vector_bytes), i % 2),
+                        broadcast<std::int32_t>(x + 4 * i));
         }
         next += unit / 8 * vector_bytes;
         x += unit;
@@ -165,7 +182,8 @@ HWY_NOINLINE void multiply_tile(const Strips& weights, RoundedTile& tile) {
       x += 8;
     } while (x < end);
     TENON_UNROLL for (int i = 0; i < rows; ++i) {
-      TENON_EACH_STRIP totals[i][j] = Sums::add(totals[i][j], sums[i][j], tile.strips[j] + start, x + i * stride);
+      TENON_EACH_STRIP totals[i][j] =
+          Sums::add(totals[i][j], sums[i][j], tile.strips[j] + start, x + i * stride);
     }
   }
   tile.ahead = ahead;
@@ -182,12 +200,15 @@ constexpr auto tile_functions(std::integer_sequence<int, index...> /*indices*/) 
 }
 
 template <class Dots, class Sums>
-void multiply_rows(Rows<const std::byte> x, int64_t row_count, const Strips& weights, Rows<float> sums) {
+void multiply_rows(Rows<const std::byte> x, int64_t row_count, const Strips& weights,
+                   Rows<float> sums) {
   if (row_count == 1) return multiply_one_row<Dots, Sums>(x.data, weights, sums.data);
-  static constexpr auto functions = tile_functions<Dots, Sums>(std::make_integer_sequence<int, most_rows - 1>());
+  static constexpr auto functions =
+      tile_functions<Dots, Sums>(std::make_integer_sequence<int, most_rows - 1>());
   const int64_t count = ceil_divide(weights.columns, width);
   const int64_t tiles = ceil_divide(row_count, most_rows);
-  const int64_t step = ceil_divide(weights.strips.stride, ceil_divide(weights.depth, weights.block) * tiles);
+  const int64_t step =
+      ceil_divide(weights.strips.stride, ceil_divide(weights.depth, weights.block) * tiles);
   RoundedTile tile;
   for (int64_t first = 0; first < count; first += 4) {
     tile.ahead = weights.strips[first + 4];
@@ -198,7 +219,8 @@ void multiply_rows(Rows<const std::byte> x, int64_t row_count, const Strips& wei
       tile.x = x.from(top, 0);
       for (int64_t left = first; left < std::min(first + 4, count); left += strips) {
         // Beyond the last strip, that one is computed again.
-        for (int j = 0; j < strips; ++j) tile.strips[j] = weights.strips[std::min(left + j, count - 1)];
+        for (int j = 0; j < strips; ++j)
+          tile.strips[j] = weights.strips[std::min(left + j, count - 1)];
         tile.sums = sums.from(top, left * width);
         functions[rows - 2](weights, tile);
       }
@@ -208,8 +230,10 @@ void multiply_rows(Rows<const std::byte> x, int64_t row_count, const Strips& wei
 }
 
 template <class Dots>
-void multiply_rounded(Rows<const std::byte> x, int64_t rows, const Strips& weights, Rows<float> sums) {
-  (weights.has_zeros ? multiply_rows<Dots, BlockSums<true>> : multiply_rows<Dots, BlockSums<false>>)(x, rows, weights, sums);
+void multiply_rounded(Rows<const std::byte> x, int64_t rows, const Strips& weights,
+                      Rows<float> sums) {
+  (weights.has_zeros ? multiply_rows<Dots, BlockSums<true>>
+                     : multiply_rows<Dots, BlockSums<false>>)(x, rows, weights, sums);
 }
 
 void install(Isa& isa) {

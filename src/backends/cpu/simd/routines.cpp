@@ -22,7 +22,8 @@ struct Candidate {
 bool has_avx_vnni() {
   unsigned features = 0;
   unsigned unused = 0;
-  return __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 && (features & bit_AVXVNNI) != 0;
+  return __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 &&
+         (features & bit_AVXVNNI) != 0;
 }
 #endif
 
@@ -36,14 +37,20 @@ std::vector<Candidate> candidates() {
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
                       __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
                       __builtin_cpu_supports("avx512bw");
-  return {{HWY_AVX3, "avx512vnni", avx512 && __builtin_cpu_supports("avx512vnni"), true}, {HWY_AVX3, "avx512", avx512}, {HWY_AVX2, "avxvnni", avx2 && has_avx_vnni(), true}, {HWY_AVX2, "avx2", avx2}, {HWY_SSE4, "sse4", sse4}};
+  return {{HWY_AVX3, "avx512vnni", avx512 && __builtin_cpu_supports("avx512vnni"), true},
+          {HWY_AVX3, "avx512", avx512},
+          {HWY_AVX2, "avxvnni", avx2 && has_avx_vnni(), true},
+          {HWY_AVX2, "avx2", avx2},
+          {HWY_SSE4, "sse4", sse4}};
 #elif HWY_ARCH_ARM_A64 && defined(__linux__)
   const bool neon = (getauxval(AT_HWCAP) & HWCAP_AES) != 0;
-  return {{HWY_NEON, "neondot", neon && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, true}, {HWY_NEON, "neon", neon}};
+  return {{HWY_NEON, "neondot", neon && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, true},
+          {HWY_NEON, "neon", neon}};
 #elif HWY_ARCH_WASM
   return {{HWY_WASM, "simd128", true}};
 #elif defined(__ARM_FEATURE_DOTPROD)
-  return {{HWY_NEON, "neondot", HWY_STATIC_TARGET == HWY_NEON, true}, {HWY_NEON, "neon", HWY_STATIC_TARGET == HWY_NEON}};
+  return {{HWY_NEON, "neondot", HWY_STATIC_TARGET == HWY_NEON, true},
+          {HWY_NEON, "neon", HWY_STATIC_TARGET == HWY_NEON}};
 #else
   return {{HWY_NEON, "neon", HWY_STATIC_TARGET == HWY_NEON}};
 #endif
@@ -61,11 +68,13 @@ Isa make_isa(int64_t target, const char* name, bool has_dot_products) {
     install_windows(target, isa);
   }
   if constexpr (is_kept(&BuildSubset::kernels, "recurrent")) install_cells(target, isa);
-  if constexpr (is_kept(&BuildSubset::kernels, "integer_conv") || is_kept(&BuildSubset::kernels, "integer_depthwise"))
+  if constexpr (is_kept(&BuildSubset::kernels, "integer_conv") ||
+                is_kept(&BuildSubset::kernels, "integer_depthwise"))
     install_byte_products(target, isa);
   if constexpr (is_kept(&BuildSubset::kernels, "attention")) install_cache_products(target, isa);
   install_narrow_products(target, isa);
-  if constexpr (is_kept(&BuildSubset::kernels, "rounded_gemm")) install_rounded_products(target, isa);
+  if constexpr (is_kept(&BuildSubset::kernels, "rounded_gemm"))
+    install_rounded_products(target, isa);
   return isa;
 }
 

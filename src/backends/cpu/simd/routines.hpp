@@ -166,7 +166,8 @@ struct DenseRoutines {
   /// target[j][i] = source[i][j]
   void (*transpose)(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) = nullptr;
   /// The same for rows that may be anywhere. Their number is a multiple of the vector length.
-  void (*transpose_rows)(const T* const* source, Rows<T> target, int64_t rows, int64_t columns) = nullptr;
+  void (*transpose_rows)(const T* const* source, Rows<T> target, int64_t rows,
+                         int64_t columns) = nullptr;
   /// target[j] = the reduction of source[i][j], with i in the order of a product's terms.
   void (*fold)(ir::Reduction, Rows<const T> source, T* target, int64_t rows,
                int64_t columns) = nullptr;
@@ -181,14 +182,16 @@ struct DenseRoutines {
   void (*sum_pool)(const SlideCall<T>&) = nullptr;
   void (*cell)(const CellCall<T>&) = nullptr;
 
-  // For a few queries and a long cache. Rows are whole vectors, and those of `scores` are written so.
-  // The products prefetch what is read next: `step` bytes for each key.
+  // For a few queries and a long cache. Rows are whole vectors, and those of `scores` are written
+  // so. The products prefetch what is read next: `step` bytes for each key.
   /// scores[i][j] = the sum of q[i][k] keys[j][k]
-  void (*score_keys)(Rows<const T> q, int64_t rows, Rows<const T> keys, int64_t count, int64_t depth, Rows<T> scores, Lookahead) = nullptr;
+  void (*score_keys)(Rows<const T> q, int64_t rows, Rows<const T> keys, int64_t count,
+                     int64_t depth, Rows<T> scores, Lookahead) = nullptr;
   /// The softmax of scale * x, in place. It is all zeros if every x is -infinity.
   SoftmaxPart<T> (*softmax_part)(T* x, int64_t count, T scale) = nullptr;
   /// result[i][k] = the sum of weights[i][j] values[j][k]
-  void (*weigh_values)(Rows<const T> weights, int64_t rows, Rows<const T> values, int64_t count, int64_t width, Rows<T> result, Lookahead) = nullptr;
+  void (*weigh_values)(Rows<const T> weights, int64_t rows, Rows<const T> values, int64_t count,
+                       int64_t width, Rows<T> result, Lookahead) = nullptr;
 
   // Between float32 and 16 bits. Null where the plain conversion is all there is.
   void (*from_float16)(const std::uint16_t* x, T* target, int64_t count) = nullptr;

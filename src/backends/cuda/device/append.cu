@@ -23,7 +23,8 @@ extern "C" __global__ void tenon_append(TENON_ARGUMENTS(AppendArguments) a) {
     Element* result = static_cast<Element*>(a.result) + at[0];
     if (row < a.count) result[(start + row) * a.step] = stored_as<Element>(value_of(x));
     const int64_t gained = length - a.gained + row;
-    if (row < a.gained && (gained < start || gained >= start + a.count)) result[gained * a.step] = Element();
+    if (row < a.gained && (gained < start || gained >= start + a.count))
+      result[gained * a.step] = Element();
   }
 }
 

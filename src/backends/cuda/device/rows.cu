@@ -46,10 +46,12 @@ class RowPart {
   __device__ void each_with(const RowPart& a, const RowPart& b, Visit visit) const {
 #pragma unroll
     for (int k = 0; k < held; ++k) {
-      if (lane_ + k * lanes_ < length_) visit(lane_ + k * lanes_, first_[k], a.first_[k], b.first_[k]);
+      if (lane_ + k * lanes_ < length_)
+        visit(lane_ + k * lanes_, first_[k], a.first_[k], b.first_[k]);
     }
 #pragma unroll 4
-    for (int64_t i = lane_ + held * lanes_; i < length_; i += lanes_) visit(i, row_[i], a.row_[i], b.row_[i]);
+    for (int64_t i = lane_ + held * lanes_; i < length_; i += lanes_)
+      visit(i, row_[i], a.row_[i], b.row_[i]);
   }
 
   __device__ Element maximum() const {
@@ -69,10 +71,12 @@ class RowPart {
   Element first_[held];
 };
 
-extern "C" __global__ void __launch_bounds__(threads_a_block, 16 / sizeof(Element)) tenon_rows(TENON_ARGUMENTS(RowArguments) a) {
+extern "C" __global__ void __launch_bounds__(threads_a_block, 16 / sizeof(Element))
+    tenon_rows(TENON_ARGUMENTS(RowArguments) a) {
   let_next_kernel_start();
   // A decoder reads a norm's weights once for each token, and they have left the cache by then.
-  for (int64_t i = threadIdx.x * 8; normalises && blockIdx.x == 0 && i < a.length; i += threads_a_block * 8) {
+  for (int64_t i = threadIdx.x * 8; normalises && blockIdx.x == 0 && i < a.length;
+       i += threads_a_block * 8) {
     prefetch(static_cast<const Element*>(a.scale) + i);
     prefetch(static_cast<const Element*>(a.bias) + i);
   }
@@ -90,7 +94,9 @@ extern "C" __global__ void __launch_bounds__(threads_a_block, 16 / sizeof(Elemen
       const Element variance =
           part.sum([&](Element x) { return (x - mean) * (x - mean); }) / a.length;
       const Element spread = math::square_root(variance + epsilon);
-      part.each_with(scales, biases, [&](int64_t i, Element x, Element scale, Element bias) { result[i] = (x - mean) / spread * scale + bias; });
+      part.each_with(scales, biases, [&](int64_t i, Element x, Element scale, Element bias) {
+        result[i] = (x - mean) / spread * scale + bias;
+      });
     } else {
       const Element most = part.maximum();
       const Element factor = 1 / part.sum([&](Element x) { return math::exp(x - most); });

@@ -74,7 +74,8 @@ template <class First, class Next, class... More>
 __device__ auto port_of(const Arrays<First, Next, More...>& arrays, const embed::Samples& samples) {
   using Head = decltype(port_of(arrays.first, samples));
   using Tail = decltype(port_of(arrays.rest, samples));
-  return Ports<First::size, Head, Tail>{port_of(arrays.first, samples), port_of(arrays.rest, samples)};
+  return Ports<First::size, Head, Tail>{port_of(arrays.first, samples),
+                                        port_of(arrays.rest, samples)};
 }
 
 }  // namespace tenon::cuda

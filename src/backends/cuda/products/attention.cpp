@@ -1,5 +1,5 @@
-// Fused attention: on tensor cores for heads that fit a warp's registers, and by a kernel of its own
-// for the few queries of a decoder.
+// Fused attention: on tensor cores for heads that fit a warp's registers, and by a kernel of its
+// own for the few queries of a decoder.
 #include "backends/cuda/products/multiplier.hpp"
 #include "backends/cuda/products/products.hpp"
 #include "backends/cuda/products/tiling.hpp"
@@ -23,20 +23,25 @@ constexpr int64_t most_query_parts = 16;
 
 bool fits_heads(const ir::Graph& graph, const ir::Node& node, int64_t widest, int64_t unit) {
   const auto fits = [&](const ir::Size& size) {
-    return size.is_constant() && size.constant_term() > 0 && size.constant_term() <= widest && size.constant_term() % unit == 0;
+    return size.is_constant() && size.constant_term() > 0 && size.constant_term() <= widest &&
+           size.constant_term() % unit == 0;
   };
-  return node.type.element == ElementType::float32 && fits_a_stack(node.type.shape) && fits(node.type.shape.back()) && fits(graph[node.operands[0]].type.shape.back());
+  return node.type.element == ElementType::float32 && fits_a_stack(node.type.shape) &&
+         fits(node.type.shape.back()) && fits(graph[node.operands[0]].type.shape.back());
 }
 
 bool suits_few_queries(const ir::Graph& graph, const ir::Node& node) {
-  return node.operands.size() > ir::Attention::ends_operand && fits_heads(graph, node, widest_decoder_head, 4);
+  return node.operands.size() > ir::Attention::ends_operand &&
+         fits_heads(graph, node, widest_decoder_head, 4);
 }
 
 /// Whether the rows of a cache come in aligned groups of four elements.
 bool has_aligned_rows(const TensorView& rows) {
   const Dims strides = broadcast_strides(rows.shape, rows.strides);
-  return strides.back() == 1 && reinterpret_cast<std::uintptr_t>(rows.data) % (4 * byte_width(rows.type)) == 0 &&
-         std::all_of(strides.begin(), strides.end() - 1, [](int64_t stride) { return stride % 4 == 0; });
+  return strides.back() == 1 &&
+         reinterpret_cast<std::uintptr_t>(rows.data) % (4 * byte_width(rows.type)) == 0 &&
+         std::all_of(strides.begin(), strides.end() - 1,
+                     [](int64_t stride) { return stride % 4 == 0; });
 }
 
 TensorView as_float_words(TensorView rows) {
@@ -48,7 +53,8 @@ TensorView as_float_words(TensorView rows) {
 std::unique_ptr<plan::Kernel> make_widener(ElementType type) {
   ir::Expression widen;
   const int operand = widen.append_operand(0, type);
-  if (type != ElementType::float32) widen.append({ir::Function::cast, ElementType::float32, {operand}});
+  if (type != ElementType::float32)
+    widen.append({ir::Function::cast, ElementType::float32, {operand}});
   return make_map(widen, {type});
 }
 
@@ -94,7 +100,8 @@ class AttentionKernel final : public plan::Kernel {
         arithmetic_(arithmetic_of(request.device)),
         settings_(*request.node.as<ir::Attention>()),
         has_mask_(literal_of(request.graph, request.node.operands[4]) != 0),
-        has_tensor_cores_(architecture_.version >= 80 && fits_heads(request.graph, request.node, widest_head, 1)),
+        has_tensor_cores_(architecture_.version >= 80 &&
+                          fits_heads(request.graph, request.node, widest_head, 1)),
         suits_few_queries_(suits_few_queries(request.graph, request.node)),
         widener_(make_widener(request.operand(1).type.element)) {}
 
@@ -107,26 +114,31 @@ class AttentionKernel final : public plan::Kernel {
     const std::span<const TensorView> in = launch.operands;
     const TensorView& result = launch.results[0];
     if (result.size() == 0) return;
-    const bool is_few = suits_few_queries_ && (!has_tensor_cores_ || result.shape[result.rank() - 2] <= most_few_queries);
+    const bool is_few = suits_few_queries_ &&
+                        (!has_tensor_cores_ || result.shape[result.rank() - 2] <= most_few_queries);
     std::array cache{transposed(in[1]), in[2]};
-    const bool is_readable = is_few ? std::ranges::all_of(cache, has_aligned_rows) : in[1].type == ElementType::float32;
+    const bool is_readable =
+        is_few ? std::ranges::all_of(cache, has_aligned_rows) : in[1].type == ElementType::float32;
     if (!is_few || !is_readable) recorder_of(launch).used_lengths = true;
 
     // Heads that share their keys and values may be one head with more queries.
     Stack stack(result.shape);
     const bool has_ends = in.size() > ir::Attention::ends_operand;
-    if (!is_few) stack.merge_rows(cache, std::array{in[0], in[4], has_ends ? in.back() : result, result});
-    AttentionArguments arguments{.shape = stack.shape(),
-                                 .depth = kernel_count(in[0].shape.back()),
-                                 .keys = kernel_count(in[1].shape.back()),
-                                 .q = stack.rows_of(in[0]),
-                                 .mask = stack.rows_of(in[4]),
-                                 .result = stack.rows_of(result),
-                                 .scale = in[3].as<float>(),
-                                 .ends = has_ends ? stack.rows_of(in.back()) : Matrices(),
-                                 .window = static_cast<int>(std::min<int64_t>(settings_.window, INT32_MAX)),
-                                 .cap = settings_.cap, .drops_nan = settings_.drops_nan,
-                                 .matrices = kernel_count(stack.count())};
+    if (!is_few)
+      stack.merge_rows(cache, std::array{in[0], in[4], has_ends ? in.back() : result, result});
+    AttentionArguments arguments{
+        .shape = stack.shape(),
+        .depth = kernel_count(in[0].shape.back()),
+        .keys = kernel_count(in[1].shape.back()),
+        .q = stack.rows_of(in[0]),
+        .mask = stack.rows_of(in[4]),
+        .result = stack.rows_of(result),
+        .scale = in[3].as<float>(),
+        .ends = has_ends ? stack.rows_of(in.back()) : Matrices(),
+        .window = static_cast<int>(std::min<int64_t>(settings_.window, INT32_MAX)),
+        .cap = settings_.cap,
+        .drops_nan = settings_.drops_nan,
+        .matrices = kernel_count(stack.count())};
     // The scratch memory has the parts, and then any cache that the kernel cannot read as it is.
     const auto prepare = [&](int64_t part_floats) {
       const int64_t widened = is_readable ? 0 : round_up(cache[0].size(), 4) + cache[1].size();
@@ -135,14 +147,17 @@ class AttentionKernel final : public plan::Kernel {
       for (TensorView& rows : cache) {
         if (is_readable) break;
         const TensorView wide(next, ElementType::float32, rows.shape);
-        if (wide.size() > 0) widener_->run({{&rows, 1}, {&wide, 1}, {}, launch.workers, launch.scratch, launch.queue});
+        if (wide.size() > 0)
+          widener_->run({{&rows, 1}, {&wide, 1}, {}, launch.workers, launch.scratch, launch.queue});
         next += round_up(wide.size(), 4);
         rows = wide;
       }
       arguments.k = stack.matrices_of(as_float_words(cache[0]));
       arguments.v = stack.matrices_of(as_float_words(cache[1]));
     };
-    if (is_few) return launch_few_queries(launch, stack, is_readable ? in[1].type : ElementType::float32, prepare, arguments);
+    if (is_few)
+      return launch_few_queries(launch, stack, is_readable ? in[1].type : ElementType::float32,
+                                prepare, arguments);
     launch_blocks(launch, stack, prepare, arguments);
   }
 
@@ -150,23 +165,39 @@ class AttentionKernel final : public plan::Kernel {
   /// Gives the arguments their keys, their values, and room for so many floats of parts.
   using Prepare = FunctionRef<void(int64_t part_floats)>;
 
-  void launch_few_queries(const Launch& launch, const Stack& stack, ElementType cache, Prepare prepare, AttentionArguments& arguments) const {
+  void launch_few_queries(const Launch& launch, const Stack& stack, ElementType cache,
+                          Prepare prepare, AttentionArguments& arguments) const {
     const int64_t queries = stack.count() * arguments.shape.rows;
-    const int64_t column_blocks = 2 * ceil_divide(std::max(arguments.depth, arguments.shape.columns), 64);
+    const int64_t column_blocks =
+        2 * ceil_divide(std::max(arguments.depth, arguments.shape.columns), 64);
     const int64_t partial_size = 32 * column_blocks + 4;
     arguments.row_tiles = divisor(arguments.shape.rows);
     arguments.part_keys = fewest_part_keys;
-    arguments.part_count = kernel_count(std::clamp<int64_t>(std::min(architecture_.processors, Recorder::counter_count) / queries, 1, most_query_parts));
+    arguments.part_count = kernel_count(
+        std::clamp<int64_t>(std::min(architecture_.processors, Recorder::counter_count) / queries,
+                            1, most_query_parts));
     if (arguments.part_count > 1) arguments.finished_parts = recorder_of(launch).counters();
     prepare(arguments.part_count > 1 ? queries * arguments.part_count * partial_size : 0);
-    const Decoding decoding = cache == ElementType::float16 ? Decoding::float16 : cache == ElementType::bfloat16 ? Decoding::bfloat16 : Decoding::integer;
-    few_queries_.launch(launch,
-                        {{"warps", few_queries_warps}, {"column_blocks", column_blocks}, {"is_capped", settings_.cap != 0}, {"has_mask", has_mask_}, {"cache_decoding", decoding}, {"stack_rank", stack.rank()}},
-                        {.blocks = queries, .threads = 32 * few_queries_warps, .shared_bytes = static_cast<int>(sizeof(float) * few_queries_warps * partial_size), .blocks_y = arguments.part_count},
-                        arguments);
+    const Decoding decoding = cache == ElementType::float16    ? Decoding::float16
+                              : cache == ElementType::bfloat16 ? Decoding::bfloat16
+                                                               : Decoding::integer;
+    few_queries_.launch(
+        launch,
+        {{"warps", few_queries_warps},
+         {"column_blocks", column_blocks},
+         {"is_capped", settings_.cap != 0},
+         {"has_mask", has_mask_},
+         {"cache_decoding", decoding},
+         {"stack_rank", stack.rank()}},
+        {.blocks = queries,
+         .threads = 32 * few_queries_warps,
+         .shared_bytes = static_cast<int>(sizeof(float) * few_queries_warps * partial_size),
+         .blocks_y = arguments.part_count},
+        arguments);
   }
 
-  void launch_blocks(const Launch& launch, const Stack& stack, Prepare prepare, AttentionArguments& arguments) const {
+  void launch_blocks(const Launch& launch, const Stack& stack, Prepare prepare,
+                     AttentionArguments& arguments) const {
     const Blocking blocking = choose_blocking(arguments, architecture_);
     const int64_t row_tiles = ceil_divide(arguments.shape.rows, blocking.rows());
     const int64_t blocks = stack.count() * row_tiles;
@@ -180,7 +211,8 @@ class AttentionKernel final : public plan::Kernel {
     const int64_t queries = stack.count() * arguments.shape.rows;
     arguments.part_keys = kernel_count(part_steps * blocking.stage_keys());
     arguments.part_count = kernel_count(ceil_divide(steps, part_steps));
-    prepare(arguments.part_count > 1 ? queries * arguments.part_count * blocking.partial_size() : 0);
+    prepare(arguments.part_count > 1 ? queries * arguments.part_count * blocking.partial_size()
+                                     : 0);
 
     attend_.launch(launch,
                    {{"row_warps", warps / blocking.slices},
@@ -191,8 +223,9 @@ class AttentionKernel final : public plan::Kernel {
                     {"key_fragments", blocking.key_fragments},
                     {"k_has_quads", arguments.k.has_quads},
                     {"v_has_quads", arguments.v.has_quads},
-{"has_ends", arguments.ends.data != nullptr}, {"is_capped", settings_.cap != 0},
-{"arithmetic", arithmetic_},
+                    {"has_ends", arguments.ends.data != nullptr},
+                    {"is_capped", settings_.cap != 0},
+                    {"arithmetic", arithmetic_},
                     {"stack_rank", stack.rank()}},
                    {.blocks = blocks,
                     .threads = 32 * warps,
@@ -203,7 +236,10 @@ class AttentionKernel final : public plan::Kernel {
                    arguments);
     if (arguments.part_count == 1) return;
     arguments.row_tiles = divisor(arguments.shape.rows);
-    merge_.launch(launch, {{"column_blocks", blocking.column_blocks}, {"is_capped", settings_.cap != 0}, {"stack_rank", stack.rank()}},
+    merge_.launch(launch,
+                  {{"column_blocks", blocking.column_blocks},
+                   {"is_capped", settings_.cap != 0},
+                   {"stack_rank", stack.rank()}},
                   quad_grid(queries * blocking.column_blocks * 8), arguments);
   }
 
@@ -222,7 +258,8 @@ class AttentionKernel final : public plan::Kernel {
 }  // namespace
 
 bool has_attention_kernel(const ir::Graph& graph, const ir::Node& node, bool has_tensor_cores) {
-  return suits_few_queries(graph, node) || (has_tensor_cores && fits_heads(graph, node, widest_head, 1));
+  return suits_few_queries(graph, node) ||
+         (has_tensor_cores && fits_heads(graph, node, widest_head, 1));
 }
 
 std::optional<Choice> choose_attention(const Request& request) {

@@ -38,7 +38,8 @@ class DoubleProduct final : public plan::Kernel {
                 .rows = result.size() / result.shape.back(),
                 .columns = result.shape.back(),
                 .depth = b.shape[last - 1]};
-    a.stores_pairs = (a.columns | a.result.row_step | reinterpret_cast<std::intptr_t>(result.data) / 8) % 2 == 0;
+    a.stores_pairs =
+        (a.columns | a.result.row_step | reinterpret_cast<std::intptr_t>(result.data) / 8) % 2 == 0;
     const auto extras = launch.operands.subspan(ir::product_operands);
     std::ranges::transform(extras, a.extras, as_rows);
     routine_.launch(launch, {{"extra_count", extras.size()}},

@@ -68,7 +68,9 @@ Multiplier::Multiplier(const Request& request, TensorView (*as_matrices)(const T
       parts_("product", epilogue_preamble(nullptr, 0)),
       sum_parts_("sum_parts", epilogue_.preamble),
       few_rows_("few_rows", epilogue_.preamble) {
-  if (narrow_) weights_ = device_weights(request.device, request.store, request.graph, narrow_->operands, narrow_->in_words(false));
+  if (narrow_)
+    weights_ = device_weights(request.device, request.store, request.graph, narrow_->operands,
+                              narrow_->in_words(false));
   if (narrow_ || !has_constant_weights(request)) return;
   const std::string layout =
       formatted("{} columns{}", request.node.is<ir::Conv>() ? "filter" : "matrix",
@@ -156,8 +158,10 @@ void Multiplier::launch(const Launch& launch, const Stack& stack, int spatial_ra
                {"a_has_quads", shape.a_has_quads},
                {"b_has_quads", shape.b_has_quads},
                {"b_is_constant", has_packed_weights()},
-{"code_bits", code_bits()}, {"decoding", decoding()}, {"has_zeros", has_zeros()},
-{"makes_parts", makes_parts},
+               {"code_bits", code_bits()},
+               {"decoding", decoding()},
+               {"has_zeros", has_zeros()},
+               {"makes_parts", makes_parts},
                {"extra_count", makes_parts ? 0 : epilogue_.extra_count}},
               grid, arguments);
   if (makes_parts) launch_sum(launch, stack, arguments);
@@ -165,23 +169,32 @@ void Multiplier::launch(const Launch& launch, const Stack& stack, int spatial_ra
 
 void Multiplier::launch_few_rows(const Launch& launch, const Stack& stack,
                                  ProductArguments& arguments) const {
-  const int column_warps = std::min(few_rows_warps, static_cast<int>(std::bit_ceil(static_cast<unsigned>(ceil_divide(arguments.depth, few_rows_warp_depth)))));
+  const int column_warps =
+      std::min(few_rows_warps, static_cast<int>(std::bit_ceil(static_cast<unsigned>(
+                                   ceil_divide(arguments.depth, few_rows_warp_depth)))));
   // Codes are so quick to read that `a` would be most of the traffic, unless columns share it. Each
   // multiprocessor should still have eight warps.
-  const int64_t warps = stack.count() * arguments.shape.columns * column_warps / architecture_.processors;
-  const int64_t most_columns = !narrow_ ? 1 : std::clamp(32 / code_bits() / arguments.shape.rows, 2, 4);
-  const auto warp_columns = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(std::clamp<int64_t>(warps / 8, 1, most_columns))));
-  const int64_t blocks = ceil_divide(arguments.shape.columns, few_rows_warps / column_warps * warp_columns);
+  const int64_t warps =
+      stack.count() * arguments.shape.columns * column_warps / architecture_.processors;
+  const int64_t most_columns =
+      !narrow_ ? 1 : std::clamp(32 / code_bits() / arguments.shape.rows, 2, 4);
+  const auto warp_columns = static_cast<int>(
+      std::bit_floor(static_cast<std::uint64_t>(std::clamp<int64_t>(warps / 8, 1, most_columns))));
+  const int64_t blocks =
+      ceil_divide(arguments.shape.columns, few_rows_warps / column_warps * warp_columns);
   arguments.column_tiles = divisor(blocks);
   few_rows_.launch(launch,
                    {{"most_rows", std::bit_ceil(static_cast<unsigned>(arguments.shape.rows))},
                     {"warps", few_rows_warps},
-                    {"column_warps", column_warps}, {"warp_columns", warp_columns},
+                    {"column_warps", column_warps},
+                    {"warp_columns", warp_columns},
                     {"stack_rank", stack.rank()},
                     {"a_has_quads", arguments.a.has_quads},
                     {"b_is_constant", has_packed_weights()},
-{"code_bits", code_bits()}, {"decoding", decoding()}, {"has_zeros", has_zeros()},
-{"extra_count", epilogue_.extra_count}},
+                    {"code_bits", code_bits()},
+                    {"decoding", decoding()},
+                    {"has_zeros", has_zeros()},
+                    {"extra_count", epilogue_.extra_count}},
                    {.blocks = stack.count() * blocks,
                     .threads = 32 * few_rows_warps,
                     .shared_bytes = 4 * most_few_rows * few_rows_warps * warp_columns},

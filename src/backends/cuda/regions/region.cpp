@@ -51,8 +51,9 @@ std::optional<RegionProgram> print_region(const ir::Region& region, bool has_ten
   const sample::Buffer& output = program->buffers[program->outputs[0].buffer];
   std::vector<std::string> inputs;
   for (size_t i = 0; i < region.entries.size(); ++i) {
-    inputs.push_back(formatted("Picked<Scalar, {}, {}, {}>", program->buffers[program->inputs[i].buffer].size(),
-    int{region.sums}, int{region.entries[i].indices != ir::Region::Entry::direct}));
+    inputs.push_back(formatted("Picked<Scalar, {}, {}, {}>",
+                               program->buffers[program->inputs[i].buffer].size(), int{region.sums},
+                               int{region.entries[i].indices != ir::Region::Entry::direct}));
   }
   const PortTypes ports{
       "region_ports.cuh", formatted("Arrays<{}>", joined(inputs)),

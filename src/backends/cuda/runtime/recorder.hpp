@@ -17,7 +17,8 @@ class Recorder : public plan::Queue {
   static constexpr int counter_count = 1024;
   virtual unsigned* counters() = 0;
 
-  /// Set by a kernel that may read a cache's length from memory, but took it from a shape this time.
+  /// Set by a kernel that may read a cache's length from memory, but took it from a shape this
+  /// time.
   bool used_lengths = false;
 
  protected:

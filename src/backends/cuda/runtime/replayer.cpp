@@ -13,7 +13,8 @@ void Replayer::run(ir::Symbols symbols, std::span<const TensorView> inputs,
                    plan::Resources& resources) {
   if (resources.timings != nullptr)
     return execution_.run(symbols, inputs, outputs, arena, resources);
-  if (grows_in_place(inputs, outputs)) return run_growing(symbols, inputs, outputs, arena, resources);
+  if (grows_in_place(inputs, outputs))
+    return run_growing(symbols, inputs, outputs, arena, resources);
   describe_call(symbols, inputs, outputs);
   Recording& recording = find_recording();
   if (!recording.key.empty()) return repeat(recording);
@@ -29,21 +30,27 @@ void Replayer::run(ir::Symbols symbols, std::span<const TensorView> inputs,
   if (!plan_.weights_move) recording.key = key_;
 }
 
-bool Replayer::grows_in_place(std::span<const TensorView> inputs, std::span<const TensorView> outputs) const {
+bool Replayer::grows_in_place(std::span<const TensorView> inputs,
+                              std::span<const TensorView> outputs) const {
   return !plan_.growth.states.empty() && !plan_.weights_move && !plan_.slicing &&
          std::ranges::all_of(plan_.growth.states, [&](const plan::GrowingState& state) {
-           return inputs[state.input].data == outputs[state.output].data && inputs[state.input].strides == outputs[state.output].strides;
+           return inputs[state.input].data == outputs[state.output].data &&
+                  inputs[state.input].strides == outputs[state.output].strides;
          });
 }
 
 // The first few steps work out the lengths, and are launched anew. The rest read them from memory.
-void Replayer::run_growing(ir::Symbols symbols, std::span<const TensorView> inputs, std::span<const TensorView> outputs, Scratch& arena, plan::Resources& resources) {
+void Replayer::run_growing(ir::Symbols symbols, std::span<const TensorView> inputs,
+                           std::span<const TensorView> outputs, Scratch& arena,
+                           plan::Resources& resources) {
   const plan::Growth& growth = plan_.growth;
   for (int i = 0; i < std::ssize(inputs); ++i) {
-    if (growth.with_input(i) == nullptr && inputs[i].size() > 0) queue_.gpu().check_owns(inputs[i].data);
+    if (growth.with_input(i) == nullptr && inputs[i].size() > 0)
+      queue_.gpu().check_owns(inputs[i].data);
   }
   for (int i = 0; i < std::ssize(outputs); ++i) {
-    if (growth.with_output(i) == nullptr && outputs[i].size() > 0) queue_.gpu().check_owns(outputs[i].data);
+    if (growth.with_output(i) == nullptr && outputs[i].size() > 0)
+      queue_.gpu().check_owns(outputs[i].data);
   }
   execution_.start(symbols, inputs, outputs, arena, resources);
   execution_.run_steps(0, growth.first_steady_step, resources);
@@ -53,7 +60,8 @@ void Replayer::run_growing(ir::Symbols symbols, std::span<const TensorView> inpu
   for (const int length : growth.lengths) key_[length] = -1;
   key_.push_back(queue_.generation());
   for (size_t i = 0; i < plan_.buffers.size(); ++i) {
-    if (plan_.buffers[i].last_step >= growth.first_steady_step) key_.push_back(reinterpret_cast<std::intptr_t>(execution_.addresses()[i]));
+    if (plan_.buffers[i].last_step >= growth.first_steady_step)
+      key_.push_back(reinterpret_cast<std::intptr_t>(execution_.addresses()[i]));
   }
   if (Recording& recording = find_recording(); !recording.key.empty()) {
     repeat(recording);

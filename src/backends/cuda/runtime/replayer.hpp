@@ -24,8 +24,10 @@ class Replayer final : public plan::Runnable {
 
   void describe_call(ir::Symbols symbols, std::span<const TensorView> inputs,
                      std::span<const TensorView> outputs);
-  bool grows_in_place(std::span<const TensorView> inputs, std::span<const TensorView> outputs) const;
-  void run_growing(ir::Symbols symbols, std::span<const TensorView> inputs, std::span<const TensorView> outputs, Scratch& arena, plan::Resources& resources);
+  bool grows_in_place(std::span<const TensorView> inputs,
+                      std::span<const TensorView> outputs) const;
+  void run_growing(ir::Symbols symbols, std::span<const TensorView> inputs,
+                   std::span<const TensorView> outputs, Scratch& arena, plan::Resources& resources);
   /// The one that has `key_`, or else the oldest, emptied. It becomes the latest.
   Recording& find_recording();
   void repeat(Recording& recording);

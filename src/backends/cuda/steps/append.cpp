@@ -9,7 +9,10 @@ namespace {
 class AppendKernel final : public plan::Kernel {
  public:
   explicit AppendKernel(const Request& request)
-      : routine_("append", Preamble().type("Element", request.type()).type("Row", request.operand(1).type.element)), node_(request.node.name) {}
+      : routine_("append", Preamble()
+                               .type("Element", request.type())
+                               .type("Row", request.operand(1).type.element)),
+        node_(request.node.name) {}
 
   std::string name() const override { return "append"; }
 
@@ -19,10 +22,19 @@ class AppendKernel final : public plan::Kernel {
     const TensorView& result = launch.results[0];
     const size_t axis = result.rank() - 2;
     const int64_t gained = result.shape[axis] - launch.operands[0].shape[axis];
-    const std::array strides{with_axis(result.strides, axis, 0), rows.strides, broadcast_strides(starts.shape, starts.strides), with_axis(Dims::filled(result.rank(), 0), axis, 1)};
-    const AppendArguments a{result.data, rows.data, starts.as<int64_t>(), launch.operands[3].as<int64_t>(),
-                            loops_over<4>(with_axis(rows.shape, axis, std::max(rows.shape[axis], gained)), strides),
-                            result.strides[axis], rows.shape[axis], gained, recorder_of(launch).alarm_for(node_)};
+    const std::array strides{with_axis(result.strides, axis, 0), rows.strides,
+                             broadcast_strides(starts.shape, starts.strides),
+                             with_axis(Dims::filled(result.rank(), 0), axis, 1)};
+    const AppendArguments a{
+        result.data,
+        rows.data,
+        starts.as<int64_t>(),
+        launch.operands[3].as<int64_t>(),
+        loops_over<4>(with_axis(rows.shape, axis, std::max(rows.shape[axis], gained)), strides),
+        result.strides[axis],
+        rows.shape[axis],
+        gained,
+        recorder_of(launch).alarm_for(node_)};
     routine_.launch(launch, {}, grid_for(a.loops.count), a);
   }
 
@@ -36,7 +48,10 @@ class AppendKernel final : public plan::Kernel {
 std::optional<Choice> choose_append(const Request& request) {
   const size_t axis = request.node.type.shape.size() - 2;
   const ir::Size gained = request.node.type.shape[axis] - request.operand(0).type.shape[axis];
-  return Choice{std::make_unique<AppendKernel>(request), {Layout::extended}, Layout::any, gained == 0 || gained == request.operand(1).type.shape[axis]};
+  return Choice{std::make_unique<AppendKernel>(request),
+                {Layout::extended},
+                Layout::any,
+                gained == 0 || gained == request.operand(1).type.shape[axis]};
 }
 
 }  // namespace tenon::cuda

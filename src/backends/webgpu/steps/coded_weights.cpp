@@ -18,7 +18,8 @@ void print_decoding(const plan::NarrowMatrices& matrices, int column_bits, emit:
   out.line("let column = launch.start.codes + (i & {});", (1 << column_bits) - 1);
   out.line("let word = u32(load_codes(i32(term / {}) * {} + column));", 32 / bits, columns);
   out.line("let code = (word >> (term % {} * {})) & {};", 32 / bits, bits, (1 << bits) - 1);
-  if (matrices.format().decoding == Decoding::bfloat16) return out.line("let weight = bitcast<f32>(code << 16);");
+  if (matrices.format().decoding == Decoding::bfloat16)
+    return out.line("let weight = bitcast<f32>(code << 16);");
   if (matrices.format().decoding == Decoding::float16) {
     // unpack2x16float may lose a subnormal number or an infinity.
     out.line("let size = code & 0x7fff;");
@@ -26,11 +27,20 @@ void print_decoding(const plan::NarrowMatrices& matrices, int column_bits, emit:
     out.line("let magnitude = select(normal, bitcast<u32>(f32(size) * 0x1p-24f), size < 0x400);");
     return out.line("let weight = bitcast<f32>(magnitude | ((code ^ size) << 16));");
   }
-  const auto load = [](int64_t start, const char* place) { return formatted("bitcast<f32>(load_codes({} + {}))", start, place); };
-  out.line("let block = {}column;", matrices.block_count() == 1 ? "" : formatted("i32(term / {}) * {} + ", matrices.block, columns));
-  out.line("let weight = ({} - {}) * {};",
-           matrices.format().decoding == Decoding::table ? load(matrices.table_start(), "launch.start.codes + i32(code)") : "f32(code)",
-           matrices.zero ? formatted("f32({})", *matrices.zero) : load(matrices.zeros_start(), "block"), load(matrices.scales_start(), "block"));
+  const auto load = [](int64_t start, const char* place) {
+    return formatted("bitcast<f32>(load_codes({} + {}))", start, place);
+  };
+  out.line("let block = {}column;",
+           matrices.block_count() == 1
+               ? ""
+               : formatted("i32(term / {}) * {} + ", matrices.block, columns));
+  out.line(
+      "let weight = ({} - {}) * {};",
+      matrices.format().decoding == Decoding::table
+          ? load(matrices.table_start(), "launch.start.codes + i32(code)")
+          : "f32(code)",
+      matrices.zero ? formatted("f32({})", *matrices.zero) : load(matrices.zeros_start(), "block"),
+      load(matrices.scales_start(), "block"));
 }
 
 }  // namespace
@@ -43,7 +53,8 @@ CodedWeights::CodedWeights(const Request& request) {
   column_bits_ = std::bit_width(static_cast<std::uint64_t>(found->groups * found->columns - 1));
   if (found->depth > INT32_MAX >> std::min(column_bits_, 31)) return;
   matrices_ = found;
-  words_ = device_weights(request.heap, request.store, request.graph, found->operands, found->in_words(true));
+  words_ = device_weights(request.heap, request.store, request.graph, found->operands,
+                          found->in_words(true));
 }
 
 Preamble CodedWeights::declared(Preamble preamble, const std::string& name) const {
@@ -64,13 +75,18 @@ TensorView CodedWeights::places(TensorView weights) const {
   weights.data = nullptr;
   int64_t step = int64_t{1} << column_bits_;
   for (int axis = static_cast<int>(weights.rank()) - 1; axis >= 0; --axis) {
-    weights.strides[axis] = axis == matrices_->column_axis ? 1 : axis == matrices_->group_axis ? matrices_->columns : std::exchange(step, step * weights.shape[axis]);
+    weights.strides[axis] = axis == matrices_->column_axis ? 1
+                            : axis == matrices_->group_axis
+                                ? matrices_->columns
+                                : std::exchange(step, step * weights.shape[axis]);
   }
   return weights;
 }
 
 void CodedWeights::add_codes(Work& work) const {
-  if (matrices_) work.tensors.emplace_back(words_->view(), Dims::filled(work.shape.size(), 0)).reaching(words_->size(), 1);
+  if (matrices_)
+    work.tensors.emplace_back(words_->view(), Dims::filled(work.shape.size(), 0))
+        .reaching(words_->size(), 1);
 }
 
 }  // namespace tenon::webgpu

@@ -17,7 +17,9 @@ class CodedWeights {
   Preamble declared(Preamble preamble, const std::string& name) const;
   /// The operand with the strides of its places.
   TensorView places(TensorView weights) const;
-  std::optional<int64_t> term_step() const { return matrices_ ? std::optional(int64_t{1} << column_bits_) : std::nullopt; }
+  std::optional<int64_t> term_step() const {
+    return matrices_ ? std::optional(int64_t{1} << column_bits_) : std::nullopt;
+  }
   void add_codes(Work& work) const;
 
  private:

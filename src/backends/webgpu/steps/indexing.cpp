@@ -14,7 +14,13 @@ class GatherKernel final : public plan::Kernel {
  public:
   /// A gather only moves words, so every element type is treated as int32.
   GatherKernel(const Request& request, const CodedWeights& coded, ir::Picking picking)
-      : coded_(coded), routine_("gather", coded.declared(Preamble().result(ElementType::int32).operand("x", ElementType::int32).operand("indices", index_type), "x"),
+      : coded_(coded),
+        routine_("gather",
+                 coded.declared(Preamble()
+                                    .result(ElementType::int32)
+                                    .operand("x", ElementType::int32)
+                                    .operand("indices", index_type),
+                                "x"),
                  request.node.name),
         picking_(picking) {}
 
@@ -28,7 +34,10 @@ class GatherKernel final : public plan::Kernel {
     Operand from(x, data_strides);
     const Operand picks(indices, index_strides);
     const int64_t size = x.shape[picking_.axis];
-    Work work{result.shape, {{result, result.strides}, from.reaching(size, step), picks}, workgroup_threads(launch), {{"size", size}, {"step", step}}};
+    Work work{result.shape,
+              {{result, result.strides}, from.reaching(size, step), picks},
+              workgroup_threads(launch),
+              {{"size", size}, {"step", step}}};
     coded_.add_codes(work);
     routine_.launch(launch, std::move(work));
   }
@@ -219,7 +228,8 @@ std::optional<Choice> choose_gather(const Request& request) {
   const auto picking = ir::as_picking(request.node.primitive);
   if (!picking) return std::nullopt;
   const CodedWeights coded(request);
-  return Choice{std::make_unique<GatherKernel>(request, coded, *picking), {coded.layout(Layout::any)}};
+  return Choice{std::make_unique<GatherKernel>(request, coded, *picking),
+                {coded.layout(Layout::any)}};
 }
 
 std::optional<Choice> choose_scatter(const Request& request) {

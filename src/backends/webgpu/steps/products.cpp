@@ -69,7 +69,14 @@ class MatMulKernel final : public plan::Kernel {
   MatMulKernel(const Request& request, const CodedWeights& coded)
       : coded_(coded),
         tiled_("matmul", coded.declared(Preamble().product(request.node), "weights")),
-        dot_("dot", coded.declared(Preamble().product(request.node).element(request.type()).reduction(ir::Reduction::sum, request.type()).binary("times", ir::Function::multiply, request.type()), "weights"), request.node.name),
+        dot_("dot",
+             coded.declared(Preamble()
+                                .product(request.node)
+                                .element(request.type())
+                                .reduction(ir::Reduction::sum, request.type())
+                                .binary("times", ir::Function::multiply, request.type()),
+                            "weights"),
+             request.node.name),
         has_floats_(is_float(request.type())) {}
 
   std::string name() const override { return "matmul"; }
@@ -195,7 +202,9 @@ class PoolKernel final : public plan::Kernel {
 class ConvKernel final : public plan::Kernel {
  public:
   ConvKernel(const Request& request, const CodedWeights& coded, bool is_tiled)
-      : coded_(coded), routine_(is_tiled ? "conv" : "direct_conv", coded.declared(Preamble().product(request.node), "weights")),
+      : coded_(coded),
+        routine_(is_tiled ? "conv" : "direct_conv",
+                 coded.declared(Preamble().product(request.node), "weights")),
         windows_(request.node.as<ir::Conv>()->windows),
         is_tiled_(is_tiled) {}
 
@@ -216,7 +225,8 @@ class ConvKernel final : public plan::Kernel {
     work.tensors[0].strides.push_back(launch.results[0].strides.back());
     work.tensors[1].reaching(channels, x.strides.back()).strides.push_back(0);
     const int64_t weight_step = coded_.term_step().value_or(filters);
-    work.tensors.push_back(Operand(weights, {groups > 1 ? weights.strides[0] : 0, 0, 0, 0, 0, 1}).reaching(terms, weight_step));
+    work.tensors.push_back(Operand(weights, {groups > 1 ? weights.strides[0] : 0, 0, 0, 0, 0, 1})
+                               .reaching(terms, weight_step));
     work.tensors.push_back({bias, {filters * bias.strides[0], 0, 0, 0, 0, bias.strides[0]}});
     for (TensorView extra : launch.operands.subspan(ir::product_operands)) {
       extra.strides = broadcast_strides(extra.shape, extra.strides);
@@ -257,7 +267,8 @@ class ConvKernel final : public plan::Kernel {
 std::optional<Choice> choose_matmul(const Request& request) {
   if (!request.node.is<ir::MatMul>()) return std::nullopt;
   const CodedWeights coded(request);
-  return Choice{std::make_unique<MatMulKernel>(request, coded), {Layout::any, coded.layout(Layout::any)}};
+  return Choice{std::make_unique<MatMulKernel>(request, coded),
+                {Layout::any, coded.layout(Layout::any)}};
 }
 
 std::optional<Choice> choose_conv(const Request& request) {
@@ -266,7 +277,8 @@ std::optional<Choice> choose_conv(const Request& request) {
   const bool is_tiled = weights.back().constant_term() >= fewest_columns ||
                         weights[weights.size() - 2].constant_term() >= fewest_channels;
   const CodedWeights coded(request);
-  return Choice{std::make_unique<ConvKernel>(request, coded, is_tiled), {Layout::any, coded.layout(Layout::contiguous)}};
+  return Choice{std::make_unique<ConvKernel>(request, coded, is_tiled),
+                {Layout::any, coded.layout(Layout::contiguous)}};
 }
 
 std::optional<Choice> choose_pool(const Request& request) {

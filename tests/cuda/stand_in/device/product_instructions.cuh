@@ -55,7 +55,6 @@ void mma(float* sums, const unsigned (&a)[4], const unsigned (&b)[2], Number num
 
 namespace tenon::cuda {
 
-
 template <int count>
 void start_copy(float* target, const float* source, bool exists) {
   stand_in::Copies& own = stand_in::copies[threadIdx.x];

@@ -103,7 +103,8 @@ class Queries {
 
  private:
   /// Each 16 keys are dealt to two fragments so that a lane gets the scores of keys 4 t to 4 t + 3.
-  __device__ void add_scores(const Chunk& keys, int first_key, Quad (&scores)[2][key_fragments]) const {
+  __device__ void add_scores(const Chunk& keys, int first_key,
+                             Quad (&scores)[2][key_fragments]) const {
     float products[2 * key_fragments][4] = {};
 #pragma unroll
     for (int d = 0; d < depth_fragments; ++d) {
@@ -175,14 +176,16 @@ class Queries {
 };
 
 /// Every warp of the block gets the same answer.
-__device__ inline KeyRange seen_by_any(const AttentionArguments& in, const Head& head, int first_row, int rows) {
+__device__ inline KeyRange seen_by_any(const AttentionArguments& in, const Head& head,
+                                       int first_row, int rows) {
   KeyRange any{in.keys, 0};
   for (int row = threadIdx.x % 32; row < rows; row += 32) {
     const KeyRange own = head.seen_by(in, first_row + row);
     any = {min(any.first, own.first), max(any.last, own.last)};
   }
   for (int distance = 16; distance > 0; distance /= 2)
-    any = {min(any.first, __shfl_xor_sync(~0U, any.first, distance)), max(any.last, __shfl_xor_sync(~0U, any.last, distance))};
+    any = {min(any.first, __shfl_xor_sync(~0U, any.first, distance)),
+           max(any.last, __shfl_xor_sync(~0U, any.last, distance))};
   return any;
 }
 

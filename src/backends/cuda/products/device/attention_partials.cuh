@@ -98,7 +98,8 @@ struct MergedQuad {
   }
 
   /// Writes the result, once the partials cover all the keys. With no keys, the result is zero.
-  __device__ Quad write(const AttentionArguments& in, const Head& head, int row, int column, KeyRange seen) const {
+  __device__ Quad write(const AttentionArguments& in, const Head& head, int row, int column,
+                        KeyRange seen) const {
     const bool sees_none = seen.last == 0 || (in.drops_nan && !(total > 0));
     Quad quad;
 #pragma unroll

@@ -17,7 +17,8 @@ __device__ inline float weight_of(const Codes& codes, unsigned word, float scale
   if (method == Decoding::float16) return from_half_bits(code);
   if (method == Decoding::bfloat16) return __int_as_float(code << 16);
   // These two instructions are quicker than one conversion.
-  const float value = method == Decoding::table ? codes.table[code] : __int_as_float(0x4B000000 | code) - 0x1p23F;
+  const float value =
+      method == Decoding::table ? codes.table[code] : __int_as_float(0x4B000000 | code) - 0x1p23F;
   return (value - (has_zeros ? zero : codes.zero)) * scale;
 }
 
@@ -29,7 +30,8 @@ struct CodedColumns {
   int depth;
 
   __device__ const unsigned* word(int column, int k) const {
-    return codes.words + (first + column) * codes.column_words + k / (32 / (has_codes ? code_bits : 32));
+    return codes.words + (first + column) * codes.column_words +
+           k / (32 / (has_codes ? code_bits : 32));
   }
   __device__ long long block(int column, int k) const {
     take_digit(k, codes.block);
@@ -39,7 +41,9 @@ struct CodedColumns {
 
   __device__ float value(int column, int k) const {
     if (!has(column, k)) return 0;
-    return weight_of(codes, *word(column, k) >> (k % 32 * code_bits % 32), has_scales ? codes.scales[block(column, k)] : 1, has_zeros ? codes.zeros[block(column, k)] : 0);
+    return weight_of(codes, *word(column, k) >> (k % 32 * code_bits % 32),
+                     has_scales ? codes.scales[block(column, k)] : 1,
+                     has_zeros ? codes.zeros[block(column, k)] : 0);
   }
 
   /// Starts to copy what the four weights from k on are made of, to where they will be.
@@ -56,7 +60,9 @@ struct CodedColumns {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const unsigned word = __float_as_int(copied.at[i * code_bits / 32]);
-      quad.at[i] = k + i < depth ? weight_of(codes, word >> ((k % 32 + i) * code_bits % 32), copied.at[1], copied.at[2]) : 0;
+      quad.at[i] = k + i < depth ? weight_of(codes, word >> ((k % 32 + i) * code_bits % 32),
+                                             copied.at[1], copied.at[2])
+                                 : 0;
     }
     return quad;
   }
@@ -76,27 +82,33 @@ struct CodeRun {
   __device__ static CodeRun read(const CodedColumns& columns, int column, int k) {
     if (k >= columns.depth) return {};
     const long long block = columns.block(column, k);
-    return {*reinterpret_cast<const Words*>(columns.word(column, k)), has_scales ? columns.codes.scales[block] : 1, has_zeros ? columns.codes.zeros[block] : 0};
+    return {*reinterpret_cast<const Words*>(columns.word(column, k)),
+            has_scales ? columns.codes.scales[block] : 1,
+            has_zeros ? columns.codes.zeros[block] : 0};
   }
 
   /// The sum of x times the weights. The scale comes last.
   __device__ float times(const CodedColumns& columns, const Quad (&x)[Codes::run / 4]) const {
     float sum = 0;
 #pragma unroll
-    for (int i = 0; i < Codes::run; ++i) sum = fmaf(x[i / 4].at[i % 4], unscaled(columns.codes, i), sum);
+    for (int i = 0; i < Codes::run; ++i)
+      sum = fmaf(x[i / 4].at[i % 4], unscaled(columns.codes, i), sum);
     return has_scales ? sum * scale : sum;
   }
 
  private:
   __device__ float unscaled(const Codes& codes, int i) const {
     const unsigned word = words.at[i * code_bits / 32];
-    if (static_cast<Decoding>(decoding) != Decoding::integer) return weight_of(codes, word >> (i * code_bits % 32), 1, zero);
-    // A code in a float's fraction, under the right exponent, is that power of two plus the code. So
-    // a word needs one shift, and a weight a mask and a subtraction.
+    if (static_cast<Decoding>(decoding) != Decoding::integer)
+      return weight_of(codes, word >> (i * code_bits % 32), 1, zero);
+    // A code in a float's fraction, under the right exponent, is that power of two plus the code.
+    // So a word needs one shift, and a weight a mask and a subtraction.
     const int place = i * code_bits % 16;
     const unsigned power = (127U + 23 - place) << 23;
-    const float raised = __int_as_float(masked_or(word >> (i * code_bits % 32 - place), ((1U << code_bits) - 1) << place, power));
-    return has_zeros ? raised - __int_as_float(power) - zero : raised - (__int_as_float(power) + codes.zero);
+    const float raised = __int_as_float(
+        masked_or(word >> (i * code_bits % 32 - place), ((1U << code_bits) - 1) << place, power));
+    return has_zeros ? raised - __int_as_float(power) - zero
+                     : raised - (__int_as_float(power) + codes.zero);
   }
 };
 
@@ -104,9 +116,11 @@ struct CodeRun {
 template <bool is_coded = has_codes>
 __device__ inline auto right_columns(const ProductArguments& in, int matrix, int first_column) {
   if constexpr (is_coded) {
-    return CodedColumns{in.codes, 1LL * matrix * in.codes.matrix_columns + first_column, in.shape.columns - first_column, in.depth};
+    return CodedColumns{in.codes, 1LL * matrix * in.codes.matrix_columns + first_column,
+                        in.shape.columns - first_column, in.depth};
   } else {
-    return MatrixRows{StackIndex(in.shape, matrix).of(in.b), in.shape.columns, in.depth}.from(first_column);
+    return MatrixRows{StackIndex(in.shape, matrix).of(in.b), in.shape.columns, in.depth}.from(
+        first_column);
   }
 }
 

@@ -20,7 +20,8 @@ __device__ inline Quad read_cache(const Matrix& cache, int key, int column, int 
   if (!is_narrow) return cache.with_quads(true).read(key, column, end);
   Quad quad = {};
   if (column >= end) return quad;
-  const auto pairs = vector_at<2>(reinterpret_cast<const unsigned*>(cache.data + key * cache.row_stride) + column / 2);
+  const auto pairs = vector_at<2>(
+      reinterpret_cast<const unsigned*>(cache.data + key * cache.row_stride) + column / 2);
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
     const unsigned code = pairs.at[i / 2] >> (i % 2 * 16) & 0xffff;
@@ -32,12 +33,14 @@ __device__ inline Quad read_cache(const Matrix& cache, int key, int column, int 
 /// A lane's columns of the sums over its group's keys.
 class LaneSums {
  public:
-  __device__ LaneSums(const AttentionArguments& in, const Head& head, int row) : in_(in), head_(head), row_(row) {
+  __device__ LaneSums(const AttentionArguments& in, const Head& head, int row)
+      : in_(in), head_(head), row_(row) {
 #pragma unroll
     for (int i = 0; i < quads; ++i) q_[i] = head.q.read(row, column(i), in.depth);
   }
 
-  /// Takes `count` keys: first, first + key_groups, ..., of which those from `last` on count as hidden.
+  /// Takes `count` keys: first, first + key_groups, ..., of which those from `last` on count as
+  /// hidden.
   template <int count>
   __device__ void add(int first, int last) {
     Quad k[count][quads];
@@ -50,7 +53,8 @@ class LaneSums {
 #pragma unroll
       for (int i = 0; i < quads; ++i) {
         k[j][i] = read_cache(head_.k, key, column(i), in_.depth);
-        v[j][i] = read_cache(head_.v, key, column(i), first + j * key_groups < last ? in_.shape.columns : 0);
+        v[j][i] = read_cache(head_.v, key, column(i),
+                             first + j * key_groups < last ? in_.shape.columns : 0);
       }
     }
     float largest = largest_;
@@ -58,9 +62,11 @@ class LaneSums {
     for (int j = 0; j < count; ++j) {
       float product = 0;
 #pragma unroll
-      for (int i = 0; i < 4 * quads; ++i) product = fmaf(q_[i / 4].at[i % 4], k[j][i / 4].at[i % 4], product);
+      for (int i = 0; i < 4 * quads; ++i)
+        product = fmaf(q_[i / 4].at[i % 4], k[j][i / 4].at[i % 4], product);
 #pragma unroll
-      for (int distance = key_lanes / 2; distance > 0; distance /= 2) product += __shfl_xor_sync(~0U, product, distance);
+      for (int distance = key_lanes / 2; distance > 0; distance /= 2)
+        product += __shfl_xor_sync(~0U, product, distance);
       scores[j] = first + j * key_groups < last ? head_.logit(in_, product, scores[j]) : -INFINITY;
       largest = fmaxf(largest, scores[j]);
     }
@@ -70,7 +76,8 @@ class LaneSums {
       const float weight = weight_of(scores[j], largest);
       total_ += weight;
 #pragma unroll
-      for (int i = 0; i < 4 * quads; ++i) sums_[i / 4].at[i % 4] = fmaf(weight, v[j][i / 4].at[i % 4], sums_[i / 4].at[i % 4]);
+      for (int i = 0; i < 4 * quads; ++i)
+        sums_[i / 4].at[i % 4] = fmaf(weight, v[j][i / 4].at[i % 4], sums_[i / 4].at[i % 4]);
     }
   }
 
@@ -82,11 +89,13 @@ class LaneSums {
     __syncthreads();
     largest = partials[threadIdx.x % warps].largest;
 #pragma unroll
-    for (int distance = warps / 2; distance > 0; distance /= 2) largest = fmaxf(largest, __shfl_xor_sync(~0U, largest, distance));
+    for (int distance = warps / 2; distance > 0; distance /= 2)
+      largest = fmaxf(largest, __shfl_xor_sync(~0U, largest, distance));
     rescale(largest);
     total_ += __shfl_xor_sync(~0U, total_, key_lanes);
 #pragma unroll
-    for (int i = 0; i < 4 * quads; ++i) sums_[i / 4].at[i % 4] += __shfl_xor_sync(~0U, sums_[i / 4].at[i % 4], key_lanes);
+    for (int i = 0; i < 4 * quads; ++i)
+      sums_[i / 4].at[i % 4] += __shfl_xor_sync(~0U, sums_[i / 4].at[i % 4], key_lanes);
     if (threadIdx.x % 32 >= key_lanes) return;
 #pragma unroll
     for (int i = 0; i < quads; ++i) quad_at(partial.values + column(i)) = sums_[i];
@@ -105,7 +114,9 @@ class LaneSums {
   }
 
  private:
-  __device__ static int column(int quad) { return 4 * (quad * key_lanes + threadIdx.x % key_lanes); }
+  __device__ static int column(int quad) {
+    return 4 * (quad * key_lanes + threadIdx.x % key_lanes);
+  }
 
   __device__ void rescale(float largest) {
     const float decay = weight_of(largest_, largest);
@@ -131,10 +142,12 @@ __device__ inline void prefetch_first_keys(const AttentionArguments& in, const S
   const int key = blockIdx.y * share + threadIdx.x / 2;
   if (key >= in.keys || in.window != 0) return;
   const Matrix cache = index.of(threadIdx.x % 2 == 0 ? in.k : in.v);
-  for (int column = 0; column < min(in.depth, in.shape.columns); column += line) prefetch(cache.data + key * cache.row_stride + column / (line / 32));
+  for (int column = 0; column < min(in.depth, in.shape.columns); column += line)
+    prefetch(cache.data + key * cache.row_stride + column / (line / 32));
 }
 
-extern "C" __global__ void __launch_bounds__(32 * warps, quads == 1 ? 2 : 1) tenon_few_queries(TENON_ARGUMENTS(AttentionArguments) in) {
+extern "C" __global__ void __launch_bounds__(32 * warps, quads == 1 ? 2 : 1)
+    tenon_few_queries(TENON_ARGUMENTS(AttentionArguments) in) {
   let_next_kernel_start();
   int matrix = blockIdx.x;
   const int row = take_digit(matrix, in.row_tiles);
@@ -154,10 +167,12 @@ extern "C" __global__ void __launch_bounds__(32 * warps, quads == 1 ? 2 : 1) ten
 
   const int begin = seen.first + blockIdx.y * share;
   const int end = min(begin + share, seen.last);
-  // A multiprocessor's instructions are the limit for a short cache, so idle warps skip the last keys.
+  // A multiprocessor's instructions are the limit for a short cache, so idle warps skip the last
+  // keys.
   const int group = threadIdx.x % 32 / key_lanes;
   int key = begin + threadIdx.x / 32 * 2;
-  for (; key + (in_flight - 1) * key_groups < end; key += in_flight * key_groups) sums.add<in_flight>(key + group, end);
+  for (; key + (in_flight - 1) * key_groups < end; key += in_flight * key_groups)
+    sums.add<in_flight>(key + group, end);
 #pragma unroll 1
   for (; key < end; key += key_groups) sums.add<1>(key + group, end);
   auto* partials = reinterpret_cast<Partial*>(dynamic_shared_memory());  // [warps]
@@ -169,7 +184,8 @@ extern "C" __global__ void __launch_bounds__(32 * warps, quads == 1 ? 2 : 1) ten
     if (column < width) sums.sum_of(partials, column).write(in, head, row, column, seen);
     return;
   }
-  if (column < width) sums.sum_of(partials, column).store(parts_of(in, matrix, row)[blockIdx.y], column);
+  if (column < width)
+    sums.sum_of(partials, column).store(parts_of(in, matrix, row)[blockIdx.y], column);
   __threadfence();
   __syncthreads();
   auto* is_last = reinterpret_cast<bool*>(partials);

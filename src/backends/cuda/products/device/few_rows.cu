@@ -1,9 +1,9 @@
 // A product with so few rows that reading `b` is all the work, as in a decoder at one token. One
 // warp or several take each column, whose elements are adjacent.
 //
-// Settings: most_rows, warps, column_warps (those that share a column), warp_columns (those that share
-// a warp's loads of `a`), stack_rank, a_has_quads, b_is_constant, code_bits, decoding, has_zeros,
-// extra_count.
+// Settings: most_rows, warps, column_warps (those that share a column), warp_columns (those that
+// share a warp's loads of `a`), stack_rank, a_has_quads, b_is_constant, code_bits, decoding,
+// has_zeros, extra_count.
 #include "codes.cuh"
 #include "finish.cuh"
 
@@ -31,7 +31,9 @@ struct FloatRun {
 
 /// `after_wait` is called once the earlier kernels have ended.
 template <class Run, class Columns, class AfterWait>
-__device__ inline void sum_columns(float (&sums)[most_rows][warp_columns], const ProductArguments& in, const Matrix& a, const Columns& b, int column, int last_column, AfterWait after_wait) {
+__device__ inline void sum_columns(float (&sums)[most_rows][warp_columns],
+                                   const ProductArguments& in, const Matrix& a, const Columns& b,
+                                   int column, int last_column, AfterWait after_wait) {
   const int own_start = threadIdx.x % column_threads * run;
   int k = own_start;
   do {
@@ -39,7 +41,9 @@ __device__ inline void sum_columns(float (&sums)[most_rows][warp_columns], const
     Run weights[in_flight][warp_columns];
 #pragma unroll
     for (int i = 0; i < in_flight * warp_columns; ++i) {
-      weights[i / warp_columns][i % warp_columns] = Run::read(b, min(column + i % warp_columns, last_column), k + i / warp_columns * column_threads * run);
+      weights[i / warp_columns][i % warp_columns] =
+          Run::read(b, min(column + i % warp_columns, last_column),
+                    k + i / warp_columns * column_threads * run);
     }
     if (b_is_constant) wait_for_earlier_kernels();
     if (k == own_start) after_wait();
@@ -48,7 +52,9 @@ __device__ inline void sum_columns(float (&sums)[most_rows][warp_columns], const
       Quad x[in_flight][run / 4];
 #pragma unroll
       for (int term = 0; term < in_flight * run; term += 4)
-        x[term / run][term % run / 4] = a.read(min(row, in.shape.rows - 1), k + term / run * column_threads * run + term % run, in.depth);
+        x[term / run][term % run / 4] =
+            a.read(min(row, in.shape.rows - 1), k + term / run * column_threads * run + term % run,
+                   in.depth);
 #pragma unroll
       for (int j = 0; j < warp_columns; ++j) {
         float part = 0;  // Summed separately, so that the total rounds only once for these terms.
@@ -72,12 +78,14 @@ extern "C" __global__ void __launch_bounds__(32 * warps, 4)
   const bool finishes = row < in.shape.rows && first_column + own_column < in.shape.columns;
   PendingElement element;
   float sums[most_rows][warp_columns] = {};
-  sum_columns<std::conditional_t<has_codes, CodeRun, FloatRun>>(sums, in, index.of(in.a).with_quads(a_has_quads), right_columns(in, matrix, first_column),
-              threadIdx.x / column_threads * warp_columns, in.shape.columns - 1 - first_column, [&] {
-    if (finishes) element.read(in, index, row, first_column + own_column);
-  });
+  sum_columns<std::conditional_t<has_codes, CodeRun, FloatRun>>(
+      sums, in, index.of(in.a).with_quads(a_has_quads), right_columns(in, matrix, first_column),
+      threadIdx.x / column_threads * warp_columns, in.shape.columns - 1 - first_column, [&] {
+        if (finishes) element.read(in, index, row, first_column + own_column);
+      });
 
-  float* warp_sums = reinterpret_cast<float*>(dynamic_shared_memory());  // [most_rows][warp_columns][warps]
+  float* warp_sums =
+      reinterpret_cast<float*>(dynamic_shared_memory());  // [most_rows][warp_columns][warps]
 #pragma unroll
   for (int i = 0; i < most_rows * warp_columns; ++i) {
     float sum = sums[i / warp_columns][i % warp_columns];
@@ -91,7 +99,8 @@ extern "C" __global__ void __launch_bounds__(32 * warps, 4)
   float sum = 0;
 #pragma unroll
   for (int i = 0; i < column_warps; ++i)
-    sum += warp_sums[(row * warp_columns + own_column % warp_columns) * warps + own_column / warp_columns * column_warps + i];
+    sum += warp_sums[(row * warp_columns + own_column % warp_columns) * warps +
+                     own_column / warp_columns * column_warps + i];
   element.write(in, index, row, first_column + own_column, sum);
 }
 

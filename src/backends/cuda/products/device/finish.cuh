@@ -50,10 +50,12 @@ class PendingElement {
   __device__ void read(const ProductArguments& in, const StackIndex& matrix, int row, int column) {
     x_[0] = *matrix.of(in.finish.bias).address(row, column);
 #pragma unroll
-    for (int i = 0; i < extra_count; ++i) x_[i + 1] = *matrix.of(in.finish.extras[i]).address(row, column);
+    for (int i = 0; i < extra_count; ++i)
+      x_[i + 1] = *matrix.of(in.finish.extras[i]).address(row, column);
   }
 
-  __device__ void write(const ProductArguments& in, const StackIndex& matrix, int row, int column, float sum) {
+  __device__ void write(const ProductArguments& in, const StackIndex& matrix, int row, int column,
+                        float sum) {
     x_[0] += sum;
     *matrix.of(in.finish.result).address(row, column) = apply_epilogue(x_);
   }

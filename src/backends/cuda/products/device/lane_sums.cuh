@@ -68,8 +68,7 @@ class LaneSums {
 
   /// Replaces each stored sum that is not finite by what float32 arithmetic gives.
   template <class Source, class Columns>
-  __device__ void repair(float* sums, const Source& a, const Columns& b, int begin,
-                         int end) const {
+  __device__ void repair(float* sums, const Source& a, const Columns& b, int begin, int end) const {
 #pragma unroll 1
     for (int i = 0; i < count; ++i) {
       if (is_finite(sums[offset(i)])) continue;

@@ -56,7 +56,9 @@ struct Ring {
   __device__ void complete(int step) const {
     wait_for_copies<stages - 2>();
     if constexpr (has_codes) {
-      for_each_own_quad(step, [&](float* place, int /*column*/, int k) { quad_at(place) = b.decoded(quad_at(place), k); });
+      for_each_own_quad(step, [&](float* place, int /*column*/, int k) {
+        quad_at(place) = b.decoded(quad_at(place), k);
+      });
     }
     if constexpr (uses_warpgroups) {
       // Floats were rounded when they were packed, unless they are to be split.
@@ -71,9 +73,11 @@ struct Ring {
   }
   __device__ void start_b(int step) const {
     if constexpr (has_codes) {
-      for_each_own_quad(step, [&](float* place, int column, int k) { b.start_quad(place, column, k); });
+      for_each_own_quad(step,
+                        [&](float* place, int column, int k) { b.start_quad(place, column, k); });
     } else {
-      start_tiles<slices, tile_columns, threads, b_has_quads>(b_tiles(step), b, begin + step * stage_depth);
+      start_tiles<slices, tile_columns, threads, b_has_quads>(b_tiles(step), b,
+                                                              begin + step * stage_depth);
     }
   }
 
@@ -84,10 +88,12 @@ struct Ring {
     constexpr int column_step = threads * 4 / stage_depth;
     const int k = threadIdx.x % (stage_depth / 4) * 4;
     const int first = threadIdx.x / (stage_depth / 4);
-    float* place = b_tiles(step) + k / tile_depth * tile_columns * tile_depth + tile_offset(first, k % tile_depth);
+    float* place = b_tiles(step) + k / tile_depth * tile_columns * tile_depth +
+                   tile_offset(first, k % tile_depth);
 #pragma unroll
     for (int i = 0; i < tile_columns; i += column_step) {
-      if (i + column_step <= tile_columns || first + i < tile_columns) body(place + i * tile_depth, first + i, begin + step * stage_depth + k);
+      if (i + column_step <= tile_columns || first + i < tile_columns)
+        body(place + i * tile_depth, first + i, begin + step * stage_depth + k);
     }
   }
 };
@@ -195,7 +201,8 @@ extern "C" __global__ void __launch_bounds__(threads, resident_blocks)
 
   auto a = left_rows<spatial_rank>(in, index.of(in.a), first_row, memory + ring_size);
   auto b = right_columns(in, matrix, first_column);
-  const Ring<decltype(a), decltype(b)> ring{memory, a, b, begin, min(begin + in.part_depth, in.depth)};
+  const Ring<decltype(a), decltype(b)> ring{memory, a, b, begin,
+                                            min(begin + in.part_depth, in.depth)};
   ring.fill();
   if (!makes_parts) prefetch_extras(in, index, first_row, first_column);
   multiply(ring);

@@ -41,7 +41,8 @@ struct Matrices {
 /// How a code gives its value, as in ir::WeightFormat.
 enum class Decoding { integer, table, float16, bfloat16 };
 
-/// Narrow weights, as plan::NarrowMatrices packs them: words[column][word] and scales[column][block].
+/// Narrow weights, as plan::NarrowMatrices packs them: words[column][word] and
+/// scales[column][block].
 struct Codes {
   /// A column is padded to a whole number of runs of this many terms, and no run has two blocks.
   static constexpr int run = 16;
