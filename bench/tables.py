@@ -39,7 +39,7 @@ SETTINGS = {
     **dict.fromkeys(("fortran", "memory", "startup", "startup_targets", "reads"), AGAINST_ORT),
     "workloads": AGAINST_ORT,
     **dict.fromkeys(("quantised", "float16"), AGAINST_BOTH),
-    "quantised_avx2": "Measured on {processor}, with every instruction beyond AVX2 hidden from all three",
+    "quantised_avx2": "Measured on {processor}, with nothing beyond AVX2 for all three",
     "gpu_quantised": "Measured on {card}",
     "graph_networks": AGAINST_ORT + " and PyTorch {torch}",
     "forces": ON_A_CPU + ", against PyTorch {torch}",

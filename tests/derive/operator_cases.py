@@ -53,7 +53,8 @@ def scatter(reduction):
 
 
 ANY = """Abs Neg Relu Exp Tanh Erf Sin Cos Atan Sinh Cosh Asinh Sigmoid Softplus Softsign Mish Gelu
-    HardSwish HardSigmoid LeakyRelu Elu Selu Celu Floor Sign Softmax LogSoftmax LpNormalization Trilu
+    HardSwish HardSigmoid LeakyRelu Elu Selu Celu Floor Sign Softmax LogSoftmax LpNormalization
+      Trilu
     ThresholdedRelu Shrink"""
 IN_THE_UNIT = "Sqrt Log Asin Acos Atanh Tan Reciprocal"
 REDUCTIONS = "Sum Mean Max Min Prod L1 L2 SumSquare LogSumExp"
@@ -62,8 +63,10 @@ IMAGE = (2, 6, 5)
 CASES = {
     **{name: case(f"wide = Mul(x, two) y = {name}(wide)", two=2.0) for name in ANY.split()},
     **{name: case(f"unit = Sigmoid(x) y = {name}(unit)") for name in IN_THE_UNIT.split()},
-    **{name: case(f"y = {name}(x, other)") for name in ("Sub", "Mul", "Min", "Max", "PRelu", "Mean")},
-    **{f"Reduce{name}": case(f"y = Reduce{name}(x, axes)", axes=[1, 2]) for name in REDUCTIONS.split()},
+    **{name: case(f"y = {name}(x, other)") for name in ("Sub", "Mul", "Min", "Max", "PRelu",
+        "Mean")},
+    **{f"Reduce{name}": case(f"y = Reduce{name}(x, axes)", axes=[1, 2])
+        for name in REDUCTIONS.split()},
     **{f"Scatter_{name}": scatter(name) for name in ("none", "add", "mul", "max", "min")},
     "Acosh": case("large = Add(other, two) y = Acosh(large)", two=2.0),
     "Div": case("large = Add(other, w) y = Div(x, large)", w=np.full(4, 2.0)),
@@ -77,34 +80,43 @@ CASES = {
     "MatMul_left": case("y = MatMul(w, x)", w=weights(5, 3)),
     "Einsum": case('y = Einsum <equation = "bij,bkj->bik"> (x, other)'),
     "Trace": case('y = Einsum <equation = "bii->b"> (x)', (4, 4)),
-    "Gemm": case("y = Gemm <transB = 1, alpha = 0.5> (x, w, b)", (4,), w=weights(5, 4), b=weights(5)),
-    "Split": case("a, b, c = Split <axis = 2> (x, sizes) d = Mul(a, c) y = Add(d, x)", sizes=[1, 2, 1]),
+    "Gemm": case("y = Gemm <transB = 1, alpha = 0.5> (x, w, b)", (4,), w=weights(5, 4),
+        b=weights(5)),
+    "Split": case("a, b, c = Split <axis = 2> (x, sizes) d = Mul(a, c) y = Add(d, x)", sizes=[1,
+        2, 1]),
     "Slice": case("y = Slice(x, a, b, c, d)", (7, 8), a=[6, 1], b=[0, 8], c=[1, 2], d=[-2, 3]),
     "Concat": case("y = Concat <axis = 1> (x, other, x)"),
     "Tile": case("y = Tile(x, repeats)", repeats=[1, 2, 3]),
-    **{f"Pad_{mode}": case(f'y = Pad <mode = "{mode}"> (x, pads)', pads=[0, 1, 2, 0, 2, -1]) for mode in ("constant", "edge", "reflect")},
+    **{f"Pad_{mode}": case(f'y = Pad <mode = "{mode}"> (x, pads)', pads=[0, 1, 2, 0, 2, -1])
+        for mode in ("constant", "edge", "reflect")},
     "Gather": case("y = Gather <axis = 2> (x, picks)", picks=[[2, 0], [2, -1]]),
     "Gather_often": case("y = Gather <axis = 1> (x, picks)", picks=[1] * 20 + [0]),
     "TopK": case("y, places = TopK(x, two)", two=[2]),
     "CumSum": case("y = CumSum <reverse = 1, exclusive = 1> (x, axis)", axis=2),
     **{f"Det_{size}": case("y = Det(x)", (size, size)) for size in (2, 3, 5)},
-    "LayerNorm": case("y = LayerNormalization <stash_type = 11> (x, w, b)", w=weights(4), b=weights(4)),
+    "LayerNorm": case("y = LayerNormalization <stash_type = 11> (x, w, b)", w=weights(4),
+        b=weights(4)),
     "InstanceNorm": case("y = InstanceNormalization(x, w, b)", w=weights(3), b=weights(3)),
-    "BatchNorm": case("y = BatchNormalization(x, w, b, m, v)", w=weights(3), b=weights(3), m=weights(3), v=np.full(3, 2.0)),
+    "BatchNorm": case("y = BatchNormalization(x, w, b, m, v)", w=weights(3), b=weights(3),
+        m=weights(3), v=np.full(3, 2.0)),
     "LRN": case("y = LRN <size = 3, alpha = 0.5> (x)", (5, 2, 2)),
-    "Attention": case("k = Transpose <perm = [0, 2, 1]> (other) s = MatMul(x, k) p = Softmax(s) y = MatMul(p, x)"),
+    "Attention": case("k = Transpose <perm = [0, 2, 1]> (other) s = MatMul(x, k) p = Softmax(s)"
+        " y = MatMul(p, x)"),
     "Conv": convolution(", pads = [1, 1, 1, 1]"),
     "Conv_strided": convolution(", strides = [2, 3], pads = [0, 2, 1, 0]"),
     "Conv_dilated": convolution(", dilations = [2, 1], strides = [2, 2]", (2, 3), 2),
     "Conv_depthwise": convolution(', auto_pad = "SAME_UPPER", strides = [2, 1]', groups=4),
     "Conv_skipping": convolution(", strides = [3, 2]", (1, 1)),
-    "ConvTranspose": convolution(", strides = [2, 3], pads = [2, 0, 1, 1]", operator="ConvTranspose"),
+    "ConvTranspose": convolution(", strides = [2, 3], pads = [2, 0, 1, 1]",
+        operator="ConvTranspose"),
     "MaxPool": case("y = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (x)", IMAGE),
-    "MaxPool_overlapping": case("y = MaxPool <kernel_shape = [3, 3], strides = [2, 1], pads = [1, 1, 1, 1], dilations = [1, 2], ceil_mode = 1> (x)", IMAGE),
+    "MaxPool_overlapping": case("y = MaxPool <kernel_shape = [3, 3], strides = [2, 1], pads = [1,"
+        " 1, 1, 1], dilations = [1, 2], ceil_mode = 1> (x)", IMAGE),
     "AveragePool": case("y = AveragePool <kernel_shape = [3, 2], pads = [1, 0, 1, 1]> (x)", IMAGE),
     "AveragePool_wide": case("y = AveragePool <kernel_shape = [20]> (x)", (1, 45)),
     "LpPool": case("y = LpPool <kernel_shape = [2, 2], p = 3> (x)", IMAGE),
-    **{f"Resize_{mode}": case(f'y = Resize <mode = "{mode}"> (x, "", scales)', IMAGE, scales=np.float32([1, 1, 2, 0.6])) for mode in ("nearest", "linear", "cubic")},
+    **{f"Resize_{mode}": case(f'y = Resize <mode = "{mode}"> (x, "", scales)', IMAGE,
+        scales=np.float32([1, 1, 2, 0.6])) for mode in ("nearest", "linear", "cubic")},
     "GridSample": case("grid = Sin(x) y = GridSample(x, grid)", (3, 3, 2)),
     "DepthToSpace": case("y = DepthToSpace <blocksize = 2> (x)", (4, 2, 2)),
     "DFT": case('y = DFT(x, "", axis)', (6, 2), axis=1),

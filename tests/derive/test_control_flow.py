@@ -23,16 +23,19 @@ SHRINK = (
 )
 CASES = {
     "If": IF.format("x", "taken") + " y = Mul(taken, other)",
-    "NonZero": """is_positive = Greater(x, zero) places = NonZero(is_positive) rows = Transpose(places)
+    "NonZero": """is_positive = Greater(x, zero) places = NonZero(is_positive)
+      rows = Transpose(places)
         scaled = Mul(other, w) y = GatherND(scaled, rows)""",
-    "Compress": "is_positive = Greater(x, zero) flags = Flatten <axis = 0> (is_positive) list = Squeeze(flags, first) scaled = Mul(other, w) y = Compress(scaled, list)",
+    "Compress": "is_positive = Greater(x, zero) flags = Flatten <axis = 0> (is_positive)"
+    " list = Squeeze(flags, first) scaled = Mul(other, w) y = Compress(scaled, list)",
     "Unique": "scaled = Mul(other, w) y = Unique(scaled)",
     "While": loop("many, yes", SHRINK + " out = Mul(h, next)", "last, y", ", double[n, 3] out"),
     "No trips": "never = Not(yes) " + loop("many, never", SHRINK, "last") + " y = Mul(last, w)",
     "If in a loop": loop("forty, yes", "d = Identity(c) " + IF.format("h", "next")),
     "Growing": loop(
         "many, yes",
-        "s = Mul(h, w) next = Concat <axis = 0> (h, s) size = ReduceL1 <keepdims = 0> (next) d = Less(size, limit)",
+        "s = Mul(h, w) next = Concat <axis = 0> (h, s) size = ReduceL1 <keepdims = 0> (next)"
+        " d = Less(size, limit)",
     ),
 }
 
@@ -57,7 +60,8 @@ def test_a_long_loop_is_reversed_in_blocks(trips):
 
 def test_a_loop_whose_length_each_call_gives():
     body = "s = Mul(h, row) t = Add(s, row) next = Tanh(t)"
-    nodes = f"y = Scan(w, x) <num_scan_inputs = 1, body = b (double[3] h, double[3] row) => (double[3] next) {{ {body} }}>"
+    nodes = f"""y = Scan(w, x) <num_scan_inputs = 1,
+        body = b (double[3] h, double[3] row) => (double[3] next) {{ {body} }}>"""
     model = case(nodes, (3,), w=np.ones(3)).SerializeToString()
     for length in (1, 7, 700):
         check_slopes(model, {"x": np.random.default_rng(0).standard_normal((length, 3))})

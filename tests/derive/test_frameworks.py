@@ -21,7 +21,8 @@ def make_network(torch, name):
             super().__init__()
             self.first = nn.Sequential(nn.Conv2d(2, 8, 3, padding=1), nn.GroupNorm(2, 8), nn.SiLU())
             self.deep = nn.Sequential(
-                nn.MaxPool2d(2), nn.Conv2d(8, 16, 3, 2, 1), nn.GELU(), nn.ConvTranspose2d(16, 8, 2, 2),
+                nn.MaxPool2d(2), nn.Conv2d(8, 16, 3, 2, 1), nn.GELU(), nn.ConvTranspose2d(16, 8,
+                    2, 2),
                 nn.Upsample(scale_factor=2, mode="bilinear"),
             )  # fmt: skip
             self.last = nn.Conv2d(16, 1, 3, padding=1, padding_mode="reflect")
@@ -65,7 +66,8 @@ def make_network(torch, name):
         "cnn": (nn.Sequential(*images), (torch.randn(2, 3, 25, 24),)),
         "unet": (UNet(), (torch.randn(2, 2, 16, 12),)),
         "lstm": (Recurrent(), (torch.randn(3, 30, 5),)),
-        "transformer": (nn.Sequential(nn.TransformerEncoderLayer(16, 2, 32, 0, "gelu", batch_first=True)), (torch.randn(2, 9, 16),)),
+        "transformer": (nn.Sequential(nn.TransformerEncoderLayer(16, 2, 32, 0, "gelu",
+            batch_first=True)), (torch.randn(2, 9, 16),)),
         "potential": (Potential(), (torch.randn(20, 3), torch.randint(4, (20,)), edges)),
     }[name]  # fmt: skip
 

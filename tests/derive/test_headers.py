@@ -18,7 +18,8 @@ from text_models import parsed
 from zoo.dense import dense_net
 from zoo.float64 import widened
 
-QUICK = "Gemm MaxPool_overlapping Conv_strided Resize_linear LayerNorm Gather TopK Det_5 LSTM Scatter_none"
+QUICK = """Gemm MaxPool_overlapping Conv_strided Resize_linear LayerNorm Gather TopK
+    Det_5 LSTM Scatter_none"""
 MODELS = (
     {name: model for name, model in CASES.items() if name != "GridSample"}
     | {name: widened(onnx.load_from_string(parsed(text))) for name, text in COUNTED.items()}
@@ -31,7 +32,7 @@ GROUPS = [
 
 
 def expected_for(model, steps, x):
-    """Packed inputs and outputs. Each sample is a call, as a weight's gradient is a sample's own."""
+    """Packed inputs and outputs. Each sample is a call, so a weight's gradient is its own."""
     engine, random = tenon.Engine(model.SerializeToString(), derive=steps), np.random.default_rng(0)
     like = (
         tenon.Engine(model.SerializeToString()).run({"x": x[:1]}) | {"x": x[:1]} | weights_of(model)

@@ -8,7 +8,8 @@ import zoo
 from text_models import SWAP, parsed, saved
 from zoo.graph_networks import GRAPH_NETWORKS, graph_feeds
 
-MIXED = """(float[n, 2] "input:0", int64[n, 1] k) => (float[n, 1] e, int64[n, 1] best, float[n, 2] z)
+MIXED = """(float[n, 2] "input:0", int64[n, 1] k) => (float[n, 1] e, int64[n, 1] best, float[n,
+  2] z)
     <float[2, 1] w = {1, 2}, float[2] unused = {0, 0}, int64 one = {1}> {
     f = Cast <to = 1> (k) z = Mul("input:0", f) e = MatMul(z, w) best = ArgMax <axis = 1> (z) }"""
 FEEDS = {"input:0": np.float32([[1, 2], [3, 4]]), "k": np.int64([[2], [3]])}

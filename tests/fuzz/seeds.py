@@ -50,7 +50,8 @@ def loops_and_regions():
     yield parsed("""(float[n, 8] x, int64[e] s, int64[e, 1] r) => (float[n, 8] y) {
         g = Gather(x, s) m = Sin(g) y = ScatterND <reduction = "add"> (x, r, m) }""")
     yield parsed(f"""(int64[n] x) => (int64[n] y) {{
-        y = ai.onnx.ml.LabelEncoder <keys_int64s = {[*range(70)]}, values_int64s = {[*range(70)]}> (x) }}""")
+        y = ai.onnx.ml.LabelEncoder <keys_int64s = {[*range(70)]},
+          values_int64s = {[*range(70)]}> (x) }}""")
     yield parsed("""(float[t, n, 1] x, float[1, 3, 1] w) => (float[t, 1, n, 1] y)
         <float[1, 3, 1] r = {1, 2, 3}> { y = GRU <hidden_size = 1> (x, w, r) }""")
 

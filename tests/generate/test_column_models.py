@@ -57,7 +57,8 @@ def test_a_large_fixed_batch_whose_first_state_is_stored_for_each_row(tmp_path):
           turned = Transpose <perm = [1, 0, 2]> (x)
           all, last = GRU <hidden_size = 8> (turned, w, r, "", "", start)
           flat = Reshape(last, shape)  ones = Expand(unit, shape)  y = Add(flat, ones) }""",
-        w=(1, 24, 5), r=(1, 24, 8), start=np.zeros((1, 4096, 8), np.float32), shape=[4096, 8], unit=(8,),
+        w=(1, 24, 5), r=(1, 24, 8), start=np.zeros((1, 4096, 8), np.float32), shape=[4096, 8],
+            unit=(8,),
     )  # fmt: skip
     assert "num_inputs = 100;" in (generate(model, tmp_path, "Net") / "Net.hpp").read_text()
     x = np.random.default_rng(0).standard_normal((4096, 20, 5), np.float32)

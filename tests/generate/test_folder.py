@@ -198,7 +198,8 @@ def test_validate_lists_every_obstacle_and_names_the_nodes(command, tmp_path):
         ("(float[n, 2] x) => (int64[2, m] y) { y = NonZero(x) }", "sizes are not fixed"),
         ("(float[n, 30, 30] x) => (float[n] y) { y = Det(x) }", "fixed size of 24 or less"),
         (
-            "(float[9000, 40] x) => (float[9000, 40] y) { a = Softmax(x) y = Softmax <axis = 0> (a) }",
+            "(float[9000, 40] x) => (float[9000, 40] y) { a = Softmax(x)"
+            " y = Softmax <axis = 0> (a) }",
             'node "y" mixes samples .* axis of size 9000 .* free batch axis',
         ),
         ("(int64[n] x) => (int64[n] y) { y = Add(x, large) }", "integer 16777217"),

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -46,7 +47,7 @@ def test_steps_give_what_one_long_prompt_does_while_the_cache_outgrows_its_room(
     step, _ = started(device, dtype=dtype)
     whole = started(device, dtype=dtype)[0](step_feeds(tokens))
     ends = [0, 2, 3, 5, 250, *range(251, 270), 400]
-    parts = [step(step_feeds(tokens[a:b], a)) for a, b in zip(ends, ends[1:], strict=False)]
+    parts = [step(step_feeds(tokens[a:b], a)) for a, b in pairwise(ends)]
     np.testing.assert_allclose(
         np.concatenate(parts, 1), whole, 0, 0.01 if dtype == np.float16 else 1e-4
     )

@@ -82,7 +82,7 @@ def graph_of(nodes, inputs, outputs, constants=None):
 
 def model_of(graph, opset=21, ml_opset=3, functions=()):
     versions = {"": opset, ML: ml_opset} | {function.domain: 1 for function in functions}
-    versions |= {MICROSOFT: 1 for each in graph.node if each.domain == MICROSOFT}
+    versions |= {each.domain: 1 for each in graph.node if each.domain == MICROSOFT}
     opsets = [helper.make_opsetid(*pair) for pair in versions.items()]
     return helper.make_model(graph, opset_imports=opsets, ir_version=10, functions=functions)
 

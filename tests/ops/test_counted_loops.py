@@ -36,7 +36,8 @@ def test_other_loops_still_run(name, device):
 def test_a_count_from_an_input_may_change_or_be_zero():
     engine = tenon.Engine(
         parsed("""(int64 count, float[2] x) => (float[2] y, float[m, 2] all) {
-        y, all = Loop(count, "", x) <body = b (int64 i, bool c, float[2] s) => (bool d, float[2] t, float[2] u) {
+        y, all = Loop(count, "", x) <body = b (int64 i, bool c, float[2] s) => (bool d,
+          float[2] t, float[2] u) {
           d = Identity(c) f = Cast <to = 1> (i) t = Add(s, f) u = Neg(s) }> }""")
     )
     for count in (40, 0, 1, 41):
