@@ -27,6 +27,11 @@ def ort_session(model: Model, threads: int = 1, is_exact: bool = False) -> Any:
     # Its pool may spin during a call, but not after it, when the cores are the other side's.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.add_session_config_entry("session.x64quantprecision", str(int(is_exact)))
+    if isinstance(model, Path) and model.suffix == ".ort":
+        # By default it reads the whole file, copies each weight out of it, and optimises again.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        for setting in ("use_memory_mapped_ort_model", "use_ort_model_bytes_for_initializers"):
+            options.add_session_config_entry(f"session.{setting}", "1")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 

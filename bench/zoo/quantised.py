@@ -104,9 +104,9 @@ def in_int4_qdq(model: onnx.ModelProto) -> onnx.ModelProto:
     from onnxruntime.quantization import QuantFormat
 
     # The quantiser stamps opset 21 on the model, but does not convert its nodes.
-    return in_4_bits(
-        onnx.version_converter.convert_version(model, 21), quant_format=QuantFormat.QDQ
-    )
+    if any(each.domain == "" and each.version < 21 for each in model.opset_import):
+        model = onnx.version_converter.convert_version(model, 21)
+    return in_4_bits(model, quant_format=QuantFormat.QDQ)
 
 
 def in_bnb4(model: onnx.ModelProto) -> onnx.ModelProto:
