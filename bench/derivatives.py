@@ -9,7 +9,7 @@ import simulation
 import tenon
 import workloads
 from columns import Row
-from timing import Method, alternate
+from timing import Call, Method, alternate
 from workloads import Workload
 from zoo.dense import DENSE_NETS
 
@@ -25,7 +25,7 @@ def forces(atoms: str, method: Method) -> Iterator[Row]:
     expected = np.asarray(compiled())
     found = engine.run(work.feeds)["grad_positions"]
     np.testing.assert_allclose(found, expected, 1e-3, 1e-4 * np.abs(expected).max())
-    calls = {"tenon": partial(engine.run, work.feeds), "compiled": compiled}
+    calls: dict[str, Call] = {"tenon": partial(engine.run, work.feeds), "compiled": compiled}
     times = alternate(calls, method.rounds, method.seconds_a_turn)
     row = {f"{name}_seconds": times.median(name) for name in calls}
     yield row | times.ratio_and_spread("peer", "compiled", "tenon")

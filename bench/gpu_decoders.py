@@ -82,14 +82,13 @@ def torch_token(shape: Decoder) -> Callable[[], torch.Tensor]:
     layer = torch.compile(torch_layer, fullgraph=True, dynamic=False)
     zeros = torch.zeros_like(table[:1])
 
-    @torch.no_grad()
     def run() -> torch.Tensor:
         x, change = table[token], zeros
         for weights, cache in stack:
             x, change = layer(x, change, weights, cache, place)
         return functional.linear(functional.rms_norm(x + change, [width], scale), table)
 
-    return as_graph(run)
+    return as_graph(torch.no_grad()(run))
 
 
 def tenon_token(shape: Decoder, folder: Path) -> Callable[[], object]:
@@ -106,7 +105,7 @@ def tenon_token(shape: Decoder, folder: Path) -> Callable[[], object]:
         context.run(step_feeds(range(POSITION - 4)) | cache)
         results.append([context.run(step_feeds([1], POSITION - i))["logits"] for i in (4, 3, 2, 1)])
         engine.wait_until_prepared()
-    np.testing.assert_allclose(*results, rtol=0, atol=0.02)
+    np.testing.assert_allclose(results[0], results[1], rtol=0, atol=0.02)
 
     token, mask = torch.ones((2, 1, POSITION + RUNS_A_CALL), dtype=torch.int64, device="cuda")
     steps = [

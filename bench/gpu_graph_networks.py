@@ -17,7 +17,7 @@ from torch_peer import graph_network_runs
 from zoo.graph_networks import GRAPH_NETWORKS, graph_feeds
 
 SUITE = "gpu_graph_networks"
-TOLERANCES = {np.float32: 1e-4, np.float64: 1e-11}
+TOLERANCES: dict[type, float] = {np.float32: 1e-4, np.float64: 1e-11}
 
 
 class Case(NamedTuple):

@@ -17,6 +17,7 @@ from timing import alternate
 from zoo import quantised
 from zoo.decoder import DECODERS, decoder, empty_cache, step_feeds
 from zoo.graph import Feeds
+from zoo.resnet import resnet50
 
 SUITE = "gpu_quantised"
 
@@ -51,7 +52,7 @@ def main() -> None:
         print(tables.line(SUITE, rows[-1]), flush=True)
 
     print(tables.heading(SUITE))
-    images = zoo.resnet50()
+    images = resnet50()
     original = quantised.kept("own-resnet50", partial(onnx.save, images, format="protobuf"))
     examples = [zoo.random_feeds(images)]
     narrow = quantised.kept(

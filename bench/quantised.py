@@ -64,7 +64,8 @@ def timed(name: str, method: Method) -> Row:
     (result,), (unrounded,) = (
         tenon.Engine(model).run(feeds).values() for model in (narrow, original)
     )
-    quantised.check_rounding(result, *peers.open_ort(narrow, 1, is_exact=True)(feeds), unrounded)
+    (expected,) = peers.open_ort(narrow, 1, is_exact=True)(feeds)
+    quantised.check_rounding(result, expected, unrounded)
     row, times = against_peers(Contenders(calls, {}), method)
     return row | times.ratio_and_spread("float32", "tenon", "float32")
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnx.version_converter
@@ -88,7 +88,7 @@ def static_int8(name: str) -> Path:
 def in_float16(model: onnx.ModelProto) -> onnx.ModelProto:
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
-    return convert_float_to_float16(model, keep_io_types=True)
+    return cast(onnx.ModelProto, convert_float_to_float16(model, keep_io_types=True))
 
 
 def in_4_bits(model: onnx.ModelProto, **settings: Any) -> onnx.ModelProto:
@@ -97,7 +97,7 @@ def in_4_bits(model: onnx.ModelProto, **settings: Any) -> onnx.ModelProto:
     logging.disable(logging.INFO)
     quantiser = MatMulNBitsQuantizer(model, **{"block_size": 32, "is_symmetric": True} | settings)
     quantiser.process()
-    return quantiser.model.model
+    return cast(onnx.ModelProto, quantiser.model.model)
 
 
 def in_int4_qdq(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -114,7 +114,7 @@ def in_bnb4(model: onnx.ModelProto) -> onnx.ModelProto:
 
     quantiser = MatMulBnb4Quantizer(model, MatMulBnb4Quantizer.NF4, block_size=64)
     quantiser.process()
-    return quantiser.model.model
+    return cast(onnx.ModelProto, quantiser.model.model)
 
 
 NARROWINGS: dict[str, Callable[[onnx.ModelProto], onnx.ModelProto]] = {

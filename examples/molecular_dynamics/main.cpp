@@ -1,5 +1,5 @@
 // Molecular dynamics with a learned potential. The model gives only the energy, and Tenon derives
-// the forces. Units are those of the Lennard-Jones potential that fit.py imitates.
+// the forces. Units are those of the Lennard-Jones potential that the model imitates.
 #include <algorithm>
 #include <array>
 #include <cmath>

@@ -144,7 +144,8 @@ class ReverseSweep {
       }
       if (changes.operands[i]) changing.push_back(i);
     }
-    std::ranges::stable_partition(changing, [&](int i) { return !loop.is_sequence(i); });
+    std::stable_partition(changing.begin(), changing.end(),
+                          [&](int i) { return !loop.is_sequence(i); });
 
     const Values results =
         builder.add_inline(with_recorded_states(*loop.body, builder.facts()), arguments);

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "base/text.hpp"
 #include "onnx/scope.hpp"
 
 namespace tenon::lowering {

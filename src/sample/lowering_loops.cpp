@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/interpreter.hpp"
 #include "sample/graph_lowering.hpp"
 #include "tensor/strided.hpp"
 

@@ -56,7 +56,8 @@ BoundStages::BoundStages(const ByteRoutines& routines, const ir::IntegerConv& co
 void BoundStages::complete(int64_t row, int64_t filter, int64_t rows, int64_t columns) const {
   if (table_ == nullptr) return;
   const auto block =
-      Rows{static_cast<std::uint8_t*>(call_.result), call_.result_stride}.from(row, filter);
+      Rows<std::uint8_t>{static_cast<std::uint8_t*>(call_.result), call_.result_stride}.from(
+          row, filter);
   if (block.stride == columns) columns *= std::exchange(rows, 1);
   for (int64_t i = 0; i < rows; ++i) routines_.translate(block[i], block[i], columns, table_);
 }

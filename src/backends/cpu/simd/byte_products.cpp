@@ -294,7 +294,8 @@ void install(ByteRoutines& routines) {
 }  // namespace
 
 void install_byte_products(Isa& isa) {
-  isa.has_dot_products ? install<Quads>(isa.bytes) : install<Pairs>(isa.bytes);
+  if (isa.has_dot_products) return install<Quads>(isa.bytes);
+  install<Pairs>(isa.bytes);
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -4,6 +4,7 @@ Tenon gives the gradients of the weights, and Adam, below, follows them.
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx.parser
@@ -13,7 +14,7 @@ import onnx
 import tenon
 from onnx import numpy_helper
 
-Array = NDArray[np.float32]
+Array = NDArray[np.floating[Any]]
 NEAREST, CUTOFF = 0.88, 2.5
 GAUSSIANS, NEURONS, STEPS = 16, 24, 20_000
 
@@ -59,15 +60,18 @@ def model_with(weights: dict[str, Array]) -> onnx.ModelProto:
 def main() -> None:
     random = np.random.default_rng(0)
     shapes = {"w1": (GAUSSIANS, NEURONS), "b1": (NEURONS,), "w2": (NEURONS, 1), "b2": (1,)}
-    weights = {name: random.standard_normal(x, np.float32) / 3 for name, x in shapes.items()}
+    weights: dict[str, Array] = {
+        name: random.standard_normal(x, np.float32) / 3 for name, x in shapes.items()
+    }
     step = "adjoint:" + ",".join(weights)
     engine = tenon.Engine(model_with(weights).SerializeToString(), derive=[step])
 
     # Each pair is one atom and its own image, at a distance.
     r = np.linspace(NEAREST, CUTOFF, 400, dtype=np.float32)[:, None]
     atom = np.zeros(len(r), np.int64)
-    pairs = {"positions": np.zeros((1, 3), np.float32), "first": atom, "second": atom}
-    pairs |= {"shifts": r * np.float32([1, 0, 0]), "adj_energy": np.zeros((), np.float32)}
+    pairs: dict[str, NDArray[Any]] = {"first": atom, "second": atom}
+    pairs |= {"positions": np.zeros((1, 3), np.float32)}
+    pairs |= {"shifts": r * np.array([1, 0, 0], np.float32), "adj_energy": np.zeros((), np.float32)}
     means = {name: 0 * x for name, x in weights.items()}
     squares = {name: 0 * x for name, x in weights.items()}
     for done in range(STEPS):
