@@ -98,6 +98,8 @@ TENON_INLINE void finish(Ints (&sums)[rows][1], const Requantisation& call, int6
 
 /// One tile of a product, on its way through the registers.
 struct Tile {
+  TENON_INLINE Tile() {}  // A defaulted one would not be compiled for the target.
+
   const int64_t* starts;
   const std::byte* panel;
   const std::byte* ahead;  ///< Memory to bring towards the cache, a little with each word.
