@@ -85,3 +85,9 @@ def test_a_quantised_case_gives_what_the_interpreter_does(node, case):
 @pytest.mark.parametrize("form", decoders.FORMS)
 def test_a_decoder_generates_with_its_cache_bound(tab, form):
     decoders.assert_generates(tab, form)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+@pytest.mark.parametrize("shift", decoders.SHIFTS, ids=["on_the_device", "read_by_the_host"])
+def test_a_state_that_is_joined_grows(tab, shift, axis):
+    decoders.assert_a_joined_state_grows(tab, shift, axis)

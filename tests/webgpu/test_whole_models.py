@@ -67,3 +67,9 @@ def test_a_quantised_minilm(webgpu, form):
 @pytest.mark.parametrize("form", decoders.FORMS)
 def test_a_decoder_generates_with_its_cache_bound(gpu_tab, form):
     decoders.assert_generates(gpu_tab, form, device="webgpu")
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+@pytest.mark.parametrize("shift", decoders.SHIFTS, ids=["on_the_device", "read_by_the_host"])
+def test_a_state_that_is_joined_grows(gpu_tab, shift, axis):
+    decoders.assert_a_joined_state_grows(gpu_tab, shift, axis, device="webgpu")

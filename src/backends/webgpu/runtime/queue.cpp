@@ -31,6 +31,7 @@ using AlarmWords = std::array<Word, sizeof(Alarm) / sizeof(Word)>;
 /// than words, so its memory is not reserved until its type is known.
 struct Resident {
   Scratch memory;
+  size_t bytes;  ///< That were asked for. A state that grows has room beyond its elements.
   bool has_value = false;
   /// The subject of the segment that reads it back. Each tensor has its own, because lowering a
   /// stage and matching its signature may fetch tensors in different orders.
@@ -87,8 +88,8 @@ Queue::WorkingMemory::WorkingMemory(Heap& heap)
       spare(&heap),
       alarm(heap.allocate(sizeof(Alarm))) {}
 
-std::shared_ptr<void> Queue::allocate(size_t /*bytes*/) {
-  return std::make_shared<Resident>(Resident{Scratch(&heap_)});
+std::shared_ptr<void> Queue::allocate(size_t bytes) {
+  return std::make_shared<Resident>(Resident{Scratch(&heap_), bytes});
 }
 
 std::unique_ptr<plan::Runnable> Queue::make_runnable(const plan::Plan& plan) {
@@ -103,9 +104,17 @@ double Queue::seconds_for(FunctionRef<void()> /*work*/) {
   fail_unsupported("on WebGPU the steps are submitted together, and cannot be timed one by one");
 }
 
-void Queue::copy(const ConstTensorView& source, const TensorView& target, Workers& /*workers*/) {
+void Queue::copy(const ConstTensorView& source, const TensorView& target, Workers& workers) {
   if (target.location != Location::host) make_result(target.type, target.shape);
-  const TensorView resident = as_mutable(source);
+  TensorView resident = as_mutable(source);
+  if (!resident.is_contiguous()) {
+    // A state is read back together with its spare room.
+    const Tensor whole(source.type, {source.shape[0] * source.strides[0]});
+    resident.shape = whole.shape();
+    resident.strides = {1};
+    copy(resident, whole.view(), workers);
+    return copy_elements({whole.data(), source.type, source.shape, source.strides}, target);
+  }
   run_segment(resident.as<Resident>()->subject, {&target, 1}, [&] {
     return place({&resident, 1}, memory_->inputs, false);
   });
@@ -168,7 +177,9 @@ std::vector<TensorView> Queue::place(Views tensors, Scratch& staging, bool are_r
     Resident& resident = *tensor.as<Resident>();
     resident.has_value |= are_results;
     if (!resident.has_value) fail_system("a value was dropped while the run waited for WebGPU");
-    placed.push_back(resident.memory.tensor(type, tensor.shape));
+    const auto words = static_cast<int64_t>(resident.bytes / byte_width(tensor.type));
+    placed.emplace_back(resident.memory.tensor(type, {words}).data, type, tensor.shape,
+                        tensor.strides);
   }
   return placed;
 }
