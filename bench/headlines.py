@@ -45,17 +45,33 @@ def on_a_gpu(results: Row) -> Iterator[Row]:
         yield headline(f"{work}, on {results['card']}", peer, rows)
 
 
+def narrow_models(results_of: ResultsOf) -> Iterator[Row]:
+    decoder = results_of("decoders")
+    steps = [row for row in decoder["rows"] if row["work"].startswith("A ") and "threads" not in row["work"]]
+    for work, peer, rows in (
+        ("Eight quantised models, with VNNI", "OpenVINO", results_of("quantised")["rows"]),
+        ("SmolLM2 at 4 bits: a prompt, and each later token", "llama.cpp", steps),
+    ):
+        ratios = [row["peer_ratio"] for row in rows]
+        yield {
+            "work": f"{work}, on {decoder['processor']}",
+            "peer": f"The better of ONNX Runtime and {peer}",
+            "ratios": f"{min(ratios):.2f} to {max(ratios):.2f}",
+            "shares": "",
+        }
+
+
 def first_result(results: Row) -> Row:
     wanted = {"name": "full", "state": "warm page cache, warm cache"}
     (row,) = (row for row in results["rows"] if wanted.items() <= row.items())
     return {
         "work": "A decoder's first result in a new process, with Tenon's cache filled",
-        "peer": f"ONNX Runtime {results['onnxruntime']}",
-        "ratios": f"{row['ort_ratio']:.2f}",
+        "peer": f"ONNX Runtime {results['onnxruntime']}, from the quicker of its two formats",
+        "ratios": f"{min(row['onnx_seconds'], row['ort_seconds']) / row['first_seconds']:.2f}",
         "shares": "",
     }
 
 
 def every_headline(results_of: ResultsOf) -> list[Row]:
     gpu, startup = results_of("gpu"), results_of("startup")
-    return [*on_a_cpu(results_of), *on_a_gpu(gpu), first_result(startup)]
+    return [*on_a_cpu(results_of), *narrow_models(results_of), *on_a_gpu(gpu), first_result(startup)]

@@ -93,7 +93,7 @@ TEST(WebGpuCensus, TheExecutorLaunchesEveryShader) {
               exp(x), reduce(Reduction::sum, x, {0}), prefix_scan(Reduction::sum, x, 0),
               sorted_positions(x, 0, false), gather(x, indices, 0), scatter(x, indices, x, 0),
               scatter(x, h.indices({70, 9}, 9), h.input({70, 9}), 0),
-              append(x, h.input({2, 9}), h.indices({1, 1}, 9), 11)});
+              append(x, h.input({2, 9}), minimum(maximum(h.indices({1, 1}, 9), 0), 9), 11)});
   EXPECT_THAT(launched, UnorderedElementsAreArray(census_names()));
 }
 
