@@ -104,7 +104,7 @@ test-web: configure web
 	@tools/install-python-packages $(VENV) web
 	cmake --build $(BUILD) -j $(JOBS) --target tenon_python tenon_command
 	TENON_TEST_WEB=$(or $(TENON_TEST_WEB),1) \
-	  ctest --test-dir $(BUILD) -R '^pytest.web(gpu)?$$' -j $(JOBS) --verbose --no-tests=error
+	  ctest --test-dir $(BUILD) -R '^pytest.web' -j $(JOBS) --verbose --no-tests=error
 
 # For instance: make bench BENCH="dense --only tiny"
 bench: configure

@@ -43,16 +43,16 @@ if(TENON_BUILD_PYTHON AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   string(APPEND compiler " ${CMAKE_CXX_FLAGS}")
 endif()
 
-function(tenon_add_pytest folder)
-  add_test(NAME pytest.${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-    COMMAND ${python} -m pytest tests/${folder})
-  set_property(TEST pytest.${folder} PROPERTY ENVIRONMENT_MODIFICATION
+function(tenon_add_pytest name)
+  add_test(NAME pytest.${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND ${python} -m pytest ${ARGN})
+  set_property(TEST pytest.${name} PROPERTY ENVIRONMENT_MODIFICATION
     PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin
     PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python
     XDG_CACHE_HOME=set:${PROJECT_BINARY_DIR}/cache
     "CXX=set:${compiler}")
   # These are the longest tests, so they start first.
-  set_property(TEST pytest.${folder} PROPERTY COST 10)
+  set_property(TEST pytest.${name} PROPERTY COST 10)
 endfunction()
 
 file(GLOB folders RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
@@ -67,8 +67,14 @@ foreach(folder IN LISTS folders)
     target_sources(tenon_tests PRIVATE ${sources})
   endif()
   file(GLOB scripts ${folder}/test_*.py)
-  if(scripts AND TENON_BUILD_PYTHON AND TENON_BUILD_COMMAND)
-    tenon_add_pytest(${folder})
+  if(NOT (scripts AND TENON_BUILD_PYTHON AND TENON_BUILD_COMMAND))
+    continue()
+  elseif(folder STREQUAL "webgpu")
+    # A software adapter compiles shaders on one core, so the two halves run side by side.
+    tenon_add_pytest(webgpu tests/webgpu --ignore tests/webgpu/test_whole_models.py)
+    tenon_add_pytest(webgpu_models tests/webgpu/test_whole_models.py)
+  else()
+    tenon_add_pytest(${folder} tests/${folder})
   endif()
 endforeach()
 
