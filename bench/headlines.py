@@ -47,7 +47,11 @@ def on_a_gpu(results: Row) -> Iterator[Row]:
 
 def narrow_models(results_of: ResultsOf) -> Iterator[Row]:
     decoder = results_of("decoders")
-    steps = [row for row in decoder["rows"] if row["work"].startswith("A ") and "threads" not in row["work"]]
+    steps = [
+        row
+        for row in decoder["rows"]
+        if row["work"].startswith("A ") and "threads" not in row["work"]
+    ]
     for work, peer, rows in (
         ("Eight quantised models, with VNNI", "OpenVINO", results_of("quantised")["rows"]),
         ("SmolLM2 at 4 bits: a prompt, and each later token", "llama.cpp", steps),
@@ -74,4 +78,9 @@ def first_result(results: Row) -> Row:
 
 def every_headline(results_of: ResultsOf) -> list[Row]:
     gpu, startup = results_of("gpu"), results_of("startup")
-    return [*on_a_cpu(results_of), *narrow_models(results_of), *on_a_gpu(gpu), first_result(startup)]
+    return [
+        *on_a_cpu(results_of),
+        *narrow_models(results_of),
+        *on_a_gpu(gpu),
+        first_result(startup),
+    ]

@@ -24,9 +24,10 @@ Dims stacked_shape(const Dims& one, std::int64_t count) {
   return shape;
 }
 
-ConstTensorView sample_of(const Tensor& slice, std::int64_t sample, const TensorInfo& info) {
+Tensor sample_of(const Tensor& slice, std::int64_t sample, const TensorInfo& info) {
   const ConstTensorView row = narrowed(ConstTensorView(slice), 0, sample, 1);
-  return {row.data, row.type, has_batch_of_one(info) ? row.shape : without_axis(row.shape, 0)};
+  return Tensor::copy_of(
+      {row.data, row.type, has_batch_of_one(info) ? row.shape : without_axis(row.shape, 0)});
 }
 
 }  // namespace
@@ -35,9 +36,18 @@ Batch::Batch(Engine engine, PortFiles files, const FileOptions& options)
     : engine_(std::move(engine)),
       reads_standard_input_(
           std::count(files.paths.begin(), files.paths.end(), formats::standard_stream) > 0) {
-  const bool takes_one_sample = std::ranges::all_of(engine_.inputs(), [](const TensorInfo& info) {
-    return info.shape && (has_batch_of_one(info) || !has_free_size(info));
-  });
+  // Strings that only a run can tell must all come from one run, to have one list.
+  const bool gives_any_strings = std::ranges::any_of(engine_.outputs(), &TensorInfo::needs_values);
+  const bool takes_one_sample =
+      !gives_any_strings && std::ranges::all_of(engine_.inputs(), [](const TensorInfo& info) {
+        return !info.needs_values() && info.shape &&
+               (has_batch_of_one(info) || !has_free_size(info));
+      });
+  for (const TensorInfo& output : engine_.outputs()) {
+    classes_.push_back(output.type == ElementType::text
+                           ? std::make_shared<formats::Cells>(output.classes)
+                           : nullptr);
+  }
   const std::vector<Port> ports = input_ports(engine_);
   std::optional<std::size_t> bare;
   for (std::size_t i = 0; i < ports.size(); ++i) {
@@ -55,7 +65,7 @@ Batch::Batch(Engine engine, PortFiles files, const FileOptions& options)
     files_.push_back(open_input(files, ports, i, options, takes_one_sample));
   }
   runs_singly_ = std::ranges::any_of(files_, &InputFile::has_many);
-  runs_singly_ ? slice_single_runs() : slice_batch();
+  if (!gives_any_strings) runs_singly_ ? slice_single_runs() : slice_batch();
 }
 
 void Batch::slice_batch() {
@@ -95,7 +105,7 @@ std::vector<Tensor> Batch::run(std::int64_t first, std::int64_t count) {
     formats::TensorReader& file = files_[i].reader;
     inputs.push_back(axes_ ? file.read({axes_->inputs[i], first, count}) : file.read_all());
   }
-  return call({inputs.begin(), inputs.end()});
+  return call(inputs);
 }
 
 std::vector<Tensor> Batch::run_singly(std::int64_t first, std::int64_t count) {
@@ -103,7 +113,7 @@ std::vector<Tensor> Batch::run_singly(std::int64_t first, std::int64_t count) {
   for (auto& [port, info, reader, has_many] : files_) {
     slices.push_back(has_many ? reader.read({0, first, count}) : reader.read_all());
   }
-  std::vector<ConstTensorView> inputs(slices.begin(), slices.end());
+  std::vector<Tensor> inputs = slices;
   std::vector<Tensor> stacks;
   for (std::int64_t sample = 0; sample < count; ++sample) {
     for (std::size_t i = 0; i < files_.size(); ++i) {
@@ -122,12 +132,15 @@ std::vector<Tensor> Batch::run_singly(std::int64_t first, std::int64_t count) {
   return stacks;
 }
 
-std::vector<Tensor> Batch::call(const std::vector<ConstTensorView>& inputs) const try {
-  std::vector<ConstTensorView> by_port(files_.empty() ? 0 : files_.back().port + 1);
+std::vector<Tensor> Batch::call(const std::vector<Tensor>& inputs) try {
+  std::vector<AnyValue> by_port(files_.empty() ? 0 : files_.back().port + 1);
   for (std::size_t i = 0; i < files_.size(); ++i) by_port[files_[i].port] = inputs[i];
-  std::vector<Tensor> results = engine_.run(by_port);
-  for (Tensor& result : results) {
-    if (result.type() == ElementType::text) result = Tensor::copy_of(result.view());
+  std::vector<Tensor> results;
+  for (const AnyValue& value : engine_.run_values(by_port)) {
+    const auto& result = std::get<Tensor>(value);
+    if (engine_.outputs()[results.size()].needs_values())
+      classes_[results.size()] = std::make_shared<formats::Cells>(result.classes());
+    results.push_back(result.type() == ElementType::text ? Tensor::copy_of(result.view()) : result);
   }
   return results;
 } catch (const Error& error) {
@@ -141,11 +154,7 @@ formats::Batched Batch::whole_output(std::size_t output, const Tensor& slice) co
   const std::size_t axis = axes_ ? axes_->outputs[output] : 0;
   const Dims shape =
       axes_ || runs_singly_ ? with_axis(slice.shape(), axis, samples_) : slice.shape();
-  const TensorInfo& info = engine_.outputs()[output];
-  formats::Contents whole{slice.type(), shape, info.name};
-  if (info.type == ElementType::text)
-    whole.classes = std::make_shared<std::vector<std::string>>(info.classes);
-  return {whole, axis};
+  return {{slice.type(), shape, engine_.outputs()[output].name, classes_[output]}, axis};
 }
 
 void refuse_uneven(const std::string& output) {

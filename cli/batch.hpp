@@ -30,10 +30,12 @@ class Batch {
   void slice_batch();
   void slice_single_runs();
   std::vector<Tensor> run_singly(std::int64_t first, std::int64_t count);
-  std::vector<Tensor> call(const std::vector<ConstTensorView>& inputs) const;
+  std::vector<Tensor> call(const std::vector<Tensor>& inputs);
 
   Engine engine_;
   std::vector<InputFile> files_;
+  /// For each output of strings: its classes, or else the strings of the last run.
+  std::vector<formats::Classes> classes_;
   bool reads_standard_input_;
   std::optional<SampleAxes> axes_;  ///< Set if slices run as batches.
   bool runs_singly_ = false;        ///< The model takes one sample, and runs once for each.

@@ -8,6 +8,7 @@
 #include "file_shapes.hpp"
 #include "open_files.hpp"
 #include "page.hpp"
+#include "profile.hpp"
 #include "start_report.hpp"
 #include "tensor/scalar.hpp"
 
@@ -18,7 +19,6 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t fewest_runs = 5;
 constexpr std::size_t most_runs = 200'000;
-constexpr int profile_runs = 9;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
@@ -34,15 +34,33 @@ double percentile(const std::vector<double>& sorted, double share) {
 Dims shape_for(const TensorInfo& info, std::int64_t batch) {
   if (!info.shape) fail_input("the model gives it no shape; give it with --input");
   Dims shape;
-  bool has_batch = false;
-  for (const auto& [size, name] : *info.shape) {
-    if (!size && std::exchange(has_batch, true)) {
-      fail_input("axis {} of {} has no size; give --dim {}=N", shape.size(), info,
-                 printable(dimension_name(name, info.name, shape.size())));
-    }
-    shape.push_back(size.value_or(batch));
-  }
+  for (const Dimension& axis : *info.shape) shape.push_back(axis.size.value_or(batch));
   return shape;
+}
+
+/// Throws, and names them all, if inputs that have no file have free axes besides their batch.
+void require_sizes(const std::string& model, const std::vector<TensorInfo>& inputs,
+                   const Assignments& files) {
+  std::vector<std::string> flags;
+  std::vector<std::string> places;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const TensorInfo& info = inputs[i];
+    bool has_batch = false;
+    for (std::size_t axis = 0; !files[i] && info.shape && axis < info.shape->size(); ++axis) {
+      const auto& [size, name] = (*info.shape)[axis];
+      if (size || !std::exchange(has_batch, true)) continue;
+      const std::string flag =
+          formatted("--dim {}=N", printable(dimension_name(name, info.name, axis)));
+      if (std::ranges::count(flags, flag) > 0) continue;
+      flags.push_back(flag);
+      places.push_back(
+          formatted("input {}: axis {} of {} has no size", in_quotes(info.name), axis, info));
+    }
+  }
+  if (!flags.empty())
+    fail_input("{}: {}{}; give {}", printable(model), places[0],
+               places.size() > 1 ? formatted(", like {} more", places.size() - 1) : "",
+               joined(flags, " "));
 }
 
 /// Floats are uniform in [0, 1). Integers are 1, which is nearly always a valid index and mask.
@@ -63,23 +81,6 @@ Tensor made_up(ElementType type, const Dims& shape) {
   return tensor;
 }
 
-/// Each step with its median time.
-std::vector<StepProfile> median_profile(Context& context, std::span<const ConstTensorView> inputs) {
-  std::vector<StepProfile> steps = context.profile(inputs);
-  std::vector<std::vector<double>> times(steps.size());
-  for (int run = 0; run < profile_runs; ++run) {
-    const std::vector<StepProfile> again = context.profile(inputs);
-    // A model with random numbers may take another branch.
-    if (again.size() != steps.size()) return steps;
-    for (std::size_t i = 0; i < steps.size(); ++i) times[i].push_back(again[i].seconds);
-  }
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    std::sort(times[i].begin(), times[i].end());
-    steps[i].seconds = percentile(times[i], 0.5);
-  }
-  return steps;
-}
-
 class Bench {
  public:
   void declare(Arguments& arguments) {
@@ -87,8 +88,9 @@ class Bench {
     arguments.optional("--batch", batch_, "Samples in a run; 1 by default");
     arguments.optional("--input", files_, "NAME=FILE, in place of made-up values");
     arguments.optional("--runs", runs_, "How many runs to time; by default, a second's worth");
-    arguments.optional("--profile", profiles_,
-                       "Give each step's time and share of the machine's limit");
+    arguments.optional(
+        "--profile", profiles_,
+        "Give the time of each kernel and of each step, and its share of the machine's limit");
     file_options_.declare(arguments);
     arguments.engine_options(options_);
     start_.declare(arguments);
@@ -103,6 +105,7 @@ class Bench {
     const Clock::time_point start = Clock::now();
     Engine engine(model_, page_.with_trace(start_.with_trace(options_)));
     const double load = seconds_since(start);
+    require_file_types(engine, model_, false);
     const std::vector<Tensor> tensors = make_inputs(engine);
     const std::vector<ConstTensorView> inputs(tensors.begin(), tensors.end());
     Context context = engine.context();
@@ -146,7 +149,7 @@ class Bench {
     report_.line("p99:     {}", duration_text(percentile(times, 0.99)));
     report_.line("max:     {}", duration_text(times.back()));
     if (profiles_ || page_.file()) {
-      document["profile"] = profile(median_profile(context, inputs));
+      document["profile"] = report_profile(context, inputs, options_, report_);
       page_.add_times(document["profile"]["steps"]);
     }
     page_.add_fact("median", duration_text(median) + sample_text(median));
@@ -172,6 +175,7 @@ class Bench {
     if (batch_ && std::ranges::none_of(infos, has_this_batch)) {
       fail_input("{}: its sizes are fixed, so --batch cannot set one", printable(model_));
     }
+    require_sizes(model_, infos, files.paths);
     const std::vector<Port> ports = input_ports(engine);
     std::vector<Tensor> tensors;
     for (std::size_t i = 0; i < infos.size(); ++i) {
@@ -211,40 +215,6 @@ class Bench {
   std::string sample_text(double seconds) const {
     if (batch_.value_or(1) <= 1) return "";
     return formatted(" ({} a sample)", duration_text(seconds / static_cast<double>(*batch_)));
-  }
-
-  /// A step's limit is the arithmetic peak or the copy rate, whichever would take it longer. A step
-  /// whose data is in cache can pass the copy rate.
-  Json profile(const std::vector<StepProfile>& steps) const {
-    const MachineLimits limits = measure_machine(options_);
-    double total = 0;
-    for (const StepProfile& step : steps) total += step.seconds;
-    report_.line("limits:  {:.1f} GFLOP/s, {:.1f} GB/s\n", limits.operations_per_second / 1e9,
-                 limits.bytes_per_second / 1e9);
-    report_.line("{:>9} {:>6} {:>8} {:>7}  {:<16} {}", "time", "share", "GFLOP/s", "GB/s",
-                 "of the limit", "step");
-    Json entries = Json::array();
-    for (const StepProfile& step : steps) {
-      const double seconds = std::max(step.seconds, 1e-9);
-      const double arithmetic = step.operations / seconds / limits.operations_per_second;
-      const double memory = step.bytes / seconds / limits.bytes_per_second;
-      const double share = std::max(arithmetic, memory);
-      const char* limit = arithmetic >= memory ? "arithmetic" : "memory";
-      report_.line("{:>9} {:5.1f}% {:8.1f} {:7.1f}  {:4.0f}% {:<10} {} {}",
-                   duration_text(step.seconds), 100 * seconds / std::max(total, seconds),
-                   step.operations / seconds / 1e9, step.bytes / seconds / 1e9, 100 * share, limit,
-                   step.kernel, step.detail);
-      entries.push_back({{"kernel", step.kernel},
-                         {"detail", step.detail},
-                         {"seconds", step.seconds},
-                         {"operations", step.operations},
-                         {"bytes", step.bytes},
-                         {"limit", limit},
-                         {"share_of_limit", share}});
-    }
-    return {{"operations_per_second", limits.operations_per_second},
-            {"bytes_per_second", limits.bytes_per_second},
-            {"steps", entries}};
   }
 
   std::string model_;

@@ -137,6 +137,7 @@ void Arguments::engine_options(Options& options) {
       named_numbers("--tuning", "Changes a threshold of preparation",
                     [&options](Text name, std::int64_t value) { options.tuning[name] = value; }));
   optional("--only-output", options.outputs, "Computes only the outputs that are named so");
+  parser_.add(number<std::uint64_t>("--seed", options.seed, "Fixes what random operators draw"));
   optional("--timeout", options.timeout, "Ends loading or running after this many seconds");
   compiler_options(options);
 }

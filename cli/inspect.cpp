@@ -1,6 +1,8 @@
 // tenon inspect: what a model declares, and what it compiles to.
 #include "data_files.hpp"
+#include "engine/interface.hpp"
 #include "engine/startup.hpp"
+#include "onnx/reader.hpp"
 #include "page.hpp"
 
 namespace tenon::cli {
@@ -14,6 +16,9 @@ Json ports_json(const std::vector<TensorInfo>& ports) {
       shape.push_back(axis.size ? Json(*axis.size) : axis.name.empty() ? Json() : Json(axis.name));
     }
     entries.push_back({{"name", port.name}, {"type", to_string(port.type)}, {"shape", shape}});
+    if (port.container != Container::tensor)
+      entries.back()["container"] = port.container == Container::map ? "map" : "sequence";
+    if (port.is_optional) entries.back()["is_optional"] = true;
     if (!port.classes.empty()) entries.back()["classes"] = port.classes;
   }
   return entries;
@@ -59,14 +64,25 @@ class Inspect {
 
   Status run() {
     protect_files({model_}, {page_.file()}, "--html");
-    // Only the page's timeline needs the weights.
-    const Engine engine(
-        model_, page_.file() ? page_.with_trace(options_) : engine::without_reading(options_));
+    std::optional<Engine> loaded;
+    try {
+      // Only the page's timeline needs the weights.
+      loaded.emplace(model_,
+                     page_.file() ? page_.with_trace(options_) : engine::without_reading(options_));
+    } catch (const Error& error) {
+      const bool is_about_model =
+          error.kind() == ErrorKind::unsupported || error.kind() == ErrorKind::invalid_model;
+      if (is_about_model && describe_refused(error)) return Status::refused;
+      throw;
+    }
+    const Engine& engine = *loaded;
     page_.record_start(engine);
     page_.add_fact("operators", numbers_text(engine.metadata().operators));
     page_.write(model_, engine);
     const PlanSummary plan = engine.plan();
-    print_model(engine);
+    Json document = describe_model(engine.metadata(), engine.inputs(), engine.optional_inputs(),
+                                   engine.outputs());
+    report_.line("device:    {}", engine.device());
     print_plan(plan);
     Json plan_json{{"fused", plan.fused},
                    {"steps", plan.steps},
@@ -74,20 +90,37 @@ class Inspect {
                    {"host_steps", plan.host_steps},
                    {"streams", plan.samples.has_value()}};
     if (shows_graph_) plan_json["graph"] = plan.graph;
-    report_.document({{"model", model_},
-                      {"metadata", metadata_json(engine.metadata())},
-                      {"inputs", ports_json(engine.inputs())},
-                      {"optional_inputs", ports_json(engine.optional_inputs())},
-                      {"outputs", ports_json(engine.outputs())},
-                      {"operators", engine.metadata().operators},
-                      {"device", engine.device()},
-                      {"plan", plan_json}});
+    document.update({{"device", engine.device()}, {"plan", plan_json}});
+    report_.document(document);
     return Status::success;
   }
 
  private:
-  void print_model(const Engine& engine) const {
-    const Metadata& metadata = engine.metadata();
+  /// Returns false if the file cannot even be read.
+  bool describe_refused(const Error& refusal) const {
+    std::optional<engine::Interface> declared;
+    std::vector<std::string> obstacles;
+    try {
+      const onnx::Model model = onnx::read_model(model_, options_.limits);
+      declared.emplace(model, model.graph.outputs, options_);
+      obstacles = validate(model_, options_);
+    } catch (const Error&) {
+      if (!declared) return false;
+    }
+    if (obstacles.empty()) obstacles.emplace_back(refusal.what());
+    Json document = describe_model(declared->metadata, declared->inputs, declared->optional_inputs,
+                                   declared->outputs);
+    for (const std::string& obstacle : obstacles) report_.line("refused:   {}", obstacle);
+    document.update({{"obstacles", obstacles}, {"error", refusal.what()}});
+    report_.document(document);
+    print_error(refusal.what());
+    return true;
+  }
+
+  /// Prints what the model declares, and returns the same.
+  Json describe_model(const Metadata& metadata, const std::vector<TensorInfo>& inputs,
+                      const std::vector<TensorInfo>& optional_inputs,
+                      const std::vector<TensorInfo>& outputs) const {
     report_.line("model:     {}", printable(model_));
     if (!metadata.producer_name.empty()) {
       report_.line("producer:  {} {}", printable(metadata.producer_name),
@@ -97,18 +130,23 @@ class Inspect {
     for (const auto& [key, value] : metadata.properties) {
       report_.line("property:  {} = {}", printable(key), printable(value));
     }
-    for (const TensorInfo& input : engine.inputs()) {
+    for (const TensorInfo& input : inputs) {
       report_.line("input:     {} {}", in_quotes(input.name), input);
     }
     std::vector<std::string> optional;
-    for (const TensorInfo& input : engine.optional_inputs()) optional.push_back(input.name);
+    for (const TensorInfo& input : optional_inputs) optional.push_back(input.name);
     if (!optional.empty()) report_.line("optional:  {}", first_names(optional));
-    for (const TensorInfo& output : engine.outputs()) {
+    for (const TensorInfo& output : outputs) {
       report_.line("output:    {} {}", in_quotes(output.name), output);
       if (!output.classes.empty()) report_.line("classes:   {}", first_names(output.classes));
     }
     report_.line("operators: {}", numbers_text(metadata.operators));
-    report_.line("device:    {}", engine.device());
+    return {{"model", model_},
+            {"metadata", metadata_json(metadata)},
+            {"inputs", ports_json(inputs)},
+            {"optional_inputs", ports_json(optional_inputs)},
+            {"outputs", ports_json(outputs)},
+            {"operators", metadata.operators}};
   }
 
   void print_plan(const PlanSummary& plan) const {

@@ -88,6 +88,18 @@ void FileOptions::declare(Arguments& arguments) {
   arguments.optional("--columns", columns, "A,B,C: the columns of CSV inputs to read, by name");
 }
 
+void require_file_types(const Engine& engine, const std::string& model, bool takes_strings) {
+  for (const auto* ports : {&engine.inputs(), &engine.outputs()}) {
+    for (const TensorInfo& port : *ports) {
+      const bool is_strings = port.type == ElementType::text &&
+                              port.container == Container::tensor && !port.is_optional;
+      if (!port.needs_values() || (takes_strings && is_strings)) continue;
+      fail_unsupported("{}: {} is {}, which is unsupported in this subcommand; use Python or C++",
+                       printable(model), in_quotes(port.name), port);
+    }
+  }
+}
+
 std::vector<Port> input_ports(const Engine& engine) {
   const std::optional<SampleAxes> axes = engine.plan().samples;
   std::vector<Port> ports;
@@ -108,7 +120,10 @@ InputFile open_input(const PortFiles& files, const std::vector<Port>& ports, std
     if (file.reader.format() == Format::raw && info.type != ElementType::float32) {
       fail_input("it is {}; use .npy or .pb", info.type);
     }
-    if (file.reader.type() == ElementType::text) fail_input("the file holds strings, not numbers");
+    const bool has_strings = file.reader.type() == ElementType::text;
+    if (has_strings != (info.type == ElementType::text))
+      fail_input(has_strings ? "the file holds strings, not numbers"
+                             : "the file holds numbers, not strings");
     if (!fit(file.reader, info, row_axis)) {
       file.has_many = allows_many && fit_many(file.reader, info);
       if (!file.has_many) refuse_shape(file.reader, info, row_axis);

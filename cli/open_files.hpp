@@ -17,6 +17,9 @@ struct FileOptions {
   void declare(Arguments& arguments);
 };
 
+/// Throws if the model has an input or an output that no data file holds, such as a sequence.
+void require_file_types(const Engine& engine, const std::string& model, bool takes_strings);
+
 /// The inputs of an Engine and then its optional ones, with the axes of their samples.
 std::vector<Port> input_ports(const Engine& engine);
 

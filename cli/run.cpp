@@ -43,6 +43,7 @@ class Run {
     };
     if (std::ranges::any_of(targets_, is_standard)) report_to_standard_error();
     const auto open = [&](const Engine& engine) {
+      require_file_types(engine, model_, true);
       return Batch(engine, input_files(engine), file_options_);
     };
     const std::string files = joined(std::array{model_, joined(inputs_), joined(targets_)});
@@ -59,6 +60,7 @@ class Run {
   }
 
   Status lead(const Engine& engine) {
+    require_file_types(engine, model_, true);
     const std::vector<TensorInfo>& outputs = engine.outputs();
     if (expectation_) expectations_.push_back(*expectation_);
     const PortFiles inputs = input_files(engine);

@@ -7,7 +7,9 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/numbers.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "system/environment.hpp"
 
 namespace tenon::cli {
@@ -27,6 +29,18 @@ std::size_t terminal_columns() {
 }
 
 }  // namespace
+
+std::string fitted_to_terminal(const std::string& line) {
+  winsize window{};
+  ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+  const char* given = std::getenv("COLUMNS");
+  const std::size_t width =
+      std::max<std::size_t>(number_in<std::size_t>(given != nullptr ? given : "")
+                                .value_or(window.ws_col > 0 ? window.ws_col : 100),
+                            72);
+  const std::u32string letters = code_points_of(line);
+  return letters.size() <= width ? line : utf8_of(letters.substr(0, width - 3)) + "...";
+}
 
 void print_error(const std::string& message) {
   Progress::erase();

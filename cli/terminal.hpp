@@ -10,6 +10,9 @@ namespace tenon::cli {
 /// "error: message", with colour on a terminal unless NO_COLOR is set.
 void print_error(const std::string& message);
 
+/// Cut to the terminal's width, or to COLUMNS, or else to 100 letters, with "..." at a cut.
+std::string fitted_to_terminal(const std::string& line);
+
 /// A bar that appears only on a terminal, and only once the work has proved long. It leaves no
 /// trace, and gives way to any other line.
 class Progress {

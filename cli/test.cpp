@@ -5,6 +5,7 @@
 #include "comparison.hpp"
 #include "formats/tensor_file.hpp"
 #include "onnx/tensor_reader.hpp"
+#include "open_files.hpp"
 #include "system/byte_source.hpp"
 #include "time_limit.hpp"
 
@@ -149,13 +150,18 @@ class Test {
   Comparison check(const fs::path& folder) const {
     const TimeLimit limit(options_.timeout, folder.string(), report_);
     const Engine engine(folder / "model.onnx", options_);
+    require_file_types(engine, folder.string(), true);
     Comparison outcome;
     for (const fs::path& set : data_sets_in(folder)) {
       const NamedTensors inputs = read_inputs(set, engine, options_);
       const NamedTensors expected = read_outputs(set, engine);
       NamedTensors results;
       try {
-        results = engine.run(std::map<std::string, ConstTensorView>(inputs.begin(), inputs.end()));
+        std::vector<AnyValue> values(engine.inputs().size() + engine.optional_inputs().size());
+        for (const auto& [name, tensor] : inputs) values[engine.input_index(name)] = tensor;
+        auto output = engine.outputs().begin();
+        for (const AnyValue& value : engine.run_values(values))
+          results[output++->name] = std::get<Tensor>(value);
       } catch (const Error& error) {
         throw error.at(printable(set.string()));
       }

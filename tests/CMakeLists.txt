@@ -85,7 +85,7 @@ if(TENON_BUILD_COMMAND AND CMAKE_CROSSCOMPILING)
     file(GLOB published $ENV{TENON_TEST_DATA}/*/*/test_data_set_0
       $ENV{TENON_TEST_DATA}/next/faults/*/test_data_set_0
       $ENV{TENON_TEST_DATA}/next/workloads/*/test_data_set_0
-      $ENV{TENON_TEST_DATA}/next/missing/int4-*/test_data_set_0)
+      $ENV{TENON_TEST_DATA}/next/missing/*/test_data_set_0)
   endif()
   foreach(data_set IN LISTS own published)
     cmake_path(GET data_set PARENT_PATH folder)

@@ -8,8 +8,7 @@ FOLDERS = (
     "cases/*",
     "next/faults/*",
     "next/workloads/*",
-    "next/missing/int4-*",
-    "next/missing/contrib-*",
+    "next/missing/*",
 )
 
 

@@ -31,6 +31,8 @@ void set(Options& options, std::string_view name, std::string_view value) {
     options.memory_budget = parse<size_t>(name, value);
   } else if (name == "timeout") {
     options.timeout = parse<double>(name, value);
+  } else if (name == "seed") {
+    options.seed = parse<std::uint64_t>(name, value);
   } else if (name == "override") {
     options.overrides.emplace_back(value);
   } else if (name == "derive") {
@@ -42,7 +44,7 @@ void set(Options& options, std::string_view name, std::string_view value) {
   } else {
     fail_input(
         "there is no option {}; use device, threads, precision, isa, cache_dir, memory_budget, "
-        "timeout, override, derive, dim:NAME or limit:NAME",
+        "timeout, seed, override, derive, dim:NAME or limit:NAME",
         in_quotes(name));
   }
 }

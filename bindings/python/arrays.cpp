@@ -25,7 +25,7 @@ nb::object checked(PyObject* result) {
 ElementType type_named(const std::string& name) {
   for (std::size_t code = 0; code < type_codes; ++code) {
     const auto type = static_cast<ElementType>(code);
-    if (is_supported(type) && bit_width(type) >= 8 && to_string(type) == name) return type;
+    if ((is_supported(type) || is_narrow(type)) && to_string(type) == name) return type;
   }
   fail_input("the dtype {} is unsupported", printable(name));
 }
@@ -129,7 +129,7 @@ nb::object to_string_array(const Tensor& positions, nb::handle classes) {
 nb::object to_dtype(ElementType type) {
   if (type == ElementType::text)
     return checked(reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_OBJECT)));
-  return is_supported(type) ? nb::borrow(dtype_of(type)) : nb::none();
+  return is_supported(type) || is_narrow(type) ? nb::borrow(dtype_of(type)) : nb::none();
 }
 
 }  // namespace tenon::python

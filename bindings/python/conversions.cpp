@@ -35,6 +35,8 @@ void set_option(Options& options, const std::string& name, nb::handle value) {
     options.memory_budget = number_from<std::int64_t>(value, whole);
   } else if (name == "timeout") {
     options.timeout = number_from<double>(value, "a number of seconds");
+  } else if (name == "seed") {
+    options.seed = number_from<std::uint64_t>(value, whole);
   } else if (name == "background" || name == "trace") {
     if (!nb::try_cast(value, name == "trace" ? options.trace : options.background))
       fail_type("True or False", value);
@@ -86,10 +88,10 @@ nb::object description(const char* name) {
 }
 
 Options options_from(const nb::kwargs& keywords) {
-  constexpr std::array names{"device",          "threads",       "precision",  "isa",
-                             "cache_dir",       "memory_budget", "timeout",    "dims",
-                             "disabled_passes", "outputs",       "background", "trace",
-                             "tuning",          "limits",        "overrides",  "derive"};
+  constexpr std::array names{
+      "device",  "threads", "precision",       "isa",     "cache_dir",  "memory_budget",
+      "timeout", "dims",    "disabled_passes", "outputs", "background", "trace",
+      "tuning",  "limits",  "overrides",       "derive",  "seed"};
   Options options{.threads = 0};
   for (const auto [key, value] : keywords) {
     const std::string name = text_from(key);
@@ -186,6 +188,29 @@ nb::dict classes_by_output(const std::vector<TensorInfo>& outputs) {
     all[to_python(output.name)] = classes;
   }
   return all;
+}
+
+std::string onnx_type_of(const TensorInfo& info) {
+  const auto name_of = [](ElementType type) {
+    static const std::map<ElementType, std::string> others{
+        {ElementType::float32, "float"},
+        {ElementType::float64, "double"},
+        {ElementType::float4_e2m1fn, "float4e2m1"},
+        {ElementType::float8_e8m0fnu, "float8e8m0"},
+        {ElementType::float6_e2m3fn, "float6e2m3"},
+        {ElementType::float6_e3m2fn, "float6e3m2"}};
+    std::string name = others.contains(type) ? others.at(type) : to_string(type);
+    std::erase(name, '_');
+    return name;
+  };
+  std::string text = formatted("tensor({})", name_of(info.type));
+  if (info.key_type != ElementType::undefined) {
+    const bool is_zip_map = info.container == Container::tensor;
+    text = formatted(is_zip_map ? "seq(map({0},tensor(float)))" : "map({0},{1})",
+                     name_of(info.key_type), text);
+  }
+  if (info.container == Container::sequence) text = formatted("seq({})", text);
+  return info.is_optional ? formatted("optional({})", text) : text;
 }
 
 void raise_in_python(const Error& error) {

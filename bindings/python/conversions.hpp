@@ -27,6 +27,9 @@ nb::object to_python(const Stats& stats);
 nb::object to_python(const MachineLimits& limits);
 nb::object to_python(const Validation& validation);
 
+/// As ONNX writes a type: "seq(tensor(float))".
+std::string onnx_type_of(const TensorInfo& info);
+
 /// By name, for the outputs that have classes.
 nb::dict classes_by_output(const std::vector<TensorInfo>& outputs);
 

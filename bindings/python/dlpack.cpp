@@ -4,6 +4,7 @@
 
 #include "backends/devices.hpp"
 #include "base/text.hpp"
+#include "engine/state.hpp"
 
 namespace tenon::python {
 namespace {
@@ -159,6 +160,30 @@ nb::object to_numpy(const DeviceArray& array) {
   return to_array(std::move(copy));
 }
 
+/// An Engine with no nodes, which only copies. It is kept until the process ends.
+const Engine& copier_for(int ordinal) {
+  static auto& engines = *new std::map<int, Engine>;
+  if (!engines.contains(ordinal)) {
+    const Options options{.device = formatted("cuda:{}", ordinal)};
+    engines.emplace(ordinal, Engine(engine::load("a copy", options, [] { return onnx::Model(); })));
+  }
+  return engines.at(ordinal);
+}
+
+DeviceArray device_array_of(nb::handle array, int ordinal) {
+  const Engine& engine = copier_for(ordinal);
+  DeviceArray copy{engine.copy_to(Location::device, readable_array(array).view), engine, ordinal};
+  engine.synchronize();
+  return copy;
+}
+
+/// The caller's own memory, with the type and the shape of the array `like`.
+DeviceArray device_array_at(std::uintptr_t address, nb::handle like, int ordinal) {
+  const TensorView layout = readable_array(like).view;
+  const std::shared_ptr<void> unowned(std::shared_ptr<void>(), reinterpret_cast<void*>(address));
+  return {{layout.type, layout.shape, unowned, Location::device}, copier_for(ordinal), ordinal};
+}
+
 nb::tuple device_of(const DeviceArray& array) {
   return nb::make_tuple(nb::device::cuda::value, array.ordinal);
 }
@@ -224,9 +249,15 @@ void define_device_array(nb::module_& module) {
                      return nb::tuple(sizes);
                    })
       .def_prop_ro("dtype", [](const DeviceArray& self) { return to_dtype(self.tensor.type()); })
+      .def_prop_ro("address",
+                   [](const DeviceArray& self) {
+                     return reinterpret_cast<std::uintptr_t>(self.tensor.data());
+                   })
       .def("numpy", to_numpy, "Waits for it, and copies it to the host.")
       .def("__dlpack__", to_capsule)
       .def("__dlpack_device__", device_of);
+  module.def("device_array_of", device_array_of);
+  module.def("device_array_at", device_array_at);
 }
 
 }  // namespace tenon::python

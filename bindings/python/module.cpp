@@ -8,18 +8,39 @@
 #include "conversions.hpp"
 #include "dlpack.hpp"
 #include "generator.hpp"
+#include "onnx/reader.hpp"
+#include "ports.hpp"
+#include "values.hpp"
 
 namespace tenon::python {
 namespace {
 
+/// What this thread's run was given as `stop`, or null.
+thread_local PyObject* stop_event = nullptr;
+
+void check_stop_event() {
+  if (stop_event != nullptr && nb::bool_(nb::handle(stop_event).attr("is_set")()))
+    fail_system("the run was stopped");
+}
+
 /// Runs the handlers of signals that have come, such as Ctrl-C's. Only the main thread runs
-/// handlers, so this returns false on other threads, to stop their polling.
+/// handlers, so this returns false on another thread that has no event, to stop its polling.
 bool handle_signals() {
   const nb::gil_scoped_acquire held;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  check_stop_event();
   const nb::object main_thread = nb::module_::import_("threading").attr("main_thread")();
-  return main_thread.attr("ident").equal(nb::int_(PyThread_get_thread_ident()));
+  return stop_event != nullptr ||
+         main_thread.attr("ident").equal(nb::int_(PyThread_get_thread_ident()));
 }
+
+struct StopScope {
+  explicit StopScope(nb::handle event)
+      : outer(std::exchange(stop_event, event.is_none() ? nullptr : event.ptr())) {}
+  StopScope(const StopScope&) = delete;
+  ~StopScope() { stop_event = outer; }
+  PyObject* outer;
+};
 
 template <class Work>
 auto without_gil(Work work) {
@@ -27,92 +48,6 @@ auto without_gil(Work work) {
   const Interruptible interruptible(handle_signals);
   return work();
 }
-
-/// A model's inputs or its outputs, with names that are Python strings already.
-class Ports {
- public:
-  Ports(const char* role, const std::vector<TensorInfo>& infos,
-        const std::vector<TensorInfo>& optional = {})
-      : role_(role), required_(infos.size()) {
-    for (const auto* list : {&infos, &optional}) {
-      for (const TensorInfo& info : *list) names_.push_back(to_python(info.name));
-    }
-    is_bound_.resize(names_.size());
-  }
-
-  nb::handle name(std::size_t index) const { return names_[index]; }
-
-  void bind(nb::handle name) {
-    for (std::size_t i = 0; i < names_.size(); ++i)
-      is_bound_[i] = is_bound_[i] || names_[i].equal(name);
-  }
-  bool is_bound(std::size_t index) const { return is_bound_[index]; }
-
-  /// The arrays of a mapping, in the model's order. An optional or bound array that is left out
-  /// gets a view with no type.
-  std::vector<HeldArray> take(nb::handle mapping, Stream stream, bool are_written = false) const {
-    const nb::dict given = as_dict(mapping);
-    std::vector<HeldArray> arrays;
-    arrays.reserve(required_);
-    std::size_t found = 0;
-    for (const nb::object& name : names_) {
-      if (arrays.size() >= required_ && found == given.size()) break;
-      PyObject* value = PyDict_GetItem(given.ptr(), name.ptr());
-      if (value == nullptr) {
-        if (is_needed(arrays.size())) check_names(given);
-        arrays.emplace_back();
-        continue;
-      }
-      ++found;
-      try {
-        std::optional<HeldArray> shared = shared_array(value, stream, are_written);
-        arrays.push_back(shared        ? std::move(*shared)
-                         : are_written ? writable_array(value)
-                                       : readable_array(value));
-      } catch (const Error& error) {
-        throw error.at(formatted("{} {}", role_, in_quotes(text_from(name))));
-      }
-    }
-    if (found != given.size()) check_names(given);
-    return arrays;
-  }
-
- private:
-  bool is_needed(std::size_t index) const { return index < required_ && !is_bound(index); }
-
-  nb::dict as_dict(nb::handle mapping) const {
-    if (PyDict_Check(mapping.ptr())) return nb::borrow<nb::dict>(mapping);
-    if (!nb::hasattr(mapping, "keys")) {
-      fail_input("the {}s must be a dict of arrays by name: {}", role_, listed());
-    }
-    return nb::borrow<nb::dict>(nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(mapping));
-  }
-
-  void check_names(const nb::dict& given) const {
-    for (const auto [key, value] : given) {
-      const auto is_key = [&, &key = key](nb::handle name) { return name.equal(key); };
-      if (std::any_of(names_.begin(), names_.end(), is_key)) continue;
-      fail_input("the model has no {0} {1}; its {0}s are {2}", role_,
-                 in_quotes(text_from(nb::str(key))), listed());
-    }
-    for (std::size_t i = 0; i < names_.size(); ++i) {
-      if (!is_needed(i) || given.contains(names_[i])) continue;
-      fail_input("{} {} is missing", role_, in_quotes(text_from(names_[i])));
-    }
-  }
-
-  std::string listed() const {
-    std::vector<std::string> names;
-    for (const nb::object& name : std::span(names_).first(required_))
-      names.push_back(in_quotes(text_from(name)));
-    return joined(names);
-  }
-
-  const char* role_;
-  std::size_t required_;  // The optional ones follow.
-  std::vector<nb::object> names_;
-  std::vector<bool> is_bound_;
-};
 
 template <class View>
 std::vector<View> views_of(const std::vector<HeldArray>& arrays) {
@@ -129,6 +64,8 @@ struct Model {
         inputs("input", engine.inputs(), engine.optional_inputs()),
         outputs("output", engine.outputs()) {
     for (const TensorInfo& output : engine.outputs()) classes.push_back(to_python(output.classes));
+    needs_values = std::ranges::any_of(engine.inputs(), &TensorInfo::needs_values) ||
+                   std::ranges::any_of(engine.outputs(), &TensorInfo::needs_values);
   }
 
   nb::object to_result(std::size_t position, Tensor tensor, Stream stream) const {
@@ -148,6 +85,10 @@ struct Model {
   Ports inputs;
   Ports outputs;
   std::vector<nb::object> classes;  // A list for each output.
+  bool needs_values;
+  /// What a pickle holds: the model's bytes or its absolute path, and the options.
+  nb::object source;
+  nb::object keywords;
 };
 
 Engine load(nb::handle model, const Options& options) {
@@ -170,10 +111,32 @@ std::vector<Tensor> results_of(Context& context, std::span<const ConstTensorView
   return context.run_to_tensors(inputs, stream);
 }
 
+template <class Runner>
+nb::dict run_values(const Model& model, Runner& runner, nb::handle feeds, Stream stream) {
+  std::vector<HeldArray> held;
+  const std::vector<AnyValue> inputs = model.inputs.take_values(feeds, stream, held);
+  const std::vector<AnyValue> values =
+      without_gil([&] { return runner.run_values(inputs, stream); });
+  nb::dict results;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (model.outputs.is_bound(i)) continue;
+    results[model.outputs.name(i)] = to_python(
+        values[i], [&](Tensor tensor) { return model.to_result(i, std::move(tensor), stream); });
+  }
+  return results;
+}
+
 /// `runner` is an Engine or a Context.
 template <class Runner>
 nb::dict run(const Model& model, Runner& runner, nb::handle feeds, nb::handle targets,
-             Stream stream) {
+             Stream stream, nb::handle stop) {
+  const StopScope scope(stop);
+  check_stop_event();
+  if (model.needs_values && !targets.is_none())
+    fail_unsupported(
+        "output arrays are unsupported for a model with strings, sequences, optionals, maps or "
+        "narrow types");
+  if (model.needs_values) return run_values(model, runner, feeds, stream);
   const std::vector<HeldArray> inputs = model.inputs.take(feeds, stream);
   const auto views = views_of<ConstTensorView>(inputs);
   nb::dict results;
@@ -199,9 +162,9 @@ class GuardedContext {
   explicit GuardedContext(const Model& model) : model_(model), context_(model.engine.context()) {}
   GuardedContext(GuardedContext&&) = delete;
 
-  nb::dict run(nb::handle inputs, nb::handle outputs, nb::handle stream) {
+  nb::dict run(nb::handle inputs, nb::handle outputs, nb::handle stream, nb::handle stop) {
     const Turn turn(busy_);
-    return python::run(model_, context_, inputs, outputs, stream_from(stream));
+    return python::run(model_, context_, inputs, outputs, stream_from(stream), stop);
   }
 
   void synchronize() {
@@ -243,6 +206,25 @@ class GuardedContext {
   std::atomic<bool> busy_ = false;
 };
 
+/// For each free axis of an input: what the option `dims` calls it, and its denotation.
+nb::list free_dimensions(nb::handle source) {
+  const auto bytes = nb::borrow<nb::bytes>(source);
+  const onnx::Model model = PyBytes_Check(source.ptr())
+                                ? onnx::parse_model(std::string(bytes.c_str(), bytes.size()), {})
+                                : onnx::read_model(path_from(source).string(), {});
+  nb::list found;
+  for (onnx::ValueInfo input : model.graph.inputs) {
+    for (std::size_t axis = 0; input.kind == "tensor" && input.shape && axis < input.shape->size();
+         ++axis) {
+      const auto& [size, name] = (*input.shape)[axis];
+      if (!size)
+        found.append(nb::make_tuple(to_python(dimension_name(name, input.name, axis)),
+                                    to_python(input.denotations[axis])));
+    }
+  }
+  return found;
+}
+
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
@@ -262,15 +244,17 @@ void define(nb::module_& module) {
   const auto inputs = nb::arg("inputs").none();
   const auto outputs = nb::arg("outputs") = nb::none();
   const auto stream = nb::arg("stream") = nb::none();
+  const auto stop = nb::arg("stop") = nb::none();
   constexpr const char* synchronize_help = "Waits for the runs on a GPU, and raises their errors.";
   constexpr const char* run_help =
       "Runs the model on a dict of arrays, and returns its outputs by name. Given `outputs`, it "
-      "writes into those arrays. Work on a GPU goes into `stream`.";
+      "writes into those arrays. Work on a GPU goes into `stream`. Setting the threading.Event "
+      "`stop` ends the run.";
 
   define_device_array(module);
   define_compile(module);
   nb::class_<GuardedContext>(module, "Context", "One thread's working memory for an Engine.")
-      .def("run", &GuardedContext::run, inputs, outputs, nb::kw_only(), stream, run_help)
+      .def("run", &GuardedContext::run, inputs, outputs, nb::kw_only(), stream, stop, run_help)
       .def("synchronize", &GuardedContext::synchronize, synchronize_help)
       .def("bind", &GuardedContext::bind, nb::arg("output").none(), nb::arg("input").none(),
            "Keeps an output as the next run's input, in place of returning it.")
@@ -283,19 +267,33 @@ void define(nb::module_& module) {
           "__init__",
           [](Model* self, nb::handle model, const nb::kwargs& keywords) {
             const Options options = options_from(keywords);
-            new (self) Model(load(model, options), options);
+            Engine engine = load(model, options);
+            const nb::object source =
+                PyBytes_Check(model.ptr())
+                    ? nb::borrow(model)
+                    : to_python(std::filesystem::absolute(path_from(model)).string());
+            new (self) Model(std::move(engine), options);
+            self->source = source;
+            self->keywords = keywords;
           },
           nb::arg("model").none(), nb::arg("options"),
           "Compiles a model from its path or its bytes. The options are device, threads, "
           "precision, "
           "isa, dims, cache_dir, memory_budget, timeout, disabled_passes, outputs, background, "
-          "trace, tuning, limits, overrides and derive.")
+          "trace, tuning, limits, overrides, derive and seed.")
+      .def("__reduce__",
+           [](const Model& self) {
+             const nb::object partial = nb::module_::import_("functools").attr("partial");
+             return nb::make_tuple(partial(nb::type<Model>(), **self.keywords),
+                                   nb::make_tuple(self.source));
+           })
       .def(
           "run",
-          [](const Model& self, nb::handle feeds, nb::handle targets, nb::handle queue) {
-            return run(self, self.engine, feeds, targets, stream_from(queue));
+          [](const Model& self, nb::handle feeds, nb::handle targets, nb::handle queue,
+             nb::handle event) {
+            return run(self, self.engine, feeds, targets, stream_from(queue), event);
           },
-          inputs, outputs, nb::kw_only(), stream, run_help)
+          inputs, outputs, nb::kw_only(), stream, stop, run_help)
       .def(
           "synchronize", [](const Model& self) { without_gil([&] { self.engine.synchronize(); }); },
           synchronize_help)
@@ -324,10 +322,24 @@ void define(nb::module_& module) {
       .def_prop_ro("classes",
                    [](const Model& self) { return classes_by_output(self.engine.outputs()); })
       .def_prop_ro("outputs", [](const Model& self) { return to_python(self.engine.outputs()); })
+      .def_prop_ro("types",
+                   [](const Model& self) {
+                     nb::dict types;
+                     const Engine& engine = self.engine;
+                     for (const auto* ports :
+                          {&engine.outputs(), &engine.optional_inputs(), &engine.inputs()}) {
+                       for (const TensorInfo& port : *ports)
+                         types[to_python(port.name)] = onnx_type_of(port).c_str();
+                     }
+                     return types;
+                   })
       .def_prop_ro("metadata", [](const Model& self) { return to_python(self.engine.metadata()); })
       .def_prop_ro("device", [](const Model& self) { return to_python(self.engine.device()); })
       .def_prop_ro("plan", [](const Model& self) { return to_python(self.engine.plan()); });
 
+  module.def("check_device",
+             [](nb::handle name) { backends::make_backend(Options{.device = text_from(name)}); });
+  module.def("free_dimensions", free_dimensions);
   module.def(
       "available_isas", [] { return to_python(available_isas()); },
       "The instruction sets that this processor can use, best first.");

@@ -19,13 +19,26 @@ enum class ElementType : std::uint8_t {
   int16 = 5,
   int32 = 6,
   int64 = 7,
-  text = 8,  ///< Strings, as class labels. Nothing computes with them, so `is_supported` is false.
+  text = 8,  ///< Strings. No kernel computes with them, so `is_supported` is false.
   boolean = 9,
   float16 = 10,
   float64 = 11,
   uint32 = 12,
   uint64 = 13,
   bfloat16 = 16,
+  // The narrow types. A Tensor has one element in each byte, in its lowest bits.
+  float8_e4m3fn = 17,
+  float8_e4m3fnuz = 18,
+  float8_e5m2 = 19,
+  float8_e5m2fnuz = 20,
+  uint4 = 21,
+  int4 = 22,
+  float4_e2m1fn = 23,
+  float8_e8m0fnu = 24,
+  uint2 = 25,
+  int2 = 26,
+  float6_e2m3fn = 27,
+  float6_e3m2fn = 28,
 };
 
 /// NumPy's name for the type: "float32", "bool", "bfloat16".
@@ -33,6 +46,10 @@ std::string to_string(ElementType type);
 
 int bit_width(ElementType type);
 bool is_supported(ElementType type);
+/// Such a type is only cast, quantised and moved, so `is_supported` is false.
+inline bool is_narrow(ElementType type) {
+  return type >= ElementType::float8_e4m3fn && type <= ElementType::float6_e3m2fn;
+}
 bool is_float(ElementType type);
 bool is_signed(ElementType type);
 inline bool is_integer(ElementType type) { return !is_float(type) && type != ElementType::boolean; }

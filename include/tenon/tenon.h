@@ -70,8 +70,8 @@ typedef struct tenon_options tenon_options;
 tenon_status tenon_options_create(tenon_options** options);
 void tenon_options_destroy(tenon_options* options);
 
-/* The names are device, threads, precision, isa, cache_dir, memory_budget (in bytes) and timeout
- * (in seconds), with the meanings of tenon::Options. dim:NAME fixes the model's dimension NAME,
+/* The names are device, threads, precision, isa, cache_dir, memory_budget (in bytes), seed and
+ * timeout (in seconds), with the meanings of tenon::Options. dim:NAME fixes the model's dimension NAME,
  * and limit:NAME changes that member of tenon::Limits. Each setting of override names an input that
  * has an initializer, and makes it one that every call gives, after the others. Each setting of
  * derive adds a step of differentiation, such as gradient:x. */

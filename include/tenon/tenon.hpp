@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "tenon/error.hpp"
@@ -68,6 +69,8 @@ struct Options {
   /// Steps such as "gradient:x", each of which adds the inputs and outputs of a derivative. See
   /// docs/derivatives.md.
   std::vector<std::string> derive;
+  /// Fixes what the random operators draw in the Engine's first run, its second, and so on.
+  std::optional<std::uint64_t> seed;
 };
 
 /// The caller's CUDA stream, for a run on a GPU. Without one, a run that has a tensor on the device
@@ -86,17 +89,37 @@ struct Dimension {
   std::string name;                  ///< May be empty.
 };
 
+enum class Container { tensor, sequence, map };
+
+/// For a sequence or a map, `type` and `shape` are those of its items or values.
 struct TensorInfo {
   std::string name;
   ElementType type = ElementType::undefined;
   std::optional<std::vector<Dimension>> shape;  ///< Empty if not even the rank is declared.
-  /// For an output of strings, all that it can give: `Engine::run` returns a Tensor whose
+  /// For an output of class labels, all that it can give: `Engine::run` returns a Tensor whose
   /// `strings()` are among these. A view cannot hold strings, so an output buffer and a Context's
   /// results have int64 positions in this list. For a ZipMap's scores, the class of each column.
   std::vector<std::string> classes;
-  /// For a ZipMap's scores: text, or int64 if `classes` are numbers that were written out.
+  /// Of a map. For a ZipMap's scores: text, or int64 if `classes` are numbers written out.
   ElementType key_type = ElementType::undefined;
+  Container container = Container::tensor;
+  bool is_optional = false;  ///< ONNX's optional type: it may have no value at all.
+
+  /// Whether only `run_values` can take or give it.
+  bool needs_values() const {
+    return container != Container::tensor || is_optional || is_narrow(type) ||
+           (type == ElementType::text && classes.empty());
+  }
 };
+
+/// A map, as two vectors of one length.
+struct TensorMap {
+  Tensor keys;
+  Tensor values;
+};
+
+/// Any input or output: nothing, a tensor, a sequence or a map. A tensor may hold strings.
+using AnyValue = std::variant<std::monostate, Tensor, std::vector<Tensor>, TensorMap>;
 
 /// "float32[batch, 4]"
 std::string to_string(const TensorInfo& info);
@@ -198,6 +221,10 @@ class Engine {
   void run(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs,
            Stream stream = {}) const;
 
+  /// As `run`, for any model: also one with strings, sequences, optionals, maps or narrow types.
+  /// Strings, sequences and maps are on the host.
+  std::vector<AnyValue> run_values(std::span<const AnyValue> inputs, Stream stream = {}) const;
+
   /// The outputs' derivatives by the inputs, which are on the host. Each side is flattened and
   /// packed in order. If the call is a batch of independent samples the result is [samples,
   /// outputs, inputs], and otherwise [outputs, inputs]. It takes the cheaper direction.
@@ -233,6 +260,8 @@ class Context {
   std::span<const ConstTensorView> run(std::span<const ConstTensorView> inputs, Stream stream = {});
   /// The same, but the results are the caller's. One that is bound is an empty Tensor.
   std::vector<Tensor> run_to_tensors(std::span<const ConstTensorView> inputs, Stream stream = {});
+  /// As `Engine::run_values`. A bound input or output is nothing.
+  std::vector<AnyValue> run_values(std::span<const AnyValue> inputs, Stream stream = {});
   /// From now on the Context keeps this output, on its GPU if it has one, as that input of its next
   /// run. Give the input on the first run, and then an empty view; give an empty view as the
   /// output's buffer.

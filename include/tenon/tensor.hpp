@@ -146,6 +146,8 @@ class Tensor {
   /// int64.
   static Tensor of_strings(Tensor positions,
                            std::shared_ptr<const std::vector<std::string>> classes);
+  /// From all the elements, in row-major order.
+  static Tensor of_strings(const Dims& shape, std::vector<std::string> elements);
 
   ElementType type() const { return classes_ ? ElementType::text : view_.type; }
   const Dims& shape() const { return view_.shape; }
@@ -166,6 +168,11 @@ class Tensor {
   }
   /// Throws unless the elements are strings, and on the host.
   std::vector<std::string> strings() const;
+  /// The list that the positions refer to. Throws unless the elements are strings, and on the host.
+  const std::vector<std::string>& classes() const {
+    expect_type(ElementType::text);
+    return *classes_;
+  }
 
  private:
   void expect_type(ElementType expected) const;

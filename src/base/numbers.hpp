@@ -3,6 +3,7 @@
 
 #include <charconv>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace tenon {
@@ -15,5 +16,8 @@ std::optional<Number> number_in(std::string_view text) {
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return value;
 }
+
+/// As strtod reads it, with blanks around it, and with a point in every locale.
+std::optional<double> real_in(const std::string& text);
 
 }  // namespace tenon

@@ -147,7 +147,7 @@ class Declaration {
     if (!taken_.insert(port.name).second || std::ranges::any_of(graph_.nodes, gives_it))
       fail_clash(port.name);
     request_.inputs.push_back(port.name);
-    graph_.inputs.push_back(std::move(port));
+    graph_.add_input(std::move(port));
   }
 
   onnx::Graph& graph_;

@@ -80,7 +80,7 @@ Value along_first(Function function, const Values& arguments, const Value& y, co
     case F::sigmoid_slope: return chain(d, y * hyperbolic_tangent(-0.5 * x));
     case F::tanh_slope: return chain(d, -2 * y * hyperbolic_tangent(x));
     case F::silu_slope: return chain(d, chain(bell(x), 2 - x * hyperbolic_tangent(0.5 * x)));
-    case F::sign: case F::round_down: case F::round_up: case F::round_even: return {};
+    case F::sign: case F::round_down: case F::round_up: case F::round_even: case F::random_bits: return {};
     // These do not take floats and give one.
     case F::select: case F::equal: case F::less: case F::less_equal: case F::bit_and: case F::bit_or:
     case F::bit_xor: case F::shift_left: case F::shift_right: case F::operand: case F::literal: break;
@@ -106,6 +106,7 @@ Value along_later(Function function, size_t position, const Values& x, const Val
     case F::hard_sigmoid: return only_if(logical_and(y > 0, y < 1), is_second ? chain(d, x[0]) : d);
     case F::leaky_relu: return select(x[0] > 0, 0, chain(d, x[0]));
     case F::elu: return select(x[0] > 0, 0, chain(d, call(F::elu, {x[0], 1})));
+    case F::random_bits: return {};
     default: throw std::logic_error("a function of several arguments lacks a slope");
   }
   // clang-format on

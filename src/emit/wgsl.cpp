@@ -77,8 +77,8 @@ Term fraction_of(const Term& x) { return step("fraction_of({})", x); }
 /// What C++ takes from the C library, WGSL takes from library/reals.wgsl.
 template <class Function, class... More>
 Term each_lane(Function /*function*/, const Term& x, const More&... more) {
-  return step(formatted("plain_{}({})", x.trace->name, sizeof...(more) == 0 ? "{}" : "{}, {}"), x,
-              more...);
+  constexpr std::array arguments{"{}", "{}, {}", "{}, {}, {}"};
+  return step(formatted("plain_{}({})", x.trace->name, arguments[sizeof...(more)]), x, more...);
 }
 
 // The formulas are forced inline for kernels, but here each should be compiled once.

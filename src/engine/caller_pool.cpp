@@ -9,6 +9,11 @@
 namespace tenon::engine {
 namespace {
 
+// Less working memory than this is always kept. More is kept only while such calls come at least
+// this often, since touching fresh pages can take as long as the call itself.
+constexpr size_t large_call_bytes = size_t{32} << 20U;
+constexpr int most_calls_between_large = 8;
+
 /// A token that identifies this thread. A weak_ptr to it expires when the thread ends.
 const std::shared_ptr<void>& this_thread() {
   thread_local const std::shared_ptr<void> token = std::make_shared<char>();
@@ -19,6 +24,18 @@ const std::shared_ptr<void>& this_thread() {
 
 bool CallerPool::CallerSlot::is_own() const {
   return may_be_working && thread.lock() == this_thread();
+}
+
+void CallerPool::CallerSlot::give_back_rare_memory() {
+  const size_t bytes = caller->take_working_bytes();
+  if (bytes >= large_call_bytes && bytes >= large_bytes / 4) {
+    if (bytes / 4 > large_bytes) caller.reset();
+    large_bytes = std::max(large_bytes, bytes);
+    calls_since_large = 0;
+  } else if (large_bytes > 0 && ++calls_since_large == most_calls_between_large) {
+    caller.reset();
+    large_bytes = 0;
+  }
 }
 
 void CallerPool::CallerSlot::finish_work() {
@@ -43,6 +60,7 @@ CallerPool::CallerSlot CallerPool::take() {
     idle_.reserve(++slot_count_);
     return {std::make_unique<Caller>(engine_)};
   }
+  if (!found->caller) found->caller = std::make_unique<Caller>(engine_);
   if (found->is_own() && found->error) std::rethrow_exception(std::exchange(found->error, nullptr));
   CallerSlot slot = std::move(*found);
   idle_.erase(std::next(found).base());
@@ -64,6 +82,7 @@ CallerPool::Loan::~Loan() {
   // A call that failed may have left work behind, too.
   if (pool_.has_gpu_ && std::uncaught_exceptions() > exceptions_) slot_.may_be_working = true;
   if (slot_.may_be_working) slot_.thread = this_thread();
+  slot_.give_back_rare_memory();
   const std::lock_guard lock(pool_.mutex_);
   pool_.idle_.push_back(std::move(slot_));
 }

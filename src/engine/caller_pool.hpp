@@ -23,8 +23,12 @@ class CallerPool {
     bool may_be_working = false;
     std::weak_ptr<void> thread;  ///< The thread that reserves it, while `may_be_working`.
     std::exception_ptr error;    ///< That thread's error, if another thread found it.
+    /// The working memory of the last large call, and how many calls have followed it.
+    std::size_t large_bytes = 0;
+    int calls_since_large = 0;
 
     bool is_own() const;
+    void give_back_rare_memory();
     void finish_work();
   };
 

@@ -2,6 +2,7 @@
 
 #include "backends/devices.hpp"
 #include "engine/trial_runs.hpp"
+#include "lowering/random_key.hpp"
 #include "lowering/support.hpp"
 #include "onnx/reader.hpp"
 #include "system/float_environment.hpp"
@@ -33,8 +34,9 @@ ModelCensus take_census(const std::filesystem::path& model, const Options& optio
   const auto engine =
       load_for_trials(model, options, device.make_census_backend(options, architecture, launched));
 
-  ModelCensus census{lowering::list_operators(onnx::read_model(model.string(), options.limits)),
-                     device.census()};
+  onnx::Model whole = onnx::read_model(model.string(), options.limits);
+  lowering::add_random_key(whole, lowering::KeyFor::run);
+  ModelCensus census{lowering::list_operators(whole), device.census()};
   const bool knows_by_planning = device.census_runs == plan::TrialRun::computes;
   if (has_one_plan(*engine)) {
     // An Engine that is given fixed sizes may choose other kernels. So the census is complete only

@@ -1,6 +1,7 @@
 // Running a model: Context, and the Caller that it shares with Engine::run.
 #include "base/deadline.hpp"
 #include "engine/state.hpp"
+#include "engine/values.hpp"
 #include "system/float_environment.hpp"
 #include "tensor/strided.hpp"
 
@@ -26,7 +27,8 @@ Caller::Caller(Engine::State& engine, Entry& entry)
       interface_(entry.interface),
       queue_(engine.compiler.backend->make_queue()),
       resources_{engine.workers, queue_.get()},
-      plain_(entry, resources_),
+      heap_(entry.model->strings),
+      plain_(entry, resources_, heap_),
       feedback_(interface_, queue_.get()),
       input_copies_(resources_) {}
 
@@ -45,7 +47,7 @@ Caller::Route& Caller::route_for(std::span<const ConstTensorView>& inputs) {
     if (route->overridden == overridden_) return *route;
   }
   const std::shared_ptr<Entry> entry = engine_.overriding.entry_for(overridden_);
-  auto route = std::make_unique<Route>(*entry, resources_);
+  auto route = std::make_unique<Route>(*entry, resources_, heap_);
   route->overridden = overridden_;
   route->owner = entry;
   if (overriding_.size() == most_variants) {
@@ -72,11 +74,19 @@ std::span<const TensorView> Caller::run_over(std::span<const ConstTensorView> in
                                              const Runner::PlaceOutput* place_output,
                                              Stream stream) try {
   const DefaultFloatEnvironment environment;
+  if (!has_values_) {
+    interface_.require_numbers();
+    heap_.clear();
+  }
   const Location location = any_on_device(inputs) ? Location::device : Location::host;
   if (!feedback_.is_empty()) inputs = feedback_.complete(inputs);
   Route& route = route_for(inputs);
   Runner& runner = route.runner;
-  const std::span<TensorView> slots = runner.inputs(inputs.size());
+  const std::span<TensorView> slots = runner.inputs(inputs.size() + (engine_.keys ? 1 : 0));
+  if (engine_.keys) {
+    if (!key_) key_ = engine_.keys->next();
+    slots.back() = {key_->data(), {1, ops::run_key_size}};
+  }
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].strides.size() != inputs[i].rank() ||
         (inputs[i].data == nullptr && inputs[i].size() > 0)) {
@@ -97,6 +107,7 @@ std::span<const TensorView> Caller::run_over(std::span<const ConstTensorView> in
   };
   const std::span<const TensorView> outputs = runner.run(Runner::PlaceOutput(place), &feedback_);
   feedback_.advance();
+  key_.reset();
   last_route_ = &route;
   engine_.startup.note_result();
   return outputs;
@@ -106,7 +117,8 @@ std::span<const TensorView> Caller::run_over(std::span<const ConstTensorView> in
 
 bool Caller::repeats(std::span<const ConstTensorView> inputs,
                      std::span<const TensorView> outputs) try {
-  const bool is_plain = !queue_ && feedback_.is_empty() && !engine_.options.timeout;
+  const bool is_plain = !queue_ && feedback_.is_empty() && !engine_.options.timeout &&
+                        !engine_.keys && !interface_.needs_values;
   Runner& runner = plain_.runner;
   if (!is_plain || !runner.takes_as_repeat(inputs, outputs)) return false;
   const DefaultFloatEnvironment environment;
@@ -163,6 +175,50 @@ std::vector<Tensor> Caller::run_to_tensors(std::span<const ConstTensorView> inpu
       outputs[i] = Tensor::of_strings(outputs[i], classes);
   }
   return outputs;
+}
+
+std::vector<AnyValue> Caller::run_values(std::span<const AnyValue> inputs, Stream stream) {
+  const auto end = [](Caller* caller) {
+    caller->has_values_ = false;
+    caller->heap_.clear();
+  };
+  has_values_ = true;
+  const std::unique_ptr<Caller, decltype(end)> scope(this);
+  std::vector<Tensor> tensors;
+  try {
+    interface_.check_input_count(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const TensorInfo& info = interface_.input(i);
+      const bool is_missing = inputs[i].index() == 0 && !info.is_optional;
+      if (is_missing && i < interface_.inputs.size() && info.needs_values())
+        fail_input("input {} is missing", in_quotes(info.name));
+      tensors.push_back(numbers_for(info, inputs[i], heap_));
+    }
+  } catch (...) {
+    rethrow_for(engine_.name);
+  }
+  tensors = run_to_tensors(std::vector<ConstTensorView>(tensors.begin(), tensors.end()), stream);
+  std::vector<AnyValue> results(tensors.size());
+  try {
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const TensorInfo& info = interface_.outputs[i];
+      if (info.needs_values()) {
+        const bool is_away = tensors[i].location() != Location::host;
+        results[i] = value_from(
+            info, is_away ? copy_to(Location::host, tensors[i], stream) : tensors[i], heap_);
+      } else if (!feedback_.keeps(i)) {
+        results[i] = tensors[i];
+      }
+    }
+  } catch (...) {
+    rethrow_for(engine_.name);
+  }
+  return results;
+}
+
+size_t Caller::take_working_bytes() {
+  if (queue_ || last_route_ == nullptr) return 0;
+  return resources_.scratch.take_peak() + last_route_->runner.take_working_bytes();
 }
 
 Tensor Caller::copy_to(Location location, const ConstTensorView& source, Stream stream) {
@@ -226,6 +282,10 @@ std::span<const ConstTensorView> Context::run(std::span<const ConstTensorView> i
 std::vector<Tensor> Context::run_to_tensors(std::span<const ConstTensorView> inputs,
                                             Stream stream) {
   return state_->caller.run_to_tensors(inputs, stream);
+}
+
+std::vector<AnyValue> Context::run_values(std::span<const AnyValue> inputs, Stream stream) {
+  return state_->caller.run_values(inputs, stream);
 }
 
 std::vector<StepProfile> Context::profile(std::span<const ConstTensorView> inputs) {

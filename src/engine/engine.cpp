@@ -71,6 +71,7 @@ std::optional<SampleAxes> sample_axes(const engine::Variant& variant,
 void complete_interface(engine::Entry& entry, const engine::Variant& variant) {
   const ir::Graph& graph = variant.plan.graph;
   const auto complete = [&](TensorInfo& port, ir::NodeId id, bool is_derived) {
+    if (port.needs_values()) return;
     if (port.type == ElementType::undefined) port.type = graph[id].type.element;
     if (!is_derived || (port.shape && variant.stage.facts.made_choices())) return;
     port.shape.emplace();
@@ -86,7 +87,8 @@ void complete_interface(engine::Entry& entry, const engine::Variant& variant) {
         output, graph.outputs[i],
         std::ranges::count(entry.model->graph.outputs, output.name, &onnx::ValueInfo::name) == 0);
   }
-  for (size_t i = 0; entry.derivative && i < graph.inputs.size(); ++i) {
+  for (size_t i = 0;
+       entry.derivative && i < std::min(graph.inputs.size(), entry.interface.inputs.size()); ++i) {
     TensorInfo& input = entry.interface.inputs[i];
     complete(input, graph.inputs[i], std::ranges::count(entry.derivative->inputs, input.name) > 0);
   }
@@ -124,6 +126,7 @@ Engine::State::State(std::string model_name, const engine::OpenedModel& opened,
       entry(supported_model(opened), opened.derivative, options, compiler),
       overriding(entry, options, compiler),
       callers(*this, device.is_numbered) {
+  if (entry.model->graph.has_hidden_key) keys.emplace(options.seed);
   try {
     first = entry.program->compile_ahead();
     pending = first->stage.ending;
@@ -225,6 +228,15 @@ void Engine::run(std::span<const ConstTensorView> inputs, std::span<const Tensor
                  Stream stream) const {
   Loan(state_->callers, engine::any_on_device(inputs) || engine::any_on_device(outputs))
       ->run_into(inputs, outputs, stream);
+}
+
+std::vector<AnyValue> Engine::run_values(std::span<const AnyValue> inputs, Stream stream) const {
+  const auto is_on_device = [](const AnyValue& value) {
+    const auto* tensor = std::get_if<Tensor>(&value);
+    return tensor != nullptr && tensor->location() == Location::device;
+  };
+  return Loan(state_->callers, std::ranges::any_of(inputs, is_on_device))
+      ->run_values(inputs, stream);
 }
 
 Tensor Engine::copy_to(Location location, const ConstTensorView& source, Stream stream) const {

@@ -18,6 +18,10 @@ void Feedback::bind(std::string_view output, std::string_view input) {
   const size_t to = interface_.input_index(input);
   const TensorInfo& gives = interface_.outputs[from];
   const TensorInfo& takes = interface_.input(to);
+  for (const TensorInfo* port : {&gives, &takes}) {
+    if (port->needs_values())
+      fail_unsupported("{} is {}, and binding that is unsupported", in_quotes(port->name), *port);
+  }
   if (gives.type != takes.type && gives.type != ElementType::undefined &&
       takes.type != ElementType::undefined) {
     fail_input("output {} is {}, but input {} takes {}", in_quotes(output), gives.type,

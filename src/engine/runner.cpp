@@ -43,6 +43,12 @@ TensorView Runner::Storage::tensor(size_t number, Location location, ElementType
   return blocks_[number][location == Location::host ? 0 : 1].tensor(type, shape);
 }
 
+size_t Runner::Storage::take_peak() {
+  size_t bytes = 0;
+  for (auto& [host, device] : blocks_) bytes += host.take_peak();
+  return bytes;
+}
+
 struct Runner::Visit {
   Visit(std::shared_ptr<const Variant> compiled, plan::Queue* queue)
       : variant(std::move(compiled)), runnable(make_runnable(variant->plan, queue)) {}
@@ -61,8 +67,8 @@ struct Runner::Visit {
   std::unique_ptr<Runner> body;
 };
 
-Runner::Runner(Program& program, plan::Resources& resources)
-    : program_(program), resources_(resources) {}
+Runner::Runner(Program& program, plan::Resources& resources, Heap& heap)
+    : program_(program), resources_(resources), heap_(heap) {}
 Runner::~Runner() = default;
 
 std::span<TensorView> Runner::inputs(size_t count) {
@@ -177,7 +183,7 @@ void Runner::run_host_step(const lowering::HostStep& step, Visit& visit) {
   }
   const auto run_body = [&](std::span<const TensorView> arguments) {
     check_for_stop();
-    if (!visit.body) visit.body = std::make_unique<Runner>(*visit.variant->body, resources_);
+    if (!visit.body) visit.body = std::make_unique<Runner>(*visit.variant->body, resources_, heap_);
     const std::span<TensorView> inputs =
         visit.body->inputs(arguments.size() + step.captured.size());
     auto next = std::ranges::copy(arguments, inputs.begin()).out;
@@ -185,7 +191,7 @@ void Runner::run_host_step(const lowering::HostStep& step, Visit& visit) {
     return visit.body->run();
   };
   try {
-    const std::vector<Tensor> results = step.function(operands, run_body);
+    const std::vector<Tensor> results = step.function(operands, {heap_, run_body});
     for (size_t i = 0; i < step.results.size(); ++i) {
       if (step.results[i] == lowering::HostStep::omitted) continue;
       if (i >= results.size()) fail_invalid("it has no output {}", i);

@@ -14,7 +14,7 @@ class Runner {
   /// Where output `position` is to be written.
   using PlaceOutput = FunctionRef<TensorView(size_t position, ElementType type, const Dims& shape)>;
 
-  Runner(Program& program, plan::Resources& resources);
+  Runner(Program& program, plan::Resources& resources, Heap& heap);
   ~Runner();
 
   /// The next run's inputs, for the caller to fill.
@@ -36,6 +36,8 @@ class Runner {
   TensorView own_output(size_t position, Location location, ElementType type, const Dims& shape) {
     return output_memory_.tensor(position, location, type, shape);
   }
+  /// As `Caller::take_working_bytes`.
+  size_t take_working_bytes() { return arena_.take_peak() + slot_memory_.take_peak(); }
 
  private:
   struct Visit;
@@ -44,6 +46,7 @@ class Runner {
    public:
     explicit Storage(Memory* device) : device_(device) {}
     TensorView tensor(size_t number, Location location, ElementType type, const Dims& shape);
+    size_t take_peak();
 
    private:
     Memory* device_;
@@ -61,6 +64,7 @@ class Runner {
 
   Program& program_;
   plan::Resources& resources_;
+  Heap& heap_;
   Visits visits_;
   Visit* entry_ = nullptr;       // Matched by `knows_inputs`.
   Visit* repeatable_ = nullptr;  // The last run's only stage, if no input's value shaped it.

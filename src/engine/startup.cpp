@@ -2,6 +2,7 @@
 
 #include "backends/cpu/folding.hpp"
 #include "lowering/ports.hpp"
+#include "lowering/random_key.hpp"
 
 namespace tenon::engine {
 namespace {
@@ -40,6 +41,7 @@ prepare::Tuning tuning_for(const onnx::Model& model, std::map<std::string, int64
 OpenedModel::OpenedModel(const Options& options, FunctionRef<onnx::Model()> read) {
   onnx::Model whole = read();
   if (!whole.unread_tensors.empty()) used = lowering::reachable_tensors(whole);
+  lowering::add_random_key(whole, lowering::KeyFor::run);
   if (options.derive.empty()) {
     if (!options.outputs.empty()) lowering::select_outputs(whole, options.outputs);
     obstacles = lowering::adapt_ports(whole, options.overrides);

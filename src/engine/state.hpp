@@ -5,6 +5,7 @@
 #include "engine/entries.hpp"
 #include "engine/feedback.hpp"
 #include "engine/overlap.hpp"
+#include "engine/random_keys.hpp"
 #include "engine/runner.hpp"
 #include "engine/startup.hpp"
 #include "plan/device.hpp"
@@ -26,17 +27,20 @@ class Caller {
   void run_into(std::span<const ConstTensorView> inputs, std::span<const TensorView> outputs,
                 Stream stream);
   std::vector<Tensor> run_to_tensors(std::span<const ConstTensorView> inputs, Stream stream);
+  std::vector<AnyValue> run_values(std::span<const AnyValue> inputs, Stream stream);
   std::vector<StepProfile> profile(std::span<const ConstTensorView> inputs);
   Tensor copy_to(Location location, const ConstTensorView& source, Stream stream);
   void synchronize();
   void bind(std::string_view output, std::string_view input);
   void drop_last(int64_t positions);
+  /// The most bytes of the host's working memory that a run has used since the last such call.
+  size_t take_working_bytes();
 
  private:
   /// The Caller's state for the calls that give one particular set of optional inputs.
   struct Route {
-    Route(const Entry& entry, plan::Resources& resources)
-        : interface(entry.interface), runner(*entry.program, resources) {}
+    Route(const Entry& entry, plan::Resources& resources, Heap& heap)
+        : interface(entry.interface), runner(*entry.program, resources, heap) {}
 
     Overridden overridden;
     std::shared_ptr<Entry> owner;
@@ -59,9 +63,13 @@ class Caller {
   const Interface& interface_;
   std::unique_ptr<plan::Queue> queue_;
   plan::Resources resources_;
+  Heap heap_;
+  bool has_values_ = false;  // Whether `run_values` is at work, and has filled the heap.
+  // A run on WebGPU is begun again until it ends, so a key is kept until then.
+  std::optional<RandomKeys::Key> key_;
   Route plain_;
   std::vector<std::unique_ptr<Route>> overriding_;
-  const Route* last_route_ = nullptr;
+  Route* last_route_ = nullptr;
   std::vector<ConstTensorView> given_;
   Overridden overridden_;
   Feedback feedback_;
@@ -105,6 +113,7 @@ struct Engine::State {
   /// and `pending` then says what is missing.
   std::shared_ptr<const engine::Variant> first;
   std::string pending;
+  std::optional<engine::RandomKeys> keys;  ///< If the model draws.
 
   engine::CallerPool callers;
 };

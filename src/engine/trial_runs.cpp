@@ -77,6 +77,7 @@ std::unique_ptr<Engine::State> load_for_trials(const std::filesystem::path& mode
 }
 
 void run_trials(Engine::State& engine, const std::map<std::string, int64_t>& given, TrialRun kind) {
+  engine.entry.interface.require_numbers();
   // Large batches take too long where values are really computed: in a `computes` trial, and in a
   // model of several stages, whose later stages depend on the values.
   const bool is_one_stage = engine.first && !engine.first->rest;

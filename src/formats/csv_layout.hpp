@@ -19,7 +19,7 @@ struct CsvOptions {
   /// Used if `columns` is empty: the first of these lists whose names are all in the header is
   /// read. If no list matches, all columns are read.
   std::vector<Cells> own_columns;
-  /// If set, the table holds labels, of which these are expected.
+  /// If set, the table holds labels, of which these are expected. If empty, it holds any text.
   Classes classes;
   /// Called with the number of bytes scanned so far, while the file is being opened.
   std::function<void(std::int64_t done, std::int64_t total)> on_progress;

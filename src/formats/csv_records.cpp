@@ -22,8 +22,8 @@ void trim(std::string& cell) {
 
 }  // namespace
 
-Records::Records(std::shared_ptr<const ByteSource> file, char separator)
-    : file_(std::move(file)), separator_(separator) {}
+Records::Records(std::shared_ptr<const ByteSource> file, char separator, Cutting cutting)
+    : file_(std::move(file)), separator_(separator), is_verbatim_(cutting == Cutting::verbatim) {}
 
 bool Records::fill() {
   block_.resize(std::min(read_bytes, file_->size() - offset_));
@@ -50,6 +50,7 @@ void Records::skip_lines(std::int64_t count) {
 }
 
 void Records::skip_blanks() {
+  if (is_verbatim_ && separator_ != ' ') return;
   while (peek() == ' ' || (peek() == '\t' && separator_ != '\t')) ++position_;
 }
 
@@ -57,7 +58,7 @@ void Records::read_quoted(std::string& cell) {
   const std::int64_t first_line = line_;
   ++position_;
   while (true) {
-    if (peek() == end_of_file || cell.size() > longest_cell) {
+    if (peek() == end_of_file || (cell.size() > longest_cell && !is_verbatim_)) {
       throw LineError(first_line, "a quote opens here, and is never closed");
     }
     if (at_line_end()) {
@@ -82,9 +83,9 @@ void Records::read_cell(std::string& cell, bool may_be_quoted) {
   while (peek() != end_of_file && !ends_cell(block_[position_])) {
     const std::size_t start = position_;
     while (position_ < block_.size() && !ends_cell(block_[position_])) ++position_;
-    if (cell.size() <= longest_cell) cell.append(block_, start, position_ - start);
+    if (cell.size() <= longest_cell || is_verbatim_) cell.append(block_, start, position_ - start);
   }
-  trim(cell);
+  if (!is_verbatim_) trim(cell);
 }
 
 bool Records::next(Record& record) {
@@ -106,7 +107,7 @@ bool Records::next_or_comment(Record& record) {
   for (; !at_line_end(); skip_blanks()) {
     if (count == cells.size()) cells.emplace_back();
     read_cell(cells[count++], !record.is_comment);
-    if (count == 1 && !record.is_comment &&
+    if (count == 1 && !record.is_comment && !is_verbatim_ &&
         (cells[0] == "#" ? separator_ == ' ' : cells[0].starts_with("# "))) {
       record.is_comment = true;
       trim(cells[0].erase(0, 1));

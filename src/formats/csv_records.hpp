@@ -39,7 +39,11 @@ struct Record {
 /// for any run of blanks.
 class Records {
  public:
-  Records(std::shared_ptr<const ByteSource> file, char separator);
+  /// Cells that are cut verbatim keep their blanks, may have any length, and start no comment.
+  enum class Cutting { for_numbers, verbatim };
+
+  Records(std::shared_ptr<const ByteSource> file, char separator,
+          Cutting cutting = Cutting::for_numbers);
 
   /// The next record that is neither a blank line nor a comment. False at the end of the file.
   bool next(Record& record);
@@ -67,6 +71,7 @@ class Records {
 
   std::shared_ptr<const ByteSource> file_;
   char separator_;
+  bool is_verbatim_;
   std::uint64_t offset_ = 0;
   std::string block_;
   std::size_t position_ = 0;

@@ -75,4 +75,31 @@ std::unique_ptr<Source> open_label_table(const Bytes& text, char separator,
   return labels.source({layout.rows, std::ssize(layout.columns)});
 }
 
+std::unique_ptr<Source> open_text_columns(const Bytes& text, char separator, CsvOptions options,
+                                          CsvLayout& layout, Cells& names) {
+  if (!options.columns.empty()) options.own_columns = {options.columns};
+  layout = find_named_columns(text, separator, options);
+  if (layout.columns.empty()) {
+    fail_input(
+        "a table of text needs a header that names its columns{}; or choose them with --columns",
+        options.own_columns.empty()
+            ? ""
+            : formatted(", as {}", in_quotes(joined(options.own_columns[0], ","))));
+  }
+  names = layout.header;
+  Records records(text, layout.separator, Records::Cutting::verbatim);
+  records.skip_lines(layout.first_line - 1);
+  Labels labels;
+  for (Record row; records.next(row); ++layout.rows) {
+    if (row.cells.size() > names.size()) {
+      throw LineError(row.line, formatted("this row ends at column {}, but the header at column "
+                                          "{}; put quotes around text that has the separator in it",
+                                          row.cells.size(), names.size()));
+    }
+    row.cells.resize(names.size());
+    for (const std::size_t i : layout.columns) labels.add(row.cells[i]);
+  }
+  return labels.source({layout.rows, std::ssize(layout.columns)});
+}
+
 }  // namespace tenon::formats

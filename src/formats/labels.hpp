@@ -26,4 +26,9 @@ class Labels {
 std::unique_ptr<Source> open_label_table(const Bytes& text, char separator,
                                          const CsvOptions& options, CsvLayout& layout);
 
+/// The columns of any text that `options` name, exactly as they are written. Such a file needs a
+/// header, since any line could be data. `names` gets all of the header.
+std::unique_ptr<Source> open_text_columns(const Bytes& text, char separator, CsvOptions options,
+                                          CsvLayout& layout, Cells& names);
+
 }  // namespace tenon::formats

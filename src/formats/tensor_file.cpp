@@ -65,6 +65,8 @@ TensorReader::TensorReader(const std::string& path, ElementType text_type,
     if (text_at(*text, 0, 4096).find('\0') != std::string::npos) {
       fail_input("this is not text; if it is raw float32, its name must end in .f32");
     }
+    if (options.classes && options.classes->empty())
+      return open_text_columns(text, separator_of(path), options, layout_, names_);
     if (options.classes) return open_label_table(text, separator_of(path), options, layout_);
     layout_ = find_layout(text, options);
     names_ = layout_.header;

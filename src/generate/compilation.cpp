@@ -10,6 +10,7 @@
 #include "generate/other_batches.hpp"
 #include "ir/interpreter.hpp"
 #include "lowering/ports.hpp"
+#include "lowering/random_key.hpp"
 #include "lowering/survey.hpp"
 #include "onnx/reader.hpp"
 #include "passes/pipeline.hpp"
@@ -27,6 +28,23 @@ constexpr int64_t most_parameters = int64_t{1} << 30;
 
 void append(std::vector<std::string>& list, const std::vector<std::string>& more) {
   list.insert(list.end(), more.begin(), more.end());
+}
+
+std::vector<std::string> list_stated_ports(const onnx::Graph& graph) {
+  std::vector<std::string> obstacles;
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    for (const onnx::ValueInfo& port : *ports) {
+      if (!port.stated) continue;
+      const onnx::ValueInfo& stated = *port.stated;
+      obstacles.push_back(formatted("unsupported type {} ({} {}): a header has only numbers",
+                                    stated.is_optional        ? "optional"
+                                    : stated.kind == "tensor" ? to_string(stated.type)
+                                                              : stated.kind,
+                                    ports == &graph.inputs ? "input" : "output",
+                                    in_quotes(port.name)));
+    }
+  }
+  return obstacles;
 }
 
 void optimise(Compilation& result, const std::vector<std::string>& disabled,
@@ -211,7 +229,10 @@ std::unique_ptr<Compilation> compile_program(const std::string& path, const Opti
   std::optional<lowering::Continuation> start;
   try {
     const auto model = std::make_shared<onnx::Model>(onnx::read_model(path, options.limits));
-    result->obstacles = lowering::adapt_ports(*model, options.overrides);
+    lowering::override_initializers(*model, options.overrides);
+    lowering::add_random_key(*model, lowering::KeyFor::sample);
+    result->obstacles = lowering::adapt_ports(*model, {});
+    append(result->obstacles, list_stated_ports(model->graph));
     result->model = model;
     result->disabled_passes = options.disabled_passes;
     result->inputs = model->graph.inputs;

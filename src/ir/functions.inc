@@ -58,6 +58,7 @@ TENON_FUNCTION(chain, 2, real)
 TENON_FUNCTION(sigmoid_slope, 1, real)
 TENON_FUNCTION(tanh_slope, 1, real)
 TENON_FUNCTION(silu_slope, 1, real)
+TENON_FUNCTION(random_bits, 3, real)
 
 TENON_FUNCTION(bit_and, 2, bitwise)
 TENON_FUNCTION(bit_or, 2, bitwise)

@@ -5,7 +5,9 @@
 #include "base/deadline.hpp"
 #include "ir/size_folding.hpp"
 #include "lowering/limit_checks.hpp"
+#include "lowering/stated_types.hpp"
 #include "lowering/value_table.hpp"
+#include "ops/narrow_types.hpp"
 
 namespace tenon::lowering {
 namespace {
@@ -22,10 +24,10 @@ constexpr int64_t most_stand_in_elements = int64_t{1} << 22;
 void check_named_types(const onnx::Node& node, const Scope& scope) {
   for (const auto& [name, given] : node.attributes) {
     const auto* code = std::get_if<int64_t>(scope.resolve(given));
-    const bool is_type = name == "to" || name == "dtype" || name == "output_dtype";
-    if (!is_type || code == nullptr || *code <= 0 || *code > UINT8_MAX) continue;
+    if (!names_a_type(name) || code == nullptr || *code <= 0 || *code > UINT8_MAX) continue;
     const auto type = static_cast<ElementType>(*code);
-    if (!is_supported(type)) fail_unsupported("the element type {} is unsupported", type);
+    if (!is_supported(carrier_of(type)))
+      fail_unsupported("the element type {} is unsupported", type);
   }
 }
 
@@ -112,8 +114,6 @@ class DryLowering final : public ops::Driver {
 
   void check_output(const onnx::ValueInfo& output, const Scope& scope) {
     const Key key = scope.key_of(output.name);
-    // `list_unsupported` already reports an output that is declared as a sequence.
-    if (output.kind == "sequence") return;
     if (const Value value = value_of(key)) check_output_type(output, value.type());
   }
 
@@ -130,12 +130,12 @@ class DryLowering final : public ops::Driver {
   }
 
   Value value_of(Key key) {
-    if (sequences_.contains(key)) fail_sequence();
+    if (sequences_.contains(key)) return stand_in("sequence", {ElementType::int64, {}});
     if (const auto known = values_.find(key); known != values_.end()) return known->second;
     for (const ScopePointer& scope : scopes_) {
       if (const onnx::Initializer* stored = scope->initializer_of(key)) {
         builder_.set_name(stored->name);
-        return values_[key] = builder_.stored(stored->tensor);
+        return values_[key] = ops::stored_value(builder_, stored->tensor);
       }
     }
     return {};
@@ -398,7 +398,8 @@ class DryLowering final : public ops::Driver {
     };
     Values results;
     try {
-      for (const Tensor& result : host.function(operands, run_body))
+      Heap heap(model_.strings);
+      for (const Tensor& result : host.function(operands, {heap, run_body}))
         results.push_back(stand_in_of_rank(label_of(node), result.type(), result.shape().size()));
     } catch (const Error&) {
       if (is_in_body) throw;

@@ -35,7 +35,7 @@ class HostSteps {
       if (const onnx::Function* function = find_function(model, node)) {
         enter(function->body);
       } else if (const ops::Operator* row = ops::find_operator(node);
-                 row != nullptr && row->host_work) {
+                 row != nullptr && row->host_work != nullptr && *row->host_work != 0) {
         lines_.push_back(formatted("{} {}", describe(node), row->host_work));
       }
       for (const auto& [name, attribute] : node.attributes) {

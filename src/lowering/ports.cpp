@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "lowering/string_labels.hpp"
+#include "lowering/content_analysis.hpp"
 #include "lowering/support.hpp"
 
 namespace tenon::lowering {
@@ -21,7 +21,7 @@ void override_initializers(onnx::Model& model, const std::vector<std::string>& n
       fail_input("{} cannot be overridden; the inputs that have an initializer are [{}]",
                  in_quotes(name), joined(known));
     }
-    graph.inputs.push_back(found->declared);
+    graph.add_input(found->declared);
     graph.optional_inputs.erase(found);
     std::erase_if(graph.initializers, [&](const auto& stored) { return stored.name == name; });
   }
@@ -30,9 +30,9 @@ void override_initializers(onnx::Model& model, const std::vector<std::string>& n
 std::vector<std::string> adapt_ports(onnx::Model& model,
                                      const std::vector<std::string>& overrides) {
   override_initializers(model, overrides);
-  const std::vector<std::string> from_strings = number_strings(model);
+  const std::vector<std::string> from_contents = number_contents(model);
   std::vector<std::string> obstacles = list_unsupported(model);
-  obstacles.insert(obstacles.end(), from_strings.begin(), from_strings.end());
+  obstacles.insert(obstacles.end(), from_contents.begin(), from_contents.end());
   return obstacles;
 }
 

@@ -10,7 +10,7 @@ namespace tenon::lowering {
 void override_initializers(onnx::Model& model, const std::vector<std::string>& names);
 
 /// Every model goes through this before it is lowered. Returns a line for each operator, opset,
-/// input, output or use of strings that Tenon cannot take.
+/// input, output or use of a value that Tenon cannot take.
 std::vector<std::string> adapt_ports(onnx::Model& model, const std::vector<std::string>& overrides);
 
 }  // namespace tenon::lowering

@@ -38,7 +38,11 @@ class StageLowering final : public ops::Driver {
     for (const auto& [slot, key] : fresh) values_.tensor(key);
 
     std::optional<Stage> stage = lower_frames(1);
-    if (!stage) stage = end().at_outputs(values_.outputs_of(*state_.frames.back().scope));
+    try {
+      if (!stage) stage = end().at_outputs(values_.outputs_of(*state_.frames.back().scope));
+    } catch (const NeedsHandle& need) {
+      stage = end().at_new_handle(need.sequence);
+    }
     stage->branches = branches_;
     return std::move(*stage);
   }
@@ -72,6 +76,8 @@ class StageLowering final : public ops::Driver {
       if (!std::ranges::all_of(*outputs, &Value::operator bool)) outputs.reset();
     } catch (const Interrupted&) {
       outputs.reset();
+    } catch (const NeedsHandle&) {
+      outputs.reset();
     }
     is_in_place_ = was_in_place;
     state_.frames.resize(depth);
@@ -95,8 +101,7 @@ class StageLowering final : public ops::Driver {
       const std::shared_ptr<const Scope> scope = frame.scope;
       if (frame.next_node == scope->nodes().size()) {
         if (state_.frames.size() == depth) return std::nullopt;
-        values_.bind(frame.results, values_.outputs_of(*scope));
-        state_.frames.pop_back();
+        leave_frame();
         continue;
       }
       const onnx::Node& node = *scope->nodes()[frame.next_node];
@@ -107,12 +112,25 @@ class StageLowering final : public ops::Driver {
         if (auto stage = lower(node, *scope)) return stage;
         if (stops_at_fixed_size_ && !inputs_.implied_fixed_sizes(guards).empty()) throw SizeFixed{};
         check_constants(limits(), builder_.graph(), first);
+      } catch (const NeedsHandle& need) {
+        return end().at_new_handle(need.sequence);
       } catch (const MissingFact& missing) {
         throw MissingFact(missing.at(describe(node)).what());
       } catch (const Error& error) {
         throw error.at(describe(node));
       }
     }
+  }
+
+  void leave_frame() {
+    const auto& [scope, next_node, results] = state_.frames.back();
+    const std::vector<onnx::ValueInfo>& outputs = scope->graph().outputs;
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (results[i] == unwanted) continue;
+      if (i >= outputs.size() || !values_.pass(scope->key_of(outputs[i].name), results[i]))
+        fail_invalid("it has no output {}", i);
+    }
+    state_.frames.pop_back();
   }
 
   /// Returns the stage if it ends here.
@@ -146,6 +164,11 @@ class StageLowering final : public ops::Driver {
     }
 
     const auto* host = std::get_if<ops::HostCall>(&results);
+    if (host != nullptr && host->body != nullptr && !is_in_place_) {
+      // Each list that the body captures needs a handle first.
+      for (const std::string_view name : names_captured_by(*host->body))
+        values_.tensor(scope.key_of(name));
+    }
     if (host == nullptr || !host->finish) ++state_.frames.back().next_node;
     std::optional<Stage> stage;
     match(
@@ -210,14 +233,12 @@ class StageLowering final : public ops::Driver {
 
   void enter_function(const onnx::Function& function, const onnx::Node& node, const Scope& caller,
                       const std::vector<Key>& outputs) {
-    Values inputs;
-    for (const std::string& name : node.inputs)
-      inputs.push_back(name.empty() ? Value() : values_.tensor(caller.key_of(name)));
     ++state_.frames.back().next_node;
     check_function_nodes(limits(), state_.function_nodes += std::ssize(function.body.nodes));
     const auto scope = function_scope(*state_.model, function, node, caller, state_.key_count);
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i]) values_.set(scope->key_of(function.body.inputs[i].name), inputs[i]);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i].empty()) continue;
+      values_.pass(caller.key_of(node.inputs[i]), scope->key_of(function.body.inputs[i].name));
     }
     state_.push_frame(scope, outputs);
   }

@@ -80,6 +80,24 @@ Stage StageEnd::at_host_call(const ops::HostCall& call, const onnx::Node& node,
   return stage;
 }
 
+Stage StageEnd::at_new_handle(Key sequence) {
+  const auto put_in_heap = [](ops::HostOperands items, const ops::Host& host) {
+    ops::Tensors copies;
+    for (const TensorView& item : items) copies.push_back(Tensor::copy_of(item));
+    return ops::Tensors{tensor_of(host.heap.add(std::move(copies)))};
+  };
+  HostStep host{"a sequence", put_in_heap};
+  for (const Key item : state_.sequences.at(sequence))
+    host.operands.push_back(export_value(values_.tensor(item)));
+  state_.sequences.erase(sequence);
+  host.results = {state_.slot_count};
+  state_.bind_fresh(sequence, {"sequence"});
+  Stage stage = before_next_node("a sequence goes to the host, to reach a loop or an output");
+  stage.way_out = "collect the items in a tensor";
+  stage.host = std::move(host);
+  return stage;
+}
+
 Slot StageEnd::export_value(const Value& value) {
   if (!value) return HostStep::omitted;
   if (const auto* input = value.node().as<Input>();

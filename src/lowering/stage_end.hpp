@@ -18,6 +18,8 @@ class StageEnd {
   /// The node has been lowered to `call`, whose results become the values of `outputs`.
   Stage at_host_call(const ops::HostCall& call, const onnx::Node& node,
                      const std::vector<Key>& outputs);
+  /// The host puts a list of items in the Heap, and the next stage has its handle in its place.
+  Stage at_new_handle(Key sequence);
 
  private:
   /// Makes a value available to later stages.

@@ -7,6 +7,25 @@
 namespace tenon::lowering {
 namespace {
 
+/// How to get a model without an operator that Tenon lacks, if there is a known way.
+std::string way_out_for(const onnx::Node& node) {
+  static const std::map<std::string, const char*> by_domain{
+      {"com.microsoft", "if ONNX Runtime optimised this model, use the file from before that"},
+      {"com.microsoft.nchwc", "ONNX Runtime optimised it for one processor; use the original file"},
+      {"com.ms.internal.nhwc", "ONNX Runtime optimised it for one device; use the original file"},
+      {"ai.onnx.contrib", "tokenise or decode the data outside the model"},
+      {"ai.onnx.preview", "inline its function body, with onnx.inliner"},
+      {"ai.onnx.preview.training", "export the plain model, and use the option derive"},
+      {"org.pytorch.aten", "export the model without PyTorch's ATen fallback"}};
+  if (const auto found = by_domain.find(node.domain); found != by_domain.end())
+    return formatted(": {}", found->second);
+  for (const ops::Operator& row : ops::all_operators()) {
+    if (node.op_type == row.name)
+      return formatted(": Tenon has one of this name in the domain {}", in_quotes(row.domain));
+  }
+  return "";
+}
+
 /// Collects the obstacles in a graph, its subgraphs and the functions that it calls.
 class SupportCheck {
  public:
@@ -34,7 +53,8 @@ class SupportCheck {
     for (const auto& [problem, nodes] : problems_) {
       const std::string others =
           nodes.size() > 1 ? formatted(" and {} more", nodes.size() - 1) : "";
-      lines.push_back(formatted("{} (node {}{})", problem, in_quotes(label_of(*nodes[0])), others));
+      lines.push_back(formatted("{} (node {}{}){}", problem, in_quotes(label_of(*nodes[0])), others,
+                                ways_out_[problem]));
     }
     return lines;
   }
@@ -54,6 +74,7 @@ class SupportCheck {
     const auto opset = opsets.find(node.domain);
     if (ops::find_operator(node) == nullptr) {
       problems_["unsupported operator " + name].push_back(&node);
+      ways_out_["unsupported operator " + name] = way_out_for(node);
     } else if (ops::find_operator(node)->lower == nullptr) {
       problems_[formatted("this build was cut down for {}, and lacks the operator {}",
                           models_kept(), name)]
@@ -63,9 +84,10 @@ class SupportCheck {
           .push_back(&node);
     } else if (node.domain.empty() &&
                (opset->second < ops::oldest_opset || opset->second > ops::newest_opset)) {
-      problems_[formatted("unsupported opset {}: Tenon reads opsets {} to {}", opset->second,
-                          ops::oldest_opset, ops::newest_opset)]
-          .push_back(&node);
+      const std::string problem = formatted("unsupported opset {}: Tenon reads opsets {} to {}",
+                                            opset->second, ops::oldest_opset, ops::newest_opset);
+      problems_[problem].push_back(&node);
+      ways_out_[problem] = ": export the model for one of those, or use onnx.version_converter";
     }
   }
 
@@ -74,6 +96,7 @@ class SupportCheck {
   std::set<std::string> operators_;
   std::set<const onnx::Function*> known_;
   std::map<std::string, std::vector<const onnx::Node*>> problems_;
+  std::map<std::string, std::string> ways_out_;
 };
 
 }  // namespace
@@ -99,7 +122,8 @@ std::vector<std::string> list_unsupported(const onnx::Model& model) {
   for (const onnx::ValueInfo& output : model.graph.outputs) {
     // The sequence of maps that ZipMap declares is given as a tensor.
     const bool is_zip_map = output.key_type != ElementType::undefined;
-    if (output.kind.empty() || output.kind == "tensor" || is_zip_map) continue;
+    const bool is_known = output.kind == "tensor" || output.kind == "sequence";
+    if (output.kind.empty() || is_known || is_zip_map) continue;
     lines.push_back(
         formatted("unsupported type {} (output {})", output.kind, in_quotes(output.name)));
   }

@@ -2,16 +2,11 @@
 
 #include "ir/quantised.hpp"
 #include "lowering/limit_checks.hpp"
+#include "ops/narrow_types.hpp"
 
 namespace tenon::lowering {
 
 using namespace ir;
-
-void fail_sequence() {
-  fail_unsupported(
-      "unsupported type sequence: only the sequence operators of the graph "
-      "that made one can read it");
-}
 
 Value codes_for(const ops::Operator& row, const onnx::Initializer* stored, Builder& builder) {
   if (stored == nullptr || !row.takes(ops::Kind::codes) || !stored->tensor->codes() ||
@@ -23,7 +18,7 @@ Value codes_for(const ops::Operator& row, const onnx::Initializer* stored, Build
 
 Value ValueTable::tensor(Key key) {
   if (const Value* known = find(key)) return *known;
-  if (state_.sequences.contains(key)) fail_sequence();
+  if (state_.sequences.contains(key)) throw NeedsHandle{key};
   if (const auto binding = state_.bindings.find(key); binding != state_.bindings.end()) {
     const auto copy = [&](const Continuation::Fixed& fixed) {
       return builder_.copy(*fixed.graph, fixed.id);
@@ -34,7 +29,7 @@ Value ValueTable::tensor(Key key) {
   for (const Continuation::Frame& frame : state_.frames) {
     if (const onnx::Initializer* initializer = frame.scope->initializer_of(key)) {
       builder_.set_name(initializer->name);
-      return tensors_[key] = builder_.stored(initializer->tensor);
+      return tensors_[key] = ops::stored_value(builder_, initializer->tensor);
     }
   }
   return {};
@@ -50,6 +45,16 @@ ops::NodeInput ValueTable::input_for(const ops::Operator& row, Key key) {
   const std::vector<Key>& items = found->second;
   return ops::SequenceOperand{std::ssize(items),
                               [this, &items](int64_t position) { return tensor(items[position]); }};
+}
+
+bool ValueTable::pass(Key source, Key target) {
+  if (const auto list = state_.sequences.find(source); list != state_.sequences.end()) {
+    state_.sequences[target] = list->second;
+    return true;
+  }
+  const Value value = tensor(source);
+  if (value) set(target, value);
+  return bool(value);
 }
 
 Values ValueTable::outputs_of(const Scope& scope) {

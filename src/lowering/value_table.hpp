@@ -6,6 +6,11 @@
 
 namespace tenon::lowering {
 
+/// Thrown where a list of items is read as one value. The host must first put it in the Heap.
+struct NeedsHandle {
+  Key sequence;
+};
+
 /// A value joins the stage's graph when it is first read: from an initializer, or from what an
 /// earlier stage left.
 class ValueTable {
@@ -13,13 +18,14 @@ class ValueTable {
   ValueTable(Continuation& state, ir::Builder& builder, StageInputs& inputs)
       : state_(state), builder_(builder), inputs_(inputs) {}
 
-  /// Empty for an input that a function's caller left out. Throws for a sequence.
+  /// Empty for an input that a function's caller left out. Throws NeedsHandle for a list.
   ir::Value tensor(Key key);
-  /// Throws if the value is a sequence and the operator takes none.
   ops::NodeInput input_for(const ops::Operator& row, Key key);
   ir::Values outputs_of(const Scope& scope);
 
   void set(Key key, const ir::Value& value) { tensors_[key] = value; }
+  /// Gives `target` the tensor or the list of `source`. Returns false if that has neither.
+  bool pass(Key source, Key target);
   /// These three give a node's outputs their values.
   void bind(const std::vector<Key>& outputs, const ir::Values& values);
   void bind(const std::vector<Key>& outputs, const ops::Sequence& sequence);
@@ -39,9 +45,6 @@ class ValueTable {
   StageInputs& inputs_;
   std::unordered_map<Key, ir::Value> tensors_;
 };
-
-/// Throws the error for a sequence that is read where only a tensor is allowed.
-[[noreturn]] void fail_sequence();
 
 /// Empty unless `stored`, which may be null, is of the kind `codes` and the operator takes that.
 ir::Value codes_for(const ops::Operator& row, const onnx::Initializer* stored,

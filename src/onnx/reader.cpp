@@ -47,14 +47,14 @@ void read_opset(Message message, Opsets& opsets) {
   opsets[domain] = std::max(opsets[domain], version);
 }
 
-Dimension read_dimension(Message message) {
-  Dimension dimension;
+void read_dimension(Message message, ValueInfo& info) {
+  Dimension& dimension = info.shape->emplace_back();
   while (message.next()) {
     // Exporters write -1, and some write 0, for a size that they do not know.
     if (message.field() == 1 && message.integer() > 0) dimension.size = message.integer();
     if (message.field() == 2) dimension.name = message.string();
+    if (message.field() == 3) info.denotations[info.shape->size() - 1] = message.string();
   }
-  return dimension;
 }
 
 void read_tensor_type(Message message, ValueInfo& info) {
@@ -64,7 +64,42 @@ void read_tensor_type(Message message, ValueInfo& info) {
     if (message.field() != 2) continue;
     info.shape.emplace();
     for (Message shape = message.message(); shape.next();) {
-      if (shape.field() == 1) info.shape->push_back(read_dimension(shape.message()));
+      if (shape.field() == 1) read_dimension(shape.message(), info);
+    }
+  }
+}
+
+/// The type of a sequence's items, or of a map's values.
+void read_item_type(Message type, const std::string& container, ValueInfo& info) {
+  while (type.next()) {
+    if (type.field() == 1) {
+      read_tensor_type(type.message(), info);
+      info.kind = container;
+    } else if (type.field() != 6) {
+      info.kind = container + (type.field() == 5 ? " of maps" : " of containers");
+    }
+  }
+}
+
+void read_container_type(Message message, const std::string& container, ValueInfo& info) {
+  info.kind = container;
+  const bool is_map = container == "map";
+  while (message.next()) {
+    if (is_map && message.field() == 1) info.key_type = read_element_type(message);
+    if (message.field() == (is_map ? 2 : 1)) read_item_type(message.message(), container, info);
+  }
+}
+
+void read_type(Message type, ValueInfo& info) {
+  while (type.next()) {
+    if (type.field() == 1) read_tensor_type(type.message(), info);
+    if (type.field() == 4) read_container_type(type.message(), "sequence", info);
+    if (type.field() == 5) read_container_type(type.message(), "map", info);
+    if (type.field() == 8) info.kind = "sparse tensor";
+    if (type.field() != 9) continue;
+    if (std::exchange(info.is_optional, true)) type.fail("an optional holds another");
+    for (Message optional = type.message(); optional.next();) {
+      if (optional.field() == 1) read_type(optional.message(), info);
     }
   }
 }
@@ -73,15 +108,14 @@ ValueInfo read_value_info(Message message) {
   ValueInfo info;
   while (message.next()) {
     if (message.field() == 1) info.name = message.string();
-    if (message.field() != 2) continue;
-    for (Message type = message.message(); type.next();) {
-      if (type.field() == 1) read_tensor_type(type.message(), info);
-      if (type.field() == 4) info.kind = "sequence";
-      if (type.field() == 5) info.kind = "map";
-      if (type.field() == 8) info.kind = "sparse tensor";
-      if (type.field() == 9) info.kind = "optional";
-    }
+    if (message.field() == 2) read_type(message.message(), info);
   }
+  return info;
+}
+
+std::shared_ptr<const ValueInfo> read_type_attribute(const Message& message) {
+  const auto info = std::make_shared<ValueInfo>();
+  read_type(message, *info);
   return info;
 }
 
@@ -250,6 +284,7 @@ class ModelReader {
         case 7: message.append_to(list_in<std::vector<float>>(value)); break;
         case 8: message.append_to(list_in<std::vector<std::int64_t>>(value)); break;
         case 9: list_in<std::vector<std::string>>(value).push_back(message.string()); break;
+        case 14: value = read_type_attribute(message.message()); break;
         case 20: type = message.integer(); break;
         case 21: reference = message.string(); break;
         case 22: value = tensors_.read_sparse(message.message()).tensor; break;

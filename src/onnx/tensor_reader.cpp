@@ -2,7 +2,6 @@
 
 #include <cstring>
 #include <filesystem>
-#include <numeric>
 #include <optional>
 
 #include "base/limits.hpp"
@@ -71,6 +70,14 @@ bool belongs_to(const fs::path& model, const fs::path& data, const fs::path& rea
                byte_count(type, shape));
 }
 
+/// A list has one code of 6 bits in each entry, where other narrow types have whole bytes.
+std::vector<int64_t> packed_sixes(const std::vector<int64_t>& codes) {
+  std::vector<int64_t> bytes((codes.size() * 6 + 7) / 8);
+  for (size_t bit = 0; bit < codes.size() * 6; ++bit)
+    bytes[bit / 8] |= (codes[bit / 6] >> bit % 6 & 1) << bit % 8;
+  return bytes;
+}
+
 [[noreturn]] void refuse_location(const std::string& location) {
   fail_invalid("its external data {} is outside the model's folder", in_quotes(location));
 }
@@ -94,9 +101,7 @@ struct TensorReader::Fields {
       fail_invalid("it has {} strings, but its shape {} needs {}", strings.size(), shape,
                    element_count(shape));
     }
-    const Tensor positions(ElementType::int64, shape);
-    std::iota(positions.values<int64_t>().begin(), positions.values<int64_t>().end(), 0);
-    return Tensor::of_strings(positions, std::make_shared<std::vector<std::string>>(strings));
+    return Tensor::of_strings(shape, strings);
   }
 
   Tensor typed_values() const {
@@ -177,12 +182,13 @@ std::shared_ptr<StoredTensor> TensorReader::store(const Fields& fields) {
   const size_t bytes = byte_count(fields.type, fields.shape);
   if (fields.type == ElementType::text)
     return std::make_shared<StoredTensor>(fields.string_values(), "strings");
-  if (!is_supported(fields.type) && bit_width(fields.type) > 0 && bit_width(fields.type) <= 8) {
+  if (is_narrow(fields.type)) {
     if (fields.raw && fields.raw->size() != bytes)
       fail_byte_count(fields.raw->size(), fields.type, fields.shape);
     Fields codes = fields;
     codes.type = ElementType::uint8;
     codes.shape = {static_cast<int64_t>(bytes)};
+    if (bit_width(fields.type) == 6) codes.integers = packed_sixes(fields.integers);
     return std::make_shared<StoredTensor>(fields.type, fields.shape, store(codes));
   }
   // A placeholder that is never read: the node that uses this tensor reports the unsupported type.
@@ -265,9 +271,10 @@ Initializer TensorReader::read_sparse(Message message) {
     if (message.field() == 3) message.append_to(dims);
   }
   if (!values.tensor || !indices.tensor) start.fail("a sparse tensor lacks values or indices");
-  if (values.tensor->type() == ElementType::text)
-    fail_unsupported("tensor {}: sparse strings are unsupported", in_quotes(values.name));
-  if (!is_supported(values.tensor->type())) return values;
+  if (!is_supported(values.tensor->type())) {
+    fail_unsupported("tensor {}: sparse {}s are unsupported", in_quotes(values.name),
+                     values.tensor->type());
+  }
   const Dims shape = shape_of(dims);
   // A few bytes of sparse tensor can claim any dense size.
   sparse_bytes_ =

@@ -1,4 +1,6 @@
 // Activations. Their formulas are in tenon/embed/formulas.inc.
+#include "ops/activations.hpp"
+
 #include <cmath>
 #include <limits>
 
@@ -18,7 +20,10 @@ Results leaky_relu(Node& node) {
 
 Results prelu(Node& node) {
   const Value x = node.input(0);
-  const Value slope = broadcast_operand(node.input(1), x.shape());
+  Value slope = node.input(1);
+  // Before opset 7 a vector has a slope for each channel.
+  if (node.opset() < 7 && slope.rank() == 1 && x.rank() > 1) slope = along_axis(slope, 1, x.rank());
+  slope = broadcast_operand(slope, x.shape());
   return is_float(x.type()) ? call(Function::leaky_relu, {x, slope}) : select(x < 0, x * slope, x);
 }
 
@@ -32,8 +37,10 @@ Results elu(Node& node) {
 }
 
 Results selu(Node& node) {
-  const float alpha = node.attribute("alpha", 1.67326319217681884765625F);
-  const float gamma = node.attribute("gamma", 1.05070102214813232421875F);
+  const float alpha =
+      node.attribute("alpha", node.opset() < 6 ? 1.6732F : 1.67326319217681884765625F);
+  const float gamma =
+      node.attribute("gamma", node.opset() < 6 ? 1.0507F : 1.05070102214813232421875F);
   return gamma * call(Function::elu, {node.input(0), alpha});
 }
 
@@ -74,6 +81,15 @@ Results quick_gelu(Node& node) {
   const float alpha = node.attribute("alpha", 1.702F);
   return alpha == 1 ? call(Function::silu, {x}) : x * call(Function::sigmoid, {alpha * x});
 }
+
+Results bias_split_gelu(Node& node) {
+  const Value x = node.input(0) + with_shape(node.input(1), {node.input(0).size(-1)});
+  const Size half = floor_divide(x.size(-1), Size(2));
+  const Values parts = split(x, -1, {half, half});
+  return parts[0] * call(Function::gelu, {parts[1]});
+}
+
+Results bias_add(Node& node) { return node.input(0) + node.input(1) + node.input(2); }
 
 /// The activation of the first input, times the second.
 template <Results (*activation)(Node&)>
@@ -121,6 +137,23 @@ Results over_axis(Node& node) {
 
 }  // namespace
 
+Value fused_activation(const Node& node, const Value& x, std::vector<float> settings) {
+  const std::string name = node.attribute("activation", "");
+  settings.resize(2);
+  const auto [a, b] = std::pair(settings[0], settings[1]);
+  if (name.empty()) return x;
+  if (name == "LeakyRelu") return call(Function::leaky_relu, {x, a});
+  if (name == "Elu") return call(Function::elu, {x, a});
+  if (name == "Clip") return clip(x, a, b);
+  if (name == "HardSigmoid") return call(Function::hard_sigmoid, {x, a, b});
+  static const std::map<std::string, Function> plain{
+      {"Relu", Function::relu},         {"Tanh", Function::tanh},
+      {"Sigmoid", Function::sigmoid},   {"HardSwish", Function::hard_swish},
+      {"Softplus", Function::softplus}, {"Softsign", Function::softsign}};
+  if (!plain.contains(name)) fail_unsupported("the activation {} is unsupported", in_quotes(name));
+  return call(plain.at(name), {x});
+}
+
 Operators activation_operators() {
   return {
       {"Celu", 12, celu},
@@ -146,7 +179,9 @@ Operators activation_operators() {
       {"Swish", 24, swish},
       {"Tanh", 1, activation<Function::tanh>},
       {"ThresholdedRelu", 10, thresholded_relu},
+      of_microsoft("BiasAdd", bias_add),
       of_microsoft("BiasGelu", after_bias<Function::gelu>),
+      of_microsoft("BiasSplitGelu", bias_split_gelu),
       of_microsoft("FastGelu", after_bias<Function::gelu_tanh>),
       of_microsoft("Gelu", activation<Function::gelu>),
       of_microsoft("QuickGelu", quick_gelu),

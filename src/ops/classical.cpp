@@ -8,16 +8,6 @@
 namespace tenon::ops {
 namespace {
 
-Value attribute_table(const Node& node, const std::string& name, ElementType type) {
-  return table_of(node, numbers_of(node, name), type);
-}
-
-Value integer_table(const Node& node, std::string_view name) {
-  const auto values = node.attribute<std::vector<int64_t>>(name);
-  return node.builder().constant(
-      tensor_of_integers(ElementType::int64, {std::ssize(values)}, values));
-}
-
 Value linear_scores(const Node& node, const Size& targets) {
   const Value x = features_of(node);
   const Value coefficients = attribute_table(node, "coefficients", x.type());
@@ -87,77 +77,32 @@ Results array_feature_extractor(Node& node) {
   return gather(with_rank(node.input(0), 2), flatten(indices, 0, indices.rank()), -1);
 }
 
-/// A float is truncated. NaN, and what is beyond int64, is in no category.
-Value matches_category(const Value& x, const Value& categories) {
-  if (!is_float(x.type())) return equal(cast(x, ElementType::int64), categories);
-  const Value fits = absolute(x) < 0x1p63;
-  return logical_and(fits, equal(cast(select(fits, x, 0), ElementType::int64), categories));
-}
-
-Results one_hot_encoder(Node& node) {
-  if (!node.has_attribute("cats_int64s"))
-    fail_unsupported("the element type string is unsupported");
-  const Value categories = integer_table(node, "cats_int64s");
-  const Value matches = matches_category(unsqueeze(node.input(0), -1), categories);
-  const Value y = cast(matches, ElementType::float32);
-  if (node.flag("zeros", true)) return y;
-  // An unknown category must be an error, so it is made an index out of range for a Gather.
-  const Value unknown =
-      cast(logical_not(reduce(Reduction::maximum, matches, {-1})), ElementType::int64);
-  return y * gather(reshape(node.builder().literal(1, ElementType::float32), {1}), unknown, 0);
-}
-
-Results label_encoder(Node& node) {
-  const auto table = [&](const std::string& role) {
-    if (node.has_attribute(role + "_tensor"))
-      return node.builder().stored(node.attribute<std::shared_ptr<StoredTensor>>(role + "_tensor"));
-    if (node.has_attribute(role + "_int64s")) return integer_table(node, role + "_int64s");
-    if (!node.has_attribute(role + "_floats"))
-      fail_unsupported("the element type string is unsupported");
-    return attribute_table(node, role + "_floats", ElementType::float32);
-  };
-  const Value keys = table("keys");
-  const Value values = with_shape(table("values"), {keys.size(0)});
-  const Value fallback =
-      node.has_attribute("default_tensor") ? table("default")
-      : is_float(values.type())
-          ? node.builder().literal(node.attribute("default_float", -0.0F), values.type())
-          : node.builder().size(node.attribute("default_int64", -1), values.type());
-  // Position 0 is the default's.
-  const Value position = look_up(node.input(0), keys);
-  return gather(concat({reshape(fallback, {1}), values}, 0), position, 0);
-}
-
-Results zip_map(Node& node) {
-  const Value scores = node.input(0);
-  const int64_t classes =
-      std::max(std::ssize(node.attribute<std::vector<std::string>>("classlabels_strings", {})),
-               std::ssize(node.attribute<std::vector<int64_t>>("classlabels_int64s", {})));
-  if (scores.rank() > 2 || !node.facts().require(equal(scores.size(-1), classes))) {
-    fail_invalid("it has {} classes, but its scores have the shape {}", classes,
-                 node.facts().describe(scores.shape()));
+Results feature_vectorizer(Node& node) {
+  const auto widths = node.attribute<std::vector<int64_t>>("inputdimensions");
+  Values parts = node.inputs();
+  if (widths.size() != parts.size())
+    fail_invalid("inputdimensions has {} values, not {}", widths.size(), parts.size());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Value rows = with_rank(cast(parts[i], ElementType::float32), 2);
+    const Value features = flatten(rows, 1, rows.rank());
+    parts[i] = pad(features, 1, 0, Size(widths[i]) - features.size(1), 0);
   }
-  return scores;
+  return concat(parts, 1);
 }
 
 }  // namespace
 
 Operators classical_operators() {
   return {
-      with_labels(labels::moved,
-                  {"ArrayFeatureExtractor", 1, array_feature_extractor, "", ml_domain}),
+      with_rule(rules::moved, {"ArrayFeatureExtractor", 1, array_feature_extractor, "", ml_domain}),
       {"Binarizer", 1, binarizer, "", ml_domain},
+      {"FeatureVectorizer", 1, feature_vectorizer, "", ml_domain},
       {"Imputer", 1, imputer, "", ml_domain},
-      with_labels(labels::encoder, {"LabelEncoder", 2, label_encoder, "", ml_domain}),
-      with_labels(labels::linear_classifier,
-                  {"LinearClassifier", 1, linear_classifier, "", ml_domain}),
+      with_rule(rules::linear_classifier,
+                {"LinearClassifier", 1, linear_classifier, "", ml_domain}),
       {"LinearRegressor", 1, linear_regressor, "", ml_domain},
       {"Normalizer", 1, normalizer, "", ml_domain},
-      {"OneHotEncoder", 1, one_hot_encoder, "", ml_domain},
       {"Scaler", 1, scaler, "", ml_domain},
-      with_labels(labels::zip_map,
-                  {"ZipMap", 1, zip_map,
-                   "An Engine gives the tensor of scores, a column for each class", ml_domain}),
   };
 }
 

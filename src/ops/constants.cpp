@@ -1,6 +1,7 @@
 // Operators that make a tensor from attributes and sizes.
 #include <cmath>
 
+#include "ops/narrow_types.hpp"
 #include "ops/precision.hpp"
 #include "ops/table.hpp"
 
@@ -15,10 +16,16 @@ Value constant_of(Node& node, const std::vector<Number>& values, const Dims& sha
   return node.builder().stored(std::make_shared<StoredTensor>(std::move(tensor)));
 }
 
+/// A narrow tensor becomes codes only if its readers know that it is one.
+Value tensor_attribute(const Node& node, const char* name) {
+  const auto tensor = node.attribute<TensorAttribute>(name);
+  return is_narrow(node.stated_output(0).type) ? stored_value(node.builder(), tensor)
+                                               : node.builder().stored(tensor);
+}
+
 Results constant(Node& node) {
   for (const char* name : {"value", "sparse_value"}) {
-    if (node.has_attribute(name))
-      return node.builder().stored(node.attribute<TensorAttribute>(name));
+    if (node.has_attribute(name)) return tensor_attribute(node, name);
   }
   if (node.has_attribute("value_float"))
     return constant_of<float>(node, {node.attribute<float>("value_float")}, {});
@@ -39,8 +46,7 @@ Results constant_of_shape(Node& node) {
   Builder& builder = node.builder();
   if (!node.has_attribute("value"))
     return broadcast_to(builder.literal(0, ElementType::float32), node.sizes(0));
-  return broadcast_to(reshape(builder.stored(node.attribute<TensorAttribute>("value")), {}),
-                      node.sizes(0));
+  return broadcast_to(reshape(tensor_attribute(node, "value"), {}), node.sizes(0));
 }
 
 Results range(Node& node) {
@@ -74,12 +80,32 @@ Results eye_like(Node& node) {
               node.element_type("dtype", x.type()));
 }
 
+ContentsList constant_rule(RuleSite& site) {
+  onnx::Node& node = site.node();
+  const auto* tensor = attribute_of<TensorAttribute>(node, "value");
+  if (tensor != nullptr && (*tensor)->type() != ElementType::text)
+    return {site.make_tensor((*tensor)->type())};
+  Dims shape = tensor != nullptr ? (*tensor)->shape() : Dims();
+  std::optional<Strings> names = take_strings(node, "value");
+  if (!names) names = take_strings(node, "value_string");
+  if (!names) {
+    names = take_strings(node, "value_strings");
+    if (!names) return {};
+    shape = {std::ssize(*names)};
+  }
+  const Contents* strings = site.make_strings(*names);
+  site.when_numbered([list = strings->classes, shape, names, &node] {
+    node.attributes["value"] = numbered_tensor(*list, *names, shape);
+  });
+  return {strings};
+}
+
 }  // namespace
 
 Operators constant_operators() {
   return {
-      with_labels(labels::constant, {"Constant", 1, constant}),
-      {"ConstantOfShape", 9, constant_of_shape},
+      with_rule(constant_rule, {"Constant", 1, constant}),
+      with_rule(constant_rule, {"ConstantOfShape", 9, constant_of_shape}),
       {"EyeLike", 9, eye_like},
       {"Range", 11, range},
   };

@@ -9,8 +9,6 @@
 namespace tenon::ops {
 namespace {
 
-using Tensors = std::vector<Tensor>;
-
 // For a body that needs its trip's number as a size, or whose states change shape.
 constexpr int64_t most_trips_unrolled_at_need = 1024;
 
@@ -223,7 +221,7 @@ Results loop(Node& node) {
   };
   operands.push_back(node.optional_input(0));
   const auto run = [outputs, shape = single_shape(body.inputs[0]), limits = node.limits(),
-                    is_counted = keeps_condition(body), only_counts](auto in, RunBody run_body) {
+                    is_counted = keeps_condition(body), only_counts](auto in, const Host& host) {
     const bool has_limit = in.back().type != ElementType::undefined;
     const int64_t limit = has_limit ? only_integer(in.back(), "trip count") : INT64_MAX;
     Trips<Tensor> trips(copies_of(in.first(in.size() - 1)), outputs);
@@ -236,7 +234,7 @@ Results loop(Node& node) {
       }
       std::vector<TensorView> arguments{{&trip, shape}};
       for (const Tensor& state : trips.states()) arguments.push_back(state.view());
-      trips.record(copies_of(run_body(arguments)));
+      trips.record(copies_of(host.run_body(arguments)));
     }
     return only_counts ? Tensors{tensor_of_integers(ElementType::int64, {}, std::array{trip})}
                        : trips.finish(1);
@@ -329,6 +327,10 @@ Results scan(Node& node) {
     if (!node.facts().require(equal(x.size(time), operands[states].size(time))))
       fail_invalid("its sequences differ in length");
   }
+  if (node.draw_number() > 0) {
+    if (is_batched) fail_unsupported("random numbers are unsupported in a Scan of opset 8");
+    operands.push_back(node.builder().iota(operands[states].size(0)));
+  }
   std::vector<Collected> outputs = collected_by(body, std::ssize(operands), states);
   for (size_t i = 0; i < outputs.size(); ++i) {
     outputs[i].axis = setting("scan_output_axes", i);
@@ -343,29 +345,70 @@ Results scan(Node& node) {
   } else if (auto results = lower_scan_in_place(node, body, operands, states, outputs)) {
     return *results;
   }
-  const auto run = [=, &body](auto in, RunBody run_body) {
-    return is_batched ? run_batched_scan(in, states, outputs, body, run_body)
-                      : run_scan(in, states, outputs, run_body);
+  const auto run = [=, &body](auto in, const Host& host) {
+    return is_batched ? run_batched_scan(in, states, outputs, body, host.run_body)
+                      : run_scan(in, states, outputs, host.run_body);
   };
   return HostCall{operands, run, &body};
+}
+
+ContentsList if_rule(RuleSite& site) {
+  ContentsList results = site.walk("then_branch", {});
+  const ContentsList others = site.walk("else_branch", {});
+  for (size_t i = 0; i < std::min(results.size(), others.size()); ++i)
+    results[i] = site.join(results[i], others[i]);
+  return results.empty() ? others : results;
+}
+
+/// The first `states` of a body's results become its operands again, and the others are stacked.
+ContentsList after_trips(RuleSite& site, ContentsList results, const ContentsList& operands,
+                         size_t states) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (i < states) {
+      results[i] = site.join(operands[i], results[i]);
+    } else if (results[i] != nullptr && results[i]->kind > Kind::narrow) {
+      site.refuse(formatted("invalid types: {} stacks what is no tensor", describe(site.node())));
+    }
+  }
+  return results;
+}
+
+ContentsList loop_rule(RuleSite& site) {
+  ContentsList inputs(2);
+  for (size_t i = 2; i < site.node().inputs.size(); ++i) inputs.push_back(site.take(i));
+  const ContentsList states(inputs.begin() + 1, inputs.end());
+  ContentsList results = after_trips(site, site.walk("body", inputs), states, states.size());
+  if (!results.empty()) results.erase(results.begin());
+  return results;
+}
+
+ContentsList scan_rule(RuleSite& site) {
+  const Strings& names = site.node().inputs;
+  ContentsList inputs;
+  // Opset 8 has the sequences' lengths first, which must be left out.
+  for (size_t i = !names.empty() && names[0].empty() ? 1 : 0; i < names.size(); ++i)
+    inputs.push_back(site.take_tensors(i, i + 1));
+  const auto* sequences = attribute_of<int64_t>(site.node(), "num_scan_inputs");
+  const int64_t count = std::ssize(inputs);
+  const int64_t states = count - std::clamp<int64_t>(sequences ? *sequences : 0, 0, count);
+  return after_trips(site, site.walk("body", inputs), inputs, states);
 }
 
 }  // namespace
 
 Operators control_flow_operators() {
-  const char* repeats = "is driven from the host, unless its trips can be counted in advance";
-  const char* count = "give it a fixed number of trips, and states and slices of fixed shapes";
+  const auto repeats = [](bool numbers_trips, const Operator& row) {
+    return with_way_out(
+        "give it a fixed number of trips, and states and slices of fixed shapes",
+        on_host(repeating(numbers_trips, row),
+                "is driven from the host, unless its trips can be counted in advance"));
+  };
   return {
       with_way_out(
           "compute both branches, and choose between them with Where",
-          on_host(with_labels(labels::subgraph_outputs, {"If", 1, if_operator, "Tensors only"}),
-                  "chooses its branch on the host")),
-      with_way_out(
-          count,
-          on_host(with_labels(labels::loop_outputs, {"Loop", 1, loop, "Tensors only"}), repeats)),
-      with_way_out(count, on_host(with_labels(labels::subgraph_outputs,
-                                              {"Scan", 8, scan, "No `sequence_lens` in opset 8"}),
-                                  repeats)),
+          on_host(with_rule(if_rule, {"If", 1, if_operator}), "chooses its branch on the host")),
+      repeats(true, with_rule(loop_rule, {"Loop", 1, loop})),
+      repeats(false, with_rule(scan_rule, {"Scan", 8, scan, "No `sequence_lens` in opset 8"})),
   };
 }
 

@@ -1,4 +1,5 @@
 // Convolutions. Each is lowered channels-last, between two permutations that a pass cancels.
+#include "ops/activations.hpp"
 #include "ops/table.hpp"
 #include "ops/windows.hpp"
 
@@ -7,6 +8,38 @@ namespace {
 
 Results conv(Node& node) {
   return convolve_as(node, node.input(0), node.input(1), node.optional_input(2));
+}
+
+Results fused_conv(Node& node) {
+  Value y = convolve_as(node, node.input(0), node.input(1), node.optional_input(2));
+  if (node.has_input(3)) y = y + with_shape(node.input(3), y.shape());
+  return fused_activation(node, y, node.attribute<std::vector<float>>("activation_params", {}));
+}
+
+Results nhwc_conv(Node& node) {
+  return channels_last(convolve_as(node, channels_first(node.input(0)),
+                                   channels_first(node.input(1)), node.optional_input(2)));
+}
+
+Results causal_conv_with_state(Node& node) {
+  const Value x = node.input(0);
+  const Value weights = node.input(1);
+  const int64_t dilation = node.attribute("dilation", 1);
+  if (x.rank() != 3 || weights.rank() != 3 || dilation < 1 ||
+      !node.facts().require(less(0, weights.size(2))))
+    fail_invalid("it needs an input and weights of 3 axes, a tap or more, and a positive dilation");
+  const int64_t taps = node.facts().specialise(weights.size(2));
+  const Size history = Size(taps - 1) * dilation;
+  const Value all = node.has_input(3)
+                        ? concat({with_shape(node.input(3), {x.size(0), x.size(1), history}), x}, 2)
+                        : pad(x, 2, history, 0, 0);
+  // Each channel is a group, with one filter.
+  const Value filters = reshape(with_shape(weights, {x.size(1), 1, taps}), {x.size(1), taps, 1, 1});
+  Value y = channels_first(convolve(channels_last(all), filters,
+                                    checked_bias(node.optional_input(2), x, x.size(1)),
+                                    {{.taps = taps, .dilation = dilation}}, {x.size(2)}));
+  if (node.choice<int>("activation", {"none", "silu", "swish"}) != 0) y = call(Function::silu, {y});
+  return Values{y, slice(all, 2, x.size(2), history)};
 }
 
 /// Adds each column's block into the image: the inverse of taking sliding windows.
@@ -63,9 +96,12 @@ Value convolve_as(const Node& node, const Value& x, const Value& weights, const 
 
 Operators convolution_operators() {
   return {
+      {"CausalConvWithState", 27, causal_conv_with_state},
       {"Col2Im", 18, col2im},
       {"Conv", 1, conv},
       {"ConvTranspose", 1, conv_transpose},
+      of_microsoft("FusedConv", fused_conv),
+      of_microsoft("NhwcConv", nhwc_conv),
   };
 }
 

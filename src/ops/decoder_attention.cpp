@@ -1,5 +1,6 @@
-// ONNX Runtime's attention operators, which language models are exported with.
+// ONNX Runtime's attention operators, which its exporters and optimisers write.
 #include "ops/heads.hpp"
+#include "ops/quantisation.hpp"
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -221,42 +222,96 @@ Projections multi_head_projections(const Node& node) {
 /// Which keys count, as [batch, 1, queries or 1, keys].
 Value unpadded_keys(const Value& mask, const Value& k) {
   if (mask.rank() > 1) return unsqueeze(mask.rank() == 2 ? unsqueeze(mask, 1) : mask, 1) > 0;
-  if (!mask.facts().require(equal(mask.size(0), k.size(0))))
+  const Size batch = k.size(0);
+  const Value positions = mask.builder().iota(k.size(2), mask.type());
+  if (mask.facts().decide(equal(mask.size(0), batch), true))
+    return positions < along_axis(mask, 0, 4);
+  if (!mask.facts().require(equal(mask.size(0), batch * 2)))
     fail_unsupported("a key_padding_mask of lengths and offsets is unsupported");
-  return mask.builder().iota(k.size(2), mask.type()) < along_axis(mask, 0, 4);
+  const Values ends_and_starts = split(mask, 0, {batch, batch});
+  return logical_and(positions < along_axis(ends_and_starts[0], 0, 4),
+                     positions >= along_axis(ends_and_starts[1], 0, 4));
+}
+
+/// k and v have their heads first, and their past. The mask and the bias may be empty.
+Value attend_unpadded(const Node& node, const Value& q, const Value& k, const Value& v,
+                      const Value& mask, Value bias) {
+  Builder& builder = node.builder();
+  Scoring scoring;
+  if (mask) {
+    const Value filter = select(unpadded_keys(mask, k), builder.literal(0, k.type()),
+                                node.attribute("mask_filter_value", -10000.0F));
+    bias = bias ? bias + filter : filter;
+  }
+  if (bias)
+    scoring.mask =
+        grouped_bias(with_shape(bias, {bias.size(0), bias.size(1), bias.size(2), k.size(2)}), q, k);
+  if (node.flag("unidirectional"))
+    scoring.ends = query_positions(builder.size(k.size(2) - q.size(1)), q.size(1)) + 1;
+  return attend(node, q, k, v, scoring);
 }
 
 Results multi_head_attention(Node& node) {
   refuse_input(node, 8, "past_sequence_length");
   refuse_input(node, 9, "cache_indirection");
   if (node.has_output(3)) fail_unsupported("its output qk is unsupported");
-  Builder& builder = node.builder();
   const Projections x = multi_head_projections(node);
   const auto with_past = [&](int past, const Value& y) {
     return node.has_input(past) ? concat({node.input(past), swap_heads(y)}, 2) : swap_heads(y);
   };
   const Value k = with_past(6, x.k);
   const Value v = with_past(7, x.v);
+  return Values{attend_unpadded(node, x.q, k, v, node.optional_input(4), node.optional_input(5)), k,
+                v};
+}
 
-  Scoring scoring;
-  Value bias = node.optional_input(5);
-  if (node.has_input(4)) {
-    const Value filter = select(unpadded_keys(node.input(4), k), builder.literal(0, k.type()),
-                                node.attribute("mask_filter_value", -10000.0F));
-    bias = bias ? bias + filter : filter;
+/// From the queries, keys and values side by side. The past holds the keys and the values, stacked.
+Values attend_packed(const Node& node, const Value& packed, const Value& mask, const Value& past,
+                     const Value& bias) {
+  for (const char* name : {"do_rotary", "past_present_share_buffer"}) {
+    if (node.flag(name)) fail_unsupported("{} is unsupported", name);
   }
-  if (bias)
-    scoring.mask = grouped_bias(
-        with_shape(bias, {bias.size(0), bias.size(1), bias.size(2), k.size(2)}), x.q, k);
-  if (node.flag("unidirectional"))
-    scoring.ends = query_positions(builder.size(k.size(2) - x.q.size(1)), x.q.size(1)) + 1;
-  return Values{attend(node, x.q, k, v, scoring), k, v};
+  if (mask && mask.rank() > 3) fail_unsupported("a mask of 4 axes is unsupported");
+  const auto given = node.attribute<std::vector<int64_t>>("qkv_hidden_sizes", {});
+  if (!given.empty() && given.size() != 3)
+    fail_invalid("qkv_hidden_sizes has {} values, not 3", given.size());
+  const Values parts = split(packed, -1,
+                             given.empty() ? Shape(3, floor_divide(packed.size(-1), Size(3)))
+                                           : Shape(given.begin(), given.end()));
+  const int64_t heads = head_count(node, "num_heads");
+  const auto with_past = [&](int position) {
+    const Value y = swap_heads(split_heads(parts[position + 1], heads));
+    return past ? concat({element(past, 0, position), y}, 2) : y;
+  };
+  const Value k = with_past(0);
+  const Value v = with_past(1);
+  Values results{attend_unpadded(node, split_heads(parts[0], heads), k, v, mask, bias)};
+  if (node.has_output(1)) results.push_back(concat({unsqueeze(k, 0), unsqueeze(v, 0)}, 0));
+  return results;
+}
+
+Results packed_attention(Node& node) {
+  return attend_packed(node, matmul(node.input(0), node.input(1), node.optional_input(2)),
+                       node.optional_input(3), node.optional_input(4), node.optional_input(5));
+}
+
+Results quantised_attention(Node& node) {
+  Value weights = cast(node.input(1), ElementType::float32);
+  if (node.has_input(7)) weights = weights - cast(node.input(7), weights.type());
+  weights = weights * cast(node.input(4), weights.type());
+  const Value product =
+      cast(matmul(dequantised_input(node, 0, 3, 6), weights), node.input(2).type());
+  return attend_packed(node, product + node.input(2), node.optional_input(5),
+                       node.optional_input(8), {});
 }
 
 }  // namespace
 
 Operators decoder_attention_operators() {
+  constexpr const char* packed = "No `do_rotary`, shared cache buffer or mask of 4 axes";
   return {
+      of_microsoft("Attention", packed_attention, packed),
+      of_microsoft("QAttention", quantised_attention, packed),
       of_microsoft("GroupQueryAttention", group_query_attention,
                    "No quantised cache, `query_seqlens` or `output_qk`"),
       of_microsoft("MultiHeadAttention", multi_head_attention,

@@ -8,8 +8,6 @@
 namespace tenon::ops {
 namespace {
 
-using Operands = std::span<const TensorView>;
-
 std::vector<float> to_floats(const TensorView& tensor) {
   const std::vector<double> values = to_doubles(tensor);
   return {values.begin(), values.end()};
@@ -40,7 +38,7 @@ float intersection_over_union(const Box& a, const Box& b) {
   return shared > 0 ? shared / (a.area() + b.area() - shared) : 0;
 }
 
-Tensor suppress(Operands in, bool is_centred) {
+Tensor suppress(HostOperands in, bool is_centred) {
   const auto setting = [&](size_t position) {
     const bool is_given = in[position].type != ElementType::undefined && in[position].size() > 0;
     return is_given ? std::optional(to_doubles(in[position])[0]) : std::nullopt;
@@ -86,7 +84,8 @@ Results non_max_suppression(Node& node) {
                    with_shape(scores, {boxes.size(0), scores.size(1), boxes.size(1)}),
                    node.optional_input(2), node.optional_input(3), node.optional_input(4)},
       .function = [is_centred = node.flag("center_point_box")](
-                      Operands in, RunBody) { return std::vector{suppress(in, is_centred)}; },
+                      HostOperands in,
+                      const Host&) { return std::vector{suppress(in, is_centred)}; },
       .gives_floats = false};
 }
 
@@ -153,7 +152,7 @@ double pool_bin(const double* plane, int64_t width, const std::vector<Neighbours
 
 /// Positions round in the regions' own precision, which decides how many samples a bin gets.
 template <class Real>
-Tensor align_regions(Operands in, const RegionSettings& settings) {
+Tensor align_regions(HostOperands in, const RegionSettings& settings) {
   const Dims& shape = in[0].shape;
   Tensor result(in[0].type, {in[1].shape[0], shape[1], settings.bins[0], settings.bins[1]});
   if (result.size() == 0) return result;
@@ -195,17 +194,72 @@ Results roi_align(Node& node) {
   const Size count = node.input(1).size(0);
   return HostCall{
       {node.input(0), with_shape(node.input(1), {count, 4}), with_shape(node.input(2), {count})},
-      [settings](Operands in, RunBody) {
+      [settings](HostOperands in, const Host&) {
         const bool is_wide = in[1].type == ElementType::float64;
         return std::vector{is_wide ? align_regions<double>(in, settings)
                                    : align_regions<float>(in, settings)};
       }};
 }
 
+/// For x[images, channels, height, width] and regions[count, 5], which start with their image.
+Tensor pool_regions(const Tensor& x, const std::vector<double>& regions,
+                    const std::vector<int64_t>& bins, float scale) {
+  const Dims& shape = x.shape();
+  const std::vector<double> pixels = to_doubles(x);
+  const Dims pooled{std::ssize(regions) / 5, shape[1], bins[0], bins[1]};
+  std::vector<double> maxima;
+  for (const double* region = regions.data(); region < regions.data() + regions.size();
+       region += 5) {
+    if (!(region[0] >= 0 && region[0] < static_cast<double>(shape[0])))
+      fail_input("a region is in image {}, of {}", region[0], shape[0]);
+    const auto bounds = [&](int axis, int64_t bin) {
+      const auto corner = [&](int position) {
+        return std::round(static_cast<float>(region[position]) * scale);
+      };
+      const float start = corner(2 - axis);
+      const float step =
+          std::max(corner(4 - axis) - start + 1, 1.0F) / static_cast<float>(bins[axis]);
+      const auto inside = [&](float at) {
+        return static_cast<int64_t>(std::fmin(std::fmax(start + at, 0), shape[2 + axis]));
+      };
+      return std::pair(inside(std::floor(static_cast<float>(bin) * step)),
+                       inside(std::ceil(static_cast<float>(bin + 1) * step)));
+    };
+    for (int64_t cell = 0; cell < shape[1] * bins[0] * bins[1]; ++cell) {
+      check_deadline();
+      const auto [top, bottom] = bounds(0, cell / bins[1] % bins[0]);
+      const auto [left, right] = bounds(1, cell % bins[1]);
+      const int64_t plane = static_cast<int64_t>(region[0]) * shape[1] + cell / bins[1] / bins[0];
+      double largest = top < bottom && left < right ? -INFINITY : 0;
+      for (int64_t row = top; row < bottom; ++row) {
+        for (int64_t column = left; column < right; ++column) {
+          const double pixel = pixels[(plane * shape[2] + row) * shape[3] + column];
+          if (pixel > largest || std::isnan(pixel)) largest = pixel;
+        }
+      }
+      maxima.push_back(largest);
+    }
+  }
+  return tensor_of_reals(x.type(), pooled, maxima);
+}
+
+Results max_roi_pool(Node& node) {
+  const auto bins = node.attribute<std::vector<int64_t>>("pooled_shape");
+  if (node.input(0).rank() != 4 || bins.size() != 2 || std::min(bins[0], bins[1]) < 1 ||
+      std::max(bins[0], bins[1]) > 65536)
+    fail_invalid("it needs an input of 4 axes, and a pooled_shape of 2 sizes from 1 to 65536");
+  const auto run = [bins, scale = node.attribute("spatial_scale", 1.0F)](HostOperands in,
+                                                                         const Host&) {
+    return Tensors{pool_regions(Tensor::copy_of(in[0]), to_doubles(in[1]), bins, scale)};
+  };
+  return HostCall{{node.input(0), with_shape(node.input(1), {node.input(1).size(0), 5})}, run};
+}
+
 }  // namespace
 
 Operators detection_operators() {
   return {
+      on_host({"MaxRoiPool", 1, max_roi_pool}),
       on_host({"NonMaxSuppression", 10, non_max_suppression}),
       on_host({"RoiAlign", 10, roi_align}),
   };

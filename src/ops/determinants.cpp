@@ -120,7 +120,7 @@ Results det(Node& node) {
     std::fill(square.end() - 2, square.end(), size);
     return cast(by_repeated_elimination(widened(with_shape(x, square))), x.type());
   }
-  return HostCall{{x}, [](auto in, RunBody) {
+  return HostCall{{x}, [](auto in, const Host&) {
                     const int64_t order = in[0].shape.back();
                     const Dims shape(in[0].shape.begin(), in[0].shape.end() - 2);
                     std::vector<double> matrices = to_doubles(in[0]);

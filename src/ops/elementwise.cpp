@@ -1,4 +1,4 @@
-// Arithmetic, comparisons, logic and casts.
+// Arithmetic, comparisons and logic.
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -14,14 +14,23 @@ Results unary(Node& node) {
   return call(function, {node.input(0)});
 }
 
+/// Before opset 7, `axis` may say where the second operand's axes lie among the first's.
+Value second_operand(const Node& node) {
+  Value b = node.input(1);
+  if (node.opset() >= 7 || !node.has_attribute("axis") || !node.flag("broadcast")) return b;
+  const int rank = node.input(0).rank();
+  while (node.axis(0, rank) + b.rank() < rank) b = unsqueeze(b, -1);
+  return b;
+}
+
 template <Function function>
 Results binary(Node& node) {
-  return call(function, {node.input(0), node.input(1)});
+  return call(function, {node.input(0), second_operand(node)});
 }
 
 template <Function function>
 Results swapped(Node& node) {
-  return call(function, {node.input(1), node.input(0)});
+  return call(function, {second_operand(node), node.input(0)});
 }
 
 template <Function function>
@@ -55,7 +64,7 @@ Value whole_power(const Value& x, const Value& exponent) {
 
 Results pow(Node& node) {
   const Value x = node.input(0);
-  const Value exponent = node.input(1);
+  const Value exponent = second_operand(node);
   // A fixed exponent is a setting of the operator, and the common ones need no logarithm.
   if (exponent.is_constant() && product(exponent.shape()) == 1 && is_float(x.type())) {
     const double value = node.reals(1)[0];
@@ -108,10 +117,6 @@ Results is_inf(Node& node) {
                     detect("detect_positive", highest_of(x.type())));
 }
 
-Results cast_operator(Node& node) {
-  return cast(node.input(0), node.element_type("to", ElementType::undefined));
-}
-
 Results bitwise_not(Node& node) {
   const Value x = node.input(0);
   return call(Function::bit_xor, {x, node.builder().literal(-1, x.type())});
@@ -131,22 +136,12 @@ Results expm1(Node& node) {
   return select(equal(1 + x, 1), x, select(absolute(x) < 1, 2 * t / (1 - t), exp(x) - 1));
 }
 
-Results dropout(Node& node) {
-  const Value x = node.input(0);
-  const bool trains = node.has_input(2) && node.integer(2) != 0;
-  if (trains && (!node.has_input(1) || node.reals(1) != std::vector<double>{0}))
-    fail_unsupported("training mode draws random numbers, which is unsupported");
-  const ElementType mask = node.opset() >= 10 ? ElementType::boolean : x.type();
-  return Values{x, broadcast_to(node.builder().literal(1, mask), x.shape())};
-}
-
-Results logical_xor(Node& node) { return logical_not(equal(node.input(0), node.input(1))); }
+Results logical_xor(Node& node) { return logical_not(equal(node.input(0), second_operand(node))); }
 Results negation(Node& node) { return logical_not(node.input(0)); }
 Results is_nan(Node& node) { return logical_not(equal(node.input(0), node.input(0))); }
 Results reciprocal(Node& node) { return 1 / node.input(0); }
 Results mean_of_inputs(Node& node) { return fold_inputs<Function::add>(node) / node.input_count(); }
 Results where(Node& node) { return select(node.input(0), node.input(1), node.input(2)); }
-Results cast_like(Node& node) { return cast(node.input(0), node.input(1).type()); }
 
 }  // namespace
 
@@ -166,14 +161,11 @@ Operators elementwise_operators() {
       {"BitwiseNot", 18, bitwise_not},
       {"BitwiseOr", 18, binary<Function::bit_or>},
       {"BitwiseXor", 18, binary<Function::bit_xor>},
-      with_labels(labels::cast, {"Cast", 1, cast_operator}),
-      {"CastLike", 15, cast_like},
       {"Ceil", 1, unary<Function::round_up>},
       {"Cos", 7, unary<Function::cos>},
       {"Cosh", 9, unary<Function::cosh>},
       {"Div", 1, binary<Function::divide>},
-      {"Dropout", 1, dropout, "Inference only"},
-      with_labels(labels::only_read, {"Equal", 1, binary<Function::equal>}),
+      with_rule(rules::compared, {"Equal", 1, binary<Function::equal>}),
       {"Erf", 9, unary<Function::erf>},
       {"Exp", 1, unary<Function::exp>},
       {"Expm1", 29, expm1},
@@ -204,7 +196,7 @@ Operators elementwise_operators() {
       {"Sub", 1, binary<Function::subtract>},
       {"Sum", 1, variadic<Function::add>},
       {"Tan", 7, unary<Function::tan>},
-      with_labels(labels::selected, {"Where", 9, where}),
+      with_rule(rules::selected, {"Where", 9, where}),
       {"Xor", 1, logical_xor},
   };
 }

@@ -8,8 +8,6 @@
 namespace tenon::ops {
 namespace {
 
-using Operands = std::span<const TensorView>;
-
 Tensor vector_of(const std::vector<int64_t>& values) {
   return tensor_of_integers(ElementType::int64, {std::ssize(values)}, values);
 }
@@ -34,7 +32,7 @@ std::pair<Value, int> lines_of(const Node& node) {
 }
 
 Results non_zero(Node& node) {
-  const auto find = [](Operands in, RunBody) {
+  const auto find = [](HostOperands in, const Host&) {
     std::vector<int64_t> positions = true_positions(in[0]);
     const int64_t count = std::ssize(positions);
     const Tensor indices(ElementType::int64, {std::ssize(in[0].shape), count});
@@ -54,16 +52,17 @@ Results non_zero(Node& node) {
 
 Results compress(Node& node) {
   const auto [x, axis] = lines_of(node);
-  return HostCall{.operands = {cast(node.input(1), ElementType::boolean)},
-                  .function = [](Operands in,
-                                 RunBody) { return std::vector{vector_of(true_positions(in[0]))}; },
-                  .finish = [x = x, axis = axis](
-                                const Values& found) { return Values{gather(x, found[0], axis)}; },
-                  .finding_count = 1};
+  return HostCall{
+      .operands = {cast(node.input(1), ElementType::boolean)},
+      .function = [](HostOperands in,
+                     const Host&) { return std::vector{vector_of(true_positions(in[0]))}; },
+      .finish = [x = x,
+                 axis = axis](const Values& found) { return Values{gather(x, found[0], axis)}; },
+      .finding_count = 1};
 }
 
 /// Unique's last three outputs. `slices` has a row for each position of its axis.
-std::vector<Tensor> find_unique(const Tensor& slices, bool sorts) {
+std::vector<Tensor> find_unique(const Tensor& slices, bool sorts, const Heap* strings) {
   const int64_t width = slices.shape()[1];
   const ElementType type = slices.type();
   std::vector<Scalar> values(slices.size());
@@ -73,6 +72,8 @@ std::vector<Tensor> find_unique(const Tensor& slices, bool sorts) {
       return std::span(values).subspan(number * width, width);
     };
     return std::ranges::lexicographical_compare(row(i), row(j), [&](Scalar a, Scalar b) {
+      if (strings != nullptr)
+        return a != b && strings->text(a.integer()) < strings->text(b.integer());
       if (is_float(type) && std::isnan(b.real())) return !std::isnan(a.real());
       return evaluate(Function::less, type, a, b).integer() != 0;
     });
@@ -102,15 +103,27 @@ std::vector<Tensor> find_unique(const Tensor& slices, bool sorts) {
 
 Results unique(Node& node) {
   const auto [x, axis] = lines_of(node);
-  return HostCall{
-      .operands = {flatten(move_axis(x, axis, 0), 1, x.rank())},
-      .function = [sorts = node.flag("sorted", true)](
-                      Operands in, RunBody) { return find_unique(Tensor::copy_of(in[0]), sorts); },
-      .finish =
-          [x = x, axis = axis](const Values& found) {
-            return Values{gather(x, found[0], axis), found[0], found[1], found[2]};
-          },
-      .finding_count = 3};
+  return HostCall{.operands = {flatten(move_axis(x, axis, 0), 1, x.rank())},
+                  .function =
+                      [sorts = node.flag("sorted", true),
+                       has_strings = node.stated_input(0).type == ElementType::text](
+                          HostOperands in, const Host& host) {
+                        return find_unique(Tensor::copy_of(in[0]), sorts,
+                                           has_strings ? &host.heap : nullptr);
+                      },
+                  .finish =
+                      [x = x, axis = axis](const Values& found) {
+                        return Values{gather(x, found[0], axis), found[0], found[1], found[2]};
+                      },
+                  .finding_count = 3};
+}
+
+ContentsList unique_rule(RuleSite& site) {
+  const Contents* elements = site.opened(site.take_tensors(0, 1));
+  if (elements != nullptr && elements->kind == Kind::narrow)
+    site.refuse(
+        formatted("unsupported type {} ({} reads one)", elements->type, describe(site.node())));
+  return {elements};
 }
 
 Results bit_cast(Node& node) {
@@ -120,7 +133,7 @@ Results bit_cast(Node& node) {
     fail_invalid("{} and {} differ in width", x.type(), type);
   // A bool's byte must be 0 or 1.
   if (type == ElementType::boolean) return cast(x, type);
-  return HostCall{{x}, [type](Operands in, RunBody) {
+  return HostCall{{x}, [type](HostOperands in, const Host&) {
                     const TensorView same(in[0].data, type, in[0].shape, in[0].strides);
                     return std::vector{Tensor::copy_of(same)};
                   }};
@@ -132,9 +145,9 @@ Operators host_operators() {
   return {
       with_way_out("it holds values and not their bits, so use a Cast",
                    on_host({"BitCast", 26, bit_cast})),
-      on_host(with_labels(labels::moved, {"Compress", 9, compress})),
+      on_host(with_rule(rules::moved, {"Compress", 9, compress})),
       on_host({"NonZero", 9, non_zero}),
-      on_host({"Unique", 11, unique}),
+      on_host(with_rule(unique_rule, {"Unique", 11, unique})),
   };
 }
 

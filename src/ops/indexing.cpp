@@ -1,4 +1,5 @@
 // Operators that pick elements by position.
+#include "ops/precision.hpp"
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -19,10 +20,11 @@ Size slice_position(Facts& facts, const Size& given, const Size& size, int low, 
 Results slice_operator(Node& node) {
   Value x = node.input(0);
   Facts& facts = node.facts();
-  const auto starts = node.sizes(1, 10, "starts");
-  const auto ends = node.sizes(2, 10, "ends");
+  const int since = node.has_input(1) ? 1 : 10;
+  const auto starts = node.sizes(1, since, "starts");
+  const auto ends = node.sizes(2, since, "ends");
   if (!starts || !ends) fail_invalid("it lacks its starts or its ends");
-  const auto given_axes = node.integers(3, 10, "axes");
+  const auto given_axes = node.integers(3, since, "axes");
   const int count = static_cast<int>(starts->size());
   const Axes axes = given_axes ? normalise_axes(*given_axes, x.rank()) : axis_range(0, count);
   const auto steps = node.integers(4, 10, "steps").value_or(std::vector<int64_t>(count, 1));
@@ -90,17 +92,41 @@ Results gather_nd(Node& node) {
   return gather(flatten(x, 0, first + length), tuple_positions(x, indices, first, length), 0);
 }
 
-std::optional<Reduction> combination_of(const Node& node) {
-  if (node.attribute("reduction", "") == "mean")
-    fail_unsupported("the reduction mean is unsupported");
-  // After "none", in the order of Reduction.
-  const int kind = node.choice<int>("reduction", {"none", "add", "mul", "max", "min"});
-  return kind == 0 ? std::nullopt : std::optional(static_cast<Reduction>(kind - 1));
+/// The mean of each element and its updates. One of integers is rounded down.
+Value scatter_mean(const Value& x, const Value& indices, const Value& updates, int axis) {
+  const ElementType type = is_float(x.type())          ? working_type(x.type())
+                           : bit_width(x.type()) == 64 ? x.type()
+                                                       : ElementType::int64;
+  const auto total = [&](const Value& own, const Value& added) {
+    return scatter(broadcast_to(own, x.shape()), indices, broadcast_to(added, updates.shape()),
+                   axis, Reduction::sum);
+  };
+  const Value one = x.builder().literal(1, type);
+  const Value counts = total(one, one);
+  const Value own = cast(x, type);
+  const Value added = cast(updates, type);
+  if (is_float(type)) return cast(total(own, added) / counts, x.type());
+  // The quotients and the remainders are summed apart, so that no sum overflows.
+  const Value shares = gather_elements(counts, indices, axis);
+  const auto rest = [](const Value& a, const Value& b) { return call(Function::modulo, {a, b}); };
+  const Value rests = total(rest(own, counts), rest(added, shares));
+  return cast(
+      total(own / counts, added / shares) + rests / counts - cast(rest(rests, counts) < 0, type),
+      x.type());
+}
+
+Value scatter_as(const Node& node, const Value& x, const Value& indices, const Value& updates,
+                 int axis) {
+  // Between "none" and "mean", in the order of Reduction.
+  const int kind = node.choice<int>("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (kind == 5) return scatter_mean(x, indices, updates, axis);
+  return scatter(x, indices, updates, axis,
+                 kind == 0 ? std::nullopt : std::optional(static_cast<Reduction>(kind - 1)));
 }
 
 Results scatter_elements(Node& node) {
   const Value x = node.input(0);
-  return scatter(x, node.input(1), node.input(2), node.axis(0, x.rank()), combination_of(node));
+  return scatter_as(node, x, node.input(1), node.input(2), node.axis(0, x.rank()));
 }
 
 Results scatter_nd(Node& node) {
@@ -112,7 +138,7 @@ Results scatter_nd(Node& node) {
   for (int axis = 1; axis < rows.rank(); ++axis) shape.push_back(rows.size(axis));
   const Value updates = flatten(with_shape(node.input(2), shape), 0, positions.rank());
   const Value targets = broadcast_to(along_axis(positions, 0, rows.rank()), updates.shape());
-  return reshape(scatter(rows, targets, updates, 0, combination_of(node)), x.shape());
+  return reshape(scatter_as(node, rows, targets, updates, 0), x.shape());
 }
 
 Results tensor_scatter(Node& node) {
@@ -146,14 +172,15 @@ Results one_hot(Node& node) {
 
 Operators indexing_operators() {
   return {
-      with_labels(labels::moved, {"Gather", 1, gather_operator}),
-      with_labels(labels::moved, {"GatherElements", 11, gather_elements_operator}),
-      with_labels(labels::moved, {"GatherND", 11, gather_nd}),
+      with_rule(rules::moved, {"Gather", 1, gather_operator}),
+      with_rule(rules::moved, {"GatherElements", 11, gather_elements_operator}),
+      with_rule(rules::moved, {"GatherND", 11, gather_nd}),
       {"OneHot", 9, one_hot},
-      {"Scatter", 9, scatter_elements},
-      {"ScatterElements", 11, scatter_elements, "No reduction `mean`"},
-      {"ScatterND", 11, scatter_nd, "No reduction `mean`"},
-      with_labels(labels::moved, {"Slice", 1, slice_operator}),
+      with_rule(rules::updated, {"Scatter", 9, scatter_elements}),
+      with_rule(rules::updated, {"ScatterElements", 11, scatter_elements}),
+      with_rule(rules::updated, {"ScatterND", 11, scatter_nd}),
+      with_rule(rules::moved, {"Slice", 1, slice_operator}),
+      {"DynamicSlice", 1, slice_operator, "An early experiment of the standard domain"},
       {"TensorScatter", 24, tensor_scatter},
   };
 }

@@ -3,6 +3,14 @@
 #include <algorithm>
 
 namespace tenon::ops {
+namespace {
+
+const onnx::ValueInfo& stated_at(const std::vector<onnx::ValueInfo>& all, int position) {
+  static const onnx::ValueInfo numbers{.kind = "tensor"};
+  return position < std::ssize(all) ? all[position] : numbers;
+}
+
+}  // namespace
 
 bool Node::has_input(int position) const {
   if (position >= input_count()) return false;
@@ -17,11 +25,24 @@ Value Node::input(int position) const {
   return *tensor;
 }
 
-const SequenceOperand& Node::sequence(int position) const {
-  const auto* found =
-      has_input(position) ? std::get_if<SequenceOperand>(&inputs_[position]) : nullptr;
-  if (found == nullptr) fail_invalid("input {} is not a sequence", position);
-  return *found;
+const SequenceOperand* Node::items(int position) const {
+  return has_input(position) ? std::get_if<SequenceOperand>(&inputs_[position]) : nullptr;
+}
+
+const onnx::ValueInfo& Node::stated_input(int position) const {
+  return stated_at(node_.stated_inputs, position);
+}
+
+const onnx::ValueInfo& Node::stated_output(int position) const {
+  return stated_at(node_.stated_outputs, position);
+}
+
+Values Node::key_inputs() const {
+  if (node_.key_position == 0) fail_unsupported("random numbers are unsupported in this subgraph");
+  Values all;
+  for (size_t i = input_count(); i < inputs_.size(); ++i)
+    all.push_back(std::get<Value>(inputs_[i]));
+  return all;
 }
 
 Values Node::inputs() const {

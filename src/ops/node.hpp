@@ -4,6 +4,7 @@
 #include "base/function_ref.hpp"
 #include "ir/composites.hpp"
 #include "onnx/scope.hpp"
+#include "tensor/heap.hpp"
 
 namespace tenon::ops {
 
@@ -12,9 +13,15 @@ using namespace ir;
 
 /// Runs a subgraph on its inputs. The results last until it runs again.
 using RunBody = FunctionRef<std::span<const TensorView>(std::span<const TensorView> inputs)>;
+/// What a host operator may use besides its operands.
+struct Host {
+  Heap& heap;
+  RunBody run_body;
+};
+using HostOperands = std::span<const TensorView>;
+using Tensors = std::vector<Tensor>;
 /// An operator whose results have sizes that depend on data. An omitted operand has no type.
-using HostFunction =
-    std::function<std::vector<Tensor>(std::span<const TensorView> operands, RunBody run_body)>;
+using HostFunction = std::function<Tensors(HostOperands operands, const Host& host)>;
 
 /// Runs `function` on the host, between two stages.
 struct HostCall {
@@ -28,6 +35,11 @@ struct HostCall {
   int finding_count = 0;
   bool gives_floats = !finish;
 };
+
+/// A call whose results do not vary smoothly with any float, so that it stops no derivative.
+inline HostCall discrete_call(Values operands, HostFunction function) {
+  return {.operands = std::move(operands), .function = std::move(function), .gives_floats = false};
+}
 
 /// Lowers one of two subgraphs, which have no inputs, in the node's place.
 struct Branch {
@@ -104,7 +116,9 @@ class Node {
   const Limits& limits() const { return driver_.limits(); }
   Driver& driver() const { return driver_; }
 
-  int input_count() const { return static_cast<int>(inputs_.size()); }
+  int input_count() const {
+    return static_cast<int>(node_.key_position > 0 ? node_.key_position - 1 : inputs_.size());
+  }
   bool has_input(int position) const;
   /// Throws if it is omitted.
   Value input(int position) const;
@@ -114,8 +128,14 @@ class Node {
   }
   /// At least one, and none omitted.
   Values inputs() const;
-  /// For an operator whose row takes sequences.
-  const SequenceOperand& sequence(int position) const;
+  /// For an operator whose row takes sequences. Null if the input is a handle, or a tensor.
+  const SequenceOperand* items(int position) const;
+  /// What an input stands for. The type is undefined for numbers.
+  const onnx::ValueInfo& stated_input(int position) const;
+  const onnx::ValueInfo& stated_output(int position) const;
+  /// For a node that draws: the key, and then the number of the trip of each loop around it.
+  Values key_inputs() const;
+  int64_t draw_number() const { return node_.draw_number; }
 
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool has_output(int position) const {

@@ -30,7 +30,7 @@ Value in_common_type(const Node& node) {
 Results batch_normalization(Node& node) {
   const Value x = in_common_type(node);
   // Opset 7 can keep statistics for each element of a sample.
-  const bool is_spatial = node.flag("spatial", true);
+  const bool is_spatial = node.flag("spatial", true) || node.input(1).rank() == 1;
   const auto parameter = [&](int position) {
     return is_spatial ? per_channel(node, position, x) : cast(node.input(position), x.type());
   };
@@ -148,6 +148,43 @@ Results skip_normalization(Node& node) {
   return results;
 }
 
+/// The output of ONNX Runtime's GroupNorm, for an x with its channels where the node says.
+Value group_norm_of(Node& node, const Value& given) {
+  const bool is_last = node.flag("channels_last", true);
+  const Value x = widened(is_last ? move_axis(given, -1, 1) : given);
+  const int64_t groups = node.attribute<int64_t>("groups");
+  if (groups < 1) fail_invalid("groups is {}", groups);
+  Value y = normalise_groups(node, x, groups) * per_channel(node, 1, x) + per_channel(node, 2, x);
+  if (node.flag("activation")) y = call(Function::silu, {y});
+  return cast(is_last ? move_axis(y, 1, -1) : y, given.type());
+}
+
+Results group_norm(Node& node) { return group_norm_of(node, node.input(0)); }
+
+Results skip_group_norm(Node& node) {
+  if (!node.flag("channels_last", true)) fail_unsupported("channels first are unsupported");
+  const Value x = node.input(0);
+  Value skip = node.input(3);
+  while (skip.rank() < x.rank()) skip = unsqueeze(skip, 1);
+  Value sum = x + broadcast_operand(skip, x.shape());
+  if (node.has_input(4)) sum = sum + broadcast_operand(node.input(4), x.shape());
+  return Values{group_norm_of(node, sum), sum};
+}
+
+Results embed_layer_normalization(Node& node) {
+  const Value words = node.input(0);
+  if (words.rank() != 2) fail_invalid("its input_ids have {} axes, not 2", words.rank());
+  const Value positions = node.has_input(8) ? node.input(8) : node.builder().iota(words.size(1));
+  Value sum = gather(node.input(2), words, 0) + gather(node.input(3), positions, 0);
+  if (node.has_input(1)) sum = sum + gather(node.input(4), node.input(1), 0);
+  const Value counted =
+      node.has_input(7)
+          ? cast(equal(node.input(7), 1), ElementType::int32)
+          : broadcast_to(node.builder().literal(0, ElementType::int32), words.shape());
+  return Values{layer_norm(sum, node.input(5), node.input(6), node.attribute("epsilon", 1e-12F)),
+                squeeze(reduce(Reduction::sum, counted, {1}), 1), sum};
+}
+
 Results lp_normalization(Node& node) {
   const Value x = node.input(0);
   const Axes axes{node.axis(-1, x.rank())};
@@ -161,8 +198,10 @@ Results lp_normalization(Node& node) {
 Results mean_variance_normalization(Node& node) {
   const Value x = node.input(0);
   Axes axes = normalise_axes(node.attribute<std::vector<int64_t>>("axes", {0, 2, 3}), x.rank());
-  if (axes.empty()) axes = axis_range(0, x.rank());
+  // Before opset 9 it has other attributes.
+  if (axes.empty() || node.flag("across_channels")) axes = axis_range(0, x.rank());
   const Value centred = x - mean(x, axes);
+  if (!node.flag("normalize_variance", true)) return centred;
   return centred / (square_root(mean(centred * centred, axes)) + node.attribute("epsilon", 1e-9F));
 }
 
@@ -196,6 +235,9 @@ Operators normalisation_operators() {
       {"RMSNormalization", 23, rms_normalization},
       {"SimplifiedLayerNormalization", 1, simplified_layer_normalization,
        "Its domain is the standard one"},
+      of_microsoft("EmbedLayerNormalization", embed_layer_normalization),
+      of_microsoft("GroupNorm", group_norm),
+      of_microsoft("SkipGroupNorm", skip_group_norm, "Channels last only"),
       of_microsoft("SkipLayerNormalization", skip_normalization<true>),
       of_microsoft("SkipSimplifiedLayerNormalization", skip_normalization<false>),
   };

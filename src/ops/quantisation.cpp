@@ -1,6 +1,7 @@
 #include "ops/quantisation.hpp"
 
 #include "ir/quantised.hpp"
+#include "ops/narrow_types.hpp"
 #include "ops/precision.hpp"
 #include "ops/table.hpp"
 
@@ -15,7 +16,7 @@ Value per_position(const Value& values, int64_t axis, const Value& x) {
 
 /// A scale or a zero point, for the whole of x, along an axis, or in blocks along an axis.
 Value parameter(const Node& node, int position, const Value& x, ElementType type) {
-  const Value values = cast(node.input(position), type);
+  const Value values = cast(decoded_input(node, position), type);
   const int64_t block = node.attribute("block_size", 0);
   if (block < 0) fail_invalid("block_size is {}", block);
   if (block == 0) return per_position(values, node.attribute("axis", 1), x);
@@ -38,23 +39,35 @@ Value rounded_quotient(const Value& a, const Value& b) {
   return select(select(is_even, rest <= lacking, rest < lacking), quotient, quotient + away);
 }
 
-/// x / scale, as a whole float.
-Value steps_of(const Node& node) {
+/// x / scale, as a float that `is_whole` or not.
+Value steps_of(const Node& node, bool is_whole) {
   const Value x = node.input(0);
   const ElementType type =
-      node.element_type("precision", common_type(x.type(), node.input(1).type()));
+      node.element_type("precision", common_type(x.type(), decoded_input(node, 1).type()));
   if (!is_float(type)) {
+    if (!is_whole)
+      return cast(x, ElementType::float64) / parameter(node, 1, x, ElementType::float64);
     const Value wide = cast(x, ElementType::int64);
     const Value steps = rounded_quotient(wide, parameter(node, 1, x, wide.type()));
     // A quotient beyond 2^20 saturates, whatever the zero point. Up to that, float32 is exact.
     return cast(clip(steps, -0x1p20, 0x1p20), ElementType::float32);
   }
   const Value quotient = widened(cast(x, type)) / widened(parameter(node, 1, x, type));
-  return rounded(widened(cast(quotient, type)));
+  return is_whole ? rounded(widened(cast(quotient, type))) : widened(cast(quotient, type));
+}
+
+Value quantise_narrow(const Node& node, ElementType type) {
+  Value steps = steps_of(node, is_narrow_integer(type));
+  if (node.has_input(2)) steps = steps + parameter(node, 2, steps, steps.type());
+  if (!is_narrow_integer(type)) return encode(node, steps, type);
+  const auto [lowest, highest] = range_of(type);
+  return encode(node, clip(steps, lowest, highest), type);
 }
 
 Results quantize_linear(Node& node) {
-  const Value steps = steps_of(node);
+  if (const ElementType type = node.stated_output(0).type; is_narrow(type))
+    return quantise_narrow(node, type);
+  const Value steps = steps_of(node, true);
   if (!node.has_input(2))
     return saturated(steps, node.element_type("output_dtype", ElementType::uint8));
   return saturated(steps + parameter(node, 2, steps, steps.type()), node.input(2).type());
@@ -72,7 +85,7 @@ Value dequantised_weights(const Node& node, const Codes& codes) {
     shape[axis] = ceil_divide(shape[axis], Size(block));
   }
   const auto fitted = [&](int position) {
-    return block > 0 ? with_shape(node.input(position), shape)
+    return block > 0 ? with_shape(decoded_input(node, position), shape)
                      : parameter(node, position, x, ElementType::float32);
   };
   return dequantise(*codes.format, codes.elements, x.shape(), fitted(1),
@@ -80,13 +93,24 @@ Value dequantised_weights(const Node& node, const Codes& codes) {
 }
 
 Results dequantize_linear(Node& node) {
-  const ElementType type = node.element_type("output_dtype", node.input(1).type());
-  const Codes codes(node.input(0));
-  if (node.input(0).is_constant() && node.input(0).rank() > 1 && codes.format != nullptr)
+  const ElementType type = node.element_type("output_dtype", decoded_input(node, 1).type());
+  const Value given = decoded_input(node, 0);
+  const Codes codes(given);
+  if (given.is_constant() && given.rank() > 1 && codes.format != nullptr)
     return cast(dequantised_weights(node, codes), type);
-  Value x = cast(node.input(0), ElementType::float32);
+  Value x = cast(given, ElementType::float32);
   if (node.has_input(2)) x = x - parameter(node, 2, x, ElementType::float32);
   return cast(x * parameter(node, 1, x, ElementType::float32), type);
+}
+
+ContentsList quantize_rule(RuleSite& site) {
+  site.take_tensors(1, 2);
+  const Contents* zero = site.take_tensors(2, 3);
+  const Contents* result =
+      zero != nullptr ? zero : site.make_tensor(type_named_by(site.node(), "output_dtype"));
+  if (result != nullptr && result->kind == Kind::strings)
+    site.refuse(formatted("invalid types: {} quantises to strings", describe(site.node())));
+  return {result};
 }
 
 Results dynamic_quantize_linear(Node& node) {
@@ -133,12 +157,12 @@ Codes::Codes(const Value& given)
 
 Operators quantisation_operators() {
   return {
-      taking(Kind::codes, {"DequantizeLinear", 10, dequantize_linear,
-                           "Types of 2 and 4 bits and 8-bit floats only as initializers"}),
+      taking(Kind::codes, with_rule(rules::decoded, {"DequantizeLinear", 10, dequantize_linear})),
       {"DynamicQuantizeLinear", 11, dynamic_quantize_linear},
-      {"QuantizeLinear", 10, quantize_linear, "Only to integers of 8 bits or more"},
-      of_microsoft("DequantizeLinear", dequantize_linear),
-      of_microsoft("QuantizeLinear", quantize_linear),
+      with_rule(quantize_rule, {"QuantizeLinear", 10, quantize_linear}),
+      taking(Kind::codes,
+             with_rule(rules::decoded, of_microsoft("DequantizeLinear", dequantize_linear))),
+      with_rule(quantize_rule, of_microsoft("QuantizeLinear", quantize_linear)),
   };
 }
 

@@ -129,6 +129,11 @@ Results matmul_bnb4(Node& node) {
 }
 
 Value block_quantised_table(const Node& node) {
+  for (int i = 0; i < node.input_count(); ++i) {
+    if (is_narrow(node.stated_input(i).type) && !is_float(node.input(i).type()))
+      fail_unsupported("{} is unsupported in input {}, unless it is an initializer",
+                       node.stated_input(i).type, i);
+  }
   const Value data = node.input(0);
   const Codes codes(data);
   const bool is_packed = data.type() == ElementType::uint8;
@@ -172,7 +177,8 @@ Results gather_block_quantized(Node& node) {
 
 Operators quantised_weight_operators() {
   return {
-      taking(Kind::codes, of_microsoft("GatherBlockQuantized", gather_block_quantized)),
+      taking(Kind::codes, with_rule(rules::decoded,
+                                    of_microsoft("GatherBlockQuantized", gather_block_quantized))),
       of_microsoft("MatMulBnb4", matmul_bnb4),
       of_microsoft("MatMulNBits", matmul_n_bits, "No `weight_prepacked`"),
   };

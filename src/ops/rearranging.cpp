@@ -34,7 +34,7 @@ Results pad_operator(Node& node) {
   Value x = node.input(0);
   const Axes axes =
       node.has_input(3) ? normalise_axes(node.integers(3), x.rank()) : axis_range(0, x.rank());
-  const Shape pads = node.sizes(1, 11, "pads").value_or(Shape());
+  const Shape pads = node.sizes(1, 11, node.opset() < 2 ? "paddings" : "pads").value_or(Shape());
   if (pads.size() != 2 * axes.size())
     fail_invalid("pads has {} values, not {}", pads.size(), 2 * axes.size());
   const auto border = node.choice<Border>("mode", {"constant", "edge", "reflect", "wrap"});
@@ -68,7 +68,15 @@ Results center_crop_pad(Node& node) {
 
 Results tile(Node& node) {
   Value x = node.input(0);
-  const Shape repeats = node.sizes(1);
+  Shape repeats(x.rank(), 1);
+  if (node.opset() >= 6 || !node.has_input(2)) {
+    repeats = node.sizes(1);
+  } else {
+    const auto whole = [&](int position) {
+      return to_scalar(node.real(position), ElementType::int64).integer();
+    };
+    repeats[normalise_axis(whole(2), x.rank())] = whole(1);
+  }
   if (std::ssize(repeats) != x.rank())
     fail_invalid("repeats has {} values, not {}", repeats.size(), x.rank());
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -133,11 +141,11 @@ Results reverse_sequence(Node& node) {
 Operators rearranging_operators() {
   return {
       {"CenterCropPad", 18, center_crop_pad},
-      {"DepthToSpace", 1, depth_to_space},
+      with_rule(rules::moved, {"DepthToSpace", 1, depth_to_space}),
       {"Pad", 1, pad_operator},
-      {"ReverseSequence", 10, reverse_sequence},
-      {"SpaceToDepth", 1, space_to_depth},
-      with_labels(labels::moved, {"Tile", 1, tile}),
+      with_rule(rules::moved, {"ReverseSequence", 10, reverse_sequence}),
+      with_rule(rules::moved, {"SpaceToDepth", 1, space_to_depth}),
+      with_rule(rules::moved, {"Tile", 1, tile}),
       {"Trilu", 14, trilu},
   };
 }

@@ -1,6 +1,7 @@
 // Reductions, running totals and sorting.
 #include <limits>
 
+#include "ops/precision.hpp"
 #include "ops/table.hpp"
 
 namespace tenon::ops {
@@ -83,6 +84,26 @@ Results cumulative(Node& node) {
   return node.flag("reverse") ? reverse(y, axis) : y;
 }
 
+Value log_add_exp(const Value& a, const Value& b) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const Value larger = maximum(a, b);
+  return larger + call(Function::softplus,
+                       {select(absolute(larger) < infinity, -absolute(a - b), -infinity)});
+}
+
+/// Each round doubles how far back a total reaches. No one shift would suit all the prefixes.
+Results log_cum_sum_exp(Node& node) {
+  Value y = widened(node.input(0));
+  const int axis = node.axis(0, y.rank());
+  const Size length = y.size(axis);
+  for (int64_t reach = 1; node.facts().decide(less(reach, length), reach < 2); reach *= 2) {
+    const Value later =
+        log_add_exp(slice(y, axis, reach, length - reach), slice(y, axis, 0, length - reach));
+    y = concat({slice(y, axis, 0, reach), later}, axis);
+  }
+  return cast(y, node.input(0).type());
+}
+
 Results top_k(Node& node) {
   const Value x = node.input(0);
   const int axis = node.axis(-1, x.rank());
@@ -100,6 +121,7 @@ Operators reduction_operators() {
       {"ArgMin", 1, extreme_position<Reduction::arg_minimum>},
       {"CumProd", 26, cumulative<Reduction::product>},
       {"CumSum", 11, cumulative<Reduction::sum>},
+      {"LogCumSumExp", 29, log_cum_sum_exp},
       {"ReduceL1", 1, reduction<l1>},
       {"ReduceL2", 1, reduction<l2>},
       {"ReduceLogSum", 1, reduction<log_sum>},

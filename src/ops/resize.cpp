@@ -86,7 +86,9 @@ std::vector<Stretch> stretches_of(const Node& node, Transform transform) {
         node.choice<int>("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     if (policy != 0) keep_aspect_ratio(node.facts(), policy == 2, stretches);
   } else {
-    const auto listed = node.attribute<std::vector<float>>("scales", {});
+    auto listed = node.attribute<std::vector<float>>("scales", {});
+    if (node.has_attribute("height_scale"))
+      listed = {1, 1, node.attribute<float>("height_scale"), node.attribute<float>("width_scale")};
     const std::vector<double> scales = node.opset() < 9
                                            ? std::vector<double>(listed.begin(), listed.end())
                                            : node.reals(node.opset() < 11 ? 1 : 2);
@@ -235,7 +237,7 @@ Results resize(Node& node) {
 Operators resize_operators() {
   return {
       {"Resize", 10, resize},
-      {"Upsample", 7, resize},
+      {"Upsample", 1, resize},
   };
 }
 

@@ -55,6 +55,16 @@ Value table_of(const Node& node, std::span<const double> numbers, ElementType ty
   return node.builder().constant(tensor_of_reals(type, {std::ssize(numbers)}, numbers));
 }
 
+Value attribute_table(const Node& node, const std::string& name, ElementType type) {
+  return table_of(node, numbers_of(node, name), type);
+}
+
+Value integer_table(const Node& node, std::string_view name) {
+  const auto values = node.attribute<std::vector<int64_t>>(name);
+  return node.builder().constant(
+      tensor_of_integers(ElementType::int64, {std::ssize(values)}, values));
+}
+
 Value transformed_scores(const Node& node, const Value& scores) {
   const PostTransform transform =
       node.has_attribute<int64_t>("post_transform")
@@ -80,15 +90,19 @@ Value float_result(const Node& node, int position, const Value& result) {
 std::vector<int64_t> class_labels(const Node& node, std::string_view name) {
   auto labels = node.attribute<std::vector<int64_t>>(name, {});
   if (!node.attribute<std::vector<std::string>>("classlabels_strings", {}).empty())
-    fail_unsupported("the element type string is unsupported inside a function");
+    fail_unsupported("the element type string is unsupported as a function's attribute");
   if (labels.empty()) fail_invalid("it has no class labels");
   return labels;
 }
 
-Values classify(const Node& node, const Value& scores, const std::vector<int64_t>& labels) {
+Value best_labels(const Node& node, const Value& scores, const std::vector<int64_t>& labels) {
   const Value table =
       node.builder().constant(tensor_of_integers(ElementType::int64, {std::ssize(labels)}, labels));
-  return {gather(table, squeeze(reduce(Reduction::arg_maximum, scores, {1}), 1), 0),
+  return gather(table, squeeze(reduce(Reduction::arg_maximum, scores, {1}), 1), 0);
+}
+
+Values classify(const Node& node, const Value& scores, const std::vector<int64_t>& labels) {
+  return {best_labels(node, scores, labels),
           float_result(node, 1, transformed_scores(node, scores))};
 }
 

@@ -54,7 +54,9 @@ Shape with_copied_sizes(const Shape& given, const Value& x) {
 
 Results reshape_operator(Node& node) {
   const Value x = node.input(0);
-  Shape target = node.sizes(1);
+  const auto given = node.sizes(1, 5, "shape");
+  if (!given) fail_invalid("it lacks its shape");
+  Shape target = *given;
   for (Size& size : target) {
     if (!node.facts().require(at_most(0, size)) && node.facts().require(equal(size, -1))) size = -1;
   }
@@ -112,15 +114,16 @@ Results expand(Node& node) {
 }
 
 Results concat_operator(Node& node) {
-  return concat(node.inputs(),
-                normalise_axis(node.attribute<int64_t>("axis"), node.input(0).rank()));
+  const int64_t axis =
+      node.opset() < 4 ? node.attribute("axis", 1) : node.attribute<int64_t>("axis");
+  return concat(node.inputs(), normalise_axis(axis, node.input(0).rank()));
 }
 
 Results split_operator(Node& node) {
   const Value x = node.input(0);
   const int axis = node.axis(0, x.rank());
   const int count = std::max(node.output_count(), 1);
-  Shape lengths = node.sizes(1, 13, "split").value_or(Shape());
+  Shape lengths = node.sizes(1, node.has_input(1) ? 1 : 13, "split").value_or(Shape());
   if (lengths.empty()) {
     lengths.assign(count, ceil_divide(x.size(axis), Size(count)));
     if (node.opset() >= 18) lengths.back() = x.size(axis) - lengths.back() * (count - 1);
@@ -134,17 +137,17 @@ Results split_operator(Node& node) {
 
 Operators shape_operators() {
   return {
-      with_labels(labels::joined, {"Concat", 1, concat_operator}),
-      with_labels(labels::moved, {"Expand", 8, expand}),
-      with_labels(labels::moved, {"Flatten", 1, flatten_operator}),
-      taking(Kind::map, with_labels(labels::moved, {"Identity", 1, identity})),
-      with_labels(labels::moved, {"Reshape", 1, reshape_operator}),
-      with_labels(labels::only_read, {"Shape", 1, shape}),
-      with_labels(labels::only_read, {"Size", 1, size}),
-      with_labels(labels::moved, {"Split", 1, split_operator}),
-      with_labels(labels::moved, {"Squeeze", 1, squeeze_operator}),
-      with_labels(labels::moved, {"Transpose", 1, transpose_operator}),
-      with_labels(labels::moved, {"Unsqueeze", 1, unsqueeze_operator}),
+      with_rule(rules::joined, {"Concat", 1, concat_operator}),
+      with_rule(rules::moved, {"Expand", 8, expand}),
+      with_rule(rules::moved, {"Flatten", 1, flatten_operator}),
+      with_rule(rules::kept, {"Identity", 1, identity}),
+      with_rule(rules::moved, {"Reshape", 1, reshape_operator}),
+      with_rule(rules::only_read, {"Shape", 1, shape}),
+      with_rule(rules::only_read, {"Size", 1, size}),
+      with_rule(rules::moved, {"Split", 1, split_operator}),
+      with_rule(rules::moved, {"Squeeze", 1, squeeze_operator}),
+      with_rule(rules::moved, {"Transpose", 1, transpose_operator}),
+      with_rule(rules::moved, {"Unsqueeze", 1, unsqueeze_operator}),
   };
 }
 

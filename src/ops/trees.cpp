@@ -198,8 +198,8 @@ Results tree_ensemble(Node& node) {
 Operators tree_operators() {
   return {
       {"TreeEnsemble", 5, tree_ensemble, "", ml_domain},
-      with_labels(labels::tree_classifier,
-                  {"TreeEnsembleClassifier", 1, tree_ensemble_classifier, "", ml_domain}),
+      with_rule(rules::tree_classifier,
+                {"TreeEnsembleClassifier", 1, tree_ensemble_classifier, "", ml_domain}),
       {"TreeEnsembleRegressor", 1, tree_ensemble_regressor, "", ml_domain},
   };
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "tenon/tensor.hpp"
 
@@ -37,6 +38,7 @@ class Scratch {
 
   /// The contents are lost when it grows.
   std::byte* reserve(std::size_t bytes) {
+    peak_ = std::max(peak_, bytes);
     if (bytes > capacity_ || !storage_) {
       // A block that grows a little may do so again, as a decoder's mask does with every token.
       const bool creeps = bytes - capacity_ < capacity_ / 4 || bytes < 4096;
@@ -54,10 +56,14 @@ class Scratch {
     return view;
   }
 
+  /// The most that was reserved since the last such call.
+  std::size_t take_peak() { return std::exchange(peak_, 0); }
+
  private:
   Memory* memory_ = nullptr;
   std::shared_ptr<void> storage_;
   std::size_t capacity_ = 0;
+  std::size_t peak_ = 0;
 };
 
 }  // namespace tenon

@@ -44,6 +44,8 @@ constexpr auto rows = std::to_array<TypeRow>({
     {"float8_e8m0fnu", 8, Family::other},
     {"uint2", 2, Family::other},
     {"int2", 2, Family::other},
+    {"float6_e2m3fn", 6, Family::other},
+    {"float6_e3m2fn", 6, Family::other},
 });
 
 const TypeRow& row(ElementType type) {

@@ -1,6 +1,9 @@
 #include "tenon/tensor.hpp"
 
+#include <numeric>
+
 #include "system/memory.hpp"
+#include "tensor/heap.hpp"
 #include "tensor/strided.hpp"
 
 namespace tenon {
@@ -45,12 +48,12 @@ bool is_row_major(const Dims& shape, const Dims& strides) {
 }
 
 Tensor::Tensor(ElementType type, const Dims& shape)
-    : Tensor(type, shape, allocate(byte_count(type, shape))) {}
+    : Tensor(type, shape, allocate(byte_count(carrier_of(type), shape))) {}
 
 Tensor Tensor::copy_of(const ConstTensorView& source) {
   expect_host(source.location);
   Tensor copy(source.type, source.shape);
-  copy_elements(source, copy.view());
+  copy_elements(as_carried(source), as_carried(copy.view()));
   return copy;
 }
 
@@ -60,6 +63,14 @@ Tensor Tensor::of_strings(Tensor positions,
     fail_input("a tensor of strings is made of int64 positions, and a list of classes");
   positions.classes_ = std::move(classes);
   return positions;
+}
+
+Tensor Tensor::of_strings(const Dims& shape, std::vector<std::string> elements) {
+  if (std::ssize(elements) != element_count(shape))
+    fail_input("{} strings do not fill the shape {}", elements.size(), shape);
+  const Tensor positions(ElementType::int64, shape);
+  std::iota(positions.values<int64_t>().begin(), positions.values<int64_t>().end(), 0);
+  return of_strings(positions, std::make_shared<std::vector<std::string>>(std::move(elements)));
 }
 
 std::vector<std::string> Tensor::strings() const {

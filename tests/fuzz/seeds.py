@@ -65,6 +65,21 @@ def quantised_and_decoders():
         yield from (case(Draw(seed))[0].SerializeToString() for seed in range(20))
 
 
+def fused_and_containers():
+    from oracles import Draw, single_node
+    from random_contrib import CONTRIB_CASES
+    from test_sequences import CASES
+    from text_models import parsed
+
+    for case in CONTRIB_CASES:
+        for operator, inputs, settings in map(case, map(Draw, range(10))):
+            yield single_node(operator, inputs, fed=1, **settings)[0].SerializeToString()
+    yield from (parsed(text) for text, _ in CASES)
+    yield parsed("""(float[n] x) => (y, z, w) { r = RandomNormalLike(x) s = Cast <to = 8> (r)
+        y = RegexFullMatch <pattern = "(?i)[^a-c]{1,3}(e|.)*"> (s) z, k = StringSplit(s)
+        t = Unsqueeze(x, k) w = Multinomial(t) }""")
+
+
 def arrays():
     for dtype in ("<f4", ">f8", "<f2", "?", "<i8", ">u2"):
         for shape in ((), (3,), (2, 0), (3, 2, 2)):
@@ -97,7 +112,12 @@ def main(folder):
     sys.path[:0] = [str(tests), str(tests / "ops")]
     tables = [table.encode() for table in TABLES] + [TABLES[0].encode("utf-16")]
     kinds = {
-        "onnx": [*models(), *loops_and_regions(), *quantised_and_decoders()],
+        "onnx": [
+            *models(),
+            *loops_and_regions(),
+            *quantised_and_decoders(),
+            *fused_and_containers(),
+        ],
         "safetensors": weights(),
         "npy": arrays(),
         "csv": tables,

@@ -21,17 +21,24 @@ MISTAKEN = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode
 """It counts the overhang of `ceil_mode` as padding, against the specification."""
 
 
+RANDOM = frozenset({"Bernoulli", "RandomUniformLike"})
+"""Their cases expect NumPy's own draws."""
+
+OTHER_VALUES = {}
+"""The inputs and outputs that are no tensors, by their folder and file."""
+
+
 class Outcome(NamedTuple):
     name: str
     operators: frozenset
     verdict: str
-    """"passed", "wrong", "mistaken", "refused", "failed" or "not tensors"."""
+    """"passed", "wrong", "mistaken", "random", "refused" or "failed"."""
     message: str = ""
 
 
 @functools.cache
 def case_folders():
-    """Writes each case as a folder of `tenon test`. Values that are no tensors are left out."""
+    """Writes each case as a folder of `tenon test`. Values that are no tensors stay in memory."""
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         cases = collect_testcases(None)
@@ -45,6 +52,8 @@ def case_folders():
                         value = numpy_helper.from_array(np.asarray(value))
                     if isinstance(value, onnx.TensorProto):
                         onnx.save_tensor(value, data / f"{role}_{position}.pb")
+                    else:
+                        OTHER_VALUES[data / f"{role}_{position}.pb"] = value
         onnx.save(case.model, FOLDER / case.name / "model.onnx")
     return sorted(FOLDER.iterdir())
 
@@ -57,9 +66,16 @@ def tolerance_for(dtype, operators=frozenset()):
 
 def difference(actual, expected, rtol, atol):
     """What is wrong with `actual`, or None."""
+    if not isinstance(expected, np.ndarray):
+        if type(actual) is not type(expected) or len(actual or ()) != len(expected or ()):
+            return f"got {actual}, not {expected}"
+        pairs = zip(actual or (), expected or (), strict=True)
+        return next(
+            filter(None, (difference(a, np.asarray(b), rtol, atol) for a, b in pairs)), None
+        )
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"got {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
-    if expected.dtype.kind in "biu":
+    if expected.dtype.kind in "biuO":
         agrees = actual == expected
     else:
         wide = [x.astype(np.float64) for x in (actual, expected)]
@@ -71,7 +87,12 @@ def difference(actual, expected, rtol, atol):
 
 def tensors_in(folder, role, declared):
     paths = [folder / f"{role}_{position}.pb" for position in range(len(declared))]
-    arrays = [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+    arrays = [
+        OTHER_VALUES[path]
+        if path in OTHER_VALUES
+        else numpy_helper.to_array(onnx.load_tensor(path))
+        for path in paths
+    ]
     return {value.name: array for value, array in zip(declared, arrays, strict=True)}
 
 
@@ -81,14 +102,13 @@ def run_case(folder, device="cpu"):
     outcome = functools.partial(Outcome, folder.name, operators)
     try:
         engine = tenon.Engine(folder / "model.onnx", device=device)
-        if not all(value.type.HasField("tensor_type") for value in (*graph.input, *graph.output)):
-            return outcome("not tensors")
         for data in folder.glob("test_data_set_*"):
             results = engine.run(tensors_in(data, "input", graph.input))
             for name, expected in tensors_in(data, "output", graph.output).items():
-                tolerance = tolerance_for(expected.dtype, operators)
+                tolerance = tolerance_for(getattr(expected, "dtype", np.dtype("f")), operators)
                 if fault := difference(results[name], expected, **tolerance):
                     verdict = "mistaken" if folder.name == MISTAKEN else "wrong"
+                    verdict = "random" if operators & RANDOM else verdict
                     return outcome(verdict, f"{name}: {fault}")
     except tenon.UnsupportedError as error:
         return outcome("refused", str(error).removeprefix(f"{folder / 'model.onnx'}: "))

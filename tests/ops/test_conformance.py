@@ -14,9 +14,9 @@ from oracles import by_onnxruntime
 
 
 def test_no_case_is_wrong_or_fails():
-    assert [case.name for case in outcomes() if case.verdict not in ("passed", "refused")] == [
-        MISTAKEN
-    ]
+    assert [
+        case.name for case in outcomes() if case.verdict not in ("passed", "refused", "random")
+    ] == [MISTAKEN]
 
 
 def test_the_mistaken_case_gives_what_onnx_runtime_does():
@@ -27,9 +27,9 @@ def test_the_mistaken_case_gives_what_onnx_runtime_does():
     assert difference(result, by_onnxruntime(model, feeds)[0], rtol=1e-4, atol=1e-6) is None
 
 
-def test_at_least_1860_cases_pass():
+def test_at_least_2185_cases_pass():
     assert len(outcomes()) == 2228
-    assert sum(case.verdict == "passed" for case in outcomes()) >= 1860
+    assert sum(case.verdict == "passed" for case in outcomes()) >= 2185
 
 
 def test_every_case_that_passes_on_the_cpu_passes_on_a_gpu(gpu):

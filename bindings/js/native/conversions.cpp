@@ -50,10 +50,21 @@ Options options_from(const Json& given) {
   for (const auto& [name, value] : given.value("limits", std::map<std::string, std::int64_t>()))
     set_limit(options.limits, name, value);
   if (given.contains("timeout")) options.timeout = given["timeout"].get<double>();
+  if (given.contains("seed")) options.seed = given["seed"].get<std::uint64_t>();
   if (given.contains("memoryBudget"))
     options.memory_budget =
         std::min<std::uint64_t>(given["memoryBudget"].get<std::uint64_t>(), PTRDIFF_MAX);
   return options;
+}
+
+void require_numbers(const Engine& engine) {
+  for (const auto* ports : {&engine.inputs(), &engine.outputs()}) {
+    for (const TensorInfo& port : *ports) {
+      if (port.needs_values())
+        fail_unsupported("{} is {}, which is unsupported in JavaScript", in_quotes(port.name),
+                         port);
+    }
+  }
 }
 
 Json describe(const Engine& engine) {

@@ -115,6 +115,7 @@ TENON_EXPORT("load") const void* load() {
       if (missing.empty()) throw;
       return reply({{"missing", missing}});
     }
+    require_numbers(loaded());
     session.input_memory.resize(loaded().inputs().size() + loaded().optional_inputs().size());
     return reply(describe(loaded()));
   });

@@ -71,6 +71,8 @@ export interface Options {
   memoryBudget?: number;
   /** Ends the loading, and each run, with an error after this many seconds. */
   timeout?: number;
+  /** Fixes what the random operators draw. */
+  seed?: number;
   /** Changes the limits on a model, by their names in docs/limits.md. */
   limits?: Record<string, number>;
   disabledPasses?: string[];

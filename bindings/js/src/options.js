@@ -33,6 +33,7 @@ const rules = {
   ],
   memoryBudget: ["a whole number of bytes", isCount],
   timeout: ["a number of seconds", Number.isFinite],
+  seed: ["a whole number, 0 or more", isCount],
   disabledPasses: names,
   overrides: names,
   derive: names,

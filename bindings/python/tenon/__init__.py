@@ -25,7 +25,7 @@ from .descriptions import (
     Validation,
 )
 from .errors import Error, InputError, InvalidModelError, ResourceError, UnsupportedError
-from .session import InferenceSession
+from .onnxruntime import InferenceSession
 
 __all__ = [
     "Context",

@@ -19,7 +19,7 @@ from .descriptions import (
 __version__: str
 
 _Path: TypeAlias = str | PathLike[str]
-_Inputs: TypeAlias = Mapping[str, ArrayLike]
+_Inputs: TypeAlias = Mapping[str, ArrayLike | Mapping[Any, Any] | None]
 _Outputs: TypeAlias = Mapping[str, NDArray[Any]]
 
 class _DLPack(Protocol):
@@ -27,11 +27,16 @@ class _DLPack(Protocol):
 
 _Shared: TypeAlias = Mapping[str, ArrayLike | _DLPack]
 
+class _Event(Protocol):
+    def is_set(self) -> bool: ...
+
 class DeviceArray:
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property
     def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def address(self) -> int: ...
     def numpy(self) -> NDArray[Any]: ...
     def __dlpack__(self, **request: object) -> object: ...
     def __dlpack_device__(self) -> tuple[int, int]: ...
@@ -53,6 +58,7 @@ class _Options(TypedDict, total=False):
     limits: Mapping[str, int] | None
     overrides: Sequence[str] | None
     derive: Sequence[str] | None
+    seed: int | None
 
 class _Stats(TypedDict):
     seconds: dict[str, float]
@@ -68,11 +74,21 @@ class Engine:
     def __init__(self, model: _Path | bytes, **options: Unpack[_Options]) -> None: ...
     @overload
     def run(
-        self, inputs: _Inputs, outputs: _Outputs | None = None, *, stream: object = None
+        self,
+        inputs: _Inputs,
+        outputs: _Outputs | None = None,
+        *,
+        stream: object = None,
+        stop: _Event | None = None,
     ) -> dict[str, NDArray[Any]]: ...
     @overload
     def run(
-        self, inputs: _Shared, outputs: _Shared | None = None, *, stream: object = None
+        self,
+        inputs: _Shared,
+        outputs: _Shared | None = None,
+        *,
+        stream: object = None,
+        stop: _Event | None = None,
     ) -> dict[str, Any]: ...
     def synchronize(self) -> None: ...
     def jacobian(self, inputs: _Inputs) -> NDArray[Any]: ...
@@ -89,6 +105,8 @@ class Engine:
     @property
     def classes(self) -> dict[str, list[str] | list[int]]: ...
     @property
+    def types(self) -> dict[str, str]: ...
+    @property
     def metadata(self) -> Metadata: ...
     @property
     def device(self) -> str: ...
@@ -98,17 +116,31 @@ class Engine:
 class Context:
     @overload
     def run(
-        self, inputs: _Inputs, outputs: _Outputs | None = None, *, stream: object = None
+        self,
+        inputs: _Inputs,
+        outputs: _Outputs | None = None,
+        *,
+        stream: object = None,
+        stop: _Event | None = None,
     ) -> dict[str, NDArray[Any]]: ...
     @overload
     def run(
-        self, inputs: _Shared, outputs: _Shared | None = None, *, stream: object = None
+        self,
+        inputs: _Shared,
+        outputs: _Shared | None = None,
+        *,
+        stream: object = None,
+        stop: _Event | None = None,
     ) -> dict[str, Any]: ...
     def synchronize(self) -> None: ...
     def bind(self, output: str, input: str) -> None: ...
     def drop_last(self, positions: int) -> None: ...
     def profile(self, inputs: _Inputs) -> list[StepProfile]: ...
 
+def check_device(name: str) -> None: ...
+def device_array_of(array: ArrayLike, ordinal: int) -> DeviceArray: ...
+def device_array_at(address: int, like: ArrayLike, ordinal: int) -> DeviceArray: ...
+def free_dimensions(model: _Path | bytes) -> list[tuple[str, str]]: ...
 def available_isas() -> list[str]: ...
 def compile(
     model: _Path,

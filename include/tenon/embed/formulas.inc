@@ -114,3 +114,9 @@ TENON_INLINE T silu_slope(T x) {
   const T below = e * (T(1) - a + e) / ((T(1) + e) * (T(1) + e));
   return where(x < T(0), below, T(1) - below);
 }
+
+/// A whole number below 2^24 that looks random, from three whole numbers.
+template <class T>
+TENON_INLINE T random_bits(T a, T b, T key) {
+  return each_lane([](auto x, auto y, auto z) { return math::philox(x, y, z); }, a, b, key);
+}

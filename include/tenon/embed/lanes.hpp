@@ -99,6 +99,23 @@ TENON_INLINE Real<T> fraction_of(T x) {
                          with_bits_of<Bits>(T(1)));
 }
 
+/// The top 24 bits of the first word of Philox2x32-10 (Salmon and others, 2011), for a counter and
+/// a key that are whole numbers.
+template <class T>
+TENON_INLINE Real<T> philox(T first, T second, T key) {
+  const auto word = [](T x) {
+    return static_cast<std::uint32_t>(static_cast<int>(absolute(x) < T(0x1p31) ? x : T(0)));
+  };
+  std::uint32_t left = word(first);
+  std::uint32_t right = word(second);
+  for (std::uint32_t round = 0; round < 10; ++round) {
+    const std::uint64_t product = std::uint64_t{left} * 0xD256D193U;
+    left = static_cast<std::uint32_t>(product >> 32) ^ (word(key) + round * 0x9E3779B9U) ^ right;
+    right = static_cast<std::uint32_t>(product);
+  }
+  return static_cast<T>(static_cast<int>(left >> 8));
+}
+
 /// For the functions that have no vector form.
 template <class Function, class T, class... More>
 TENON_INLINE Real<T> each_lane(Function function, T x, More... more) {

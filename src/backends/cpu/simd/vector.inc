@@ -151,6 +151,17 @@ TENON_INLINE Vector<D, count> each_lane(Function function, Arg<D, count> x, Arg<
   for (int i = 0; i < x.size; ++i) left[i] = function(left[i], right[i]);
   return x.load(left);
 }
+template <class Function, class D, int count>
+TENON_INLINE Vector<D, count> each_lane(Function function, Arg<D, count> x, Arg<D, count> y,
+                                        Arg<D, count> z) {
+  hn::TFromD<D> values[3][Vector<D, count>::size];
+  x.store(values[0]);
+  y.store(values[1]);
+  z.store(values[2]);
+  for (int i = 0; i < x.size; ++i)
+    values[0][i] = function(values[0][i], values[1][i], values[2][i]);
+  return x.load(values[0]);
+}
 
 // Highway's portable targets round through a 32-bit integer, and take roots in single precision.
 #if HWY_TARGET >= HWY_EMU128

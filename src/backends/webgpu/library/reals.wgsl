@@ -40,6 +40,24 @@ fn to_bfloat16(x: f32) -> f32 {
   return select(with_bits((bits + 0x7FFF + ((bits >> 16) & 1)) & 0xFFFF0000), x, is_nan(x));
 }
 
+fn word_of(x: f32) -> u32 { return u32(i32(select(0, x, abs(x) < 0x1p31f))); }
+
+// Philox2x32-10. WGSL has no wide product, so its upper word is made from halves.
+fn plain_random_bits(first: f32, second: f32, key: f32) -> f32 {
+  var left = word_of(first);
+  var right = word_of(second);
+  for (var turn = 0u; turn < 10; turn++) {
+    let low = left & 0xFFFF;
+    let high = left >> 16;
+    let middle = high * 0xD193 + ((low * 0xD193) >> 16);
+    let upper = high * 0xD256 + (middle >> 16) + ((low * 0xD256 + (middle & 0xFFFF)) >> 16);
+    let lower = left * 0xD256D193u;
+    left = upper ^ (word_of(key) + turn * 0x9E3779B9u) ^ right;
+    right = lower;
+  }
+  return f32(left >> 8);
+}
+
 // Long division, in which every subtraction is exact.
 fn plain_modulo(a: f32, b: f32) -> f32 {
   if (b == 0 || exponent_of(abs(a)) > 127 || is_nan(b)) { return not_a_number(); }
