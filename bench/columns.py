@@ -152,6 +152,13 @@ COLUMNS: dict[str, dict[str, Cell]] = {
     "published": {"Model": field("name"), **SAMPLE},
     "vision": GRAPH,
     "large": GRAPH,
+    "speech": {
+        "Model": field("name"),
+        "Threads": field("threads"),
+        "Tenon": each_call("tenon"),
+        "ORT": each_call("ort"),
+        "× ORT": ratio("peer", BOLD),
+    },
     "workloads": {
         "Model": field("name"),
         "Tenon": each_call("tenon"),

@@ -17,6 +17,7 @@ import peers
 import quantised
 import sealed
 import simulation
+import speech
 import startup
 import template_layers
 import tenon
@@ -175,6 +176,7 @@ SUITES = {
     "published": Suite(published, workloads.PUBLISHED_DENSE),
     "vision": Suite(whole_graph, workloads.PUBLISHED_VISION),
     "large": Suite(whole_graph, workloads.LARGE),
+    "speech": Suite(speech.measure, speech.MODELS),
     "workloads": Suite(simulation.workload, simulation.WORKLOADS),
     "graph_networks": Suite(simulation.graph_network, list(simulation.NODES)),
     "atoms": Suite(simulation.many_atoms, ["scattered", "one receiver"]),

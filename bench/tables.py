@@ -37,7 +37,7 @@ AGAINST_BOTH = AGAINST_ORT + " and OpenVINO {openvino}"
 SETTINGS = {
     **dict.fromkeys(("dense", "sweep", "scaling", "published", "vision", "large"), AGAINST_BOTH),
     **dict.fromkeys(("fortran", "memory", "startup", "startup_targets", "reads"), AGAINST_ORT),
-    "workloads": AGAINST_ORT,
+    **dict.fromkeys(("workloads", "speech"), AGAINST_ORT),
     **dict.fromkeys(("quantised", "float16"), AGAINST_BOTH),
     "quantised_avx2": "Measured on {processor}, with nothing beyond AVX2 for all three",
     "gpu_quantised": "Measured on {card}",

@@ -100,6 +100,7 @@ def every_target(rows_of: RowsOf) -> list[Row]:
     return [
         *dense,
         *graphs,
+        none_slower("Piper and Kokoro", rows_of("speech")),
         *simulation_models(rows_of),
         *derivatives(rows_of),
         *quantised_models(rows_of),

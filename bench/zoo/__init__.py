@@ -41,12 +41,23 @@ def random_feeds(model: onnx.ModelProto, seed: int = 0, **sizes: int) -> Feeds:
     }
 
 
-def minilm(file: str = "model.onnx") -> Path:
-    """The trained sentence encoder, from the model hub."""
+def from_hub(repository: str, file: str) -> Path:
     from huggingface_hub import hf_hub_download
 
     cache = Path(__file__).resolve().parents[2] / "build" / "hub"
-    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}", cache_dir=cache))
+    return Path(hf_hub_download(repository, file, cache_dir=cache))
+
+
+def minilm(file: str = "model.onnx") -> Path:
+    """The trained sentence encoder."""
+    return from_hub("Xenova/all-MiniLM-L6-v2", f"onnx/{file}")
+
+
+def piper_voice() -> Path:
+    """Its settings lie beside it."""
+    file = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    from_hub("rhasspy/piper-voices", f"{file}.json")
+    return from_hub("rhasspy/piper-voices", file)
 
 
 def minilm_feeds(tokens: int, batch: int = 1) -> Feeds:

@@ -4,9 +4,21 @@
 
 #include "base/text.hpp"
 #include "lowering/content_analysis.hpp"
+#include "lowering/own_copies.hpp"
 #include "lowering/support.hpp"
 
 namespace tenon::lowering {
+namespace {
+
+/// ONNX Runtime's optimiser may add its own operators to a model, and not their domain.
+void import_known_domains(onnx::Model& model) {
+  const auto uses_microsoft = [](const onnx::Graph& graph) {
+    return std::ranges::count(graph.nodes, "com.microsoft", &onnx::Node::domain) > 0;
+  };
+  if (any_graph(model, uses_microsoft)) model.opsets.try_emplace("com.microsoft", 1);
+}
+
+}  // namespace
 
 void override_initializers(onnx::Model& model, const std::vector<std::string>& names) {
   onnx::Graph& graph = model.graph;
@@ -30,6 +42,7 @@ void override_initializers(onnx::Model& model, const std::vector<std::string>& n
 std::vector<std::string> adapt_ports(onnx::Model& model,
                                      const std::vector<std::string>& overrides) {
   override_initializers(model, overrides);
+  import_known_domains(model);
   const std::vector<std::string> from_contents = number_contents(model);
   std::vector<std::string> obstacles = list_unsupported(model);
   obstacles.insert(obstacles.end(), from_contents.begin(), from_contents.end());

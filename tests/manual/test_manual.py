@@ -7,6 +7,7 @@ import json
 import math
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -156,9 +157,8 @@ def accumulator():
 
 
 @runs("docs/python.md", "python", "model.onnx")
-def test_an_engine_and_a_session(code, folder, samples):
-    names = python(code, x=samples[0])
-    assert_close([names["outputs"]["y"], names["y"]], [samples[1]] * 2)
+def test_an_engine(code, folder, samples):
+    assert_close(python(code, x=samples[0])["outputs"]["y"], samples[1])
 
 
 @runs("docs/python.md", "python", "next_state")
@@ -315,3 +315,11 @@ def test_the_command_on_a_gpu(code, gpu, shell, samples):
 def test_compiling_kernels_ahead(code, shell, folder):
     shell(code)
     assert list(folder.glob("cache/kernels/*"))
+
+
+@runs("docs/onnx-runtime.md", "python")
+def test_coming_from_onnx_runtime(code, samples, monkeypatch):
+    monkeypatch.setattr(sys, "modules", dict(sys.modules))
+    x, y = samples
+    assert_close(python(code, x=x)["y"], y)
+    assert sys.modules["onnxruntime"].InferenceSession is tenon.InferenceSession

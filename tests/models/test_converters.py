@@ -44,7 +44,7 @@ def numeric_estimators():
     yield from ((svm.NuSVC(), LABELS), (svm.NuSVR(), TARGET), (svm.OneClassSVM(), None))
     yield from ((svm.LinearSVC(), LABELS), (svm.LinearSVR(), TARGET))
     yield neighbors.KNeighborsRegressor(), TARGET
-    yield gaussian_process.GaussianProcessRegressor(alpha=0.1), TARGET
+    yield gaussian_process.GaussianProcessRegressor(alpha=3), TARGET
 
 
 def test_numeric_pipelines_run_and_become_headers(tmp_path):

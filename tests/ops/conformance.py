@@ -106,9 +106,10 @@ def run_case(folder, device="cpu"):
             results = engine.run(tensors_in(data, "input", graph.input))
             for name, expected in tensors_in(data, "output", graph.output).items():
                 tolerance = tolerance_for(getattr(expected, "dtype", np.dtype("f")), operators)
+                if operators & RANDOM and results[name].shape == expected.shape:
+                    return outcome("random")
                 if fault := difference(results[name], expected, **tolerance):
                     verdict = "mistaken" if folder.name == MISTAKEN else "wrong"
-                    verdict = "random" if operators & RANDOM else verdict
                     return outcome(verdict, f"{name}: {fault}")
     except tenon.UnsupportedError as error:
         return outcome("refused", str(error).removeprefix(f"{folder / 'model.onnx'}: "))

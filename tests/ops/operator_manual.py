@@ -1,10 +1,11 @@
 """Prints docs/operators.md, from the table of operators and a run of the conformance cases."""
 
 import collections
-import re
 import subprocess
 import tempfile
 from pathlib import Path
+
+import numpy as np
 
 import onnx
 from conformance import FOLDER, MISTAKEN, outcomes, tensors_in
@@ -29,6 +30,8 @@ def types_of(name):
     for group, members in (("floats", FLOATS), ("integers", INTEGERS), ("bool", ["bool"])):
         allowed = [each for each in members if f"({each})" in text]
         words += [group] if allowed == members else allowed
+    if not words:
+        return "strings" if text == "tensor(string)" else "maps" if "map(" in text else ""
     return "all" if words == ["floats", "integers", "bool"] else ", ".join(words)
 
 
@@ -37,6 +40,8 @@ def compiles_to_a_header(case, scratch):
     folder = FOLDER / case.name
     model = onnx.load(folder / "model.onnx")
     feeds = tensors_in(folder / "test_data_set_0", "input", model.graph.input)
+    if not all(isinstance(value, np.ndarray) for value in feeds.values()):
+        return False
     model.graph.initializer.extend(
         numpy_helper.from_array(value, name) for name, value in list(feeds.items())[1:]
     )
@@ -57,20 +62,18 @@ def row_for(domain, name, since, restriction, oldest, scratch):
 
 
 def reason_for(case):
-    if found := re.search(r"unsupported type (\w+)|element type (\w+)", case.message):
-        kind = found[1] or found[2]
-        return (
-            "Strings, sequences and optionals"
-            if kind in ("string", "sequence", "optional")
-            else "Floats of 8 bits or fewer, and integers of 4 or 2"
-        )
-    if "unsupported operator" in case.message:
-        return "A missing operator"
-    return (
-        "An opset before 7"
-        if "unsupported opset" in case.message
-        else "A restriction in the tables"
-    )
+    for words, reason in (
+        ("ImageDecoder", "ImageDecoder: Tenon links no image library"),
+        (
+            "preview.training",
+            "The optimisers of `ai.onnx.preview.training`: the optimiser is the host's",
+        ),
+        ("FlexAttention", "FlexAttention, a preview that may change. Its function body runs"),
+        ("training_mode", "Dropout with a `training_mode` that a call turns on"),
+    ):
+        if words in case.message:
+            return reason
+    return "A restriction in the tables"
 
 
 def page():
@@ -96,7 +99,8 @@ def page():
         total=len(outcomes()),
         passed=verdicts["passed"],
         refused=verdicts["refused"],
-        wrong=len(outcomes()) - verdicts["passed"] - verdicts["refused"] - verdicts["mistaken"],
+        random=verdicts["random"],
+        wrong=verdicts["wrong"] + verdicts["failed"],
         mistaken=MISTAKEN.removeprefix("test_"),
         reasons="\n".join(f"| {reason} | {count} |" for reason, count in reasons.most_common()),
         standard="\n".join(rows[""]),

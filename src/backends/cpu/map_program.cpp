@@ -36,6 +36,12 @@ void convert_line(const DenseRoutines<T>& routines, const Matrix& from, int64_t 
       mask[i] = numbers[i] != 0 ? 1 : 0;
     });
   }
+  if (is_dense && from.type == ElementType::int32) {
+    return vector_loop(count, [sums = static_cast<const std::int32_t*>(from.data) + from_offset,
+                               numbers = static_cast<T*>(to.data) + to_offset](int64_t i) {
+      numbers[i] = static_cast<T>(sums[i]);
+    });
+  }
   const auto widen = from.type == ElementType::float16    ? routines.from_float16
                      : from.type == ElementType::bfloat16 ? routines.from_bfloat16
                                                           : nullptr;
