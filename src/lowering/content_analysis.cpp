@@ -118,8 +118,8 @@ class ContentAnalysis {
       const Contents* wanted =
           kind == ops::Kind::strings ? make_tensor(ElementType::text) : make({kind});
       if (!analysis_.met_unknown_) {
-        refuse(formatted("invalid types: input {} of {} holds {}, not a {}", position,
-                         describe(node_), name_of(found), name_of(wanted)));
+        refuse(formatted("invalid types: input {} of {} holds {}, not {}", position,
+                         describe(node_), in_words(found), in_words(wanted)));
       }
       return wanted;
     }
@@ -131,8 +131,8 @@ class ContentAnalysis {
       if (is_a(a, ops::Kind::optional) && is_a(b, ops::Kind::sequence)) {
         join(a->item, b);
       } else if (a == nullptr || !is_a(b, a->kind) || a->type != b->type || a->keys != b->keys) {
-        refuse(formatted("invalid types: {} mixes {} and {}", describe(node_), name_of(a),
-                         name_of(b)));
+        refuse(formatted("invalid types: {} mixes {} and {}", describe(node_), in_words(a),
+                         in_words(b)));
       } else if (a->classes != nullptr) {
         a->classes->join(*b->classes);
       } else {

@@ -32,6 +32,12 @@ std::string name_of(const ops::Contents* contents) {
   return names.at(static_cast<size_t>(contents->kind));
 }
 
+std::string in_words(const ops::Contents* contents) {
+  if (contents == nullptr || contents->kind == ops::Kind::narrow) return name_of(contents);
+  if (contents->kind == ops::Kind::strings) return "strings";
+  return (contents->kind == ops::Kind::optional ? "an " : "a ") + name_of(contents);
+}
+
 onnx::ValueInfo stated_type_of(const ops::Contents* contents) {
   if (contents == nullptr) return {.kind = "tensor"};
   onnx::ValueInfo type = stated_type_of(contents->item);
@@ -66,7 +72,7 @@ std::string carry_output(onnx::ValueInfo& output, const ops::Contents* contents)
   if (contradicts(output, found)) {
     return formatted(
         "invalid output {}: it is declared as {}, but its nodes give {}", in_quotes(output.name),
-        output.kind == "tensor" ? to_string(output.type) : output.kind, name_of(contents));
+        output.kind == "tensor" ? to_string(output.type) : output.kind, in_words(contents));
   }
   if (contents == nullptr) {
     // A tensor may stand where an optional one is declared.

@@ -15,6 +15,9 @@ bool declares_more_than_numbers(const onnx::ValueInfo& declared);
 /// For messages: "string", "sequence", "numbers".
 std::string name_of(const ops::Contents* contents);
 
+/// The same within a sentence: "strings", "a sequence", "numbers".
+std::string in_words(const ops::Contents* contents);
+
 /// It has no name and no shape, and its type is undefined for numbers.
 onnx::ValueInfo stated_type_of(const ops::Contents* contents);
 

@@ -19,10 +19,8 @@ std::string way_out_for(const onnx::Node& node) {
       {"org.pytorch.aten", "export the model without PyTorch's ATen fallback"}};
   if (const auto found = by_domain.find(node.domain); found != by_domain.end())
     return formatted(": {}", found->second);
-  for (const ops::Operator& row : ops::all_operators()) {
-    if (node.op_type == row.name)
-      return formatted(": Tenon has one of this name in the domain {}", in_quotes(row.domain));
-  }
+  if (const ops::Operator* row = ops::find_namesake(node))
+    return formatted(": Tenon has one of this name in the domain {}", in_quotes(row->domain));
   return "";
 }
 

@@ -67,4 +67,10 @@ const Operator* find_operator(const onnx::Node& node) {
   return row != all_operators().end() && key_of(*row) == key ? &*row : nullptr;
 }
 
+const Operator* find_namesake(const onnx::Node& node) {
+  const auto row =
+      std::ranges::find(all_operators(), std::string_view(node.op_type), &Operator::name);
+  return row != all_operators().end() ? &*row : nullptr;
+}
+
 }  // namespace tenon::ops

@@ -131,5 +131,7 @@ Operators tree_operators();
 const Operators& all_operators();
 /// Null if there is none.
 const Operator* find_operator(const onnx::Node& node);
+/// The same in any domain.
+const Operator* find_namesake(const onnx::Node& node);
 
 }  // namespace tenon::ops

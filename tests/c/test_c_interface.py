@@ -12,6 +12,7 @@ import c_library as c
 import tenon
 import tiny_models
 from c_library import RefusalError, call, library, load, make, options_of, tensors
+from text_models import parsed
 from user_projects import build_folder
 
 X = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
@@ -54,6 +55,22 @@ def test_a_context_outlives_its_engine_and_can_own_the_results(mlp, expected):
     assert result.shape[: result.rank] == [5, 3]
     assert ctypes.string_at(result.data, y.nbytes) == y.tobytes() == expected.tobytes()
     library.tenon_context_destroy(context)
+
+
+def test_a_seed_gives_the_draws_of_python():
+    model = parsed("(float[n, 4] x) => (float[n, 4] y) { y = RandomUniformLike(x) }")
+    y = np.zeros_like(X)
+    call("engine_run", load(model, options_of(seed=2**63 + 1)), *tensors(X), *tensors(y))
+    np.testing.assert_array_equal(y, tenon.Engine(model, seed=2**63 + 1).run({"x": X})["y"])
+
+
+@pytest.mark.parametrize("port", ["string[n]", "seq(int64[n])", "int4[n]"])
+def test_a_port_that_is_no_array_of_numbers_is_refused(port):
+    x, y = np.zeros((2, 3), np.int64)
+    with pytest.raises(RefusalError, match='"x" is .*(string|sequence|int4)') as refusal:
+        engine = load(parsed(f"({port} x) => ({port} y) {{ y = Identity(x) }}"))
+        call("engine_run", engine, *tensors(x), *tensors(y))
+    assert refusal.value.status == c.UNSUPPORTED
 
 
 def test_an_executor_replaces_the_pool(mlp):

@@ -67,13 +67,12 @@ def test_strings_pass_through_what_follows_a_classifier(nodes):
 @pytest.mark.parametrize(
     ("nodes", "output", "message"),
     [
-        ("y = Cast <to = 7> (label)", "y", r"unsupported type string .*Cast"),
-        ("y = Cast <to = 8> (best)", "y", "string is unsupported"),
+        ("y = Neg(label)", "y", r"unsupported type string .*Neg"),
         ("y = Concat <axis = 0> (label, best)", "y", "mixes strings and numbers"),
         ("y = Identity(label)", "int64[n] y", "declared as int64, but its nodes give strings"),
-        ("y = Identity(best)", "string[n] y", "declared as string, but its nodes give int64"),
+        ("y = Identity(best)", "string[n] y", "declared as string, but its nodes give numbers"),
         ("y = Identity(p)", "double[n, 3] y", "declared as float64, but its nodes give float32"),
-        ("y = Identity(p)", "seq(float) y", "unsupported type sequence"),
+        ("y = Identity(p)", "seq(float) y", "declared as sequence, but its nodes give numbers"),
         ("y = ai.onnx.ml.ZipMap <classlabels_int64s = [1, 2]> (p)", "y", "it has 2 classes"),
         ("y = NonZero(p)", "int32[2, ?] y", "declared as int32, but its nodes give int64"),
     ],

@@ -11,8 +11,8 @@ from text_models import SWAP, parsed, saved
 
 # Each of these gives `b` from `a`, which is float[n, 2], and has an obstacle.
 FAULTS = {
-    "w = Identity(packed) b = Mul(a, w)": "int4 is unsupported",
-    "c = Cast <to = 17> (a) b = Cast <to = 1> (c)": "float8_e4m3fn is unsupported",
+    "w = Identity(pairs) b = Mul(a, w)": "complex64 is unsupported",
+    "c = Cast <to = 15> (a) b = Cast <to = 1> (c)": "complex128 is unsupported",
     "b = Softmax <axis = 7> (a)": "axis 7",
     "b = Add(a, count)": "int64",
     "b = Add(a, nothing)": 'nothing defines the value "nothing"',
@@ -39,7 +39,7 @@ def model_with(folder, nodes, shape="[n, 2]"):
         parsed(f"""(float{shape} x, int64[2] shape, bool flag, int64 trips) => (y)
             <float scale = {{1}}, int64 count = {{0}}> {{ {nodes} }}""")
     )
-    model.graph.initializer.append(helper.make_tensor("packed", TensorProto.INT4, [2], [1, 2]))
+    model.graph.initializer.append(helper.make_tensor("pairs", TensorProto.COMPLEX64, [2], [1, 2]))
     onnx.save(model, folder / "model.onnx")
     return folder / "model.onnx"
 
@@ -70,19 +70,19 @@ def test_a_host_operator_gets_stand_ins_whose_sizes_agree(tmp_path):
 
 
 def test_every_obstacle_is_listed_and_not_only_the_first(tmp_path):
-    nodes = """a = Frobnicate(x) w = Identity(packed) b = Softmax <axis = 7> (x)
-        c = Cast <to = 17> (a) y = Sum(w, b, c)"""
+    nodes = """a = Frobnicate(x) w = Identity(pairs) b = Softmax <axis = 7> (x)
+        c = Cast <to = 15> (a) y = Sum(w, b, c)"""
     found = tenon.examine(model_with(tmp_path, nodes))
     for message, obstacle in zip(
-        ["Frobnicate", "int4", "axis 7", "float8"], found.obstacles, strict=True
+        ["Frobnicate", "complex64", "axis 7", "complex128"], found.obstacles, strict=True
     ):
         assert message in obstacle
     assert "not known" in found.unchecked[0]
 
 
 def test_an_input_with_no_shape_hides_no_type_and_is_named(tmp_path):
-    nodes = "w = Identity(packed) y = Mul(x, w)"
-    assert "int4" in tenon.validate(model_with(tmp_path, nodes, "[]"))[0]
+    nodes = "w = Identity(pairs) y = Mul(x, w)"
+    assert "complex64" in tenon.validate(model_with(tmp_path, nodes, "[]"))[0]
     found = tenon.examine(model_with(tmp_path, "y = Softmax <axis = 7> (x)", "[]"))
     assert found.obstacles == []
     assert found.unchecked[0] == 'the input "x" declares no shape'
@@ -96,7 +96,7 @@ def test_an_input_with_no_shape_hides_no_type_and_is_named(tmp_path):
         "a = Squeeze(x) z = Constant <value_floats = [1.]> () y = Concat <axis = 0> (a, z)",
         # No call takes this branch.
         """no = Constant <value = bool {0}> () y = If(no) <else_branch = e () => (r) { r = Neg(x) },
-            then_branch = t () => (w) { w = Identity(packed) }>""",
+            then_branch = t () => (w) { w = Identity(pairs) }>""",
         # PyTorch's squeeze(0).
         """s = Shape <end = 1> (x) one = Constant <value_ints = [1]> () c = Equal(s, one)
            zero = Constant <value_ints = [0]> ()

@@ -318,7 +318,7 @@ def test_compiling_kernels_ahead(code, shell, folder):
 
 
 @runs("docs/onnx-runtime.md", "python")
-def test_coming_from_onnx_runtime(code, samples, monkeypatch):
+def test_coming_from_onnx_runtime(code, folder, samples, monkeypatch):
     monkeypatch.setattr(sys, "modules", dict(sys.modules))
     x, y = samples
     assert_close(python(code, x=x)["y"], y)

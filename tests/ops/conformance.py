@@ -24,6 +24,8 @@ MISTAKEN = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode
 RANDOM = frozenset({"Bernoulli", "RandomUniformLike"})
 """Their cases expect NumPy's own draws."""
 
+PLAIN_TYPES = {*range(1, 14), onnx.TensorProto.BFLOAT16} - {onnx.TensorProto.STRING}
+
 OTHER_VALUES = {}
 """The inputs and outputs that are no tensors, by their folder and file."""
 
@@ -34,6 +36,13 @@ class Outcome(NamedTuple):
     verdict: str
     """"passed", "wrong", "mistaken", "random", "refused" or "failed"."""
     message: str = ""
+
+    @property
+    def has_plain_ports(self):
+        """Whether it takes and gives only tensors of numbers that are whole bytes, as C has them."""
+        graph = onnx.load(FOLDER / self.name / "model.onnx").graph
+        types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
+        return types <= PLAIN_TYPES
 
 
 @functools.cache

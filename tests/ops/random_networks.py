@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 
-from oracles import declare, floats, graph_of, ints, model_of, node
+from oracles import MICROSOFT, declare, floats, graph_of, ints, model_of, node
 
 
 def pass_settings():
@@ -221,6 +221,46 @@ class EdgeNetwork(DenseNetwork):
         return [*super().layers(), *[self.gather_rows, self.sum_rows] * 4]
 
 
+class OptimisedNetwork(DenseNetwork):
+    """With the operators that ONNX Runtime's optimisers write, and with rows in a sequence."""
+
+    def fused(self, operator, *inputs, **attributes):
+        return self.add(operator, *inputs, domain=MICROSOFT, **attributes)
+
+    def project_fused(self, x, count):
+        width = self.draw.one_of(1, 8, 17)
+        return self.fused("FusedMatMul", x, self.weights(width, count), transB=1, alpha=0.7), width
+
+    def activate_fused(self, x, count):
+        name = self.draw.one_of("Gelu", "QuickGelu", "BiasGelu", "FastGelu")
+        bias = [self.draw.tensor(count)] * (name in ("BiasGelu", "FastGelu"))
+        return self.fused(name, x, *bias), count
+
+    def measure(self, x, count):
+        distances = self.fused("CDist", x, self.draw.tensor(6, count), metric="sqeuclidean")
+        return self.add("Exp", self.add("Div", distances, floats(-4 * count))), 6
+
+    def take_from_a_sequence(self, x, count):
+        items = self.add("SequenceConstruct", x, self.add("Tanh", x))
+        return self.add("SequenceAt", items, ints(self.draw.one_of(0, 1, -1))), count
+
+    def layers(self):
+        own = [self.project_fused, self.activate_fused, self.measure, self.take_from_a_sequence]
+        return [*super().layers(), *own * 3]
+
+
+class NoisyNetwork(OptimisedNetwork):
+    """Its nodes have seeds, so that the n-th run of every Engine draws the same."""
+
+    def add_noise(self, x, count):
+        kind = self.draw.one_of("RandomUniformLike", "RandomNormalLike")
+        noise = self.add(kind, x, seed=float(self.draw.integer(0, 99)))
+        return self.add("Add", x, self.add("Mul", noise, floats(0.3))), count
+
+    def layers(self):
+        return [*super().layers(), *[self.add_noise] * 8]
+
+
 def image_case(draw):
     channels, is_dynamic = draw.one_of(1, 3, 16), draw.flag()
     images = [
@@ -230,13 +270,20 @@ def image_case(draw):
     return ImageNetwork(draw, channels).model(images[0], is_dynamic), images
 
 
-def dense_case(draw):
+def dense_case(draw, kind=DenseNetwork):
     features = draw.one_of(1, 4, 21)
     batches = [draw.tensor(size, features) for size in (1, 5, 131)]
-    return DenseNetwork(draw, features).model(batches[0], has_batch=True), batches
+    return kind(draw, features).model(batches[0], has_batch=True), batches
 
 
 def edge_case(draw):
-    features = draw.one_of(1, 4, 21)
-    batches = [draw.tensor(size, features) for size in (1, 5, 131)]
-    return EdgeNetwork(draw, features).model(batches[0], has_batch=True), batches
+    return dense_case(draw, EdgeNetwork)
+
+
+def optimised_case(draw):
+    return dense_case(draw, OptimisedNetwork)
+
+
+def noisy_case(draw):
+    model, batches = dense_case(draw, NoisyNetwork)
+    return model, batches[-1:]

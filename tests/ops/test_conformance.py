@@ -78,6 +78,8 @@ def test_the_other_floats_give_what_float32_does(name):
             f"all|floats|\\b{name}", types_of(operator)
         ):
             continue
+        if not case.has_plain_ports:
+            continue
         for actual, expected in zip(
             in_type(case, dtype, dtype), in_type(case, np.float32, dtype), strict=True
         ):

@@ -8,7 +8,14 @@ import pytest
 
 import tenon
 from oracles import DEVICE, Draw, check_calls
-from random_networks import dense_case, edge_case, image_case, pass_settings
+from random_networks import (
+    dense_case,
+    edge_case,
+    image_case,
+    noisy_case,
+    optimised_case,
+    pass_settings,
+)
 from random_quantised import quantised_case
 
 SETTINGS = pass_settings()
@@ -49,6 +56,18 @@ def test_edge_networks_with_each_pass_on_and_off(draw):
     model, batches = edge_case(draw)
     check_calls(model, [{"x": x} for x in batches], atol=1e-4)
     check_passes(model, batches, atol=1e-4)
+
+
+@pytest.mark.seeds(40)
+def test_optimised_networks_with_each_pass_on_and_off(draw):
+    model, batches = optimised_case(draw)
+    check_calls(model, [{"x": x} for x in batches], atol=1e-4)
+    check_passes(model, batches, atol=1e-4)
+
+
+@pytest.mark.seeds(40)
+def test_no_pass_changes_a_draw(draw):
+    check_passes(*noisy_case(draw), atol=1e-4)
 
 
 @pytest.mark.seeds(60)

@@ -7,7 +7,7 @@ import pytest
 
 import onnx
 import tenon
-from conformance import FOLDER, outcomes, tensors_in
+from conformance import FOLDER, PLAIN_TYPES, outcomes, tensors_in
 from oracles import ML, Draw, floats, ints, run, single_node
 
 IMAGE = np.ones((1, 2, 4, 4), np.float32)
@@ -69,6 +69,18 @@ def test_a_newer_ir_version_or_ml_opset_is_refused():
         tenon.Engine(model.SerializeToString())
 
 
+def others_for(x, number):
+    if not isinstance(x, np.ndarray):
+        return [None, [], [ROW, IMAGE], [ints(number)], ROW]
+    x = np.atleast_1d(x)
+    others = [x[:0], x[..., :0], x[None], x[..., 1:], x.ravel()]
+    if x.dtype == object:
+        return [*others, np.full_like(x, ""), np.full_like(x, str(number)), np.zeros(x.shape)]
+    others += [x.astype(dtype) for dtype in (np.int64, bool, np.float32)]
+    largest = x.astype(np.float64) == x.astype(np.float64).max(initial=0)
+    return [*others, np.zeros((), x.dtype), np.where(largest, ints(number).astype(x.dtype), x)]
+
+
 def damage(draw, graph, feeds):
     """Changes one attribute, operand or input, in place."""
     node = draw.one_of(*graph.node)
@@ -88,22 +100,7 @@ def damage(draw, graph, feeds):
         node.input[draw.axis(len(node.input))] = draw.one_of("", *feeds)
     elif feeds:
         name = draw.one_of(*feeds)
-        x = np.atleast_1d(feeds[name])
-        others = [
-            x[:0],
-            x[..., :0],
-            x[None],
-            x[..., 1:],
-            x.ravel(),
-            x.astype(np.int64),
-            x.astype(bool),
-        ]
-        others += [
-            x.astype(np.float32),
-            np.zeros((), x.dtype),
-            np.where(x == x.max(initial=0), ints(number).astype(x.dtype), x),
-        ]
-        feeds[name] = draw.one_of(*others)
+        feeds[name] = draw.one_of(*others_for(feeds[name], number))
 
 
 def damaged_cases(operator, count):
@@ -118,11 +115,15 @@ def damaged_cases(operator, count):
         model = onnx.load(folder / "model.onnx")
         feeds = tensors_in(folder / "test_data_set_0", "input", model.graph.input)
         for value in model.graph.input:
-            value.ClearField("type")
+            if value.type.tensor_type.elem_type in PLAIN_TYPES:
+                value.ClearField("type")
+            elif value.type.HasField("tensor_type"):
+                value.type.tensor_type.ClearField("shape")
         for _ in range(draw.integer(1, 2)):
             damage(draw, model.graph, feeds)
         for name in list(feeds)[draw.integer(0, 2 * len(feeds)) :]:
-            model.graph.initializer.append(onnx.numpy_helper.from_array(feeds.pop(name), name))
+            if isinstance(feeds[name], np.ndarray):
+                model.graph.initializer.append(onnx.numpy_helper.from_array(feeds.pop(name), name))
         yield model, feeds
 
 

@@ -139,7 +139,7 @@ def test_an_optional_with_no_value_cannot_be_read():
         ("(int64 s) => (y) { y = SequenceLength(s) }", "holds numbers, not a sequence"),
         (
             "(seq(int64[]) s) => (int64 y) { y = Identity(s) }",
-            "declared as int64, but its nodes give sequence",
+            "declared as int64, but its nodes give a sequence",
         ),
     ],
 )

@@ -83,7 +83,7 @@ def test_a_session_gives_the_named_outputs_and_refuses_what_it_lacks():
     assert [y.max() for y in session.run(["gap", "sum"], {"a": A, "b": B})] == [4, 6]
     with pytest.raises(tenon.InputError, match="no output 'product'"):
         session.run(["product"], {"a": A, "b": B})
-    with pytest.raises(tenon.InputError, match="OpenVINO"):
+    with pytest.warns(UserWarning, match="OpenVINO"):
         tenon.InferenceSession(sum_and_difference(), providers=["OpenVINOExecutionProvider"])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import onnx
+import tenon
 import tiny_models
 from javascript import ScriptError
 from onnx import helper, numpy_helper
@@ -71,6 +72,21 @@ def test_every_type_goes_in_and_comes_out(host):
         x = np.array([[0, 1, 100], [3, -1, 0]]).astype(name)
         (results,) = host.run(identity(x.dtype, [2, 3]), {"x": x})
         np.testing.assert_array_equal(results["y"], x, strict=True)
+
+
+@pytest.mark.parametrize("port", ["string[n]", "seq(float[n])", "int4[n]"])
+def test_a_port_that_is_no_array_of_numbers_is_refused(host, port):
+    with pytest.raises(ScriptError, match='UnsupportedError: .*"x" is .* in JavaScript'):
+        host.run(parsed(f"({port} x) => ({port} y) {{ y = Identity(x) }}"))
+
+
+def test_a_seed_gives_the_draws_of_the_native_build(host):
+    model = parsed("(float[n, m] x) => (y) { y = RandomUniformLike(x) }")
+    feeds, native = {"x": np.zeros((70, 33), np.float32)}, tenon.Engine(model, seed=2**40 + 5)
+    for results in host.run(model, feeds, feeds, seed=2**40 + 5):
+        np.testing.assert_array_equal(results["y"], native.run(feeds)["y"])
+    (first,), (second,) = host.run(model, feeds), host.run(model, feeds)
+    assert (first["y"] != second["y"]).mean() > 0.99
 
 
 @pytest.mark.parametrize("name", BAD_MODELS)

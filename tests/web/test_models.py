@@ -26,7 +26,7 @@ def test_a_page_needs_no_cross_origin_isolation(tab, mlp):
 def test_every_case_of_the_standard_that_passes_natively_passes(node):
     faults = []
     for case in conformance.outcomes():
-        if case.verdict != "passed":
+        if case.verdict != "passed" or not case.has_plain_ports:
             continue
         for name, result, expected in folders.outputs_of(node, conformance.FOLDER / case.name):
             tolerance = conformance.tolerance_for(expected.dtype, case.operators)

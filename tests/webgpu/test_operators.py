@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+import tenon
 from javascript import ScriptError
 from ops import conformance
 from small_models import assert_as_interpreted, normal, parsed
@@ -27,6 +28,7 @@ def each(operators, operands):
 def test_the_standards_cases_pass_unless_they_need_64_bits(webgpu):
     """With TENON_TEST_FULL it takes all of them, and otherwise one for each set of operators."""
     cases = [case for case in conformance.outcomes() if case.verdict == "passed"]
+    cases = [case for case in cases if case.has_plain_ports]
     if not os.environ.get("TENON_TEST_FULL"):
         cases = list(
             {case.operators: case for case in cases if "expanded" not in case.name}.values()
@@ -91,6 +93,13 @@ def test_a_tree_tells_zero_from_less_than_zero(webgpu):
         target_nodeids = [1, 2], target_ids = [0, 0], target_weights = [10.0, 20.0]> (x) }""")
     (results,) = webgpu.run(model, {"x": np.float32([[-1], [-0.0], [0], [1], [np.nan]])})
     assert results["y"].ravel().tolist() == [10, 20, 20, 20, 20]
+
+
+def test_a_seed_gives_the_draws_of_the_cpu(gpu_tab):
+    model = parsed("(float[n, m] x) => (y) { y = RandomUniformLike(x) }")
+    feeds, native = {"x": normal(70, 333)}, tenon.Engine(model, seed=7)
+    for results in gpu_tab.run(model, feeds, feeds, device="webgpu", seed=7):
+        np.testing.assert_array_equal(results["y"], native.run(feeds)["y"])
 
 
 def test_powers_and_remainders(webgpu):

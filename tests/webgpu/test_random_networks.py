@@ -5,7 +5,7 @@ import os
 import pytest
 
 from oracles import Draw
-from random_networks import dense_case, edge_case, image_case
+from random_networks import dense_case, edge_case, image_case, noisy_case
 from random_quantised import OPERATOR_CASES, quantised_case
 from small_models import assert_as_interpreted
 
@@ -15,7 +15,13 @@ SEEDS = range(60 if os.environ.get("TENON_TEST_FULL") else 6)
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(
     ("case", "atol"),
-    [(image_case, 5e-4), (dense_case, 2e-5), (edge_case, 1e-4), (quantised_case, 0)],
+    [
+        (image_case, 5e-4),
+        (dense_case, 2e-5),
+        (edge_case, 1e-4),
+        (noisy_case, 1e-4),
+        (quantised_case, 0),
+    ],
 )
 def test_a_random_network(webgpu, case, atol, seed):
     model, inputs = case(Draw(seed))
