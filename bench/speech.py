@@ -36,7 +36,7 @@ def voice(name: str) -> Workload:
 
 def check(name: str, audio: Any, expected: Any) -> None:
     """Kokoro's dynamic quantisation amplifies rounding: with one weight vector moved by two ULPs,
-    ONNX Runtime's own audio is 5.5% shorter. So only its length and its loudness can be compared."""
+    ONNX Runtime's own audio is 5.5% shorter. So only its length and loudness can be compared."""
     if name == "piper":
         np.testing.assert_allclose(audio, expected, atol=2e-3, strict=True)
     np.testing.assert_allclose(audio.size, expected.size, 0.1)

@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
     @property
     def has_plain_ports(self):
-        """Whether it takes and gives only tensors of numbers that are whole bytes, as C has them."""
+        """Whether it takes and gives only tensors of numbers in whole bytes, as C has them."""
         graph = onnx.load(FOLDER / self.name / "model.onnx").graph
         types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
         return types <= PLAIN_TYPES

@@ -129,9 +129,11 @@ def test_the_children_of_a_fork_draw_their_own_numbers(tmp_path):
 
 
 LOOP = """y = Loop(trips, "") <body = b (int64 i, bool c) => (bool d, z) {{ d = {} z = {} }}>"""
-SCAN = "y = Scan <num_scan_inputs = 1, body = b (float[500] row) => (z) { z = RandomNormalLike(row) }> (x)"
+SCAN = """y = Scan <num_scan_inputs = 1,
+    body = b (float[500] row) => (z) { z = RandomNormalLike(row) }> (x)"""
 CALLS = "a = own.noise() b = own.noise() y = Concat <axis = 0> (a, b)"
-FUNCTION = '<domain: "own", opset_import: ["": 21]> noise () => (z) { z = RandomNormal <shape = [1, 500]> () }'
+FUNCTION = """<domain: "own", opset_import: ["": 21]>
+    noise () => (z) { z = RandomNormal <shape = [1, 500]> () }"""
 
 
 @pytest.mark.parametrize("trips", [3, 40])

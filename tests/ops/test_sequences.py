@@ -13,32 +13,40 @@ ROWS = [floats([1, 2]), floats([3]), floats([]), floats([4, 5, 6])]
 
 APPEND = """(int64 n, float[2] x) => (float[?, 2] y) {
     none = SequenceEmpty()
-    all = Loop(n, "", none) <body = b (int64 i, bool c, seq(float[2]) s) => (bool d, seq(float[2]) t) {
+    all = Loop(n, "", none) <body = b (int64 i, bool c, seq(float[2]) s)
+        => (bool d, seq(float[2]) t) {
         d = Identity(c) f = Cast <to = 1> (i) row = Mul(x, f) t = SequenceInsert(s, row) }>
     y = ConcatFromSequence <axis = 0, new_axis = 1> (all) }"""
 
 CASES = [
     (APPEND, {"n": ints(5), "x": floats([1, 2])}),
     (
-        """(seq(float[]) s, float[?] x, int64 at) => (seq(float[]) a, seq(float[]) b, seq(float[]) c, float[?] y, int64 n) {
-        a = SequenceInsert(s, x) e = SequenceErase(s) b = SequenceInsert(e, x) f = SequenceErase(s, at)
-        c = SequenceInsert(f, x, at) y = ConcatFromSequence <axis = -1> (c) n = SequenceLength(a) }""",
+        """(seq(float[]) s, float[?] x, int64 at)
+            => (seq(float[]) a, seq(float[]) b, seq(float[]) c, float[?] y, int64 n) {
+        a = SequenceInsert(s, x) e = SequenceErase(s) b = SequenceInsert(e, x)
+        f = SequenceErase(s, at)
+        c = SequenceInsert(f, x, at) y = ConcatFromSequence <axis = -1> (c)
+        n = SequenceLength(a) }""",
         {"s": ROWS, "x": floats([9]), "at": ints(-2)},
     ),
     (
         """(float[4, 2] x, int64 n) => (float[?, 1, 2] y) { s = SplitToSequence(x)
-        y = Loop(n, "") <body = b (int64 i, bool c) => (bool d, float[1, 2] z) { d = Identity(c) z = SequenceAt(s, i) }> }""",
+        y = Loop(n, "") <body = b (int64 i, bool c) => (bool d, float[1, 2] z) {
+            d = Identity(c) z = SequenceAt(s, i) }> }""",
         {"x": np.arange(8, dtype=np.float32).reshape(4, 2), "n": ints(3)},
     ),
     (
         """(float[2] x) => (float[4] y) { s = own.pair(x) y = own.join(s) }
-        <domain: "own", opset_import: ["": 21]> pair (a) => (s) { b = Neg(a) s = SequenceConstruct(a, b) }
-        <domain: "own", opset_import: ["": 21]> join (s) => (y) { y = ConcatFromSequence <axis = 0> (s) }""",
+        <domain: "own", opset_import: ["": 21]>
+        pair (a) => (s) { b = Neg(a) s = SequenceConstruct(a, b) }
+        <domain: "own", opset_import: ["": 21]>
+        join (s) => (y) { y = ConcatFromSequence <axis = 0> (s) }""",
         {"x": floats([1, 2])},
     ),
     (
         """(seq(string[]) s, string[1] x) => (seq(string[]) t) {
-        t = SequenceMap(s, x) <body = b (string[?] a, string[1] e) => (string[?] z) { z = StringConcat(a, e) }> }""",
+        t = SequenceMap(s, x) <body = b (string[?] a, string[1] e) => (string[?] z) {
+            z = StringConcat(a, e) }> }""",
         {
             "s": [np.array(["a", "é"], object), np.array(["c"], object)],
             "x": np.array(["!"], object),
@@ -48,7 +56,8 @@ CASES = [
         (
             """(optional(float[2]) x) => (float[2] y) { has = OptionalHasElement(x)
             y = If(has) <then_branch = t () => (float[2] a) { a = OptionalGetElement(x) },
-                else_branch = e () => (float[2] b) { b = Constant <value = float[2] {7, 8}> () }> }""",
+                else_branch = e () => (float[2] b) {
+                    b = Constant <value = float[2] {7, 8}> () }> }""",
             feeds,
         )
         for feeds in ({"x": floats([1, 2])}, {"x": None}, {})

@@ -19,8 +19,8 @@ from text_models import CLASSIFIER, RUNNING_SUM, SWAP, TEMPERED, parsed, saved
 
 X = np.float32([[1, 2], [3, 4]])
 Y = [[4, 1], [8, 3]]
-ENDLESS = """(float x) => (float y) { y = Loop("", "", x) <body = b (int64 i, bool c, float s) => (bool d, float t) {
-    t = Abs(s) d = Equal(t, t) }> }"""
+ENDLESS = """(float x) => (float y) { y = Loop("", "", x) <
+    body = b (int64 i, bool c, float s) => (bool d, float t) { t = Abs(s) d = Equal(t, t) }> }"""
 
 
 def test_install_stands_in_for_the_package(tmp_path):
@@ -59,8 +59,10 @@ def test_the_enums_have_onnx_runtimes_values(name):
     [
         CLASSIFIER,
         TEMPERED,
-        "(seq(string[]) s, optional(double[n]) o) => (seq(string[]) t, optional(double[n]) p) { t = Identity(s) p = Identity(o) }",
-        '(map(string, float) m) => (float[1, 1] y) { y = ai.onnx.ml.DictVectorizer <string_vocabulary = ["a"]> (m) }',
+        """(seq(string[]) s, optional(double[n]) o) => (seq(string[]) t, optional(double[n]) p) {
+            t = Identity(s) p = Identity(o) }""",
+        """(map(string, float) m) => (float[1, 1] y) {
+            y = ai.onnx.ml.DictVectorizer <string_vocabulary = ["a"]> (m) }""",
     ],
     ids=range(4),
 )

@@ -43,7 +43,8 @@ READ = """
 from PIL import Image, ImageDraw
 from rapidocr import RapidOCR
 image = Image.new("RGB", (640, 200), "white")
-ImageDraw.Draw(image).text((30, 30), "Pressure 1013\\nWind 12 knots", "black", font_size=48, spacing=30)
+pen = ImageDraw.Draw(image)
+pen.text((30, 30), "Pressure 1013\\nWind 12 knots", "black", font_size=48, spacing=30)
 assert RapidOCR()(np.array(image)).txts == ("Pressure 1013", "Wind 12 knots")
 """
 

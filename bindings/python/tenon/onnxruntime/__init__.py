@@ -22,7 +22,7 @@ from .providers import get_all_providers, get_available_providers, get_device
 from .session import InferenceSession, ModelMetadata, NodeArg
 
 __version__ = "1.32.0"
-"""The release of ONNX Runtime whose interface this follows. Packages compare it with their needs."""
+"""The release of ONNX Runtime whose interface this follows. Packages check it."""
 
 
 def get_version_string() -> str:

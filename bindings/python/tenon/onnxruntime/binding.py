@@ -142,7 +142,7 @@ def _value_at(
             device_array_at(address, np.broadcast_to(np.zeros((), dtype), shape), device_id)
         )
     memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
-    return OrtValue(np.frombuffer(memory, dtype).reshape(shape))
+    return OrtValue(np.frombuffer(memoryview(memory), dtype).reshape(shape))
 
 
 class IOBinding:

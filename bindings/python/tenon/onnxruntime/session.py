@@ -141,7 +141,7 @@ class InferenceSession:
         return IOBinding(self)
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: object = None) -> None:
-        """Results go straight into the buffers if every output has one, and are copied otherwise."""
+        """Results go straight into the buffers if every output has one, or else are copied."""
         buffers = {name: buffer for name, buffer in iobinding.buffers.items() if buffer is not None}
         if not iobinding.buffers:
             raise InputError("the binding has no output")
@@ -267,7 +267,7 @@ class InferenceSession:
         return self._start_time
 
     def end_profiling(self) -> str:
-        """Writes the trace, for Perfetto, and returns the file's name. Empty if profiling is off."""
+        """Writes the trace, for Perfetto, and returns its path. Empty if profiling is off."""
         if not self._options["trace"]:
             return ""
         name = f"{self._session_options.profile_file_prefix}_{os.getpid()}_{time.time_ns()}.json"
