@@ -60,10 +60,10 @@ Results cast_to(const Node& node, ElementType to) {
 ElementType type_by_name(const std::string& name) {
   constexpr std::array names{"",      "FLOAT", "UINT8", "INT8",    "UINT16", "INT16",  "INT32",
                              "INT64", "",      "BOOL",  "FLOAT16", "DOUBLE", "UINT32", "UINT64"};
-  const auto* found = std::ranges::find(names, name);
-  if (found == names.end() || name.empty())
+  const auto number = std::ranges::find(names, name) - names.begin();
+  if (number == std::ssize(names) || name.empty())
     fail_invalid("to is {}, not a type of numbers", in_quotes(name));
-  return static_cast<ElementType>(found - names.begin());
+  return static_cast<ElementType>(number);
 }
 
 Results cast_operator(Node& node) {

@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <span>
 
 #include "ops/narrow_types.hpp"
 #include "ops/table.hpp"
@@ -148,8 +149,9 @@ constexpr auto gguf_formats = std::to_array<GgufFormat>({
 
 Results dequantize_packed(Node& node) {
   const auto name = node.attribute<std::string>("format");
-  const auto* format = std::ranges::find(gguf_formats, name, &GgufFormat::name);
-  if (format == gguf_formats.end())
+  const std::span<const GgufFormat> formats = gguf_formats;
+  const auto format = std::ranges::find(formats, name, &GgufFormat::name);
+  if (format == formats.end())
     fail_unsupported("the format {} is unsupported", in_quotes(name));
   const auto sizes = node.attribute<std::vector<int64_t>>("shape");
   const int64_t count = element_count({sizes.begin(), sizes.end()}) / 32;

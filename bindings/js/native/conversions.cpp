@@ -1,6 +1,7 @@
 #include "conversions.hpp"
 
 #include "base/limits.hpp"
+#include "base/text.hpp"
 
 namespace tenon::js {
 namespace {

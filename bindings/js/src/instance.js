@@ -161,6 +161,11 @@ export class Instance {
           return 0;
         },
         environ_get: () => 0,
+        // It seeds the random operators and guards no secret. Node.js 18 has no global `crypto`.
+        random_get(target, count) {
+          for (let i = 0; i < count; ++i) view().setUint8((target >>> 0) + i, Math.random() * 256);
+          return 0;
+        },
       },
     };
   }
