@@ -151,8 +151,7 @@ Results dequantize_packed(Node& node) {
   const auto name = node.attribute<std::string>("format");
   const std::span<const GgufFormat> formats = gguf_formats;
   const auto format = std::ranges::find(formats, name, &GgufFormat::name);
-  if (format == formats.end())
-    fail_unsupported("the format {} is unsupported", in_quotes(name));
+  if (format == formats.end()) fail_unsupported("the format {} is unsupported", in_quotes(name));
   const auto sizes = node.attribute<std::vector<int64_t>>("shape");
   const int64_t count = element_count({sizes.begin(), sizes.end()}) / 32;
   if (sizes.empty() || sizes.back() % 32 != 0 || node.input(0).type() != ElementType::uint8)

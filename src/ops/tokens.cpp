@@ -151,7 +151,8 @@ class NgramCounter {
   }
 
   void count(std::span<const int64_t> tokens, std::span<float> counts) const {
-    for (int64_t step = 1; step - 1 <= std::min<int64_t>(most_skipped_, std::ssize(tokens)); ++step) {
+    for (int64_t step = 1; step - 1 <= std::min<int64_t>(most_skipped_, std::ssize(tokens));
+         ++step) {
       check_for_stop();
       // Single tokens are counted with the first step alone.
       const int64_t shortest = std::max<int64_t>(shortest_, step == 1 ? 1 : 2);
