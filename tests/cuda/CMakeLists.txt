@@ -62,3 +62,8 @@ foreach(architecture 75 90)
   set_property(TEST cuda.stand_in_sm_${architecture}
     PROPERTY ENVIRONMENT STAND_IN_ARCH=${architecture})
 endforeach()
+
+if(TENON_BUILD_PYTHON AND TENON_BUILD_COMMAND)
+  set(python ${PROJECT_BINARY_DIR}/bin/with-stand-in ${python})
+  tenon_add_pytest(stand_in tests/python/test_onnxruntime.py)
+endif()

@@ -84,7 +84,7 @@ def test_the_first_provider_that_works_is_taken_with_a_warning():
     assert session.get_providers() == ["CPUExecutionProvider"] == ort.get_available_providers()[-1:]
     options = ort.SessionOptions()
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-    with pytest.raises(tenon.ResourceError):
+    with pytest.raises(tenon.Error, match="CUDA"):
         ort.InferenceSession(parsed(SWAP), options, providers[1:])
 
 

@@ -73,7 +73,7 @@ class InferenceSession:
             try:
                 self.engine = Engine(self._model, **{"device": choice.device} | self._options)
                 break
-            except (ResourceError, UnsupportedError) as error:
+            except (InputError, ResourceError, UnsupportedError) as error:
                 if choice.provider == CPU or not (
                     self._falls_back and self._session_options.allows_fallback()
                 ):
