@@ -21,7 +21,8 @@ endfunction()
 tenon_add_fuzzed_part(fuzzed_files "base/|system/|tensor/|onnx/|formats/|prepare/cache/"
   file_harnesses.cpp)
 tenon_add_fuzzed_part(fuzzed_engine
-  "ir/|ops/|lowering/|passes/|sample/|prepare/(loading|store)|plan/|backends/|engine/" model_harness.cpp)
+  "ir/|ops/|lowering/|derive/|passes/|sample/|prepare/(loading|store)|plan/|backends/|engine/"
+  model_harness.cpp)
 # With every check, each file of SIMD loops takes minutes. They parse nothing, and keep AddressSanitizer.
 file(GLOB loops ${PROJECT_SOURCE_DIR}/src/backends/cpu/simd/*.cpp)
 set_source_files_properties(${loops} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
