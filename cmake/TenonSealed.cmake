@@ -1,6 +1,7 @@
 # Makes the library and the command static and self-contained, and with TENON_SEALED_MODELS cuts
 # them down to what the kernel census says that those models need. See docs/sealed.md.
 set(TENON_SEALED_MODELS "" CACHE STRING "The ONNX files to cut a sealed build down for")
+option(TENON_SEALED_DERIVE "Keep the option derive in a build that is cut down" OFF)
 set(TENON_CENSUS_COMMAND "" CACHE FILEPATH "A whole tenon of this source that runs on this machine")
 
 target_link_options(tenon INTERFACE -static LINKER:--gc-sections)
@@ -64,7 +65,8 @@ message(STATUS "Kernels kept: ${kernels}")
 # A file's name may hold anything, so it is written byte by byte.
 string(HEX "${names}" names)
 string(REGEX REPLACE "(..)" "\\\\x\\1" names "${names}")
-file(CONFIGURE OUTPUT subset/build_subset.inc CONTENT "\"@names@\", \" @operators@ \", \" @kernels@ \"\n" @ONLY)
+file(GENERATE OUTPUT subset/build_subset.inc
+  CONTENT "\"${names}\", \" ${operators} \", \" ${kernels} \", $<BOOL:${TENON_SEALED_DERIVE}> != 0\n")
 target_compile_definitions(tenon PRIVATE TENON_HAS_BUILD_SUBSET)
 target_include_directories(tenon PRIVATE ${PROJECT_BINARY_DIR}/subset)
 
@@ -78,7 +80,8 @@ tenon_source_options(tenon -fno-lto ${hot})
 if(TARGET tenon_command)
   # The command catches every exception, so it needs no demangler to name one that escapes.
   target_link_options(tenon_command PRIVATE
-    LINKER:--defsym=_ZN9__gnu_cxx27__verbose_terminate_handlerEv=abort)
+    LINKER:--defsym=_ZN9__gnu_cxx27__verbose_terminate_handlerEv=abort
+    $<$<CXX_COMPILER_ID:GNU>:-Os -flto-partition=one>)
 endif()
 foreach(target tenon tenon_command)
   if(TARGET ${target})

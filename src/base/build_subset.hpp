@@ -7,9 +7,11 @@
 namespace tenon {
 
 struct BuildSubset {
-  std::string_view models;     ///< Their file names, for messages.
-  std::string_view operators;  ///< Here and below, a space stands on each side of each name.
+  std::string_view models;  ///< Their file names, for messages.
+  std::string_view
+      operators;  ///< Here and below, sorted, and with a space on each side of each name.
   std::string_view kernels;
+  bool has_derive;  ///< The option of that name.
 };
 
 #ifdef TENON_HAS_BUILD_SUBSET
@@ -30,6 +32,13 @@ constexpr bool is_kept(std::string_view BuildSubset::*list, std::string_view nam
   }
   return false;
 }
+
+/// False if the build only runs whole per-sample programs, which need few routines and passes.
+inline constexpr bool has_graph_kernels =
+    !build_subset ||
+    (build_subset->kernels != " fused " && build_subset->kernels != " fused fused_float64 ");
+
+inline constexpr bool has_float64_kernels = !build_subset || build_subset->kernels != " fused ";
 
 /// For the message that refuses another model.
 constexpr std::string_view models_kept() { return build_subset ? build_subset->models : ""; }

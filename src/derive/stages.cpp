@@ -115,7 +115,7 @@ Stages Stages::finish(lowering::Stage& stage, const onnx::Model& model, const lo
     return next;
   }
   const NamedGraph derived =
-      apply_steps(join(stage, model), request_->steps, stage.facts, disabled_passes);
+      request_->apply(join(stage, model), request_->steps, stage.facts, disabled_passes);
   const ir::Graph& graph = derived.graph;
   for (size_t i = stage.input_slots.size(); i < derived.inputs.size(); ++i) {
     const auto found =

@@ -3,7 +3,7 @@
 // again, with those held fixed, and is differentiated as one graph.
 #pragma once
 
-#include "derive/steps.hpp"
+#include "derive/request.hpp"
 #include "lowering/stage.hpp"
 
 namespace tenon::derive {

@@ -1,6 +1,7 @@
 #include "engine/startup.hpp"
 
 #include "backends/cpu/folding.hpp"
+#include "base/build_subset.hpp"
 #include "lowering/ports.hpp"
 #include "lowering/random_key.hpp"
 
@@ -45,6 +46,11 @@ OpenedModel::OpenedModel(const Options& options, FunctionRef<onnx::Model()> read
   if (options.derive.empty()) {
     if (!options.outputs.empty()) lowering::select_outputs(whole, options.outputs);
     obstacles = lowering::adapt_ports(whole, options.overrides);
+  } else if constexpr (build_subset && !build_subset->has_derive) {
+    fail_unsupported(
+        "this build was cut down for {}, and lacks the option derive; "
+        "build it with TENON_SEALED_DERIVE=ON",
+        models_kept());
   } else {
     obstacles = lowering::adapt_ports(whole, {});
     derive::Request request = derive::declare(options.derive, whole);

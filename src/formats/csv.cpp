@@ -1,6 +1,5 @@
 #include "formats/csv.hpp"
 
-#include <charconv>
 #include <cmath>
 
 #include "base/text.hpp"
@@ -158,10 +157,8 @@ std::string csv_lines(std::span<const Batched> tensors, std::span<const Tensor> 
 }
 
 void append_number(std::string& text, Scalar value, ElementType type) {
-  const auto append = [&](auto number) {
-    char digits[32];
-    text.append(digits, std::to_chars(digits, std::end(digits), number).ptr);
-  };
+  // std::to_chars would add 135 kB of tables to a sealed command.
+  const auto append = [&](auto number) { text += formatted("{}", number); };
   if (is_float(type) && std::isnan(value.real())) {
     text += "nan";
   } else if (is_float(type)) {

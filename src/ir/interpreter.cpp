@@ -210,6 +210,11 @@ class Evaluation {
     }
     if constexpr (requires { composite.count; })
       composite.count = composite.count.evaluate(symbols_);
+    evaluate_in_pieces(composite);
+  }
+
+ private:
+  void evaluate_in_pieces(const Primitive& composite) const {
     Facts facts;
     Builder builder(facts);
     builder.set_name(node_.name);
@@ -219,7 +224,6 @@ class Evaluation {
     copy_elements(interpret(body, {}, in_)[0], out_);
   }
 
- private:
   template <size_t count, class Visit>
   void walk(const Dims& shape, const std::array<const Dims*, count>& strides, Visit visit) const {
     for_each_index<count>(shape, strides, [&](const auto& at) {

@@ -223,7 +223,7 @@ ContentsList map_rule(RuleSite& site) {
   return results;
 }
 
-Operator of_sequences(Rule rule, const Operator& row) {
+consteval Operator of_sequences(Rule rule, const Operator& row) {
   return with_way_out("collect the items in a tensor",
                       rarely_on_host(taking(Kind::sequence, always_with_rule(rule, row))));
 }

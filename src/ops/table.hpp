@@ -50,13 +50,13 @@ constexpr Operator taking(Kind kind, Operator row) {
 }
 
 /// The row of an operator whose operands or attributes may make it take or give more than numbers.
-constexpr Operator with_rule(Rule rule, Operator row) {
-  row.rule = rule;
+consteval Operator with_rule(Rule rule, Operator row) {
+  row.rule = is_kept(&BuildSubset::operators, row.name) ? rule : nullptr;
   return row;
 }
 
 /// The row of an operator that always takes or gives more than numbers.
-constexpr Operator always_with_rule(Rule rule, Operator row) {
+consteval Operator always_with_rule(Rule rule, Operator row) {
   row.always_needs_rule = true;
   return with_rule(rule, row);
 }

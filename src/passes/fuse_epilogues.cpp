@@ -50,7 +50,7 @@ Value fuse(const Site& site) {
 }  // namespace
 
 Graph fuse_epilogues(const Graph& graph, Facts& facts, const Target& target) {
-  if (!target.fuses_epilogues) return graph;
+  if (!has_graph_kernels || !target.fuses_epilogues) return graph;
   return rewrite(graph, facts, [](const Site& site) { return fuse(site); });
 }
 

@@ -155,7 +155,7 @@ Graph fuse_regions(const Graph& graph, Facts& facts, const Target& target) {
   Graph result = graph;
   // Where the target refuses a region, it may take a smaller one.
   for (const Reach reach : {Reach::layers, Reach::reductions, Reach::maps, Reach::nothing}) {
-    if (!target.has_regions || !may_have_regions(result)) break;
+    if (!has_graph_kernels || !target.has_regions || !may_have_regions(result)) break;
     const std::vector<RowNode> roles = analyse_rows(result, facts, reach);
     result = rewrite(result, facts, [&](const Site& site) {
       if (!roles[site.id()].ends_region) return Value();

@@ -43,9 +43,10 @@ Value multiply_first(const Site& site, const std::vector<std::pair<Size, Size>>&
 }  // namespace
 
 Graph multiply_before_gathering(const Graph& graph, Facts& facts, const Target& target) {
+  if (!has_graph_kernels || !target.has_regions) return graph;
   std::vector<std::pair<Size, Size>> sums;
   for (const Node& node : graph.nodes) {
-    if (target.has_regions && sums_rows(graph, node))
+    if (sums_rows(graph, node))
       sums.emplace_back(graph[node.operands[2]].type.shape[0], node.type.shape[0]);
   }
   if (sums.empty()) return graph;

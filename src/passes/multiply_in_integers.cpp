@@ -218,7 +218,7 @@ Value in_integers(const Site& site) {
 }  // namespace
 
 Graph multiply_in_integers(const Graph& graph, Facts& facts, const Target& target) {
-  if (target.activations != Target::Activations::bytes) return graph;
+  if (!has_graph_kernels || target.activations != Target::Activations::bytes) return graph;
   return rewrite(graph, facts, [&](const Site& site) {
     const Value layer = site.node.is_constant() ? Value() : in_integers(site);
     return layer && target.keeps(site.builder.graph(), layer.node()) ? layer : Value();

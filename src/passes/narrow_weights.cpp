@@ -164,7 +164,7 @@ bool has_narrow_weights(const Graph& graph) {
 }
 
 Graph keep_weights_narrow(const Graph& graph, Facts& facts, const Target& target) {
-  if (target.decoders == Target::Decoders::none) return graph;
+  if (!has_graph_kernels || target.decoders == Target::Decoders::none) return graph;
   return rewrite(graph, facts, [&](const Site& site) { return read_narrow(site, target); });
 }
 

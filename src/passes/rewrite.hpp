@@ -1,6 +1,7 @@
 // The loop that every pass shares: rebuild a graph in order, and let a rule replace any node.
 #pragma once
 
+#include "base/build_subset.hpp"
 #include "base/function_ref.hpp"
 #include "ir/composites.hpp"
 #include "passes/passes.hpp"

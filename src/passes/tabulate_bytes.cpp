@@ -245,7 +245,7 @@ class Tabulation {
 }  // namespace
 
 Graph tabulate_bytes(const Graph& graph, Facts& facts, const Target& target) {
-  if (target.activations != Target::Activations::bytes) return graph;
+  if (!has_graph_kernels || target.activations != Target::Activations::bytes) return graph;
   Tabulation tabulation(target);
   return rewrite(graph, facts, [&](const Site& site) { return tabulation.visit(site); });
 }

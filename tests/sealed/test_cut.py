@@ -8,6 +8,7 @@ import pytest
 
 from onnx import helper, numpy_helper
 from sealed import build
+from text_models import parsed
 from tiny_models import declare, model_of
 from user_projects import attempt
 from zoo.dense import dense_net
@@ -47,6 +48,10 @@ def dense(widths, activation="Tanh"):
     return dense_net(widths, activation).SerializeToString()
 
 
+IN_FLOAT64 = parsed("""(double[n, 2] x) => (double[n, 2] y) <double[2, 2] w = {1, 2, 3, 4}> {
+    z = Gemm(x, w) y = Tanh(z) }""")
+
+
 @pytest.fixture(scope="module")
 def cut(tmp_path_factory):
     return cut_for(tmp_path_factory.mktemp("dense"), net=dense((9, 64, 64, 3)))
@@ -67,15 +72,39 @@ class TestForADenseModel:
         (tmp_path / "other.onnx").write_bytes(dense((5, 30, 2)))
         assert agrees(cut, "other.onnx", x=normal(50, 5))
 
-    @pytest.mark.parametrize(
-        ("model", "lack"),
-        [(dense((5, 30, 2), "Elu"), "the operator Elu"), (dense((2, 40_000, 2)), "a kernel for")],
-        ids=["operator", "kernel"],
-    )
-    def test_it_refuses_a_model_that_needs_more(self, cut, alone, tmp_path, model, lack):
+    def test_it_folds_a_product_of_weights_to_the_same_bits(self, cut, agrees, tmp_path):
+        stored = {"a": normal(40, 300), "b": normal(300, 50), "c": normal(50)}
+        nodes = [
+            helper.make_node("Gemm", [*"abc"], ["w"]),
+            helper.make_node("Gemm", [*"xw"], ["y"]),
+        ]
+        weights = [numpy_helper.from_array(values, name) for name, values in stored.items()]
+        model = model_of(nodes, [declare("x", shape=["n", 40])], [declare("y")], weights)
         (tmp_path / "other.onnx").write_bytes(model)
-        error = alone(cut, "bench", "other.onnx", status=2).stderr
+        assert agrees(cut, "other.onnx", x=np.eye(40, dtype=np.float32))
+
+    @pytest.mark.parametrize(
+        ("model", "flags", "lack"),
+        [
+            (dense((5, 30, 2), "Elu"), [], "the operator Elu"),
+            (dense((2, 40_000, 2)), [], "a kernel for"),
+            (IN_FLOAT64, [], "a kernel for"),
+            (dense((5, 30, 2)), ["--derive", "jacobian:x"], "the option derive"),
+        ],
+        ids=["operator", "kernel", "type", "derivative"],
+    )
+    def test_it_refuses_a_model_that_needs_more(self, cut, alone, tmp_path, model, flags, lack):
+        (tmp_path / "other.onnx").write_bytes(model)
+        error = alone(cut, "bench", "other.onnx", *flags, status=2).stderr
         assert f"cut down for {cut.parent.name}/net.onnx, and lacks {lack}" in error
+
+
+def test_a_dense_model_keeps_float64_and_on_request_derivatives(agrees, tmp_path, monkeypatch):
+    monkeypatch.setenv("CMAKE_ARGS", "-DTENON_SEALED_DERIVE=ON")
+    cut = cut_for(tmp_path, net=IN_FLOAT64)
+    x = normal(70, 2).astype(np.float64)
+    assert agrees(cut, "net.onnx", x=x)
+    assert agrees(cut, "net.onnx", "--derive", "jacobian:x", "--only-output", "jac_y_x", x=x)
 
 
 def convolution(shape):

@@ -47,8 +47,10 @@ class Backend final : public plan::Backend {
   std::string description() const override { return isa_.name; }
 
   std::unique_ptr<plan::Kernel> fuse(plan::FusionRequest request) const override {
+    const bool is_float64 = request.scalar == ElementType::float64;
     auto kernel = choose_fused(isa_, std::move(request));
     if (kernel) note(*kernel);
+    if (kernel && is_float64 && launched_ != nullptr) launched_->insert("fused_float64");
     return kernel;
   }
 

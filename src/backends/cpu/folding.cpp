@@ -70,6 +70,24 @@ void multiply_in_double(const DenseRoutines<double>& routines, std::span<const T
   }
 }
 
+/// The same bits, in a build that lacks the routines for that.
+void multiply_term_by_term(std::span<const TensorView> in, const TensorView& result) {
+  const auto [rows, depth, columns] = std::array{in[0].shape[0], in[0].shape[1], in[1].shape[1]};
+  const TensorView bias(in[2].data, in[2].type, result.shape,
+                        broadcast_strides(in[2].shape, in[2].strides));
+  for (int64_t j = 0; j < columns; ++j) {
+    const std::vector<double> b = block_in_double(in[1], 0, depth, j, 1);
+    const std::vector<double> biases = block_in_double(bias, 0, rows, j, 1);
+    for (int64_t i = 0; i < rows; ++i) {
+      check_deadline();
+      const std::vector<double> a = block_in_double(in[0], i, 1, 0, depth);
+      embed::LongSum<double> sum;
+      for (int64_t k = 0; k < depth; ++k) sum.add(a[k] * b[k]);
+      rows_of<float>(result)[i][j] = static_cast<float>(sum.total() + biases[i]);
+    }
+  }
+}
+
 /// Null if the interpreter must do it.
 std::unique_ptr<plan::Kernel> folding_kernel(const Isa& isa, const ir::Node& node,
                                              std::span<const TensorView> operands) {
@@ -94,8 +112,10 @@ void fold_constant(const ir::Node& node, std::span<const TensorView> operands,
   if (result.size() < fewest_quickly_folded) return ir::evaluate(node, {}, operands, result);
   const Isa& isa = usable_isas().front();
   if (node.is<ir::MatMul>() && result.type == ElementType::float32 && result.rank() == 2 &&
-      node.epilogue() == nullptr)
-    return multiply_in_double(isa.f64, operands, result);
+      node.epilogue() == nullptr) {
+    return has_graph_kernels ? multiply_in_double(isa.f64, operands, result)
+                             : multiply_term_by_term(operands, result);
+  }
   const std::unique_ptr<plan::Kernel> kernel = folding_kernel(isa, node, operands);
   if (!kernel) return ir::evaluate(node, {}, operands, result);
   Workers alone(1);

@@ -27,6 +27,9 @@ struct Row {
 constexpr Row fused_row{"fused", fuse_samples, "type, lanes",
                         "A whole per-sample program, over a tile of samples that stays in cache"};
 
+constexpr Row fused_float64_row{"fused_float64", fuse_samples, "lanes",
+                                "The loops that the kernel fused needs for float64"};
+
 constexpr Row copy_row{"copy", make_copy, "width", "A copy between two layouts"};
 
 /// In order of preference. Neighbours may share the function that chooses between them.
@@ -95,6 +98,7 @@ plan::Census census() {
       families.push_back({row.name, row.summary, plan::parameters_in(row.parameters)});
   };
   add(fused_row);
+  add(fused_float64_row);
   add(copy_row);
   std::ranges::for_each(node_rows, add);
   std::ranges::sort(families, {}, &plan::KernelFamily::name);
@@ -102,7 +106,8 @@ plan::Census census() {
 }
 
 std::unique_ptr<plan::Kernel> choose_fused(const Isa& isa, plan::FusionRequest request) {
-  auto kernel = fused_row.is_built ? fused_row.make(isa, std::move(request)) : nullptr;
+  const auto& row = request.scalar == ElementType::float64 ? fused_float64_row : fused_row;
+  auto kernel = row.is_built ? row.make(isa, std::move(request)) : nullptr;
   if (kernel) check_listed(*kernel);
   return kernel;
 }

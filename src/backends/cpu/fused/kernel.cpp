@@ -3,6 +3,7 @@
 #include "backends/cpu/fused/port.hpp"
 #include "backends/cpu/fused/tiled_program.hpp"
 #include "backends/cpu/numbers.hpp"
+#include "base/build_subset.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -158,6 +159,8 @@ class FusedKernel final : public plan::Kernel {
 std::unique_ptr<plan::Kernel> fuse_samples(const Isa& isa, plan::FusionRequest request) {
   const ElementType scalar = request.scalar;
   if (!fits_tiles(request.program, request.graph, scalar)) return nullptr;
+  if constexpr (!has_float64_kernels)
+    return std::make_unique<FusedKernel<float>>(std::move(request), isa);
   return float_kernel<FusedKernel>(scalar, std::move(request), isa);
 }
 

@@ -92,7 +92,7 @@ void install(DenseRoutines<T>& routines) {
 
 void install_functions(Isa& isa) {
   install(isa.f32);
-  install(isa.f64);
+  if constexpr (has_float64_kernels) install(isa.f64);
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

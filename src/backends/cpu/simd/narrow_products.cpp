@@ -241,7 +241,7 @@ constexpr std::nullptr_t to_float16 = nullptr;
 }  // namespace
 
 void install_narrow_products(Isa& isa) {
-  isa.narrow.decoder_of = decoder_of;
+  if constexpr (has_graph_kernels) isa.narrow.decoder_of = decoder_of;
   isa.f32.from_float16 = widen<HalfFloats>;
   isa.f32.from_bfloat16 = widen<BrainFloats>;
   isa.f32.to_float16 = to_float16;

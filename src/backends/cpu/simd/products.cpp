@@ -17,7 +17,8 @@ namespace {
 constexpr int panel_vectors = has_32_registers ? 4 : 2;
 constexpr int neuron_block = has_32_registers ? 8 : 4;
 constexpr int sample_vectors = 3;
-constexpr int most_vectors = 12;
+/// Without a fused multiply-add, four sums hide an addition's latency.
+constexpr int most_vectors = HWY_TARGET == HWY_SSE4 || HWY_TARGET == HWY_SCALAR ? 4 : 12;
 
 /// One or two rows need several panels at once to hide the latency of a multiply-add.
 constexpr int strip_vectors(int64_t rows) {
@@ -186,7 +187,7 @@ TENON_INLINE void sum_tile(V (&sums)[rows * vectors], const ProductCall<T>& call
     TENON_UNROLL for (V& sum : sums) sum = V(0);
     for (int64_t room = embed::block_terms; room > 0 && piece < call.piece_count;) {
       const T* a[rows];
-      if (call.pieces.data != nullptr) {
+      if (has_graph_kernels && call.pieces.data != nullptr) {
         TENON_UNROLL for (int i = 0; i < rows; ++i) a[i] = call.pieces[piece][row + i] + k;
       } else {
         TENON_UNROLL for (int i = 0; i < rows; ++i) a[i] = call.a[row + i] + k;
@@ -231,12 +232,13 @@ HWY_NOINLINE void multiply_tiles(const ProductCall<T>& call, Tiles<T>& tiles) {
   for (int64_t top = 0; top < tiles.count * rows; top += rows) {
     V sums[rows * vectors];
     sum_tile<rows, vectors>(sums, call, tiles, top, ahead);
-    if (tiles.bias.stride != 0) {
+    if (has_graph_kernels && tiles.bias.stride != 0) {
       adjust_all(sums, ir::Function::add, Vectors{{tiles.bias[top], tiles.bias.stride}});
     } else if (tiles.bias.data != nullptr) {
       adjust_all(sums, ir::Function::add, Shared{tiles.bias.data});
     }
     for (const auto& [function, operand, is_uniform] : tiles.adjustments) {
+      if constexpr (!has_graph_kernels) break;
       if (operand.stride == 0) {
         adjust_all(sums, function, Shared{operand.data});
       } else {
@@ -507,7 +509,7 @@ void install(DenseRoutines<T>& routines) {
 
 void install_products(Isa& isa) {
   install(isa.f32);
-  install(isa.f64);
+  if constexpr (has_float64_kernels) install(isa.f64);
   isa.graph.saturate = saturate;
 }
 

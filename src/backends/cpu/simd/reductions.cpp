@@ -267,6 +267,7 @@ void layer_norm(const T* x, T* y, int64_t count, const T* scale, const T* bias, 
 template <class T>
 void install(DenseRoutines<T>& routines) {
   routines.fold = fold_any<T>;
+  if constexpr (!has_graph_kernels) return;
   routines.reduce = reduce_any<T>;
   routines.softmax = softmax<T>;
   routines.softmax_part = softmax_part<T>;
@@ -278,7 +279,7 @@ void install(DenseRoutines<T>& routines) {
 
 void install_reductions(Isa& isa) {
   install(isa.f32);
-  install(isa.f64);
+  if constexpr (has_float64_kernels) install(isa.f64);
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -58,9 +58,13 @@ std::vector<Candidate> candidates() {
 
 Isa make_isa(int64_t target, const char* name, bool has_dot_products) {
   Isa isa{name, has_dot_products};
-  for (const auto install : {install_functions, install_integers, install_products,
-                             install_movements, install_reductions, install_byte_maps}) {
+  for (const auto install : {install_functions, install_products, install_movements,
+                             install_reductions, install_narrow_products}) {
     install(target, isa);
+  }
+  if constexpr (has_graph_kernels) {
+    install_integers(target, isa);
+    install_byte_maps(target, isa);
   }
   if constexpr (is_kept(&BuildSubset::kernels, "depthwise") ||
                 is_kept(&BuildSubset::kernels, "pool") ||
@@ -72,7 +76,6 @@ Isa make_isa(int64_t target, const char* name, bool has_dot_products) {
                 is_kept(&BuildSubset::kernels, "integer_depthwise"))
     install_byte_products(target, isa);
   if constexpr (is_kept(&BuildSubset::kernels, "attention")) install_cache_products(target, isa);
-  install_narrow_products(target, isa);
   if constexpr (is_kept(&BuildSubset::kernels, "rounded_gemm"))
     install_rounded_products(target, isa);
   return isa;

@@ -9,6 +9,7 @@
 #include <hwy/detect_targets.h>
 
 #include "backends/cpu/simd/routines.hpp"
+#include "base/build_subset.hpp"
 
 namespace tenon::cpu {
 
