@@ -8,6 +8,7 @@ import pytest
 
 import tenon
 from onnx import helper
+from text_models import parsed
 from tiny_models import declare, model_of
 
 
@@ -28,7 +29,12 @@ def test_the_cpu_has_no_kernel_that_the_census_lacks_and_no_other(command, root)
     namings = re.findall(r"std::string name\(\) const override \{(.*?)\}", source, re.S)
     assert len(namings) == len(re.findall(r": public plan::Kernel\b", source))
     namings += re.findall(r"make_unique<SlideKernel>\((.*?)\)", source, re.S)
-    assert set(re.findall(r'"(\w+)"', "".join(namings))) == names(census(command))
+    assert {*re.findall(r'"(\w+)"', "".join(namings)), "fused_float64"} == names(census(command))
+
+
+def test_a_fused_model_in_float64_asks_for_its_loops(command, tmp_path):
+    (tmp_path / "m.onnx").write_bytes(parsed("(double[n, 2] x) => (y) { y = Tanh(x) }"))
+    assert names(census(command, "m.onnx")) == {"fused", "fused_float64"}
 
 
 def test_cuda_has_no_kernel_or_setting_that_the_census_lacks_and_no_other(command, root):
