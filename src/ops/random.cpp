@@ -202,9 +202,9 @@ Results dropout(Node& node) {
   return Values{x * cast(stays, x.type()) * (1 / (1 - ratio)), stays};
 }
 
-Operator drawing(
-    Operator row, bool (*draws)(const onnx::Node&, const onnx::Graph&) =
-                      [](const onnx::Node&, const onnx::Graph&) { return true; }) {
+bool always(const onnx::Node& /*node*/, const onnx::Graph& /*graph*/) { return true; }
+
+consteval Operator drawing(Operator row, decltype(Operator::draws) draws = always) {
   row.draws = draws;
   return row;
 }
