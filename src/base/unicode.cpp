@@ -2,12 +2,12 @@
 
 #include <rapidjson/encodings.h>
 #include <rapidjson/memorystream.h>
-#include <rapidjson/stringbuffer.h>
 
 #include <clocale>
 #include <cwctype>
 
 #include "base/text.hpp"
+#include "base/text_sink.hpp"
 
 namespace tenon {
 namespace {
@@ -33,9 +33,9 @@ std::u32string code_points_of(std::string_view text) {
 }
 
 std::string utf8_of(std::u32string_view letters) {
-  rapidjson::StringBuffer bytes;
+  TextSink bytes;
   for (const char32_t letter : letters) rapidjson::UTF8<>::Encode(bytes, letter);
-  return {bytes.GetString(), bytes.GetSize()};
+  return std::move(bytes.text);
 }
 
 char32_t to_lower(char32_t letter) { return towlower_l(letter, unicode_locale()); }

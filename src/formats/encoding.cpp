@@ -3,9 +3,9 @@
 #include "formats/encoding.hpp"
 
 #include <rapidjson/encodedstream.h>
-#include <rapidjson/stringbuffer.h>
 
 #include "base/text.hpp"
+#include "base/text_sink.hpp"
 
 namespace tenon::formats {
 namespace {
@@ -55,12 +55,12 @@ std::basic_string<typename To::Ch> transcoded(std::basic_string<typename From::C
   const std::size_t size = text.size();
   text.append(3, 0);  // The decoder reads all of a sequence that is cut short.
   rapidjson::GenericStringStream<From> input(text.c_str());
-  rapidjson::GenericStringBuffer<To> output;
+  TextSink<typename To::Ch> output;
   while (input.Tell() < size) {
     if (!rapidjson::Transcoder<From, To>::Transcode(input, output))
       fail_input("a label is not valid Unicode");
   }
-  return {output.GetString(), output.GetSize() / sizeof(typename To::Ch)};
+  return std::move(output.text);
 }
 
 }  // namespace

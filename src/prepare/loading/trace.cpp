@@ -3,6 +3,7 @@
 #include <rapidjson/writer.h>
 
 #include "base/text.hpp"
+#include "base/text_sink.hpp"
 
 namespace tenon::prepare {
 namespace {
@@ -13,9 +14,9 @@ constexpr std::size_t most_events = 1'000'000;
 
 std::string json_string(std::string_view name) {
   const std::string text = printable(name);
-  rapidjson::StringBuffer quoted;
-  rapidjson::Writer<rapidjson::StringBuffer>(quoted).String(text.c_str());
-  return quoted.GetString();
+  TextSink quoted;
+  rapidjson::Writer<TextSink<>>(quoted).String(text.c_str());
+  return std::move(quoted.text);
 }
 
 double microseconds(Clock::duration time) {
