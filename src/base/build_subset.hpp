@@ -8,8 +8,8 @@ namespace tenon {
 
 struct BuildSubset {
   std::string_view models;  ///< Their file names, for messages.
-  std::string_view
-      operators;  ///< Here and below, sorted, and with a space on each side of each name.
+  /// These two lists are sorted, and a space stands on each side of each name.
+  std::string_view operators;
   std::string_view kernels;
   bool has_derive;  ///< The option of that name.
 };

@@ -4,6 +4,7 @@
 
 #define FMT_HEADER_ONLY
 #define FMT_STATIC_THOUSANDS_SEPARATOR ','  // Otherwise fmt brings in every locale facet.
+#include <fmt/compile.h>
 #include <fmt/format.h>
 #include <rapidjson/encodings.h>
 #include <rapidjson/memorystream.h>
@@ -20,7 +21,17 @@ std::size_t sequence_length(std::string_view text) {
   return rapidjson::UTF8<>::Decode(bytes, &code) && code >= 0xA0 ? bytes.Tell() : 0;
 }
 
+// std::to_chars would add 135 kB of tables to a sealed command.
+template <class Real>
+void append_digits(std::string& text, Real number) {
+  char digits[32];
+  text.append(digits, fmt::format_to(digits, FMT_COMPILE("{}"), number));
+}
+
 }  // namespace
+
+void append_shortest(std::string& text, float number) { append_digits(text, number); }
+void append_shortest(std::string& text, double number) { append_digits(text, number); }
 
 std::string format_list(std::string_view pattern, std::initializer_list<FormatArgument> arguments) {
   // Building a graph formats every node, and fmt's own dynamic store allocates for each argument.

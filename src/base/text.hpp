@@ -35,6 +35,10 @@ std::string formatted(std::string_view pattern, const Arguments&... arguments) {
   return format_list(pattern, {format_argument(arguments)...});
 }
 
+/// Adds the fewest digits that read back as the same number. It is quicker than `formatted`.
+void append_shortest(std::string& text, float number);
+void append_shortest(std::string& text, double number);
+
 template <class Range>
 std::string joined(const Range& items, std::string_view separator = ", ") {
   std::string text;

@@ -157,14 +157,15 @@ std::string csv_lines(std::span<const Batched> tensors, std::span<const Tensor> 
 }
 
 void append_number(std::string& text, Scalar value, ElementType type) {
-  // std::to_chars would add 135 kB of tables to a sealed command.
-  const auto append = [&](auto number) { text += formatted("{}", number); };
-  if (is_float(type) && std::isnan(value.real())) {
+  if (!is_float(type)) {
+    text += is_signed(type) ? std::to_string(value.integer())
+                            : std::to_string(static_cast<uint64_t>(value.integer()));
+  } else if (std::isnan(value.real())) {
     text += "nan";
-  } else if (is_float(type)) {
-    type == ElementType::float64 ? append(value.real()) : append(static_cast<float>(value.real()));
+  } else if (type == ElementType::float64) {
+    append_shortest(text, value.real());
   } else {
-    is_signed(type) ? append(value.integer()) : append(static_cast<uint64_t>(value.integer()));
+    append_shortest(text, static_cast<float>(value.real()));
   }
 }
 

@@ -58,7 +58,7 @@ std::vector<Candidate> candidates() {
 
 Isa make_isa(int64_t target, const char* name, bool has_dot_products) {
   Isa isa{name, has_dot_products};
-  for (const auto install : {install_functions, install_products, install_movements,
+  for (const auto install : {install_functions, install_products, install_layers, install_movements,
                              install_reductions, install_narrow_products}) {
     install(target, isa);
   }

@@ -19,6 +19,7 @@ void install_functions(int64_t target, Isa& isa);
 void install_integers(int64_t target, Isa& isa);
 void install_cells(int64_t target, Isa& isa);
 void install_products(int64_t target, Isa& isa);
+void install_layers(int64_t target, Isa& isa);
 void install_movements(int64_t target, Isa& isa);
 void install_windows(int64_t target, Isa& isa);
 void install_reductions(int64_t target, Isa& isa);

@@ -222,3 +222,19 @@ constexpr double identity = kind == ir::Reduction::sum       ? 0
                             : kind == ir::Reduction::product ? 1
                             : kind == ir::Reduction::maximum ? -FloatLayout<double>::infinity
                                                              : FloatLayout<double>::infinity;
+
+/// The vectors of a block of memory that is `vectors` wide, numbered row by row.
+template <class V, int vectors, class T>
+struct VectorsIn {
+  Rows<const T> rows;
+
+  TENON_INLINE V operator()(int i) const {
+    return V::load(rows[i / vectors] + i % vectors * V::size);
+  }
+};
+
+template <int vectors, class V, int count, class T>
+TENON_INLINE void store_all(const V (&sums)[count], Rows<T> target) {
+  TENON_UNROLL for (int i = 0; i < count; ++i) sums[i].store(target[i / vectors] +
+                                                             i % vectors * V::size);
+}
