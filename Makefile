@@ -122,6 +122,7 @@ bench-gpu: configure
 	PATH="$(abspath $(BUILD))/bin:$$PATH" PYTHONPATH=$(BUILD)/python \
 	  $(VENV)/bin/python bench/gpu.py --generated
 	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/gpu_graph_networks.py
+	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/gpu_precisions.py
 	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/gpu_quantised.py
 	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/gpu_decoders.py
 

@@ -57,6 +57,13 @@ NET: dict[str, Cell] = {
 BOLD = "**{:.2f}**"
 PEAK = {"Of FMA peak": field("share_of_peak", "{:.0%}")}
 SPEED = {"× the better peer": ratio("peer", BOLD), **PEAK}
+BESIDE_PYTORCH: dict[str, Cell] = {
+    "Eager": each_call("eager"),
+    "PyTorch at best": lambda row: f"{each_call('peer')(row)}, {row['peer']}",
+    "× PyTorch at best": ratio("peer", BOLD),
+    "Tenon's error": field("tenon_error", "{:.1e}"),
+    "PyTorch's error": field("peer_error", "{:.1e}"),
+}
 SAMPLE: dict[str, Cell] = {
     "Batch": field("batch", "{:,}"),
     "Tenon, a sample": each_sample("tenon"),
@@ -233,11 +240,15 @@ COLUMNS: dict[str, dict[str, Cell]] = {
     "gpu_graph_networks": {
         **NETWORK,
         "Network": lambda row: row["name"] + ", with forces" * row["with_forces"],
-        "Eager": each_call("eager"),
-        "PyTorch at best": lambda row: f"{each_call('peer')(row)}, {row['peer']}",
-        "× PyTorch at best": ratio("peer", BOLD),
-        "Tenon's error": field("tenon_error", "{:.1e}"),
-        "PyTorch's error": field("peer_error", "{:.1e}"),
+        **BESIDE_PYTORCH,
+    },
+    "gpu_precisions": {
+        "Model": field("name"),
+        "Batch": field("batch", "{:,}"),
+        "Stored in": field("stored"),
+        "Precision": field("precision", "`{}`"),
+        "Tenon": each_call("tenon"),
+        **BESIDE_PYTORCH,
     },
     "gpu": {
         "Model": field("name"),

@@ -46,7 +46,8 @@ SETTINGS = {
     "derivatives": ON_A_CPU,
     "decoders": AGAINST_ORT + " and the llama.cpp of llama-cpp-python {llama-cpp-python}",
     **dict.fromkeys(
-        ("gpu_graph_networks", "gpu_decoders"), "Measured on {card}, against PyTorch {torch}"
+        ("gpu_graph_networks", "gpu_decoders", "gpu_precisions"),
+        "Measured on {card}, against PyTorch {torch}",
     ),
     **dict.fromkeys(("generated", "layers", "atoms", "float64", "column_headers"), ON_A_CPU),
     **dict.fromkeys(("growth", "sealed", "web", "quantised_web"), "Measured on {processor}"),
@@ -109,7 +110,7 @@ def table(suite: str) -> str:
     else:
         results, rows = results_of(suite), rows_of(suite)
         setting = SETTINGS[suite].format(
-            peak=results["operations_per_second"] / 1e9,
+            peak=results.get("operations_per_second", 0) / 1e9,
             copy=results["bytes_per_second"] / 1e9,
             **results,
         )

@@ -94,6 +94,15 @@ def quantised_models(rows_of: RowsOf) -> Iterator[Row]:
         yield row | {"is_tie": all(is_tie(each["float32_spread"]) for each in slower)}
 
 
+def gpu_precisions(rows: list[Row]) -> Iterator[Row]:
+    narrow = [row for row in rows if (row["stored"], row["precision"]) != ("float32", "model")]
+    mean = geometric_mean(row["peer_ratio"] for row in narrow)
+    yield at_least("16 bits on a GPU: the geometric mean of the ratios", mean, 1.2)
+    yield none_slower("16 bits on a GPU", narrow)
+    (gru,) = (row for row in rows if row not in narrow)
+    yield at_least("A GRU in float32 on a GPU", gru["peer_ratio"], 2)
+
+
 def every_target(rows_of: RowsOf) -> list[Row]:
     dense = [none_slower(models, rows_of(suite)) for suite, models in DENSE_SUITES.items()]
     graphs = whole_graphs(rows_of("vision") + rows_of("large"))
@@ -104,4 +113,5 @@ def every_target(rows_of: RowsOf) -> list[Row]:
         *simulation_models(rows_of),
         *derivatives(rows_of),
         *quantised_models(rows_of),
+        *gpu_precisions(rows_of("gpu_precisions")),
     ]

@@ -40,7 +40,7 @@ def image_feeds(seed: int = 0) -> Feeds:
     return {"x": np.random.default_rng(seed).standard_normal((1, 3, 224, 224), np.float32)}
 
 
-def export_seeded(architecture: str, path: Path) -> None:
+def seeded_timm(architecture: str) -> Any:
     import timm
     import torch
 
@@ -52,6 +52,13 @@ def export_seeded(architecture: str, path: Path) -> None:
             torch.nn.init.uniform_(values, 0.2, 0.6)
     with torch.no_grad():
         torch.optim.swa_utils.update_bn([torch.randn(2, 3, 224, 224)], model)
+    return model
+
+
+def export_seeded(architecture: str, path: Path) -> None:
+    import torch
+
+    model = seeded_timm(architecture)
     example = (torch.from_numpy(image_feeds()["x"]),)
     torch.onnx.export(
         model.eval(), example, path, input_names=["x"], external_data=False, verbose=False

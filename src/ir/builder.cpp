@@ -174,6 +174,20 @@ Value Builder::add_reshape(Value operand, TensorType type) {
   }
 }
 
+void Builder::set_model_type(const Value& value, ElementType type) {
+  if (!is_float(type)) return;
+  for (Node* node = &graph_.nodes[value.id()];;) {
+    // A value that the model widens is still its narrow one.
+    if (node->model_type == ElementType::undefined || is_half(type)) node->model_type = type;
+    if (!node->is<View>() && !node->is<Reshape>()) return;
+    Node* source = &graph_.nodes[node->operands[0]];
+    if (source->model_type == node->model_type || source->origin != Origin::data ||
+        product(source->type.shape) != product(node->type.shape))
+      return;
+    node = source;
+  }
+}
+
 Value Builder::add_again(const Graph& source, const Node& node, const Values& operands) {
   const auto is_same = [&](NodeId old, const Value& value) {
     return source[old].digest == value.node().digest;

@@ -57,6 +57,8 @@ class Builder {
   /// Names the nodes that are added from now on.
   void set_name(std::string_view name) { name_ = name; }
   const std::string& name() const { return name_; }
+  /// Notes a `Node::model_type`, also for the nodes of which the value is only another arrangement.
+  void set_model_type(const Value& value, ElementType type);
 
   /// Adds a node, unless an equal one exists. Chains of views and of reshapes collapse, and
   /// arithmetic on sizes folds. It trusts its arguments; ir/operations.hpp checks them.
@@ -76,8 +78,7 @@ class Builder {
   Value literal(Scalar value, ElementType type);
   /// A 16-bit float literal keeps float32's precision, because arithmetic on it is in float32.
   Value literal(double value, ElementType type) {
-    const bool is_half = is_float(type) && bit_width(type) < 32;
-    return literal(to_scalar(value, is_half ? ElementType::float32 : type), type);
+    return literal(to_scalar(value, widened(type)), type);
   }
   /// A vector of sizes, or one size as a rank-0 tensor.
   Value sizes(std::vector<Size> values, ElementType type = ElementType::int64);

@@ -22,6 +22,12 @@ struct TensorType {
   friend bool operator==(const TensorType&, const TensorType&) = default;
 };
 
+inline bool is_half(ElementType type) {
+  return type == ElementType::float16 || type == ElementType::bfloat16;
+}
+/// The type in which such elements are computed.
+inline ElementType widened(ElementType type) { return is_half(type) ? ElementType::float32 : type; }
+
 /// The earliest time at which a node's value can be known.
 enum class Origin {
   constant,  ///< When the model is prepared. The node and its ancestors are a recipe.
@@ -39,6 +45,9 @@ struct Node {
   Digest digest;
   /// The ONNX node, input or initializer that it came from.
   std::string name;
+  /// If the model has this value too, as the output of one of its nodes: its type there. A value
+  /// inside an operator has none, and may be beyond the range of the operator's type.
+  ElementType model_type = ElementType::undefined;
 
   template <class Kind>
   const Kind* as() const {

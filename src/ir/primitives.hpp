@@ -304,6 +304,11 @@ concept AnyComputation =
 /// The primitives that a plan carries out by itself, with places, copies and child plans.
 template <class T>
 concept AnyStructure = AnyOf<T, View, Reshape, Concat, Loop, Result>;
+/// After the pass `narrow-activations`, any float32 tensor of these may be 16 bits in memory. They
+/// still compute in float32.
+template <class T>
+concept AnyMixingHalves =
+    AnyOf<T, Map, Reduce, MatMul, Conv, Pool, LayerNorm, Attention, Recurrent>;
 template <class T>
 concept NoComposite = AnySource<T> || AnyComputation<T> || AnyStructure<T>;
 

@@ -13,12 +13,19 @@ void check(bool condition, const char* rule) {
   if (!condition) fail_invalid("{}", rule);
 }
 
+bool mixes_halves(const Primitive& primitive) {
+  return std::visit([]<class Kind>(const Kind&) { return AnyMixingHalves<Kind>; }, primitive);
+}
+
 /// One `operator()` for each kind of node.
 class NodeVerifier {
  public:
   NodeVerifier(const Graph& graph, const Node& node)
       : graph_(graph), node_(node), result_(node.type), shape_(result_.shape) {
     for (const NodeId operand : node.operands) operands_.push_back(graph[operand].type);
+    if (!mixes_halves(node.primitive)) return;
+    result_.element = widened(result_.element);
+    for (TensorType& operand : operands_) operand.element = widened(operand.element);
   }
 
   void operator()(const Input& input) const {
@@ -407,7 +414,8 @@ class NodeVerifier {
     check(!instructions.empty() && instructions.size() <= Expression::most_instructions &&
               operands.size() <= Expression::most_operands,
           "its expression is empty or too long");
-    check(expression.result().type == result_.element, "its expression has the wrong type");
+    check(widened(expression.result().type) == result_.element,
+          "its expression has the wrong type");
     for (const TensorType& operand : operands) expect_broadcast(operand.shape, shape_);
     for (int position = 0; const Instruction& instruction : instructions) {
       for (const int argument : instruction.used_arguments()) {
@@ -415,7 +423,8 @@ class NodeVerifier {
       }
       const int operand = instruction.arguments[0];
       check(instruction.function != Function::operand ||
-                (operand < std::ssize(operands) && operands[operand].element == instruction.type),
+                (operand < std::ssize(operands) &&
+                 operands[operand].element == widened(instruction.type)),
             "its expression reads a wrong operand");
       ++position;
     }
@@ -423,7 +432,7 @@ class NodeVerifier {
 
   const Graph& graph_;
   const Node& node_;
-  const TensorType& result_;
+  TensorType result_;
   const Shape& shape_;
   std::vector<TensorType> operands_;
 };

@@ -172,7 +172,13 @@ class StageLowering final : public ops::Driver {
     if (host == nullptr || !host->finish) ++state_.frames.back().next_node;
     std::optional<Stage> stage;
     match(
-        results, [&](const Values& tensors) { values_.bind(outputs, tensors); },
+        results,
+        [&](const Values& tensors) {
+          values_.bind(outputs, tensors);
+          for (const Value& tensor : tensors) {
+            if (tensor) builder_.set_model_type(tensor, tensor.type());
+          }
+        },
         [&](const ops::Sequence& sequence) { values_.bind(outputs, sequence); },
         [&](const ops::SequenceEdit& edit) {
           values_.bind(outputs, scope.key_of(node.inputs[0]), edit);

@@ -30,12 +30,22 @@ bool runs_in_lanes(const Value& map) {
   return lane_type(map.node().as<Map>()->expression).has_value();
 }
 
+/// Whether it only widens an input of 16 bits, or only rounds to such a type.
+bool casts_port(const Value& map) {
+  const Values x = arguments_of(map, Function::cast);
+  if (x.empty() || widened(x[0].type()) != widened(map.type())) return false;
+  return is_half(map.type()) || x[0].node().is<Input>();
+}
+
 /// `map` with one of its operands inlined. Empty if none can be.
-Value fuse_one(const Site& site, const Value& map) {
+Value fuse_one(const Site& site, const Value& map, const Target& target) {
+  // narrow_activations.cpp does away with such a cast, and its neighbour may become an epilogue.
+  const auto stays_apart = [&](const Value& x) { return target.has_half_kernels && casts_port(x); };
+  if (is_half(map.type()) && stays_apart(map)) return {};
   for (size_t i = 0; i < map.node().operands.size(); ++i) {
     const Value operand = map.operand(i);
     if (!operand.node().is<Map>() || operand.is_constant() || !site.is_private(operand) ||
-        operand.shape() != map.shape()) {
+        operand.shape() != map.shape() || (!is_half(operand.type()) && stays_apart(operand))) {
       continue;
     }
     FusedMap fused;
@@ -54,11 +64,11 @@ Value fuse_one(const Site& site, const Value& map) {
 
 }  // namespace
 
-Graph fuse_maps(const Graph& graph, Facts& facts, const Target& /*target*/) {
-  return rewrite(graph, facts, [](const Site& site) {
+Graph fuse_maps(const Graph& graph, Facts& facts, const Target& target) {
+  return rewrite(graph, facts, [&](const Site& site) {
     Value map = site.unchanged();
     while (map.node().is<Map>() && !map.is_constant()) {
-      const Value fused = fuse_one(site, map);
+      const Value fused = fuse_one(site, map, target);
       if (!fused) break;
       map = fused;
     }

@@ -56,52 +56,30 @@ std::optional<IntegerLayer> private_layer(const Site& site, const Value& value) 
   return IntegerLayer(value);
 }
 
-/// Zero points may be any floats, unless they come from integers.
-bool is_whole(const Value& zeros) {
-  const Graph& graph = zeros.builder().graph();
-  const NodeId id = zeros.id();
-  return std::ranges::none_of(ancestors(graph, {&id, 1}), [&](NodeId under) {
-    return graph[under].is<Stored>() && is_float(graph[under].type.element);
-  });
-}
-
 /// For a MatMul or a Conv of dequantised bytes.
 Value as_integer_product(const Site& site) {
   const std::optional<Scaled> x = as_dequantised(site, site.operands[0]);
-  const Value weights = x ? as_dequantise(site.operands[1]) : Value();
-  if (!weights) return {};
+  const auto by_filter = x ? WeightsByFilter::of(site.node, site.operands[1]) : std::nullopt;
+  if (!by_filter) return {};
+  const Value weights = by_filter->weights;
   const Dequantise layout = *weights.node().as<Dequantise>();
   const auto* conv = site.node.as<Conv>();
-  Shape shape = weights.shape();
-  const Shape counts = weights.operand(1).shape();
-  const Size groups = conv != nullptr ? shape[0] : 1;
-  const Size group_scales = conv != nullptr ? counts[0] : 1;
-  const bool has_bytes =
-      layout.format->type == weights.operand(0).type() && layout.format->bits == 8;
-  const bool is_by_filter =
-      product(counts) == group_scales * counts.back() && std::ranges::max(layout.blocks) == 1;
-  const bool is_one_matrix =
-      conv != nullptr || product(std::span(shape).first(shape.size() - 2)) == 1;
-  if (!has_bytes || !is_by_filter || !is_one_matrix || !is_whole(weights.operand(2)) ||
-      product(shape).constant_term() > most_integer_terms * (groups * shape.back()).constant_term())
-    return {};
+  const Shape shape = weights.shape();
+  const int64_t filters = (by_filter->groups * shape.back()).constant_term();
+  if (product(shape).constant_term() > most_integer_terms * filters) return {};
 
   View view{{layout.first}, {}};
   for (const int64_t stride : layout.strides) view.axes.push_back({0, stride});
   Value codes = site.builder.add(view, {weights.operand(0)}, {layout.format->type, shape});
   if (conv == nullptr) codes = reshape(codes, {1, shape[shape.size() - 2], shape.back()});
-  const auto of_each_filter = [&](const Value& values) {
-    return flatten(
-        broadcast_to(reshape(values, {group_scales, counts.back()}), {groups, shape.back()}), 0, 2);
-  };
   const Shape& result = site.node.type.shape;
   IntegerLayer layer(
       convolve_integers(x->x, codes, {}, site.builder.literal(x->by.zero, ElementType::uint8),
-                        of_each_filter(cast(weights.operand(2), codes.type())),
+                        by_filter->of_each_filter(cast(weights.operand(2), codes.type())),
                         conv != nullptr ? conv->windows : std::vector<Window>(),
                         conv != nullptr ? Shape(result.begin() + 1, result.end() - 1) : Shape()));
   if (layer.shape != result || !layer.for_each_filter(site.operands[2])) return {};
-  layer.add_stage(of_each_filter(weights.operand(1)) * x->by.scale, site.operands[2]);
+  layer.add_stage(by_filter->of_each_filter(weights.operand(1)) * x->by.scale, site.operands[2]);
   return layer.node();
 }
 

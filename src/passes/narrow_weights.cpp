@@ -126,6 +126,14 @@ Value read_narrow(const Site& site, const Target& target) {
 
 }  // namespace
 
+bool is_whole(const Value& zeros) {
+  const Graph& graph = zeros.builder().graph();
+  const NodeId id = zeros.id();
+  return std::ranges::none_of(ancestors(graph, {&id, 1}), [&](NodeId under) {
+    return graph[under].is<Stored>() && is_float(graph[under].type.element);
+  });
+}
+
 Value as_dequantise(const Value& constant) {
   // A longer chain is not that of a weight on its way to a layer.
   constexpr size_t most_steps = 16;
@@ -140,6 +148,12 @@ Value as_dequantise(const Value& constant) {
   }
   Value weights = chain.back();
   if (!is_float(weights.type())) return {};
+  ElementType model_type = ElementType::undefined;
+  for (const Value& step : chain) {
+    for (const ElementType type : {step.type(), step.node().model_type}) {
+      if (is_half(type)) model_type = type;
+    }
+  }
   if (!weights.node().is<Dequantise>()) {
     // The 16-bit floats are codes where the chain first has them.
     const auto half =
@@ -153,7 +167,31 @@ Value as_dequantise(const Value& constant) {
       weights = viewed_weights(weights, View(*step->node().as<View>()), step->shape());
     if (weights && step->node().is<Reshape>()) weights = split_weights(weights, step->shape());
   }
+  if (weights) weights.builder().set_model_type(weights, model_type);
   return weights;
+}
+
+std::optional<WeightsByFilter> WeightsByFilter::of(const Node& product, const Value& operand) {
+  const Value weights = as_dequantise(operand);
+  if (!weights) return std::nullopt;
+  const Dequantise layout = *weights.node().as<Dequantise>();
+  const Shape shape = weights.shape();
+  const Shape counts = weights.operand(1).shape();
+  const bool is_conv = product.is<Conv>();
+  const WeightsByFilter found{weights, is_conv ? shape[0] : 1, is_conv ? counts[0] : 1};
+  const bool has_bytes =
+      layout.format->type == weights.operand(0).type() && layout.format->bits == 8;
+  const bool is_by_filter = ir::product(counts) == found.scaled_groups * counts.back() &&
+                            std::ranges::max(layout.blocks) == 1;
+  const bool is_one_matrix = is_conv || ir::product(std::span(shape).first(shape.size() - 2)) == 1;
+  if (!has_bytes || !is_by_filter || !is_one_matrix || !is_whole(weights.operand(2)))
+    return std::nullopt;
+  return found;
+}
+
+Value WeightsByFilter::of_each_filter(const Value& factors) const {
+  const Value rows = reshape(factors, {scaled_groups, factors.size(-1)});
+  return flatten(broadcast_to(rows, {groups, weights.size(-1)}), 0, 2);
 }
 
 bool has_narrow_weights(const Graph& graph) {

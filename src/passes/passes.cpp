@@ -37,12 +37,16 @@ constexpr auto passes = std::to_array<Pass>({
      fuse_regions, may_have_regions},
     {"expand-composites", "Replaces the composites that the target has no kernel for",
      expand_composites, nullptr, true},
+    {"scale-in-attention", "Lets attention's kernel scale the scores, in place of queries and keys",
+     scale_in_attention, has_attention},
     {"keep-weights-narrow",
      "Lets products and gathers read quantised and 16-bit weights as they are", keep_weights_narrow,
      has_narrow_weights},
     {"fuse-maps", "Merges chains of elementwise work", fuse_maps},
     {"fuse-epilogues", "Moves activations and residuals into products and convolutions",
      fuse_epilogues},
+    {"narrow-activations", "Keeps the values between the layers of a GPU in 16 bits, where allowed",
+     narrow_activations},
 });
 
 }  // namespace

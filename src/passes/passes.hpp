@@ -21,6 +21,10 @@ struct Target {
   /// Which of its kernels read weights in the formats of ir/weight_formats.hpp.
   enum class Decoders { none, products, products_and_gathers };
   Decoders decoders = Decoders::none;
+  /// Whether its layers and maps read and write 16-bit floats, as narrow_activations.hpp says.
+  bool has_half_kernels = false;
+  /// The 16-bit type that the caller accepts for any activation, if there is one.
+  ElementType accepted_half = ElementType::undefined;
 };
 
 struct Pass {
@@ -57,12 +61,15 @@ ir::Graph fold_scale_and_shift(const ir::Graph& graph, ir::Facts& facts, const T
 ir::Graph multiply_before_gathering(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_regions(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph expand_composites(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph scale_in_attention(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_maps(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_epilogues(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph narrow_activations(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 
 bool has_halves(const ir::Graph& graph);
 bool may_have_composites(const ir::Graph& graph);
 bool may_copy_caches(const ir::Graph& graph);
+bool has_attention(const ir::Graph& graph);
 bool may_have_channel_steps(const ir::Graph& graph);
 /// False if the two passes for graph networks change nothing, in the bodies of loops either.
 bool may_have_regions(const ir::Graph& graph);

@@ -15,8 +15,10 @@ bool depends_on_target(const Pass& pass, const ir::Graph& graph) {
   const bool is_for_regions = pass.run == multiply_before_gathering || pass.run == fuse_regions;
   const bool is_for_bytes = pass.run == tabulate_bytes || pass.run == multiply_in_integers ||
                             pass.run == hold_bytes_in_floats;
-  return pass.run == fuse_epilogues || (is_for_bytes && computes_bytes(graph)) ||
+  return pass.run == fuse_epilogues || pass.run == narrow_activations ||
+         (is_for_bytes && computes_bytes(graph)) ||
          (pass.run == keep_weights_narrow && has_narrow_weights(graph)) ||
+         (pass.run == fuse_maps && has_halves(graph)) ||
          (is_for_regions && may_have_regions(graph)) ||
          (pass.run == expand_composites && std::ranges::any_of(graph.nodes, may_expand));
 }

@@ -20,15 +20,6 @@ bool is_from_cache(Value x) {
   return x.node().is<Input>() || as_extension(x.builder().graph(), x.id());
 }
 
-/// k[..., d, n] as [..., n, d]. Some exporters transpose with all the other axes merged.
-Value key_rows(const Value& k) {
-  const Value rows = transpose(k);
-  if (!k.node().is<Reshape>() || k.operand(0).rank() < 2) return rows;
-  const Value merged = transpose(k.operand(0));
-  const bool keeps_matrices = merged.size(-1) == rows.size(-1) && merged.size(-2) == rows.size(-2);
-  return keeps_matrices ? reshape(merged, rows.shape()) : rows;
-}
-
 /// If x[batch, heads, n, d] has each head several times, one of each as [batch, heads, 1, n, d].
 Value unrepeated(const Value& x) {
   if (x.rank() != 4 || !x.node().is<Reshape>()) return {};

@@ -31,6 +31,7 @@ Graph rewrite(const Graph& graph, Facts& facts, Rule rule) {
     builder.set_name(site.node.name);
     const Value replacement = rule(site);
     const Value value = moved.emplace_back(replacement ? replacement : site.unchanged());
+    builder.set_model_type(value, site.node.model_type);
     uses.resize(builder.graph().nodes.size());
     uses[value.id()] += old_uses[id];
   }
@@ -79,6 +80,14 @@ Axes inverse_of(const Axes& order) {
   Axes inverse(order.size());
   for (int axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
   return inverse;
+}
+
+Value key_rows(const Value& k) {
+  const Value rows = transpose(k);
+  if (!k.node().is<Reshape>() || k.operand(0).rank() < 2) return rows;
+  const Value merged = transpose(k.operand(0));
+  const bool keeps_matrices = merged.size(-1) == rows.size(-1) && merged.size(-2) == rows.size(-2);
+  return keeps_matrices ? reshape(merged, rows.shape()) : rows;
 }
 
 Values operands_of(const Value& value) {

@@ -46,6 +46,9 @@ std::vector<std::pair<Value, Value>> either_order(const Value& value, Function f
 
 Values operands_of(const Value& value);
 
+/// k[..., d, n] as [..., n, d]. Some exporters transpose with all the other axes merged.
+Value key_rows(const Value& k);
+
 /// The permutation that undoes `order`.
 Axes inverse_of(const Axes& order);
 

@@ -1,5 +1,6 @@
 // float16 and bfloat16 are for storage. Between the inputs and the outputs, values are float32,
-// and only a Cast that the model asks for rounds them.
+// and only a Cast that the model asks for rounds them. For a GPU, narrow_activations.cpp later
+// gives 16 bits back to some of those that pass through memory.
 #include <algorithm>
 
 #include "ir/attention.hpp"
@@ -7,9 +8,6 @@
 
 namespace tenon::passes {
 namespace {
-
-bool is_half(ElementType type) { return is_float(type) && bit_width(type) < 32; }
-ElementType widened(ElementType type) { return is_half(type) ? ElementType::float32 : type; }
 
 /// Each instruction becomes a Map of its own, which later passes fuse again.
 Value widened_map(const Expression& expression, const Site& site) {

@@ -65,5 +65,8 @@ endforeach()
 
 if(TENON_BUILD_PYTHON AND TENON_BUILD_COMMAND)
   set(python ${PROJECT_BINARY_DIR}/bin/with-stand-in ${python})
-  tenon_add_pytest(stand_in tests/python/test_onnxruntime.py)
+  tenon_add_pytest(stand_in tests/python/test_onnxruntime.py tests/cuda/test_halves.py)
+  tenon_add_pytest(stand_in_sm_90 tests/cuda/test_halves.py -k "exact or 4_bits or infinity")
+  set_property(TEST pytest.stand_in_sm_90 APPEND PROPERTY ENVIRONMENT_MODIFICATION
+    STAND_IN_ARCH=set:90)
 endif()

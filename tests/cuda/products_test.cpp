@@ -3,6 +3,7 @@
 #include <numeric>
 #include <set>
 
+#include "backends/cuda/products/half_tiling.hpp"
 #include "backends/cuda/products/operands.hpp"
 #include "backends/cuda/products/tiling.hpp"
 #include "cuda/gpu_test.hpp"
@@ -191,6 +192,24 @@ TEST(ProductTiling, CoversTheDepthAndFitsEachCard) {
                                          tiling.tile.resident_blocks, card),
                   card.shared_bytes);
         EXPECT_TRUE(version == 90 || !tiling.tile.uses_warpgroups);
+      }
+    }
+  }
+}
+
+TEST(HalfTiling, HasARingAndFitsEachCard) {
+  for (const int version : {80, 86, 90, 100}) {
+    const auto card = cuda::Architecture::of(version);
+    for (int64_t rows = 1; rows < 1'000'000; rows *= 7) {
+      for (int64_t depth = 1; depth < 1'000'000; depth *= 5) {
+        for (const int spatial_rank : {0, 3}) {
+          const cuda::HalfTiling tiling =
+              choose_half_tiling({1, rows, 256, depth, spatial_rank}, {true, false}, card);
+          EXPECT_GE(tiling.stages, 3);
+          EXPECT_LE(tiling.shared_bytes, card.shared_bytes);
+          EXPECT_EQ(tiling.jobs, ceil_divide(rows, tiling.rows) * ceil_divide(256, tiling.columns) *
+                                     ceil_divide(depth, tiling.part_depth));
+        }
       }
     }
   }

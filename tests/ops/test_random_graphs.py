@@ -84,7 +84,8 @@ FOR_BYTES = {
     "hold-bytes-in-floats",
     "keep-weights-narrow",
 }
-FOR_FLOATS = {off[0] for off in SETTINGS[1:-1]} - FOR_REGIONS - FOR_BYTES - {"read-caches-in-place"}
+FOR_OTHERS = {"read-caches-in-place", "scale-in-attention", "narrow-activations"}
+FOR_FLOATS = {off[0] for off in SETTINGS[1:-1]} - FOR_REGIONS - FOR_BYTES - FOR_OTHERS
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,9 @@ class Backend final : public plan::Backend {
             .fuses_epilogues = true,
             .has_regions = true,
             .activations = passes::Target::Activations::floats,
-            .decoders = passes::Target::Decoders::products};
+            .decoders = passes::Target::Decoders::products,
+            .has_half_kernels = device_.architecture.version >= 80,
+            .accepted_half = device_.accepted_half()};
   }
 
   Choice choose(const ir::Graph& graph, ir::NodeId id, prepare::Store& store) const override {

@@ -45,6 +45,23 @@ bool has_vectors(const Loops<tensors>& loops, int tensor, const TensorView& view
                      [](int64_t stride) { return stride % vector_width == 0; });
 }
 
+/// How many neighbours along the last axis a thread can take of each tensor at once. That is 16
+/// bytes of the first where the sizes and the addresses allow it, or else four, or one.
+inline int widest_vectors(std::span<const TensorView> tensors) {
+  for (const int width : {static_cast<int>(16 / byte_width(tensors[0].type)), vector_width}) {
+    const auto fits = [width](const TensorView& x) {
+      const Dims strides = broadcast_strides(x.shape, x.strides);
+      const size_t alignment = std::min<size_t>(16, width * byte_width(x.type));
+      return x.shape.back() % width == 0 && strides.back() == 1 &&
+             reinterpret_cast<std::uintptr_t>(x.data) % alignment == 0 &&
+             std::all_of(strides.begin(), strides.end() - 1,
+                         [&](int64_t stride) { return stride % width == 0; });
+    };
+    if (std::ranges::all_of(tensors, fits)) return width;
+  }
+  return 1;
+}
+
 /// Makes the innermost loop count vectors.
 template <int tensors>
 void count_vectors(Loops<tensors>& loops) {

@@ -1,11 +1,17 @@
 #include "backends/cuda/preamble.hpp"
 
 #include "emit/typed_printer.hpp"
+#include "ir/graph.hpp"
 
 namespace tenon::cuda {
 namespace {
 
 std::string text_of(ElementType type) { return emit::type_text(type, emit::cuda_dialect); }
+
+/// brief.cuh has no functions of doubles.
+bool is_brief(const ir::Instruction& instruction) {
+  return instruction.type != ElementType::float64;
+}
 
 }  // namespace
 
@@ -22,12 +28,31 @@ Preamble& Preamble::types(const char* name, const std::vector<ElementType>& type
 }
 
 Preamble& Preamble::function(const char* name, const ir::Expression& expression,
-                             const std::vector<ElementType>& operands) {
+                             const std::vector<ElementType>& operands, ElementType stored) {
+  emit::Dialect plain = emit::cpp_dialect;
+  if (ir::is_half(stored) && std::ranges::all_of(expression.instructions, is_brief)) {
+    plain.function = "brief::{}({})";
+    includes_ = "#include \"brief.cuh\"\n";
+  }
+  const emit::TypedDialect& usual = emit::cuda_dialect;
+  const emit::TypedDialect dialect{plain,
+                                   usual.type,
+                                   usual.to_integer,
+                                   usual.to_float,
+                                   usual.integer_function,
+                                   usual.failing_function,
+                                   usual.integer,
+                                   usual.select};
   text_ += formatted("__device__ inline auto {}(const Alarm& alarm", name);
   for (size_t i = 0; i < operands.size(); ++i)
     text_ += formatted(", Value<{}> x{}", text_of(operands[i]), i);
-  text_ += formatted(") {{\n{}}}\n", print_typed(expression, emit::cuda_dialect));
+  text_ += formatted(") {{\n{}}}\n", print_typed(expression, dialect));
   return *this;
+}
+
+Preamble& Preamble::halves(ElementType half, unsigned tensors) {
+  text_ += formatted("constexpr unsigned halves = {};\n", tensors);
+  return type("Half", ir::is_half(half) ? half : ElementType::float16);
 }
 
 Preamble& Preamble::reduction(std::optional<ir::Reduction> kind, ElementType type) {
@@ -45,7 +70,8 @@ Preamble& Preamble::reduction(std::optional<ir::Reduction> kind, ElementType typ
 }
 
 Preamble::operator std::string() const {
-  return formatted("#include \"elements.cuh\"\nnamespace tenon::cuda {{\n{}}}\n", text_);
+  return formatted("#include \"elements.cuh\"\n{}namespace tenon::cuda {{\n{}}}\n", includes_,
+                   text_);
 }
 
 ElementType bits_of(ElementType type) {

@@ -51,6 +51,8 @@ alignas(16) char mailboxes[most_threads][256];
 
 void pause() { switch_to(block.fibers[block.machine.thread.x], block.scheduler); }
 
+void note_progress() { block.has_moved = true; }
+
 void meet(int number, int count) {
   Barrier& barrier = block.barriers[number];
   ++barrier.arrived;
@@ -107,7 +109,8 @@ void run_block(unsigned threads) {
 }  // namespace
 
 void run_grid(Entry entry, const void* arguments, Index grid, unsigned threads) {
-  block.machine = {{}, {}, {threads, 1, 1}, grid, shared_memory, meet, pause, mailboxes};
+  block.machine = {{},   {},    {threads, 1, 1}, grid,     shared_memory,
+                   meet, pause, note_progress,   mailboxes};
   block.entry = entry;
   block.arguments = arguments;
   while (block.started < threads) start_fiber();

@@ -15,6 +15,8 @@ struct Machine {
   void (*meet)(int barrier, int count);
   /// Lets the other threads run.
   void (*pause)();
+  /// Says that threads which pause in a loop have not come to a standstill.
+  void (*note_progress)();
   /// 256 bytes for each thread of the block, through which a warp exchanges values.
   char (*mailboxes)[256];
 };

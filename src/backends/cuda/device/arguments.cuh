@@ -70,13 +70,12 @@ struct ReduceArguments {
   bool are_lanes_adjacent;
 };
 
-/// Rows of adjacent elements, each shared by `lanes` threads.
+/// Rows of adjacent elements, each shared by some threads.
 struct RowArguments {
   void* result;
   const void* x;
   const void *scale, *bias, *epsilon;
   int64_t rows, length, result_stride, x_stride;
-  int lanes;
 };
 
 /// The loops are over the result, the data and the indices.
@@ -239,8 +238,8 @@ struct WindowAxis {
 struct PoolArguments {
   static constexpr int axes = 3;
 
-  float* result;
-  const float* x;
+  void* result;
+  const void* x;
   int64_t count, result_image, x_image;
   Extent channels;  ///< In vectors.
   WindowAxis windows[axes];

@@ -81,6 +81,17 @@ __device__ To stored_as(From x) {
   }
 }
 
+/// Two 16-bit floats in a word, the first in its low bits. It needs sm_80.
+template <class Half>
+__device__ unsigned pair_of(float first, float second) {
+  return std::is_same_v<Half, element::float16> ? pack_fp16(first, second)
+                                                : pack_bf16(first, second);
+}
+template <class Half>
+__device__ float of_pair(unsigned pair, int position) {
+  return value_of(Half{element::uint16(pair >> 16 * position)});
+}
+
 template <class To, class From>
 __device__ Value<To> convert(From x) {
   return value_of(stored_as<To>(x));

@@ -1,8 +1,7 @@
 // Each lane folds every `lanes`-th term, and a tree then combines the lanes.
 //
-// Given: `Element`, `identity` and `combine`. With `finds_position` the result is the position of
-// the first extreme.
-// Settings: finds_position.
+// Given: `Element`, `Result`, `identity` and `combine`. With `finds_position` the result is the
+// position of the first extreme. Settings: finds_position.
 #include "elements.cuh"
 #include "threads.cuh"
 
@@ -55,8 +54,8 @@ extern "C" __global__ void tenon_reduce(TENON_ARGUMENTS(ReduceArguments) a) {
     if constexpr (finds_position) {
       static_cast<int64_t*>(a.result)[at[0]] = total.position;
     } else {
-      static_cast<Element*>(a.result)[at[0] + blockIdx.y * a.part_stride] =
-          stored_as<Element>(total.value);
+      static_cast<Result*>(a.result)[at[0] + blockIdx.y * a.part_stride] =
+          stored_as<Result>(total.value);
     }
   }
 }

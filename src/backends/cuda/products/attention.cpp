@@ -1,5 +1,7 @@
 // Fused attention: on tensor cores for heads that fit a warp's registers, and by a kernel of its
 // own for the few queries of a decoder.
+#include "backends/cuda/loops.hpp"
+#include "backends/cuda/preamble.hpp"
 #include "backends/cuda/products/multiplier.hpp"
 #include "backends/cuda/products/products.hpp"
 #include "backends/cuda/products/tiling.hpp"
@@ -26,7 +28,7 @@ bool fits_heads(const ir::Graph& graph, const ir::Node& node, int64_t widest, in
     return size.is_constant() && size.constant_term() > 0 && size.constant_term() <= widest &&
            size.constant_term() % unit == 0;
   };
-  return node.type.element == ElementType::float32 && fits_a_stack(node.type.shape) &&
+  return ir::widened(node.type.element) == ElementType::float32 && fits_a_stack(node.type.shape) &&
          fits(node.type.shape.back()) && fits(graph[node.operands[0]].type.shape.back());
 }
 
@@ -35,19 +37,25 @@ bool suits_few_queries(const ir::Graph& graph, const ir::Node& node) {
          fits_heads(graph, node, widest_decoder_head, 4);
 }
 
-/// Whether the rows of a cache come in aligned groups of four elements.
-bool has_aligned_rows(const TensorView& rows) {
-  const Dims strides = broadcast_strides(rows.shape, rows.strides);
-  return strides.back() == 1 &&
-         reinterpret_cast<std::uintptr_t>(rows.data) % (4 * byte_width(rows.type)) == 0 &&
-         std::all_of(strides.begin(), strides.end() - 1,
-                     [](int64_t stride) { return stride % 4 == 0; });
+/// The 16-bit type of the node's tensors, if any has one. Keys and values of another get widened.
+ElementType half_of(const Request& request) {
+  for (const ElementType type :
+       {request.type(), request.operand(0).type.element, request.operand(1).type.element}) {
+    if (ir::is_half(type)) return type;
+  }
+  return ElementType::undefined;
 }
 
-TensorView as_float_words(TensorView rows) {
-  if (rows.type == ElementType::float32) return rows;
-  for (size_t axis = 0; axis + 1 < rows.rank(); ++axis) rows.strides[axis] /= 2;
-  return rows;
+std::string attention_preamble(const Request& request) {
+  const ElementType half = half_of(request);
+  return Preamble().halves(half, half_tensors(request.graph, request.node, half));
+}
+
+/// Whether the queries and the softmax may be rounded to the type of the keys and the values.
+bool allows_rounding(const Request& request) {
+  const ElementType half = half_of(request);
+  return half == request.device.accepted_half() || half == request.node.model_type ||
+         half == request.type();
 }
 
 std::unique_ptr<plan::Kernel> make_widener(ElementType type) {
@@ -103,7 +111,14 @@ class AttentionKernel final : public plan::Kernel {
         has_tensor_cores_(architecture_.version >= 80 &&
                           fits_heads(request.graph, request.node, widest_head, 1)),
         suits_few_queries_(suits_few_queries(request.graph, request.node)),
-        widener_(make_widener(request.operand(1).type.element)) {}
+        half_(half_of(request)),
+        allows_rounding_(allows_rounding(request)),
+        wideners_{make_widener(request.operand(1).type.element),
+                  make_widener(request.operand(2).type.element)},
+        few_queries_("few_queries", attention_preamble(request)),
+        attend_("attention", attention_preamble(request)),
+        attend_halves_("half_attention", attention_preamble(request)),
+        merge_("merge_attention", attention_preamble(request)) {}
 
   std::string name() const override { return "attention"; }
   double operations(const Launch& launch) const override {
@@ -117,8 +132,12 @@ class AttentionKernel final : public plan::Kernel {
     const bool is_few = suits_few_queries_ &&
                         (!has_tensor_cores_ || result.shape[result.rank() - 2] <= most_few_queries);
     std::array cache{transposed(in[1]), in[2]};
+    const bool has_floats = in[1].type == ElementType::float32 && in[2].type == in[1].type;
+    const bool has_halves = in[1].type == half_ && in[2].type == half_;
+    const int width = widest_vectors(cache);
+    const bool takes_halves = !is_few && has_halves && allows_rounding_ && width == 8;
     const bool is_readable =
-        is_few ? std::ranges::all_of(cache, has_aligned_rows) : in[1].type == ElementType::float32;
+        takes_halves || (is_few ? (has_floats || has_halves) && width >= 4 : has_floats);
     if (!is_few || !is_readable) recorder_of(launch).used_lengths = true;
 
     // Heads that share their keys and values may be one head with more queries.
@@ -144,20 +163,21 @@ class AttentionKernel final : public plan::Kernel {
       const int64_t widened = is_readable ? 0 : round_up(cache[0].size(), 4) + cache[1].size();
       arguments.parts = launch.scratch.tensor(ElementType::float32, {part_floats + widened}).data;
       float* next = static_cast<float*>(arguments.parts) + part_floats;
-      for (TensorView& rows : cache) {
-        if (is_readable) break;
+      for (size_t i = 0; i < cache.size() && !is_readable; ++i) {
+        TensorView& rows = cache[i];
         const TensorView wide(next, ElementType::float32, rows.shape);
         if (wide.size() > 0)
-          widener_->run({{&rows, 1}, {&wide, 1}, {}, launch.workers, launch.scratch, launch.queue});
+          wideners_[i]->run(
+              {{&rows, 1}, {&wide, 1}, {}, launch.workers, launch.scratch, launch.queue});
         next += round_up(wide.size(), 4);
         rows = wide;
       }
-      arguments.k = stack.matrices_of(as_float_words(cache[0]));
-      arguments.v = stack.matrices_of(as_float_words(cache[1]));
+      arguments.k = stack.matrices_of(cache[0]);
+      arguments.v = stack.matrices_of(cache[1]);
     };
     if (is_few)
-      return launch_few_queries(launch, stack, is_readable ? in[1].type : ElementType::float32,
-                                prepare, arguments);
+      return launch_few_queries(launch, stack, is_readable && has_halves, prepare, arguments);
+    if (takes_halves) return launch_halves(launch, stack, prepare, arguments);
     launch_blocks(launch, stack, prepare, arguments);
   }
 
@@ -165,7 +185,7 @@ class AttentionKernel final : public plan::Kernel {
   /// Gives the arguments their keys, their values, and room for so many floats of parts.
   using Prepare = FunctionRef<void(int64_t part_floats)>;
 
-  void launch_few_queries(const Launch& launch, const Stack& stack, ElementType cache,
+  void launch_few_queries(const Launch& launch, const Stack& stack, bool has_half_cache,
                           Prepare prepare, AttentionArguments& arguments) const {
     const int64_t queries = stack.count() * arguments.shape.rows;
     const int64_t column_blocks =
@@ -178,22 +198,50 @@ class AttentionKernel final : public plan::Kernel {
                             1, most_query_parts));
     if (arguments.part_count > 1) arguments.finished_parts = recorder_of(launch).counters();
     prepare(arguments.part_count > 1 ? queries * arguments.part_count * partial_size : 0);
-    const Decoding decoding = cache == ElementType::float16    ? Decoding::float16
-                              : cache == ElementType::bfloat16 ? Decoding::bfloat16
-                                                               : Decoding::integer;
     few_queries_.launch(
         launch,
         {{"warps", few_queries_warps},
          {"column_blocks", column_blocks},
          {"is_capped", settings_.cap != 0},
          {"has_mask", has_mask_},
-         {"cache_decoding", decoding},
+         {"has_half_cache", has_half_cache},
          {"stack_rank", stack.rank()}},
         {.blocks = queries,
          .threads = 32 * few_queries_warps,
          .shared_bytes = static_cast<int>(sizeof(float) * few_queries_warps * partial_size),
          .blocks_y = arguments.part_count},
         arguments);
+  }
+
+  void launch_halves(const Launch& launch, const Stack& stack, Prepare prepare,
+                     AttentionArguments& arguments) const {
+    prepare(0);
+    const int64_t depth_fragments = ceil_divide(arguments.depth, 16);
+    const int64_t column_blocks = ceil_divide(arguments.shape.columns, 32);
+    // With two fragments, a warp reads each key for twice the queries.
+    const int64_t tall_rows = 2 * int64_t{warps} * warp_rows;
+    const bool is_tall =
+        depth_fragments <= 4 && column_blocks <= 2 && !has_mask_ &&
+        arguments.shape.rows > tall_rows &&
+        stack.count() * arguments.shape.rows / tall_rows >= 4 * int64_t{architecture_.processors};
+    const int64_t rows = is_tall ? tall_rows : tall_rows / 2;
+    arguments.row_tiles = divisor(ceil_divide(arguments.shape.rows, rows));
+    // As half_attention.cu lays it out: two chunks of padded rows.
+    const int64_t ring_bytes = (16 * depth_fragments + 8 + 32 * column_blocks + 8) * 2 * 64 * 2;
+    attend_halves_.launch(launch,
+                          {{"row_fragments", is_tall ? 2 : 1},
+                           {"depth_fragments", depth_fragments},
+                           {"column_blocks", column_blocks},
+                           {"has_quads", arguments.q.has_quads && arguments.result.has_quads},
+                           {"has_mask", has_mask_},
+                           {"has_ends", arguments.ends.data != nullptr},
+                           {"is_capped", settings_.cap != 0},
+                           {"has_half_cache", true},
+                           {"stack_rank", stack.rank()}},
+                          {.blocks = stack.count() * arguments.row_tiles.value,
+                           .threads = 32 * warps,
+                           .shared_bytes = static_cast<int>(ring_bytes)},
+                          arguments);
   }
 
   void launch_blocks(const Launch& launch, const Stack& stack, Prepare prepare,
@@ -225,6 +273,7 @@ class AttentionKernel final : public plan::Kernel {
                     {"v_has_quads", arguments.v.has_quads},
                     {"has_ends", arguments.ends.data != nullptr},
                     {"is_capped", settings_.cap != 0},
+                    {"has_half_cache", false},
                     {"arithmetic", arithmetic_},
                     {"stack_rank", stack.rank()}},
                    {.blocks = blocks,
@@ -239,6 +288,7 @@ class AttentionKernel final : public plan::Kernel {
     merge_.launch(launch,
                   {{"column_blocks", blocking.column_blocks},
                    {"is_capped", settings_.cap != 0},
+                   {"has_half_cache", false},
                    {"stack_rank", stack.rank()}},
                   quad_grid(queries * blocking.column_blocks * 8), arguments);
   }
@@ -249,10 +299,13 @@ class AttentionKernel final : public plan::Kernel {
   bool has_mask_;
   bool has_tensor_cores_;
   bool suits_few_queries_;
-  std::unique_ptr<plan::Kernel> widener_;
-  Routine few_queries_{"few_queries"};
-  Routine attend_{"attention"};
-  Routine merge_{"merge_attention"};
+  ElementType half_;
+  bool allows_rounding_;
+  std::array<std::unique_ptr<plan::Kernel>, 2> wideners_;
+  Routine few_queries_;
+  Routine attend_;
+  Routine attend_halves_;
+  Routine merge_;
 };
 
 }  // namespace

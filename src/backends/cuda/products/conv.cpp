@@ -15,9 +15,13 @@ constexpr int64_t fewest_adjacent_channels = 4;
 // at least this many filters and this many taps.
 constexpr int64_t least_product_side = 16;
 
+// The fewest columns that a tile of float32 has.
+constexpr int64_t narrowest_tile = 16;
+
 // A depthwise thread takes a run of pixels if their windows' span fits its registers, and each
 // multiprocessor is still left with enough threads.
-constexpr int pixels_a_run = 4;
+constexpr int short_run = 4;
+constexpr int long_run = 8;
 constexpr int64_t most_line_taps = 11;
 constexpr int64_t most_line_stride = 2;
 constexpr int64_t fewest_runs_a_processor = 256;
@@ -77,7 +81,7 @@ ProductArguments describe(const Launch& launch, std::span<const ir::Window> wind
                            kernel_count(padding),
                            kernel_count(image.shape[i + 1]),
                            image.strides[i + 1]};
-    if (image.shape[i + 1] > 1 && image.strides[i + 1] % 4 != 0) arguments.a.has_quads = false;
+    if (image.shape[i + 1] > 1) note_step(arguments.a, image.strides[i + 1]);
   }
   return arguments;
 }
@@ -87,26 +91,44 @@ double operations_of(const Launch& launch) {
          static_cast<double>(launch.results[0].size() * as_matrices(launch.operands[1]).shape[1]);
 }
 
+/// A narrow group would leave most of a tile empty, so its neighbours join it.
+MergedGroups merged_groups(const Request& request) {
+  if (!has_constant_weights(request)) return {};
+  const Dims shape = ir::evaluate(request.operand(1).type.shape);
+  const int64_t channels = shape[shape.size() - 2];
+  const int64_t widest = ir::is_half(half_of_product(request)) ? half_tile_depth : narrowest_tile;
+  int64_t count = widest / std::max<int64_t>({channels, shape.back(), 1});
+  while (count > 1 && shape[0] % count != 0) --count;
+  return count > 1 && element_count(shape) > 0 ? MergedGroups{count, channels} : MergedGroups{};
+}
+
 class ConvKernel final : public plan::Kernel {
  public:
   ConvKernel(const Request& request, std::vector<ir::Window> windows)
-      : windows_(std::move(windows)), multiplier_(request, &as_matrices) {}
+      : windows_(std::move(windows)),
+        merged_(merged_groups(request)),
+        multiplier_(request, &as_matrices, merged_) {}
 
   std::string name() const override { return windows_.empty() ? "pointwise" : "conv"; }
-  std::string settings() const override { return multiplier_.epilogue().text; }
+  std::string settings() const override { return multiplier_.settings(); }
   double operations(const Launch& launch) const override { return operations_of(launch); }
 
   void run(const Launch& launch) const override {
-    const TensorView weights = as_matrices(launch.operands[1]);
+    TensorView weights = as_matrices(launch.operands[1]);
+    const int64_t filters = weights.shape[2];
+    weights = {weights.data, weights.type, merged_.shape_of(weights.shape)};
     const Stack stack(result_by_groups(launch, weights.shape[0]));
     ProductArguments arguments = describe(launch, windows_, stack, weights.shape[0]);
     arguments.depth = kernel_count(weights.shape[1]);
-    arguments.b = stack.matrices_of(multiplier_.right_operand(weights));
+    arguments.group_channels = divisor(merged_.channels);
+    arguments.group_filters = divisor(filters);
+    arguments.b = stack.matrices_of(multiplier_.weights().right_operand(weights));
     multiplier_.launch(launch, stack, static_cast<int>(windows_.size()), arguments);
   }
 
  private:
   std::vector<ir::Window> windows_;
+  MergedGroups merged_;
   Multiplier multiplier_;
 };
 
@@ -129,7 +151,7 @@ class DepthwiseKernel final : public plan::Kernel {
   explicit DepthwiseKernel(const Request& request)
       : architecture_(request.device.architecture),
         windows_(request.node.as<ir::Conv>()->windows),
-        epilogue_(request.node),
+        epilogue_(request),
         weights_(request.packed(1, by_tap(request.operand(1)))),
         routine_("depthwise", epilogue_.preamble) {}
 
@@ -150,12 +172,16 @@ class DepthwiseKernel final : public plan::Kernel {
     const bool takes_lines = window.dilation == 1 && window.taps <= most_line_taps;
     const bool takes_runs =
         takes_lines && window.stride <= most_line_stride &&
-        pixels * quads / pixels_a_run >= fewest_runs_a_processor * architecture_.processors;
+        pixels * quads / short_run >= fewest_runs_a_processor * architecture_.processors;
     const int64_t line_taps = takes_lines ? window.taps : 1;
-    const int run = takes_runs ? pixels_a_run : 1;
+    // Wide windows share more, and a line's runs are made equally long.
+    const int64_t longest = window.taps > 3 && window.stride == 1 ? long_run : short_run;
+    const int64_t run =
+        takes_runs ? ceil_divide(along.outputs.value, ceil_divide(along.outputs.value, longest))
+                   : 1;
     along.taps = divisor(window.taps / line_taps);
     arguments.depth = kernel_count(weights[1] / line_taps);
-    arguments.b.data = weights_->view().as<float>();
+    arguments.b.data = weights_->data();
     arguments.b.row_stride = 4 * quads;
 
     const int64_t runs = ceil_divide(along.outputs.value, run);
@@ -209,7 +235,7 @@ bool is_pointwise(const Request& request) {
 
 bool has_conv_kernel(const ir::Node& node) {
   const auto* conv = node.as<ir::Conv>();
-  return conv != nullptr && node.type.element == ElementType::float32 &&
+  return conv != nullptr && ir::widened(node.type.element) == ElementType::float32 &&
          conv->windows.size() <= most_spatial_axes;
 }
 

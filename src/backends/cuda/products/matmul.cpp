@@ -11,13 +11,15 @@ class MatMulKernel final : public plan::Kernel {
   explicit MatMulKernel(const Request& request)
       : multiplier_(request, [](const TensorView& b) { return b; }) {}
 
-  std::string name() const override { return multiplier_.has_packed_weights() ? "gemm" : "matmul"; }
-  std::string settings() const override { return multiplier_.epilogue().text; }
+  std::string name() const override {
+    return multiplier_.weights().are_packed() ? "gemm" : "matmul";
+  }
+  std::string settings() const override { return multiplier_.settings(); }
   double operations(const Launch& launch) const override { return plan::matmul_operations(launch); }
 
   void run(const Launch& launch) const override {
     const TensorView& a = launch.operands[0];
-    const TensorView b = multiplier_.right_operand(launch.operands[1]);
+    const TensorView b = multiplier_.weights().right_operand(launch.operands[1]);
     // The result and the epilogue's operands have `Layout::rows`, so their rows always merge.
     Stack stack(launch.results[0].shape);
     stack.merge_rows({&b, 1}, std::array{a, launch.operands[2]});
@@ -38,7 +40,7 @@ class MatMulKernel final : public plan::Kernel {
 }  // namespace
 
 std::optional<Choice> choose_matmul(const Request& request) {
-  if (!request.node.is<ir::MatMul>() || request.type() != ElementType::float32 ||
+  if (!request.node.is<ir::MatMul>() || ir::widened(request.type()) != ElementType::float32 ||
       !fits_a_stack(request.node.type.shape))
     return std::nullopt;
   return Choice{std::make_unique<MatMulKernel>(request),

@@ -3,7 +3,8 @@
 #include <bit>
 
 #include "backends/cuda/preamble.hpp"
-#include "backends/cuda/products/tiling.hpp"
+#include "backends/cuda/products/half_tiling.hpp"
+#include "passes/narrow_activations.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -16,11 +17,42 @@ constexpr int most_few_rows = 4;
 constexpr int few_rows_warps = 4;
 constexpr int few_rows_warp_depth = 1024;  // What a warp has in flight at once.
 
-std::string epilogue_preamble(const ir::Expression* epilogue, int extra_count) {
+/// With `makes_parts` it is for a kernel that only reads `a`, and writes floats.
+std::string product_preamble(const Request& request, bool makes_parts = false) {
+  const ir::Node& node = request.node;
+  const ElementType half = half_of_product(request);
+  const unsigned halves = half_tensors(request.graph, node, half);
   ir::Expression identity;
   identity.append_operand(0, ElementType::float32);
-  return Preamble().function("epilogue", epilogue != nullptr ? *epilogue : identity,
-                             std::vector(extra_count + 1, ElementType::float32));
+  const bool is_plain = makes_parts || node.epilogue() == nullptr;
+  const size_t extras = is_plain ? 0 : node.operands.size() - ir::product_operands;
+  return Preamble()
+      .halves(half, makes_parts ? halves & 1 : halves)
+      .function("epilogue", is_plain ? identity : *node.epilogue(),
+                std::vector(extras + 1, ElementType::float32),
+                is_plain ? ElementType::float32 : node.type.element);
+}
+
+/// Gives the arguments their tiles, and memory for any parts.
+void divide(const Launch& launch, const ProductShape& shape, int tile_rows, int tile_columns,
+            int64_t part_depth, ProductArguments& arguments) {
+  arguments.row_tiles = divisor(ceil_divide(shape.rows, tile_rows));
+  arguments.column_tiles = divisor(ceil_divide(shape.columns, tile_columns));
+  arguments.part_depth = kernel_count(part_depth);
+  arguments.part_count = kernel_count(ceil_divide(std::max<int64_t>(shape.depth, 1), part_depth));
+  if (arguments.part_count == 1) return;
+  arguments.part_stride = shape.matrices * shape.rows * round_up(shape.columns, 4);
+  arguments.parts =
+      launch.scratch.tensor(ElementType::float32, {arguments.part_count, arguments.part_stride})
+          .as<float>();
+}
+
+/// The bits, as in `halves`, of the tensors of `finish` that have a property.
+unsigned tensors_with(const Finish& finish, int extra_count, bool (*has)(const Matrices&)) {
+  unsigned bits = unsigned{has(finish.result)} << result_tensor | unsigned{has(finish.bias)} << 2;
+  for (int i = 0; i < extra_count; ++i)
+    bits |= unsigned{has(finish.extras[i])} << (ir::product_operands + i);
+  return bits;
 }
 
 /// Not for a few very deep columns: product.cu does better by splitting their depth among blocks.
@@ -46,12 +78,15 @@ Arithmetic arithmetic_of(const Device& device) {
   }
 }
 
-Epilogue::Epilogue(const ir::Node& node)
-    : extra_count(static_cast<int>(node.operands.size() - ir::product_operands)),
-      preamble(epilogue_preamble(node.epilogue(), extra_count)),
-      text(node.epilogue() != nullptr ? to_string(*node.epilogue()) : "") {}
+ElementType half_of_product(const Request& request) {
+  if (request.device.architecture.version < 80) return ElementType::undefined;
+  return passes::half_of_product(request.graph, request.node, request.device.accepted_half());
+}
 
-bool has_constant_weights(const Request& request) { return request.operand(1).is_constant(); }
+Epilogue::Epilogue(const Request& request)
+    : extra_count(static_cast<int>(request.node.operands.size() - ir::product_operands)),
+      preamble(product_preamble(request)),
+      text(request.node.epilogue() != nullptr ? to_string(*request.node.epilogue()) : "") {}
 
 std::vector<Layout> product_layouts(const Request& request, Layout a, Layout b) {
   std::vector layouts{a, has_constant_weights(request) ? Layout::absorbed : b, Layout::any};
@@ -59,84 +94,90 @@ std::vector<Layout> product_layouts(const Request& request, Layout a, Layout b) 
   return layouts;
 }
 
-Multiplier::Multiplier(const Request& request, TensorView (*as_matrices)(const TensorView&))
+Multiplier::Multiplier(const Request& request, AsMatrices as_matrices, MergedGroups merged)
     : architecture_(request.device.architecture),
       arithmetic_(arithmetic_of(request.device)),
-      epilogue_(request.node),
-      narrow_(plan::NarrowMatrices::of(request.graph, request.node)),
-      whole_("product", epilogue_.preamble),
-      parts_("product", epilogue_preamble(nullptr, 0)),
+      half_(half_of_product(request)),
+      merges_groups_(merged.count > 1),
+      epilogue_(request),
+      weights_(request, as_matrices, merged, arithmetic_, half_),
+      whole_(ir::is_half(half_) ? "half_product" : "product", epilogue_.preamble),
+      parts_(ir::is_half(half_) ? "half_product" : "product", product_preamble(request, true)),
       sum_parts_("sum_parts", epilogue_.preamble),
-      few_rows_("few_rows", epilogue_.preamble) {
-  if (narrow_)
-    weights_ = device_weights(request.device, request.store, request.graph, narrow_->operands,
-                              narrow_->in_words(false));
-  if (narrow_ || !has_constant_weights(request)) return;
-  const std::string layout =
-      formatted("{} columns{}", request.node.is<ir::Conv>() ? "filter" : "matrix",
-                arithmetic_ == Arithmetic::tf32 ? " in tf32" : "");
-  const Dims weights = ir::evaluate(request.operand(1).type.shape);
-  const Dims matrices = as_matrices({nullptr, ElementType::float32, weights}).shape;
-  prepare::Packing packing{layout, ElementType::float32, packed_shape(matrices)};
-  if (arithmetic_ == Arithmetic::tf32 || element_count(packing.shape) != element_count(weights)) {
-    packing.pack = [as_matrices, arithmetic = arithmetic_](std::span<const TensorView> values,
-                                                           const TensorView& packed) {
-      pack_transposed(as_matrices(values[0]), arithmetic, packed);
-    };
-    weights_ = request.packed(1, std::move(packing));
-    return;
-  }
-  // With nothing to round or pad, the columns only move in front of the axes of the depth.
-  weights_ = request.packed(1, std::move(packing), [first = matrices.size() - 2](TensorView value) {
-    for (Dims* dims : {&value.shape, &value.strides})
-      std::rotate(dims->begin() + first, dims->end() - 1, dims->end());
-    return value;
-  });
-}
+      few_rows_("few_rows", epilogue_.preamble) {}
 
-TensorView Multiplier::right_operand(const TensorView& b) const {
-  if (!weights_) return transposed(b);
-  return {weights_->data(), b.type, packed_shape(b.shape)};
-}
-
-Codes Multiplier::codes() const {
-  static_assert(Codes::run == plan::NarrowMatrices::block_unit);
-  const auto* words = weights_->view().as<float>();
-  return {.words = weights_->view().as<unsigned>(),
-          .scales = words + narrow_->scales_start(),
-          .zeros = words + narrow_->zeros_start(),
-          .table = words + narrow_->table_start(),
-          .zero = narrow_->zero.value_or(0),
-          .column_words = kernel_count(narrow_->column_words()),
-          .blocks = kernel_count(narrow_->block_count()),
-          .block = divisor(narrow_->block),
-          .matrix_columns = narrow_->groups > 1 ? kernel_count(narrow_->columns) : 0};
+std::string Multiplier::settings() const {
+  if (!ir::is_half(half_)) return epilogue_.text;
+  return formatted("in {}{}{}", half_, epilogue_.text.empty() ? "" : ", ", epilogue_.text);
 }
 
 void Multiplier::launch(const Launch& launch, const Stack& stack, int spatial_rank,
                         ProductArguments arguments) const {
-  if (narrow_) arguments.codes = codes();
-  const ProductShape shape{stack.count(),        arguments.shape.rows, arguments.shape.columns,
-                           arguments.depth,      spatial_rank,         arguments.a.has_quads,
-                           arguments.b.has_quads};
+  weights_.describe(arguments);
+  const ProductShape shape{stack.count(),
+                           arguments.shape.rows,
+                           arguments.shape.columns,
+                           arguments.depth,
+                           spatial_rank,
+                           arguments.a.has_quads,
+                           arguments.b.has_quads,
+                           arithmetic_ == Arithmetic::split_tf32 &&
+                               arguments.depth >= least_split_depth && weights_.have_whole_tiles()};
   if (launch.results[0].size() == 0) return;
-  if (suits_few_rows(shape, architecture_)) return launch_few_rows(launch, stack, arguments);
+  if (!merges_groups_ && suits_few_rows(shape, architecture_))
+    return launch_few_rows(launch, stack, arguments);
+  if (ir::is_half(half_)) {
+    launch_half_tiles(launch, stack, shape, arguments);
+  } else {
+    launch_tiles(launch, stack, shape, arguments);
+  }
+  if (arguments.part_count > 1) launch_sum(launch, stack, arguments);
+}
 
+void Multiplier::launch_half_tiles(const Launch& launch, const Stack& stack,
+                                   const ProductShape& shape, ProductArguments& arguments) const {
+  const bool copies_a = launch.operands[0].type == half_ && arguments.a.has_octets;
+  const HalfTiling tiling =
+      choose_half_tiling(shape, {copies_a, weights_.code_bits() != 0}, architecture_);
+  divide(launch, shape, tiling.rows, tiling.columns, tiling.part_depth, arguments);
+  const bool makes_parts = arguments.part_count > 1;
+  const int extra_count = makes_parts ? 0 : epilogue_.extra_count;
+  const auto tensors = [&](bool (*has)(const Matrices&)) {
+    return makes_parts ? 0 : tensors_with(arguments.finish, extra_count, has);
+  };
+  (makes_parts ? parts_ : whole_)
+      .launch(launch,
+              {{"tile_rows", tiling.rows},
+               {"tile_columns", tiling.columns},
+               {"stages", tiling.stages},
+               {"loaders", tiling.loaders},
+               {"stack_rank", stack.rank()},
+               {"spatial_rank", shape.spatial_rank},
+               {"a_has_octets", copies_a},
+               {"code_bits", weights_.code_bits()},
+               {"decoding", weights_.decoding()},
+               {"has_zeros", weights_.has_zeros()},
+               {"merges_groups", merges_groups_},
+               {"makes_parts", makes_parts},
+               {"extra_count", extra_count},
+               {"octet_tensors", tensors([](const Matrices& x) { return x.has_octets; })},
+               {"row_tensors", tensors([](const Matrices& x) { return x.row_stride == 0; })},
+               {"column_tensors", tensors([](const Matrices& x) { return x.column_stride == 0; })}},
+              {.blocks = std::min<int64_t>(tiling.jobs, architecture_.processors),
+               .threads = tiling.threads(),
+               .shared_bytes = tiling.shared_bytes},
+              HalfProductArguments{arguments, divisor(shape.matrices), kernel_count(tiling.jobs),
+                                   shape.rows < shape.columns});
+}
+
+void Multiplier::launch_tiles(const Launch& launch, const Stack& stack, const ProductShape& shape,
+                              ProductArguments& arguments) const {
   const bool is_short = arithmetic_ == Arithmetic::split_tf32 && shape.depth < least_split_depth;
   const Arithmetic arithmetic = is_short ? Arithmetic::plain : arithmetic_;
   const auto [tile, tile_count, part_count, part_depth, shared_bytes] =
       choose_tiling(shape, arithmetic, architecture_);
   const bool makes_parts = part_count > 1;
-  arguments.row_tiles = divisor(ceil_divide(shape.rows, tile.rows));
-  arguments.column_tiles = divisor(ceil_divide(shape.columns, tile.columns));
-  arguments.part_depth = kernel_count(part_depth);
-  arguments.part_count = kernel_count(part_count);
-  if (makes_parts) {
-    arguments.part_stride = shape.matrices * shape.rows * round_up(shape.columns, 4);
-    arguments.parts =
-        launch.scratch.tensor(ElementType::float32, {part_count, arguments.part_stride})
-            .as<float>();
-  }
+  divide(launch, shape, tile.rows, tile.columns, part_depth, arguments);
   const Grid grid{.blocks = tile_count,
                   .threads = tile.threads(),
                   .shared_bytes = spreading_shared_bytes(shared_bytes, tile_count * part_count,
@@ -154,17 +195,18 @@ void Multiplier::launch(const Launch& launch, const Stack& stack, int spatial_ra
                {"uses_warpgroups", tile.uses_warpgroups},
                {"arithmetic", arithmetic},
                {"stack_rank", stack.rank()},
-               {"spatial_rank", spatial_rank},
+               {"spatial_rank", shape.spatial_rank},
                {"a_has_quads", shape.a_has_quads},
                {"b_has_quads", shape.b_has_quads},
-               {"b_is_constant", has_packed_weights()},
-               {"code_bits", code_bits()},
-               {"decoding", decoding()},
-               {"has_zeros", has_zeros()},
+               {"b_is_constant", weights_.are_packed()},
+               {"code_bits", weights_.code_bits()},
+               {"decoding", weights_.decoding()},
+               {"has_zeros", weights_.has_zeros()},
+               {"scales_sums", shape.scales_sums},
+               {"merges_groups", merges_groups_},
                {"makes_parts", makes_parts},
                {"extra_count", makes_parts ? 0 : epilogue_.extra_count}},
               grid, arguments);
-  if (makes_parts) launch_sum(launch, stack, arguments);
 }
 
 void Multiplier::launch_few_rows(const Launch& launch, const Stack& stack,
@@ -176,8 +218,8 @@ void Multiplier::launch_few_rows(const Launch& launch, const Stack& stack,
   // multiprocessor should still have eight warps.
   const int64_t warps =
       stack.count() * arguments.shape.columns * column_warps / architecture_.processors;
-  const int64_t most_columns =
-      !narrow_ ? 1 : std::clamp(32 / code_bits() / arguments.shape.rows, 2, 4);
+  const int bits = weights_.are_half_tiles() ? 16 : weights_.code_bits();
+  const int64_t most_columns = bits == 0 ? 1 : std::clamp(32 / bits / arguments.shape.rows, 2, 4);
   const auto warp_columns = static_cast<int>(
       std::bit_floor(static_cast<std::uint64_t>(std::clamp<int64_t>(warps / 8, 1, most_columns))));
   const int64_t blocks =
@@ -190,10 +232,11 @@ void Multiplier::launch_few_rows(const Launch& launch, const Stack& stack,
                     {"warp_columns", warp_columns},
                     {"stack_rank", stack.rank()},
                     {"a_has_quads", arguments.a.has_quads},
-                    {"b_is_constant", has_packed_weights()},
-                    {"code_bits", code_bits()},
-                    {"decoding", decoding()},
-                    {"has_zeros", has_zeros()},
+                    {"b_is_constant", weights_.are_packed()},
+                    {"code_bits", weights_.code_bits()},
+                    {"decoding", weights_.decoding()},
+                    {"has_zeros", weights_.has_zeros()},
+                    {"has_half_tiles", weights_.are_half_tiles()},
                     {"extra_count", epilogue_.extra_count}},
                    {.blocks = stack.count() * blocks,
                     .threads = 32 * few_rows_warps,

@@ -88,17 +88,33 @@ Matrices Stack::matrices_of(const TensorView& tensor) const {
 
 Matrices Stack::describe(const TensorView& tensor, size_t row_axis) const {
   Matrices matrices{};
-  matrices.data = tensor.as<float>();
+  matrices.data = tensor.data;
   matrices.row_stride = stride_of(tensor, row_axis);
   matrices.column_stride = stride_of(tensor, tensor.rank() - 1);
-  matrices.has_quads = matrices.column_stride == 1 && tensor.shape.back() % 4 == 0 &&
-                       matrices.row_stride % 4 == 0 &&
-                       reinterpret_cast<uintptr_t>(tensor.data) % 16 == 0;
+  const auto address = reinterpret_cast<uintptr_t>(tensor.data);
+  const bool is_adjacent = matrices.column_stride == 1;
+  matrices.has_quads = is_adjacent && address % (4 * byte_width(tensor.type)) == 0;
+  matrices.has_octets = is_adjacent && address % 16 == 0;
+  note_step(matrices, tensor.shape.back());
+  note_step(matrices, matrices.row_stride);
   for (int i = 0; i < rank(); ++i) {
     matrices.stack_strides[i] = stride_of(tensor, axes_[rank() - 1 - i]);
-    matrices.has_quads = matrices.has_quads && matrices.stack_strides[i] % 4 == 0;
+    note_step(matrices, matrices.stack_strides[i]);
   }
   return matrices;
+}
+
+void note_step(Matrices& matrices, int64_t elements) {
+  matrices.has_quads = matrices.has_quads && elements % 4 == 0;
+  matrices.has_octets = matrices.has_octets && elements % 8 == 0;
+}
+
+unsigned half_tensors(const ir::Graph& graph, const ir::Node& node, ElementType half) {
+  unsigned tensors = node.type.element == half ? 1U << result_tensor : 0;
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    if (graph[node.operands[i]].type.element == half) tensors |= 1U << i;
+  }
+  return tensors;
 }
 
 Finish finish_of(const plan::Launch& launch, FunctionRef<Matrices(const TensorView&)> describe) {

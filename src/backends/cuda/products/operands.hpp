@@ -5,6 +5,7 @@
 
 #include "backends/cuda/products/device/product_arguments.cuh"
 #include "base/function_ref.hpp"
+#include "ir/graph.hpp"
 #include "plan/kernel.hpp"
 
 namespace tenon::cuda {
@@ -42,6 +43,12 @@ class Stack {
   int64_t rows_;
   size_t row_axis_;  ///< The axis whose stride leads from row to row.
 };
+
+/// Notes that a kernel moves by so many elements, which may rule out quads and octets.
+void note_step(Matrices& matrices, int64_t elements);
+
+/// A kernel's `halves`: which of a node's tensors have this type.
+unsigned half_tensors(const ir::Graph& graph, const ir::Node& node, ElementType half);
 
 /// The result of a product's launch, its bias and the operands of its epilogue.
 Finish finish_of(const plan::Launch& launch, FunctionRef<Matrices(const TensorView&)> describe);

@@ -1,4 +1,4 @@
-// The tuned float32 kernels for products, convolutions and attention.
+// The tuned kernels for products, convolutions and attention.
 #pragma once
 
 #include "backends/cuda/kernels.hpp"

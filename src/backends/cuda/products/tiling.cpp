@@ -69,12 +69,14 @@ int blocks_that_fit(int shared_bytes, const Architecture& card) {
   return (card.shared_bytes + reserved_shared_bytes) / (shared_bytes + reserved_shared_bytes);
 }
 
-/// As product.cu lays it out: the ring or the sums, then the windows' corners.
-int shared_bytes_of(const Tile& tile, Arithmetic arithmetic, int spatial_rank) {
-  const int b_planes = tile.uses_warpgroups && arithmetic == Arithmetic::split_tf32 ? 2 : 1;
+/// As product.cu lays it out: the ring or the sums, any scales, and then the windows' corners.
+int shared_bytes_of(const Tile& tile, Arithmetic arithmetic, const ProductShape& shape) {
+  const bool splits_b = arithmetic == Arithmetic::split_tf32 && !shape.scales_sums;
+  const int b_planes = tile.uses_warpgroups && splits_b ? 2 : 1;
+  const int scales = shape.scales_sums ? tile.stages * tile.slices * tile.columns : 0;
   const int ring = tile.stages * (tile.rows + b_planes * tile.columns) * tile.stage_depth();
   const int sums = tile.slices * tile.rows * (tile.columns + sum_padding);
-  return 4 * std::max(ring, sums) + tile.rows * 16 * ((spatial_rank + 1) / 2);
+  return 4 * (std::max(ring, sums) + scales) + tile.rows * 16 * ((shape.spatial_rank + 1) / 2);
 }
 
 double time_of(const Tiling& tiling, const ProductShape& shape, Arithmetic arithmetic,
@@ -111,7 +113,7 @@ Tiling choose_tiling(const ProductShape& shape, Arithmetic arithmetic, const Arc
   double least_time = std::numeric_limits<double>::infinity();
   const auto consider = [&](Tile tile) {
     if (card.version < 80) tile.stages = 2;  // Its copies are not asynchronous.
-    const int shared_bytes = shared_bytes_of(tile, arithmetic, shape.spatial_rank);
+    const int shared_bytes = shared_bytes_of(tile, arithmetic, shape);
     if (shared_bytes > card.shared_bytes) return;
     const int64_t tiles = shape.matrices * ceil_divide(shape.rows, tile.rows) *
                           ceil_divide(shape.columns, tile.columns);

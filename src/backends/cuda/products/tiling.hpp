@@ -33,6 +33,7 @@ struct ProductShape {
   int spatial_rank;
   bool a_has_quads;
   bool b_has_quads;
+  bool scales_sums = false;  ///< As in product.cu.
 };
 
 struct Tiling {

@@ -3,6 +3,7 @@
 
 #include "backends/cuda/runtime/gpu.hpp"
 #include "backends/cuda/runtime/kernel_cache.hpp"
+#include "tenon/element_type.hpp"
 
 namespace tenon::cuda {
 
@@ -18,6 +19,13 @@ struct Device {
   Precision precision;
   std::optional<KernelCache> cache;  ///< Empty if kernels are only listed.
   std::shared_ptr<Uploader> uploader = make_uploader();
+
+  /// The 16-bit type that the precision names, if any.
+  ElementType accepted_half() const {
+    return precision == Precision::fp16   ? ElementType::float16
+           : precision == Precision::bf16 ? ElementType::bfloat16
+                                          : ElementType::undefined;
+  }
 };
 
 }  // namespace tenon::cuda

@@ -6,12 +6,12 @@
 namespace tenon::cuda {
 namespace {
 
-std::string preamble_of(const ir::Expression& expression,
-                        const std::vector<ElementType>& operands) {
+std::string preamble_of(const ir::Expression& expression, const std::vector<ElementType>& operands,
+                        ElementType result) {
   return Preamble()
-      .type("Result", expression.result().type)
+      .type("Result", result)
       .types("Operands", operands)
-      .function("evaluate", expression, operands);
+      .function("evaluate", expression, operands, result);
 }
 
 void launch_map(const Routine& routine, const Launch& launch, const Alarm& alarm) {
@@ -45,8 +45,8 @@ void launch_map(const Routine& routine, const Launch& launch, const Alarm& alarm
 class MapKernel final : public plan::Kernel {
  public:
   MapKernel(const ir::Expression& expression, const std::vector<ElementType>& operands,
-            std::string node)
-      : routine_("map", preamble_of(expression, operands)),
+            ElementType result, std::string node)
+      : routine_("map", preamble_of(expression, operands, result)),
         text_(to_string(expression)),
         node_(std::move(node)) {}
 
@@ -67,7 +67,7 @@ struct Copiers {
   static std::string identity_on(ElementType type) {
     ir::Expression identity;
     identity.append_operand(0, type);
-    return preamble_of(identity, {type});
+    return preamble_of(identity, {type}, type);
   }
 
   explicit Copiers(ElementType type)
@@ -133,12 +133,13 @@ std::optional<Choice> choose_map(const Request& request) {
   std::vector<ElementType> operands;
   for (const ir::NodeId id : request.node.operands)
     operands.push_back(request.graph[id].type.element);
-  return Choice{std::make_unique<MapKernel>(map->expression, operands, request.node.name)};
+  return Choice{
+      std::make_unique<MapKernel>(map->expression, operands, request.type(), request.node.name)};
 }
 
 std::unique_ptr<plan::Kernel> make_map(const ir::Expression& expression,
                                        const std::vector<ElementType>& operands) {
-  return std::make_unique<MapKernel>(expression, operands, "");
+  return std::make_unique<MapKernel>(expression, operands, expression.result().type, "");
 }
 
 std::unique_ptr<plan::Kernel> make_copy() { return std::make_unique<CopyKernel>(); }

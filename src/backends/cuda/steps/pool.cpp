@@ -7,14 +7,15 @@
 namespace tenon::cuda {
 namespace {
 
-bool has_channel_vectors(const TensorView& image) {
-  return has_vectors(loops_over<1>(image.shape, {&image.strides, 1}), 0, image);
-}
+constexpr int most_patch_taps = 9;
 
 class PoolKernel final : public plan::Kernel {
  public:
-  explicit PoolKernel(const ir::Pool& pool)
-      : routine_("pool", Preamble().reduction(pool.kind, ElementType::float32)),
+  PoolKernel(const ir::Pool& pool, ElementType operand, ElementType result)
+      : routine_("pool", Preamble()
+                             .type("Element", operand)
+                             .type("Result", result)
+                             .reduction(pool.kind, ElementType::float32)),
         windows_(pool.windows) {
     double taps = 1;
     for (const ir::Window& window : windows_) taps *= static_cast<double>(window.taps);
@@ -26,9 +27,9 @@ class PoolKernel final : public plan::Kernel {
   void run(const Launch& launch) const override {
     const TensorView& x = launch.operands[0];
     const TensorView& result = launch.results[0];
-    const int width = has_channel_vectors(x) && has_channel_vectors(result) ? vector_width : 1;
-    PoolArguments a{result.as<float>(), x.as<float>(), result.size() / width,
-                    result.strides[0],  x.strides[0],  extent_of(x.shape.back() / width)};
+    const int width = widest_vectors(std::array{x, result});
+    PoolArguments a{result.data,       x.data,       result.size() / width,
+                    result.strides[0], x.strides[0], extent_of(x.shape.back() / width)};
     const size_t unused = PoolArguments::axes - windows_.size();
     std::fill_n(a.windows, unused, WindowAxis{extent_of(1), 1, 0, 0, 0, 1, 1, 1});
     for (size_t i = 0; i < windows_.size(); ++i) {
@@ -42,8 +43,14 @@ class PoolKernel final : public plan::Kernel {
                                static_cast<int>(stride),
                                static_cast<int>(dilation)};
     }
-    routine_.launch(launch, {{"width", width}, {"is_long_sum", is_long_sum_}}, grid_for(a.count),
-                    a);
+    const bool is_patch =
+        unused > 0 && int64_t{a.windows[1].taps} * a.windows[2].taps <= most_patch_taps;
+    routine_.launch(launch,
+                    {{"width", width},
+                     {"is_long_sum", is_long_sum_},
+                     {"patch_rows", is_patch ? a.windows[1].taps : 0},
+                     {"patch_columns", is_patch ? a.windows[2].taps : 0}},
+                    grid_for(a.count), a);
   }
 
  private:
@@ -57,7 +64,10 @@ class PoolKernel final : public plan::Kernel {
 std::optional<Choice> choose_pool(const Request& request) {
   const auto* pool = request.node.as<ir::Pool>();
   if (pool == nullptr) return std::nullopt;
-  return Choice{std::make_unique<PoolKernel>(*pool), {Layout::unit}, Layout::unit};
+  return Choice{
+      std::make_unique<PoolKernel>(*pool, request.operand(0).type.element, request.type()),
+      {Layout::unit},
+      Layout::unit};
 }
 
 }  // namespace tenon::cuda

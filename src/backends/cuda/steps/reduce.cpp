@@ -10,11 +10,14 @@ namespace {
 // are too few to fill a GPU.
 constexpr int64_t longest_part = 16384;
 constexpr int64_t threads_to_fill = 1 << 17;
+// Of a row, in the registers of one thread, unless even a whole block would need more.
+constexpr int64_t most_held_vectors = 3;
 
 class ReduceKernel final : public plan::Kernel {
  public:
   ReduceKernel(const ir::Reduce& reduce, ElementType type)
-      : routine_("reduce", Preamble().type("Element", type).reduction(reduce.kind, type)),
+      : first_pass_("reduce", preamble_of(reduce.kind, type)),
+        second_pass_("reduce", preamble_of(reduce.kind, ir::widened(type))),
         axes_(reduce.axes),
         finds_position_(reduce.kind >= ir::Reduction::arg_maximum) {}
 
@@ -28,19 +31,27 @@ class ReduceKernel final : public plan::Kernel {
     const int64_t parts =
         std::min(ceil_divide(element_count(terms), longest_part),
                  threads_to_fill / block_threads / ceil_divide(result.size(), 32));
-    if (finds_position_ || parts <= 1) return fold(launch, result, x, terms, 1);
+    if (finds_position_ || parts <= 1) return fold(first_pass_, launch, result, x, terms, 1);
 
     const auto bytes = static_cast<int64_t>(byte_count(result.type, result.shape));
     const TensorView partial(launch.scratch.reserve(parts * bytes), result.type, result.shape);
-    fold(launch, partial, x, terms, parts);
+    fold(first_pass_, launch, partial, x, terms, parts);
     TensorView stacked = partial;
     stacked.strides[axes_[0]] = result.size();
-    fold(launch, result, stacked, with_axis(Dims::filled(x.rank(), 1), axes_[0], parts), 1);
+    fold(second_pass_, launch, result, stacked,
+         with_axis(Dims::filled(x.rank(), 1), axes_[0], parts), 1);
   }
 
  private:
-  void fold(const Launch& launch, const TensorView& result, const TensorView& x, const Dims& terms,
-            int64_t parts) const {
+  static std::string preamble_of(ir::Reduction kind, ElementType type) {
+    return Preamble()
+        .type("Element", type)
+        .type("Result", ir::widened(type))
+        .reduction(kind, ir::widened(type));
+  }
+
+  void fold(const Routine& routine, const Launch& launch, const TensorView& result,
+            const TensorView& x, const Dims& terms, int64_t parts) const {
     ReduceArguments a{result.data, x.data,
                       simplest_loops<2>(result.shape, {result.strides, x.strides}),
                       simplest_loops<1>(terms, {x.strides})};
@@ -52,18 +63,22 @@ class ReduceKernel final : public plan::Kernel {
     a.lanes = lanes_for(a.part, 8, a.are_lanes_adjacent ? block_threads : block_threads / 8);
     Grid grid = grid_for(a.kept.count * a.lanes);
     grid.blocks_y = static_cast<int>(parts);
-    routine_.launch(launch, {{"finds_position", finds_position_}}, grid, a);
+    routine.launch(launch, {{"finds_position", finds_position_}}, grid, a);
   }
 
-  Routine routine_;
+  Routine first_pass_;
+  Routine second_pass_;
   std::vector<int> axes_;
   bool finds_position_;
 };
 
 class RowKernel final : public plan::Kernel {
  public:
-  RowKernel(ElementType type, const ir::LayerNorm* norm)
-      : routine_("rows", Preamble().type("Element", type)),
+  RowKernel(const Request& request, const ir::LayerNorm* norm)
+      : routine_("rows", Preamble()
+                             .type("Element", request.operand(0).type.element)
+                             .type("Result", request.type())),
+        processors_(request.device.architecture.processors),
         normalises_(norm != nullptr),
         centred_(norm != nullptr && norm->centred) {}
 
@@ -75,15 +90,27 @@ class RowKernel final : public plan::Kernel {
     const auto data = [&](size_t i) { return normalises_ ? launch.operands[i].data : nullptr; };
     const int64_t length = x.shape.back();
     const int64_t rows = x.size() / length;
-    const int lanes = lanes_for(length, 8, block_threads);
-    routine_.launch(launch, {{"normalises", normalises_}, {"centred", centred_}},
+    const int width =
+        normalises_ ? widest_vectors(std::array{x, result, launch.operands[1], launch.operands[2]})
+                    : widest_vectors(std::array{x, result});
+    // With few rows, more threads share each.
+    const int64_t each = rows < 8 * int64_t{processors_} ? 1 : most_held_vectors;
+    const int lanes = lanes_for(length / width, each, block_threads);
+    const int64_t held = std::min(ceil_divide(length / width, lanes), 2 * most_held_vectors);
+    routine_.launch(launch,
+                    {{"normalises", normalises_},
+                     {"centred", centred_},
+                     {"width", width},
+                     {"lanes", lanes},
+                     {"held", held}},
                     grid_for(rows * lanes),
                     RowArguments{result.data, x.data, data(1), data(2), data(3), rows, length,
-                                 plan::row_stride(result), plan::row_stride(x), lanes});
+                                 plan::row_stride(result), plan::row_stride(x)});
   }
 
  private:
   Routine routine_;
+  int processors_;
   bool normalises_;
   bool centred_;
 };
@@ -127,7 +154,7 @@ std::optional<Choice> choose_reduce(const Request& request) {
 std::optional<Choice> choose_softmax_or_norm(const Request& request) {
   const auto* norm = request.node.as<ir::LayerNorm>();
   if (norm == nullptr && !request.node.is<ir::Softmax>()) return std::nullopt;
-  return Choice{std::make_unique<RowKernel>(request.type(), norm),
+  return Choice{std::make_unique<RowKernel>(request, norm),
                 {Layout::rows, Layout::unit, Layout::unit},
                 Layout::rows};
 }

@@ -10,14 +10,14 @@ namespace stand_in {
 struct Copies {
   static constexpr unsigned capacity = 512;
   struct {
-    float* target;
-    const float* source;
+    void* target;
+    const void* source;
     int count;
     unsigned group;
   } ring[capacity];
   unsigned first, last, group;
 };
-static Copies copies[256];
+static Copies copies[512];
 
 inline float tf32_in(unsigned bits) { return bits_as<float>(bits & 0xFFFFE000); }
 inline float fp16_in(unsigned pair, int i) {
@@ -56,7 +56,7 @@ void mma(float* sums, const unsigned (&a)[4], const unsigned (&b)[2], Number num
 namespace tenon::cuda {
 
 template <int count>
-void start_copy(float* target, const float* source, bool exists) {
+void start_copy(void* target, const void* source, bool exists) {
   stand_in::Copies& own = stand_in::copies[threadIdx.x];
   const auto addresses = std::uintptr_t(target) | std::uintptr_t(exists ? source : nullptr);
   if (addresses % (4 * count) != 0 || own.last - own.first == own.capacity) __builtin_trap();
@@ -71,20 +71,9 @@ void wait_for_copies() {
   for (stand_in::Copies& own = stand_in::copies[threadIdx.x]; own.first != own.last; ++own.first) {
     const auto& copy = own.ring[own.first % own.capacity];
     if (own.group - copy.group <= latest) break;
-    for (int i = 0; i < copy.count; ++i) copy.target[i] = copy.source ? copy.source[i] : 0;
+    std::memset(copy.target, 0, 4 * copy.count);
+    if (copy.source) std::memcpy(copy.target, copy.source, 4 * copy.count);
   }
-}
-
-inline unsigned pack_fp16(float low, float high) {
-  return to_half_bits(low) | unsigned(to_half_bits(high)) << 16;
-}
-
-inline unsigned pack_bf16(float low, float high) {
-  const auto rounded = [](float x) {
-    const unsigned bits = __float_as_uint(x);
-    return x != x ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
-  };
-  return rounded(low) | rounded(high) << 16;
 }
 
 inline void mma_tf32(float* sums, const unsigned (&a)[4], const unsigned (&b)[2]) {

@@ -4,7 +4,8 @@
 // warps share the keys of each stage, and blocks may share the keys too.
 //
 // Settings: row_warps, slices, stages, depth_fragments (of 16), column_blocks, key_fragments (of
-// 16, in a chunk), k_has_quads, v_has_quads, has_ends, is_capped, arithmetic, stack_rank.
+// 16, in a chunk), k_has_quads, v_has_quads, has_ends, is_capped, has_half_cache, arithmetic,
+// stack_rank.
 #include "attention_partials.cuh"
 #include "fragments.cuh"
 
@@ -37,11 +38,11 @@ __device__ inline void start_rows(const Matrix& matrix, int first_key, int keys,
   const int column = threadIdx.x % row_threads * count;
   const int own_key = threadIdx.x / row_threads;
   if (column >= columns || own_key >= stage_keys) return;
-  const float* source = matrix.address(first_key + own_key, column);
+  Pointer source = matrix.at(first_key + own_key, column);
   const int keys_left = column < matrix_columns ? keys - first_key - own_key : 0;
 #pragma unroll 8
   for (int key = 0; key < stage_keys; key += key_step, source += key_step * matrix.row_stride)
-    start_copy<count>(target(own_key + key, column), source, key < keys_left);
+    start_copy<count>(target(own_key + key, column), source.address, key < keys_left);
 }
 
 __device__ inline void start_stage(const AttentionArguments& in, const Head& head, int first_key,
@@ -174,20 +175,6 @@ class Queries {
   float total_[2] = {};
   float sums_[column_blocks][4][4] = {};
 };
-
-/// Every warp of the block gets the same answer.
-__device__ inline KeyRange seen_by_any(const AttentionArguments& in, const Head& head,
-                                       int first_row, int rows) {
-  KeyRange any{in.keys, 0};
-  for (int row = threadIdx.x % 32; row < rows; row += 32) {
-    const KeyRange own = head.seen_by(in, first_row + row);
-    any = {min(any.first, own.first), max(any.last, own.last)};
-  }
-  for (int distance = 16; distance > 0; distance /= 2)
-    any = {min(any.first, __shfl_xor_sync(~0U, any.first, distance)),
-           max(any.last, __shfl_xor_sync(~0U, any.last, distance))};
-  return any;
-}
 
 extern "C" __global__ void __launch_bounds__(threads)
     tenon_attention(TENON_ARGUMENTS(AttentionArguments) in) {

@@ -1,5 +1,5 @@
 // A query's softmax over some of the keys, and how several of those become its result.
-// Settings: column_blocks (of 32), is_capped.
+// Settings: column_blocks (of 32), is_capped, has_half_cache.
 #pragma once
 
 #include "matrices.cuh"
@@ -22,17 +22,17 @@ struct Head {
   float scale;
 
   __device__ Head(const AttentionArguments& in, const StackIndex& index)
-      : q(index.of(in.q)),
-        k(index.of(in.k)),
-        v(index.of(in.v)),
+      : q(index.of(in.q, is_half(0))),
+        k(index.of(in.k, has_half_cache)),
+        v(index.of(in.v, has_half_cache)),
         mask(index.of(in.mask)),
-        result(index.of(in.result)),
+        result(index.of(in.result, is_half(result_tensor))),
         ends(index.of(in.ends)),
         scale(*in.scale) {}
 
   __device__ KeyRange seen_by(const AttentionArguments& in, int row) const {
     if (in.ends.data == nullptr) return {0, in.keys};
-    const int end = *reinterpret_cast<const int*>(ends.address(row, 0));
+    const int end = *static_cast<const int*>(ends.at(row, 0).address);
     return {in.window == 0 ? 0 : max(end - in.window, 0), end};
   }
 
@@ -41,6 +41,20 @@ struct Head {
     return fmaf(in.cap, tanhf(product * scale / in.cap), added);
   }
 };
+
+/// Every warp of the block gets the same answer.
+__device__ inline KeyRange seen_by_any(const AttentionArguments& in, const Head& head,
+                                       int first_row, int rows) {
+  KeyRange any{in.keys, 0};
+  for (int row = threadIdx.x % 32; row < rows; row += 32) {
+    const KeyRange own = head.seen_by(in, first_row + row);
+    any = {min(any.first, own.first), max(any.last, own.last)};
+  }
+  for (int distance = 16; distance > 0; distance /= 2)
+    any = {min(any.first, __shfl_xor_sync(~0U, any.first, distance)),
+           max(any.last, __shfl_xor_sync(~0U, any.last, distance))};
+  return any;
+}
 
 /// exp(score - largest), which is zero for a masked key even if all so far are masked.
 __device__ inline float weight_of(float score, float largest) {
@@ -59,13 +73,13 @@ __device__ inline float attend_plainly(const AttentionArguments& in, const Head&
     float product = 0;
 #pragma unroll 1
     for (int d = 0; d < in.depth; ++d)
-      product = fmaf(*head.q.address(row, d), *head.k.address(key, d), product);
-    const float score = head.logit(in, product, *head.mask.address(row, key));
+      product = fmaf(*head.q.at(row, d), *head.k.at(key, d), product);
+    const float score = head.logit(in, product, *head.mask.at(row, key));
     const float decay = weight_of(largest, fmaxf(largest, score));
     largest = fmaxf(largest, score);
     const float weight = weight_of(score, largest);
     total = fmaf(total, decay, weight);
-    sum = fmaf(sum, decay, weight * *head.v.address(key, column));
+    sum = fmaf(sum, decay, weight * *head.v.at(key, column));
   }
   return in.drops_nan && !(total > 0) ? 0.0F : sum / total;
 }
@@ -117,7 +131,7 @@ struct MergedQuad {
     if (is_finite(quad.at[0] + quad.at[1] + quad.at[2] + quad.at[3] + total) || total == 0) return;
 #pragma unroll 1
     for (int j = column; j < min(column + 4, in.shape.columns); ++j)
-      *head.result.address(row, j) = attend_plainly(in, head, row, j);
+      head.result.at(row, j).set(attend_plainly(in, head, row, j));
   }
 };
 

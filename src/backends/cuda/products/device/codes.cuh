@@ -96,7 +96,7 @@ struct CodeRun {
     return has_scales ? sum * scale : sum;
   }
 
- private:
+  /// Weight i, before its scale.
   __device__ float unscaled(const Codes& codes, int i) const {
     const unsigned word = words.at[i * code_bits / 32];
     if (static_cast<Decoding>(decoding) != Decoding::integer)

@@ -10,19 +10,20 @@ constexpr int last = spatial_rank - 1;
 constexpr int span = (run - 1) * line_stride + line_taps;
 
 /// What four filters read of one pixel. With quads, `pixel` is already at their channels.
-__device__ inline Quad channels_of(const DepthwiseArguments& in, const float* pixel, int filter) {
-  if (a_has_quads) return quad_at(pixel);
-  Quad quad;
+__device__ inline Vector<unsigned, 4> channels_of(const DepthwiseArguments& in, Pointer pixel,
+                                                  int filter) {
+  if (a_has_quads) return pixel.quad_bits();
+  Vector<unsigned, 4> quad;
 #pragma unroll
   for (int j = 0; j < 4; ++j) {
     int channel = min(filter + j, in.product.shape.columns - 1);
     take_digit(channel, in.channel_filters);
-    quad.at[j] = pixel[channel * in.product.a.column_stride];
+    quad.at[j] = __float_as_uint(*(pixel + channel * in.product.a.column_stride));
   }
   return quad;
 }
 
-extern "C" __global__ void __launch_bounds__(128)
+extern "C" __global__ void __launch_bounds__(128, span <= 14 && line_taps <= 7 ? 4 : 3)
     tenon_depthwise(TENON_ARGUMENTS(DepthwiseArguments) arguments) {
   let_next_kernel_start();
   const ProductArguments& in = arguments.product;
@@ -45,15 +46,16 @@ extern "C" __global__ void __launch_bounds__(128)
   wait_for_earlier_kernels();
   if (own_line >= arguments.lines || filter >= in.shape.columns) return;
 
-  const float* origin = in.a.data + image * in.a.row_stride + (a_has_quads ? filter : 0);
-  const float* weights = in.b.data + filter;
+  const Pointer origin =
+      Pointer{in.a.data, is_half(0)} + (image * in.a.row_stride + (a_has_quads ? filter : 0));
+  const float* weights = static_cast<const float*>(in.b.data) + filter;
   Quad sums[run] = {};
 #pragma unroll(span <= 6 ? 3 : 1)
   for (int group = 0; group < in.depth; ++group) {
     bool is_inside = true;
     int taps = group;
     const int first_input = corner[last] + take_digit(taps, along.taps) * along.dilation;
-    const float* pixel = origin + first_input * along.input_stride;
+    Pointer pixel = origin + first_input * along.input_stride;
 #pragma unroll
     for (int axis = last - 1; axis >= 0; --axis) {
       const Slide& slide = in.slides[axis];
@@ -61,21 +63,25 @@ extern "C" __global__ void __launch_bounds__(128)
       is_inside &= static_cast<unsigned>(position) < static_cast<unsigned>(slide.inputs);
       pixel += position * slide.input_stride;
     }
-    Quad inputs[span] = {};
+    Vector<unsigned, 4> inputs[span] = {};
     const unsigned length = is_inside ? along.inputs : 0;
 #pragma unroll
     for (int i = 0; i < span; ++i, pixel += along.input_stride) {
       if (static_cast<unsigned>(first_input + i) < length)
         inputs[i] = channels_of(arguments, pixel, filter);
     }
+    Quad line[line_taps];
 #pragma unroll
-    for (int tap = 0; tap < line_taps; ++tap, weights += in.b.row_stride) {
-      const Quad weight = quad_at(weights);
+    for (int tap = 0; tap < line_taps; ++tap, weights += in.b.row_stride)
+      line[tap] = quad_at(weights);
 #pragma unroll
-      for (int i = 0; i < run; ++i) {
+    for (int at = 0; at < span; ++at) {
+      const Quad input = Pointer::quad_of(inputs[at], is_half(0) && a_has_quads);
 #pragma unroll
-        for (int j = 0; j < 4; ++j)
-          sums[i].at[j] = fmaf(inputs[i * line_stride + tap].at[j], weight.at[j], sums[i].at[j]);
+      for (int i = 0; i < 4 * run; ++i) {
+        const int tap = at - i / 4 * line_stride;
+        float& sum = sums[i / 4].at[i % 4];
+        if (tap >= 0 && tap < line_taps) sum = fmaf(input.at[i % 4], line[tap].at[i % 4], sum);
       }
     }
   }

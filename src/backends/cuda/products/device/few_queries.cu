@@ -2,9 +2,7 @@
 // share a key, and a block takes one query. For a long cache several blocks do, and the last to end
 // merges their parts. The cache's length is only read from memory, so one launch serves any.
 //
-// A cache of 16-bit floats is described as one of floats that are half as many.
-//
-// Settings: warps, column_blocks (of 32), is_capped, has_mask, cache_decoding, stack_rank.
+// Settings: warps, column_blocks (of 32), is_capped, has_mask, has_half_cache, stack_rank.
 #include "attention_partials.cuh"
 
 namespace tenon::cuda {
@@ -13,21 +11,9 @@ constexpr int key_lanes = 16;
 constexpr int key_groups = 32 * warps / key_lanes;
 constexpr int quads = width / (4 * key_lanes);  // Of a key, in each lane.
 constexpr int in_flight = 4 / quads;
-constexpr auto method = static_cast<Decoding>(cache_decoding);
-constexpr bool is_narrow = method == Decoding::float16 || method == Decoding::bfloat16;
 
 __device__ inline Quad read_cache(const Matrix& cache, int key, int column, int end) {
-  if (!is_narrow) return cache.with_quads(true).read(key, column, end);
-  Quad quad = {};
-  if (column >= end) return quad;
-  const auto pairs = vector_at<2>(
-      reinterpret_cast<const unsigned*>(cache.data + key * cache.row_stride) + column / 2);
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    const unsigned code = pairs.at[i / 2] >> (i % 2 * 16) & 0xffff;
-    quad.at[i] = method == Decoding::float16 ? from_half_bits(code) : __int_as_float(code << 16);
-  }
-  return quad;
+  return cache.with_quads(true).read(key, column, end);
 }
 
 /// A lane's columns of the sums over its group's keys.
@@ -49,7 +35,7 @@ class LaneSums {
 #pragma unroll
     for (int j = 0; j < count; ++j) {
       const int key = min(first + j * key_groups, last - 1);
-      scores[j] = has_mask ? *head_.mask.address(row_, key) : 0;
+      scores[j] = has_mask ? *head_.mask.at(row_, key) : 0;
 #pragma unroll
       for (int i = 0; i < quads; ++i) {
         k[j][i] = read_cache(head_.k, key, column(i), in_.depth);
@@ -137,13 +123,13 @@ class LaneSums {
 
 /// A guess at the block's keys, from the cache's length when the launch was recorded.
 __device__ inline void prefetch_first_keys(const AttentionArguments& in, const StackIndex& index) {
-  constexpr int line = is_narrow ? 64 : 32;  // Elements.
+  constexpr int line = has_half_cache ? 64 : 32;  // Elements.
   const int share = max(in.part_keys, (in.keys + in.part_count - 1) / in.part_count);
   const int key = blockIdx.y * share + threadIdx.x / 2;
   if (key >= in.keys || in.window != 0) return;
-  const Matrix cache = index.of(threadIdx.x % 2 == 0 ? in.k : in.v);
+  const Matrix cache = index.of(threadIdx.x % 2 == 0 ? in.k : in.v, has_half_cache);
   for (int column = 0; column < min(in.depth, in.shape.columns); column += line)
-    prefetch(cache.data + key * cache.row_stride + column / (line / 32));
+    prefetch(cache.at(key, column).address);
 }
 
 extern "C" __global__ void __launch_bounds__(32 * warps, quads == 1 ? 2 : 1)

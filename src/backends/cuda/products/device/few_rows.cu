@@ -3,16 +3,17 @@
 //
 // Settings: most_rows, warps, column_warps (those that share a column), warp_columns (those that
 // share a warp's loads of `a`), stack_rank, a_has_quads, b_is_constant, code_bits, decoding,
-// has_zeros, extra_count.
+// has_zeros, has_half_tiles, extra_count.
 #include "codes.cuh"
 #include "finish.cuh"
+#include "half_columns.cuh"
 
 namespace tenon::cuda {
 
 constexpr int column_threads = 32 * column_warps;
 constexpr int block_columns = warps / column_warps * warp_columns;
 /// A thread loads this many adjacent terms of a column, several times over, before it multiplies.
-constexpr int run = has_codes ? Codes::run : 4;
+constexpr int run = has_codes ? Codes::run : has_half_tiles ? 8 : 4;
 constexpr int in_flight = 32 / run;
 
 struct FloatRun {
@@ -25,6 +26,22 @@ struct FloatRun {
     float sum = 0;
 #pragma unroll
     for (int i = 0; i < 4; ++i) sum = fmaf(x[0].at[i], quad.at[i], sum);
+    return sum;
+  }
+};
+
+struct HalfRun {
+  Vector<unsigned, 4> pairs;
+
+  __device__ static HalfRun read(const HalfColumns& columns, int column, int k) {
+    if (k >= columns.depth) return {};
+    return {vector_at<4>(reinterpret_cast<const unsigned*>(columns.address(column, k)))};
+  }
+  __device__ float times(const HalfColumns& /*columns*/, const Quad* x) const {
+    float sum = 0;
+#pragma unroll
+    for (int i = 0; i < 8; ++i)
+      sum = fmaf(x[i / 4].at[i % 4], of_pair<Half>(pairs.at[i / 2], i % 2), sum);
     return sum;
   }
 };
@@ -78,11 +95,14 @@ extern "C" __global__ void __launch_bounds__(32 * warps, 4)
   const bool finishes = row < in.shape.rows && first_column + own_column < in.shape.columns;
   PendingElement element;
   float sums[most_rows][warp_columns] = {};
-  sum_columns<std::conditional_t<has_codes, CodeRun, FloatRun>>(
-      sums, in, index.of(in.a).with_quads(a_has_quads), right_columns(in, matrix, first_column),
-      threadIdx.x / column_threads * warp_columns, in.shape.columns - 1 - first_column, [&] {
-        if (finishes) element.read(in, index, row, first_column + own_column);
-      });
+  using Run =
+      std::conditional_t<has_codes, CodeRun, std::conditional_t<has_half_tiles, HalfRun, FloatRun>>;
+  sum_columns<Run>(sums, in, index.of(in.a, is_half(0)).with_quads(a_has_quads),
+                   columns_of<has_half_tiles>(in, matrix, first_column),
+                   threadIdx.x / column_threads * warp_columns, in.shape.columns - 1 - first_column,
+                   [&] {
+                     if (finishes) element.read(in, index, row, first_column + own_column);
+                   });
 
   float* warp_sums =
       reinterpret_cast<float*>(dynamic_shared_memory());  // [most_rows][warp_columns][warps]

@@ -40,15 +40,19 @@ __device__ inline void narrow_in_place(float* b) {
 template <bool by_warpgroup>
 class LaneSums {
  public:
-  /// For a[slices][tile_rows][tile_depth] and b[slices][tile_columns][tile_depth].
-  __device__ void add(const float* a, const float* b) {
+  /// For a[slices][tile_rows][tile_depth], b[slices][tile_columns][tile_depth] and any
+  /// scales[slices][tile_columns].
+  __device__ void add(const float* a, const float* b, const float* scales) {
+    scales += slice_ * tile_columns;
     a += (slice_ * tile_rows + first_row_) * tile_depth;
     b += (slice_ * tile_columns + first_column_) * tile_depth;
     if constexpr (by_warpgroup) {
-      add_by_warpgroup(a, b);
+      add_by_warpgroup(a, b, scales);
     } else if constexpr (method == Arithmetic::plain) {
 #pragma unroll 1
       for (int k = 0; k < tile_depth; k += 4) add_plainly(a, b, k);
+    } else if constexpr (scales_sums) {
+      add_codes_by_warp(a, b, scales);
     } else {
       add_by_warp(a, b, 8 * t_);
       add_by_warp(a, b, 8 * t_ + 4);
@@ -68,17 +72,14 @@ class LaneSums {
 
   /// Replaces each stored sum that is not finite by what float32 arithmetic gives.
   template <class Source, class Columns>
-  __device__ void repair(float* sums, const Source& a, const Columns& b, int begin, int end) const {
+  __device__ void repair(float* sums, const ProductArguments& in, const Source& a, const Columns& b,
+                         int first_column, int begin, int end) const {
+    const auto is_own = [&](int k) { return (k - begin) / tile_depth % slices == slice_; };
 #pragma unroll 1
     for (int i = 0; i < count; ++i) {
       if (is_finite(sums[offset(i)])) continue;
-      float sum = 0;
-#pragma unroll 1
-      for (int k = begin; k < end && !is_nan(sum); ++k) {
-        if ((k - begin) / tile_depth % slices != slice_) continue;
-        sum = fmaf(a.at(row(i), a.column(k)).value(), b.value(column(i), k), sum);
-      }
-      sums[offset(i)] = sum;
+      sums[offset(i)] =
+          plain_sum<merges_groups>(in, a, row(i), b, first_column, column(i), begin, end, is_own);
     }
   }
 
@@ -125,8 +126,34 @@ class LaneSums {
     }
   }
 
+  __device__ void add_codes_by_warp(const float* a, const float* b, const float* scales) {
+    float parts[count] = {};
+#pragma unroll
+    for (int k = 8 * t_, pass = 0; pass < 2; ++pass, k += 4) {
+#pragma unroll
+      for (int i = 0; i < row_fragments; ++i) {
+        const Narrowed upper(quad_at(element(a, 2 * i, g_, k)));
+        const Narrowed lower(quad_at(element(a, 2 * i + 1, g_, k)));
+#pragma unroll
+        for (int j = 0; j < column_fragments; ++j) {
+          const auto codes = vector_at<4>(reinterpret_cast<const unsigned*>(element(b, j, g_, k)));
+          float* part = parts + (i * column_fragments + j) * 4;
+          add_tf32_products(part, upper.low, lower.low, codes.at);
+          add_tf32_products(part, upper.high, lower.high, codes.at);
+        }
+      }
+    }
+    add_scaled(parts, scales);
+  }
+
+  __device__ void add_scaled(const float (&parts)[count], const float* scales) {
+#pragma unroll
+    for (int i = 0; i < count; ++i)
+      sums_[i] = fmaf(parts[i], vector_at<2>(scales + column(i - i % 2)).at[i % 2], sums_[i]);
+  }
+
   /// A split is summed as in `add_products`, a whole stage at a time.
-  __device__ void add_by_warpgroup(const float* a, const float* b) {
+  __device__ void add_by_warpgroup(const float* a, const float* b, const float* scales) {
     constexpr int steps = tile_depth / 8;
     Narrowed rows[steps];
 #pragma unroll
@@ -143,6 +170,7 @@ class LaneSums {
     begin_warpgroup_products();
 #pragma unroll
     for (int term = is_split ? 0 : 2; term < 3; ++term) {  // low high, high low, high high
+      if (scales_sums && term == 1) continue;
 #pragma unroll
       for (int step = 0; step < steps; ++step) {
 #pragma unroll
@@ -155,6 +183,7 @@ class LaneSums {
     }
     end_warpgroup_products();
     hold_in_registers(target);
+    if constexpr (scales_sums) return add_scaled(parts, scales);
 #pragma unroll
     for (int i = 0; is_split && i < count; ++i) sums_[i] += parts[i];
   }

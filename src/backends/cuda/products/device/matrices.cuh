@@ -1,7 +1,9 @@
 // Finding, reading and writing the elements of a stack of matrices, four at a time.
+//
+// Given: `halves`, and their type `Half`.
 #pragma once
 
-#include "instructions.cuh"
+#include "elements.cuh"
 #include "product_arguments.cuh"
 #include "product_instructions.cuh"
 #include "threads.cuh"
@@ -12,14 +14,31 @@ struct alignas(16) Quad {
   float at[4];
 };
 
-__device__ inline Quad& quad_at(float* address) { return *reinterpret_cast<Quad*>(address); }
-__device__ inline const Quad& quad_at(const float* address) {
-  return *reinterpret_cast<const Quad*>(address);
+__device__ inline Quad& quad_at(void* address) { return *static_cast<Quad*>(address); }
+__device__ inline const Quad& quad_at(const void* address) {
+  return *static_cast<const Quad*>(address);
 }
+
+/// For the position of an operand, or `result_tensor`.
+__device__ constexpr bool is_half(int tensor) { return (halves >> tensor & 1) != 0; }
 
 __device__ inline void operator+=(Quad& sum, const Quad& term) {
 #pragma unroll
   for (int i = 0; i < 4; ++i) sum.at[i] += term.at[i];
+}
+
+constexpr bool is_bfloat = std::is_same_v<Half, element::bfloat16>;
+
+/// sums[8] += a b over a warp, for 16 rows, 16 columns and 16 depths of halves.
+__device__ inline void mma_16_columns(float* sums, const unsigned (&a)[4], const unsigned (&b)[4]) {
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    if constexpr (is_bfloat) {
+      mma_bf16(sums + 4 * i, a, {b[2 * i], b[2 * i + 1]});
+    } else {
+      mma_fp16(sums + 4 * i, a, {b[2 * i], b[2 * i + 1]});
+    }
+  }
 }
 
 __device__ inline bool is_nan(float x) { return x != x; }
@@ -33,8 +52,55 @@ __device__ inline int take_digit(int& n, const Divisor& base) {
   return static_cast<int>(whole) - n * base.value;
 }
 
+/// Points to floats, or to halves that it gives as floats. The compiler always knows which.
+struct Pointer {
+  void* address;
+  bool is_half;
+
+  __device__ Pointer operator+(long long count) const {
+    if (is_half) return {static_cast<Half*>(address) + count, true};
+    return {static_cast<float*>(address) + count, false};
+  }
+  __device__ void operator+=(long long count) { *this = *this + count; }
+
+  __device__ float operator*() const {
+    return is_half ? value_of(*static_cast<Half*>(address)) : *static_cast<float*>(address);
+  }
+  __device__ void set(float x) const {
+    if (is_half) {
+      *static_cast<Half*>(address) = stored_as<Half>(x);
+    } else {
+      *static_cast<float*>(address) = x;
+    }
+  }
+
+  /// A quad in two steps, so that its load need not be waited for at once. Zero bits give zeros.
+  __device__ Vector<unsigned, 4> quad_bits() const {
+    const auto* words = static_cast<const unsigned*>(address);
+    if (!is_half) return vector_at<4>(words);
+    const auto pairs = vector_at<2>(words);
+    return {{pairs.at[0], pairs.at[1]}};
+  }
+  __device__ static Quad quad_of(const Vector<unsigned, 4>& bits, bool are_halves) {
+    Quad quad;
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      quad.at[i] = are_halves ? of_pair<Half>(bits.at[i / 2], i % 2) : __uint_as_float(bits.at[i]);
+    return quad;
+  }
+  __device__ Quad quad() const { return quad_of(quad_bits(), is_half); }
+  __device__ void set(const Quad& x) const {
+    if (is_half) {
+      vector_at<2>(static_cast<unsigned*>(address)) = {
+          {pair_of<Half>(x.at[0], x.at[1]), pair_of<Half>(x.at[2], x.at[3])}};
+    } else {
+      quad_at(address) = x;
+    }
+  }
+};
+
 struct Matrix {
-  float* data;
+  Pointer data;
   long long row_stride;
   long long column_stride;
   bool has_quads;
@@ -44,18 +110,20 @@ struct Matrix {
     return {data, row_stride, column_stride, answer};
   }
 
-  __device__ float* address(int row, int column) const {
-    return data + row * row_stride + column * column_stride;
+  __device__ Pointer at(int row, int column) const {
+    return data + (row * row_stride + column * column_stride);
   }
 
   /// From a column that is a multiple of four. It has zeros from column `end` on.
   __device__ Quad read(int row, int column, int end) const {
     Quad quad = {};
-    const float* line = data + row * row_stride;
+    const Pointer line = data + row * row_stride;
     if (has_quads) {
-      if (column < end) quad = quad_at(line + column);
+      Vector<unsigned, 4> bits = {};
+      if (column < end) bits = (line + column).quad_bits();
+      quad = Pointer::quad_of(bits, data.is_half);
     } else {
-      const float* element = line + column * column_stride;
+      Pointer element = line + column * column_stride;
 #pragma unroll
       for (int i = 0; i < 4; ++i, element += column_stride) {
         if (column + i < end) quad.at[i] = *element;
@@ -66,13 +134,13 @@ struct Matrix {
 
   /// For a matrix whose columns are adjacent. It leaves out those from `end` on.
   __device__ void write(int row, int column, int end, const Quad& quad) const {
-    float* first = data + row * row_stride + column;
+    const Pointer first = data + (row * row_stride + column);
     if (has_quads) {
-      if (column < end) quad_at(first) = quad;
+      if (column < end) first.set(quad);
     } else {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        if (column + i < end) first[i] = quad.at[i];
+        if (column + i < end) (first + i).set(quad.at[i]);
       }
     }
   }
@@ -87,8 +155,8 @@ class StackIndex {
       index_[axis] = take_digit(matrix, shape.stack[axis]);
   }
 
-  __device__ Matrix of(const Matrices& stack) const {
-    float* data = stack.data;
+  __device__ Matrix of(const Matrices& stack, bool has_halves = false) const {
+    Pointer data{stack.data, has_halves};
 #pragma unroll
     for (int axis = 0; axis < stack_rank; ++axis) data += index_[axis] * stack.stack_strides[axis];
     return {data, stack.row_stride, stack.column_stride, stack.has_quads};

@@ -1,7 +1,7 @@
 // Finishes the queries whose keys several blocks of attention.cu shared. A thread takes a quad, and
 // `row_tiles` counts the rows.
 //
-// Settings: column_blocks, is_capped, stack_rank.
+// Settings: column_blocks, is_capped, has_half_cache, stack_rank.
 #include "attention_partials.cuh"
 
 namespace tenon::cuda {

@@ -2,9 +2,13 @@
 // pass through a ring of stages in shared memory. Its warps divide the tile's rows and columns, and
 // also the depth if there are several slices.
 //
+// With `scales_sums`, `b` is whole codes, which need no split, and their scales multiply the sums
+// of each tile's depth.
+//
 // Settings: tile_rows, tile_columns, row_warps, column_warps, slices, stages, resident_blocks,
 // uses_warpgroups, arithmetic, stack_rank, spatial_rank (0 for a matrix), a_has_quads, b_has_quads,
-// b_is_constant, code_bits, decoding, has_zeros, makes_parts, extra_count.
+// b_is_constant, code_bits, decoding, has_zeros, scales_sums, merges_groups, makes_parts,
+// extra_count.
 #include "codes.cuh"
 #include "finish.cuh"
 #include "lane_sums.cuh"
@@ -12,10 +16,11 @@
 namespace tenon::cuda {
 
 constexpr int stage_depth = slices * tile_depth;
-constexpr int b_planes = uses_warpgroups && is_split ? 2 : 1;
+constexpr int b_planes = uses_warpgroups && is_split && !scales_sums ? 2 : 1;
 constexpr int stage_size = (tile_rows + b_planes * tile_columns) * stage_depth;
 constexpr int sums_size = slices * tile_rows * sum_stride;
 constexpr int ring_size = stages * stage_size > sums_size ? stages* stage_size : sums_size;
+constexpr int scales_size = scales_sums ? stages * slices * tile_columns : 0;
 
 /// Depths [begin, end) of both operands, on their way through shared memory.
 template <class Source, class Columns>
@@ -29,6 +34,10 @@ struct Ring {
   __device__ bool has(int step) const { return begin + step * stage_depth < end; }
   __device__ float* a_tiles(unsigned step) const { return memory + step % stages * stage_size; }
   __device__ float* b_tiles(unsigned step) const { return a_tiles(step) + tile_rows * stage_depth; }
+
+  __device__ float* scales(unsigned step) const {
+    return memory + ring_size + step % stages * slices * tile_columns;
+  }
 
   /// Starts all stages but one. Weights need not wait for the kernel before this one.
   __device__ void fill() const {
@@ -56,13 +65,18 @@ struct Ring {
   __device__ void complete(int step) const {
     wait_for_copies<stages - 2>();
     if constexpr (has_codes) {
-      for_each_own_quad(step, [&](float* place, int /*column*/, int k) {
-        quad_at(place) = b.decoded(quad_at(place), k);
+      for_each_own_quad(step, [&](float* place, int column, int k) {
+        Quad copied = quad_at(place);
+        if (scales_sums && k % tile_depth == 0)
+          scales(step)[(k - begin) / tile_depth % slices * tile_columns + column] = copied.at[1];
+        if (scales_sums) copied.at[1] = 1;
+        quad_at(place) = b.decoded(copied, k);
       });
     }
     if constexpr (uses_warpgroups) {
       // Floats were rounded when they were packed, unless they are to be split.
-      if ((is_split || !b_is_constant || has_codes) && has(step)) narrow_in_place(b_tiles(step));
+      if (!scales_sums && (is_split || !b_is_constant || has_codes) && has(step))
+        narrow_in_place(b_tiles(step));
       show_writes_to_warpgroup_products();
     }
   }
@@ -100,7 +114,8 @@ struct Ring {
 
 /// Leaves the block's sums in the ring's memory.
 template <class Source, class Columns>
-__device__ inline void multiply(const Ring<Source, Columns>& ring) {
+__device__ inline void multiply(const ProductArguments& in, const Ring<Source, Columns>& ring,
+                                int first_column) {
   LaneSums<uses_warpgroups> sums;
   // Two warpgroups take turns: one multiplies while the other prepares the next stage.
   const bool multiplies_first =
@@ -111,13 +126,13 @@ __device__ inline void multiply(const Ring<Source, Columns>& ring) {
     __syncthreads();
     if (!multiplies_first) ring.refill(step);
     if (!multiplies_first && uses_warpgroups) ring.complete(step + 1);
-    sums.add(ring.a_tiles(step), ring.b_tiles(step));
+    sums.add(ring.a_tiles(step), ring.b_tiles(step), ring.scales(step));
     if (multiplies_first) ring.refill(step);
     if (multiplies_first || !uses_warpgroups) ring.complete(step + 1);
   }
   __syncthreads();
-  if (!sums.store(ring.memory) && method != Arithmetic::plain)
-    sums.repair(ring.memory, ring.a, ring.b, ring.begin, ring.end);
+  if (!sums.store(ring.memory) && (method != Arithmetic::plain || merges_groups))
+    sums.repair(ring.memory, in, ring.a, ring.b, first_column, ring.begin, ring.end);
   __syncthreads();
 }
 
@@ -128,12 +143,12 @@ __device__ inline void prefetch_extras(const ProductArguments& in, const StackIn
   constexpr int row_lines = (tile_columns + 31) / 32;
 #pragma unroll
   for (int i = 0; i < extra_count; ++i) {
-    const Matrix extra = index.of(in.finish.extras[i]);
+    const Matrix extra = extra_of(in, index, i);
     if (extra.row_stride == 0) continue;
     for (int line = threadIdx.x; line < tile_rows * row_lines; line += threads) {
       const int row = first_row + line / row_lines;
       const int column = first_column + line % row_lines * 32;
-      if (row < in.shape.rows && column < in.shape.columns) prefetch(extra.address(row, column));
+      if (row < in.shape.rows && column < in.shape.columns) prefetch(extra.at(row, column).address);
     }
   }
 }
@@ -167,7 +182,7 @@ __device__ inline void write_tile(const ProductArguments& in, const float* sums,
       for (int slice = 1; slice < slices; ++slice)
         sum += quad_at(sums + (slice * tile_rows + row) * sum_stride + own_column);
       if constexpr (makes_parts) {
-        quad_at(part_of(in, blockIdx.y, matrix).address(first_row + row, column)) = sum;
+        part_of(in, blockIdx.y, matrix).at(first_row + row, column).set(sum);
       } else {
         pending[i].write(in, index, first_row + row, column, sum);
       }
@@ -199,13 +214,13 @@ extern "C" __global__ void __launch_bounds__(threads, resident_blocks)
   const int begin = blockIdx.y * in.part_depth;
   const StackIndex index(in.shape, matrix);
 
-  auto a = left_rows<spatial_rank>(in, index.of(in.a), first_row, memory + ring_size);
+  auto a = left_rows<spatial_rank>(in, index.of(in.a), first_row, memory + ring_size + scales_size);
   auto b = right_columns(in, matrix, first_column);
   const Ring<decltype(a), decltype(b)> ring{memory, a, b, begin,
                                             min(begin + in.part_depth, in.depth)};
   ring.fill();
   if (!makes_parts) prefetch_extras(in, index, first_row, first_column);
-  multiply(ring);
+  multiply(in, ring, first_column);
   write_tile(in, memory, matrix, first_row, first_column);
 }
 

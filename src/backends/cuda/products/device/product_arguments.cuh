@@ -1,6 +1,12 @@
 // What the host tells the product, convolution and attention kernels. Both sides include it.
 #pragma once
 
+#ifdef __CUDACC__
+#define TENON_ON_BOTH_SIDES __device__
+#else
+#define TENON_ON_BOTH_SIDES
+#endif
+
 namespace tenon::cuda {
 
 inline constexpr int most_stack_axes = 4;
@@ -11,6 +17,13 @@ inline constexpr int most_epilogue_extras = 11;
 inline constexpr int tile_depth = 32;
 /// Padding after each row of a tile of sums, so that rows start in different banks.
 inline constexpr int sum_padding = 8;
+
+/// The same for 16-bit operands.
+inline constexpr int half_tile_depth = 64;
+
+/// A kernel's `halves` has a bit for each operand of its node that is 16 bits, and this one for the
+/// result.
+inline constexpr int result_tensor = 15;
 
 /// How two floats are multiplied. Sums are always float32.
 enum class Arithmetic {
@@ -31,11 +44,12 @@ struct Divisor {
 /// Matrices that are numbered in row-major order along up to `most_stack_axes` axes. Strides are in
 /// elements, and are zero along an axis that is broadcast.
 struct Matrices {
-  float* data;
+  void* data;
   long long stack_strides[most_stack_axes];
   long long row_stride;
   long long column_stride;
-  bool has_quads;  ///< Each row is a whole number of aligned groups of four adjacent elements.
+  bool has_quads;   ///< Each row is a whole number of aligned groups of four adjacent elements.
+  bool has_octets;  ///< The same for groups of eight, aligned to 16 bytes.
 };
 
 /// How a code gives its value, as in ir::WeightFormat.
@@ -57,6 +71,21 @@ struct Codes {
   Divisor block;
   int matrix_columns;  ///< From one matrix of the stack to the next.
 };
+
+/// Weights that were rounded to 16 bits lie as tiles[matrix][depth / 64][column][64], so that a
+/// block copies its tile as it is. Both sides are padded with zeros, the columns to this many.
+inline constexpr int half_column_unit = 32;
+
+/// Where a column is among those of a tile. Tensor cores give a lane two columns of every eight,
+/// and in this order those are eight adjacent ones of the result. It is its own inverse.
+TENON_ON_BOTH_SIDES constexpr int tile_column(int column) {
+  return (column & ~30) | (column & 6) << 2 | (column & 24) >> 2;
+}
+
+/// Where depth k of a row is in a tile of halves. It is Hopper's 128-byte swizzle.
+TENON_ON_BOTH_SIDES constexpr int half_tile_offset(int row, int k) {
+  return row * half_tile_depth + (k ^ (row & 7) * 8);
+}
 
 /// The shape of a stack of results.
 struct StackShape {
@@ -93,6 +122,9 @@ struct ProductArguments {
   Codes codes;  ///< In the place of `b`, if the kernel's `code_bits` is not zero.
   Slide slides[most_spatial_axes];
   Divisor channels;
+  /// Where narrow groups of a convolution are multiplied as one, the size of each.
+  Divisor group_channels;
+  Divisor group_filters;
 
   Divisor row_tiles;
   Divisor column_tiles;
@@ -104,6 +136,14 @@ struct ProductArguments {
   float* parts;
 
   Finish finish;
+};
+
+/// A job is one part of one tile. Jobs that follow one another share the larger operand.
+struct HalfProductArguments {
+  ProductArguments product;
+  Divisor matrices;
+  int jobs;
+  bool are_rows_inner;
 };
 
 /// `b` is weights[taps][filters]. The taps are taken in groups of adjacent ones, which `depth` and

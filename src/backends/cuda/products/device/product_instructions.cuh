@@ -6,9 +6,9 @@
 
 namespace tenon::cuda {
 
-/// Starts to copy one float or four to shared memory. If they do not exist, it writes zeros.
+/// Starts to copy one word or four to shared memory. If they do not exist, it writes zeros.
 template <int count>
-__device__ inline void start_copy(float* target, const float* source, bool exists) {
+__device__ inline void start_copy(void* target, const void* source, bool exists) {
 #if __CUDA_ARCH__ >= 800
   const auto place = static_cast<unsigned>(__cvta_generic_to_shared(target));
   if constexpr (count == 4) {
@@ -20,10 +20,9 @@ __device__ inline void start_copy(float* target, const float* source, bool exist
   }
 #else
   if constexpr (count == 4) {
-    *reinterpret_cast<float4*>(target) =
-        exists ? *reinterpret_cast<const float4*>(source) : float4{};
+    *static_cast<float4*>(target) = exists ? *static_cast<const float4*>(source) : float4{};
   } else {
-    *target = exists ? *source : 0.0F;
+    *static_cast<float*>(target) = exists ? *static_cast<const float*>(source) : 0.0F;
   }
 #endif
 }
@@ -41,18 +40,6 @@ __device__ inline void wait_for_copies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_group %0;" ::"n"(latest) : "memory");
 #endif
-}
-
-__device__ inline unsigned pack_fp16(float low, float high) {
-  unsigned pair;
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  return pair;
-}
-
-__device__ inline unsigned pack_bf16(float low, float high) {
-  unsigned pair;
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  return pair;
 }
 
 // sums[4] += a b, over a warp.

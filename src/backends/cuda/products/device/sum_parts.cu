@@ -1,5 +1,5 @@
-// Adds up, always in the same order, the parts that product.cu left, and finishes the result. A
-// thread takes a quad. `column_tiles` counts the quads of a row, and `row_tiles` the rows.
+// Adds up, always in the same order, the parts that a tiled product left, and finishes the result.
+// A thread takes a quad. `column_tiles` counts the quads of a row, and `row_tiles` the rows.
 //
 // Settings: stack_rank, extra_count.
 #include "finish.cuh"
@@ -26,7 +26,7 @@ extern "C" __global__ void tenon_sum_parts(TENON_ARGUMENTS(ProductArguments) in)
 #pragma unroll
     for (int i = 0; i < in_flight; ++i) {
       if (first + i < in.part_count)
-        parts[i] = quad_at(part_of(in, first + i, matrix).address(row, column));
+        parts[i] = part_of(in, first + i, matrix).at(row, column).quad();
     }
 #pragma unroll
     for (const Quad& part : parts) sum += part;

@@ -13,10 +13,10 @@ __device__ inline unsigned tile_offset(unsigned row, unsigned k) {
 }
 
 struct Element {
-  const float* address;
+  Pointer place;
   bool exists;  ///< If not, it is zero.
 
-  __device__ float value() const { return exists ? *address : 0.0F; }
+  __device__ float value() const { return exists ? *place : 0.0F; }
 };
 
 struct MatrixRows {
@@ -30,9 +30,9 @@ struct MatrixRows {
     rest.rows -= row;
     return rest;
   }
-  __device__ Element column(int k) const { return {matrix.address(0, k), k < depth}; }
+  __device__ Element column(int k) const { return {matrix.at(0, k), k < depth}; }
   __device__ Element at(int row, const Element& top) const {
-    return {top.address + row * matrix.row_stride, top.exists && row < rows};
+    return {top.place + row * matrix.row_stride, top.exists && row < rows};
   }
   __device__ float value(int row, int k) const { return at(row, column(k)).value(); }
 };
@@ -91,9 +91,31 @@ struct WindowRows {
       is_inside &= static_cast<unsigned>(corner.position[axis]) + tap.position[axis] <
                    static_cast<unsigned>(in.slides[axis].inputs);
     }
-    return {images.data + tap.offset + corner.offset, is_inside};
+    return {images.data + (tap.offset + corner.offset), is_inside};
   }
 };
+
+/// A sum over depths [begin, end) in plain float32, of the terms that `counts`. Where groups were
+/// merged, the zeros between them must not turn another group's infinity into NaN.
+template <bool merges_groups, class Source, class Columns, class Counts>
+__device__ inline float plain_sum(const ProductArguments& in, const Source& a, int row,
+                                  const Columns& b, int first_column, int column, int begin,
+                                  int end, Counts counts) {
+  int group = first_column + column;
+  if (merges_groups) take_digit(group, in.group_filters);
+  float sum = 0;
+#pragma unroll 1
+  for (int k = begin; k < end && !is_nan(sum); ++k) {
+    if (merges_groups) {
+      int tap = k;
+      int own_group = take_digit(tap, in.channels);
+      take_digit(own_group, in.group_channels);
+      if (own_group != group) continue;
+    }
+    if (counts(k)) sum = fmaf(a.at(row, a.column(k)).value(), b.value(column, k), sum);
+  }
+  return sum;
+}
 
 /// Starts to copy depths from `first_k` on into tiles[count][rows][tile_depth]. With quads, a warp
 /// copies whole rows. Without, it copies four depths of eight rows at once, which suits a source
@@ -126,7 +148,7 @@ __device__ inline void start_tiles(float* tiles, const Source& source, int first
 #pragma unroll
     for (int i = 0; i < copies; ++i) {
       if (!is_in_tile(i)) break;
-      start_copy<has_quads ? 4 : 1>(place + i * row_step * tile_depth, elements[i].address,
+      start_copy<has_quads ? 4 : 1>(place + i * row_step * tile_depth, elements[i].place.address,
                                     elements[i].exists);
     }
   }

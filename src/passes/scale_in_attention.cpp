@@ -1,0 +1,57 @@
+// PyTorch exports attention with its queries and its keys each multiplied by the root of the scale,
+// and transposes the keys with their other axes merged. That is three copies. A kernel needs none:
+// it scales the scores, as it does for the operator Attention.
+#include <algorithm>
+
+#include "passes/rewrite.hpp"
+
+namespace tenon::passes {
+namespace {
+
+struct Multiple {
+  Value value;
+  Value factor;  ///< One number, which no input changes.
+};
+
+std::optional<Multiple> as_multiple(const Value& x) {
+  if (x.node().is<View>()) {
+    std::optional<Multiple> whole = as_multiple(x.operand(0));
+    if (whole)
+      whole->value =
+          x.builder().add(Primitive(x.node().primitive), {whole->value}, TensorType(x.node().type));
+    return whole;
+  }
+  for (const auto& [value, factor] : either_order(x, Function::multiply)) {
+    if (factor.is_constant() && product(factor.shape()) == 1 && value.shape() == x.shape())
+      return Multiple{value, factor.node().is<View>() && product(factor.operand(0).shape()) == 1
+                                 ? factor.operand(0)
+                                 : factor};
+  }
+  return std::nullopt;
+}
+
+Value scale_scores(const Site& site) {
+  if (!site.node.is<Attention>()) return {};
+  Values operands = site.operands;
+  const std::optional<Multiple> q = as_multiple(operands[0]);
+  const std::optional<Multiple> k = as_multiple(operands[1]);
+  if (!q || !k || !q->factor.is(k->factor)) return {};
+  const Value root = reshape(q->factor, operands[3].shape());
+  operands[0] = q->value;
+  operands[1] = transpose(key_rows(k->value));
+  operands[3] = operands[3] * root * root;
+  return site.builder.add(site.node.primitive, operands, site.node.type);
+}
+
+}  // namespace
+
+bool has_attention(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, &Node::is<Attention>);
+}
+
+Graph scale_in_attention(const Graph& graph, Facts& facts, const Target& /*target*/) {
+  if (!has_graph_kernels) return graph;
+  return rewrite(graph, facts, [](const Site& site) { return scale_scores(site); });
+}
+
+}  // namespace tenon::passes
