@@ -111,7 +111,7 @@ def table(suite: str) -> str:
         results, rows = results_of(suite), rows_of(suite)
         setting = SETTINGS[suite].format(
             peak=results.get("operations_per_second", 0) / 1e9,
-            copy=results["bytes_per_second"] / 1e9,
+            copy=results.get("bytes_per_second", 0) / 1e9,
             **results,
         )
         notes = ["", *summary(suite, rows), f"{setting}."]
