@@ -12,7 +12,7 @@ import tables
 import tenon
 import zoo
 from columns import Row
-from gpu import RUNS_A_CALL, queued
+from gpu import RUNS_A_CALL, TOLERANCES, error_of, queued
 from timing import alternate
 from zoo import quantised
 from zoo.decoder import DECODERS, decoder, empty_cache, step_feeds
@@ -33,7 +33,12 @@ def measure(narrow: Path, original: Path, feeds: Feeds, rounds: int) -> Row:
         outputs = {name: torch.tensor(results[key], device="cuda")}
         calls[key] = queued(partial(engine.context().run, on_device, outputs))
     (expected,) = tenon.Engine(narrow, outputs=only).run(feeds).values()
-    quantised.check_rounding(results["tenon"], expected, results["float32"])
+    if narrow.stem.endswith("float16"):
+        # A GPU rounds the activations too, as the model does, and the CPU only the weights.
+        rows = (torch.tensor(y).flatten(0, -2) for y in (results["tenon"], expected))
+        assert error_of(*rows) < TOLERANCES["fp16"]
+    else:
+        quantised.check_rounding(results["tenon"], expected, results["float32"])
     times = alternate(calls, rounds, 0.02)
     row = {f"{key}_seconds": times.median(key) / RUNS_A_CALL for key in calls}
     return row | times.ratio_and_spread("float32", "tenon", "float32")

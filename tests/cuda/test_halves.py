@@ -11,7 +11,7 @@ import tenon
 from onnx import TensorProto, helper, numpy_helper
 from oracles import Draw
 from random_networks import image_case
-from zoo.quantised import in_float16
+from zoo.float64 import in_type
 
 IS_STAND_IN = "stand_in" in os.environ.get("TENON_CUDA_DRIVER", "")
 HAS_HALVES = os.environ.get("TENON_CUDA_ARCH", "sm_80") >= "sm_80"
@@ -303,12 +303,15 @@ def test_quantised_layers_multiply_whole_halves(gpu, signed, batch):
 @pytest.mark.parametrize("seed", range(3 if IS_STAND_IN else 60))
 def test_random_image_networks(gpu, way, seed):
     model, images = image_case(Draw(seed))
-    model = (in_float16(model) if way == "stored" else model).SerializeToString()
+    if way == "stored":
+        model, images = in_type(model, np.float16), [x.astype(np.float16) for x in images]
+    model = model.SerializeToString()
     engine = tenon.Engine(model, device=gpu, precision="model" if way == "stored" else way)
     for x in images:
         for name, expected in tenon.Engine(model).run({"x": x}).items():
-            error = np.linalg.norm(engine.run({"x": x})[name] - expected)
-            assert error <= 0.01 * np.linalg.norm(expected), name
+            exact = expected.astype(float)
+            error = np.linalg.norm(engine.run({"x": x})[name] - exact)
+            assert error <= 0.01 * np.linalg.norm(exact), name
 
 
 @pytest.mark.parametrize("way", ["model", "fp16"])
