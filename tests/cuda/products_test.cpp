@@ -207,7 +207,8 @@ TEST(HalfTiling, HasARingAndFitsEachCard) {
               choose_half_tiling({1, rows, 256, depth, spatial_rank}, {true, false}, card);
           EXPECT_GE(tiling.stages, 3);
           EXPECT_LE(tiling.shared_bytes, card.shared_bytes);
-          EXPECT_EQ(tiling.jobs, ceil_divide(rows, tiling.rows) * ceil_divide(256, tiling.columns) *
+          EXPECT_EQ(tiling.jobs, ceil_divide(rows, tiling.tile.rows) *
+                                     ceil_divide(256, tiling.tile.job_columns()) *
                                      ceil_divide(depth, tiling.part_depth));
         }
       }

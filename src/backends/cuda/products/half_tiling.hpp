@@ -11,9 +11,17 @@ struct HalfLoading {
   bool decodes_b;
 };
 
-struct HalfTiling {
+/// The settings of half_product.cu that have the same names.
+struct HalfTile {
   int rows;
   int columns;
+  bool paired = false;
+
+  int job_columns() const { return paired ? 2 * columns : columns; }
+};
+
+struct HalfTiling {
+  HalfTile tile;
   int stages;
   int loaders;
   int shared_bytes;

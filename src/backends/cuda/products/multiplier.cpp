@@ -139,7 +139,7 @@ void Multiplier::launch_half_tiles(const Launch& launch, const Stack& stack,
   const bool copies_a = launch.operands[0].type == half_ && arguments.a.has_octets;
   const HalfTiling tiling =
       choose_half_tiling(shape, {copies_a, weights_.code_bits() != 0}, architecture_);
-  divide(launch, shape, tiling.rows, tiling.columns, tiling.part_depth, arguments);
+  divide(launch, shape, tiling.tile.rows, tiling.tile.job_columns(), tiling.part_depth, arguments);
   const bool makes_parts = arguments.part_count > 1;
   const int extra_count = makes_parts ? 0 : epilogue_.extra_count;
   const auto tensors = [&](bool (*has)(const Matrices&)) {
@@ -147,8 +147,9 @@ void Multiplier::launch_half_tiles(const Launch& launch, const Stack& stack,
   };
   (makes_parts ? parts_ : whole_)
       .launch(launch,
-              {{"tile_rows", tiling.rows},
-               {"tile_columns", tiling.columns},
+              {{"tile_rows", tiling.tile.rows},
+               {"tile_columns", tiling.tile.columns},
+               {"paired", tiling.tile.paired},
                {"stages", tiling.stages},
                {"loaders", tiling.loaders},
                {"stack_rank", stack.rank()},

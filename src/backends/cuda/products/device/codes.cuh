@@ -87,15 +87,6 @@ struct CodeRun {
             has_zeros ? columns.codes.zeros[block] : 0};
   }
 
-  /// The sum of x times the weights. The scale comes last.
-  __device__ float times(const CodedColumns& columns, const Quad (&x)[Codes::run / 4]) const {
-    float sum = 0;
-#pragma unroll
-    for (int i = 0; i < Codes::run; ++i)
-      sum = fmaf(x[i / 4].at[i % 4], unscaled(columns.codes, i), sum);
-    return has_scales ? sum * scale : sum;
-  }
-
   /// Weight i, before its scale.
   __device__ float unscaled(const Codes& codes, int i) const {
     const unsigned word = words.at[i * code_bits / 32];

@@ -16,17 +16,24 @@ constexpr int block_columns = warps / column_warps * warp_columns;
 constexpr int run = has_codes ? Codes::run : has_half_tiles ? 8 : 4;
 constexpr int in_flight = 32 / run;
 
+/// A run's weights are these values times the scale.
+struct Terms {
+  float values[run];
+  float scale = 1;
+
+  __device__ float times(const Quad (&x)[run / 4]) const {
+    float sum = 0;
+#pragma unroll
+    for (int i = 0; i < run; ++i) sum = fmaf(x[i / 4].at[i % 4], values[i], sum);
+    return sum * scale;
+  }
+};
+
 struct FloatRun {
   Quad quad;
 
   __device__ static FloatRun read(const MatrixRows& columns, int column, int k) {
     return {columns.matrix.with_quads(true).read(column, k, columns.depth)};
-  }
-  __device__ float times(const MatrixRows& /*columns*/, const Quad (&x)[run / 4]) const {
-    float sum = 0;
-#pragma unroll
-    for (int i = 0; i < 4; ++i) sum = fmaf(x[0].at[i], quad.at[i], sum);
-    return sum;
   }
 };
 
@@ -37,14 +44,24 @@ struct HalfRun {
     if (k >= columns.depth) return {};
     return {vector_at<4>(reinterpret_cast<const unsigned*>(columns.address(column, k)))};
   }
-  __device__ float times(const HalfColumns& /*columns*/, const Quad* x) const {
-    float sum = 0;
-#pragma unroll
-    for (int i = 0; i < 8; ++i)
-      sum = fmaf(x[i / 4].at[i % 4], of_pair<Half>(pairs.at[i / 2], i % 2), sum);
-    return sum;
-  }
 };
+
+template <class Run>
+__device__ inline Terms terms_of(const Run& weights, const Codes& codes) {
+  Terms terms;
+#pragma unroll
+  for (int i = 0; i < run; ++i) {
+    if constexpr (std::is_same_v<Run, CodeRun>) {
+      terms.values[i] = weights.unscaled(codes, i);
+      if (has_scales) terms.scale = weights.scale;
+    } else if constexpr (std::is_same_v<Run, HalfRun>) {
+      terms.values[i] = of_pair<Half>(weights.pairs.at[i / 2], i % 2);
+    } else {
+      terms.values[i] = weights.quad.at[i];
+    }
+  }
+  return terms;
+}
 
 /// `after_wait` is called once the earlier kernels have ended.
 template <class Run, class Columns, class AfterWait>
@@ -62,6 +79,15 @@ __device__ inline void sum_columns(float (&sums)[most_rows][warp_columns],
           Run::read(b, min(column + i % warp_columns, last_column),
                     k + i / warp_columns * column_threads * run);
     }
+    // Where registers allow it, the weights are decoded while the kernel before this one still
+    // runs.
+    constexpr bool decodes_early = warp_columns == 1 && run > 4;
+    Terms early[in_flight];
+#pragma unroll
+    for (int i = 0; decodes_early && i < in_flight; ++i) {
+      early[i] = terms_of(weights[i][0], in.codes);
+      hold_in_registers(early[i].values);
+    }
     if (b_is_constant) wait_for_earlier_kernels();
     if (k == own_start) after_wait();
 #pragma unroll
@@ -76,7 +102,8 @@ __device__ inline void sum_columns(float (&sums)[most_rows][warp_columns],
       for (int j = 0; j < warp_columns; ++j) {
         float part = 0;  // Summed separately, so that the total rounds only once for these terms.
 #pragma unroll
-        for (int i = 0; i < in_flight; ++i) part += weights[i][j].times(b, x[i]);
+        for (int i = 0; i < in_flight; ++i)
+          part += (decodes_early ? early[i] : terms_of(weights[i][j], in.codes)).times(x[i]);
         sums[row][j] += part;
       }
     }

@@ -61,14 +61,14 @@ struct PendingColumns {
 
   __device__ PendingColumns(const HalfColumns& b, int k)
       : source(b.tile(k)),
-        count(min(tile_columns, b.count + (-b.count & (half_column_unit - 1))) * half_tile_depth) {}
+        count(min(job_columns, b.count + (-b.count & (half_column_unit - 1))) * half_tile_depth) {}
 
   __device__ void store(const HalfColumns& /*b*/, Half* tile, Gate& filled) const {
     if constexpr (copies_b_in_bulk) {
       if (team_thread() == 0) filled.arrive_after_bulk_copy(tile, source, count * sizeof(Half));
     } else {
 #pragma unroll
-      for (int i = 0; i < tile_columns * half_tile_depth; i += 8 * team_threads) {
+      for (int i = 0; i < job_columns * half_tile_depth; i += 8 * team_threads) {
         const int own = i + 8 * team_thread();
         start_copy<4>(tile + own, source + own, own < count);
       }
@@ -79,14 +79,14 @@ struct PendingColumns {
 template <>
 struct PendingColumns<CodedColumns> {
   static constexpr int column_step = team_threads * Codes::run / half_tile_depth;
-  CodeRun runs[tile_columns / column_step];
+  CodeRun runs[job_columns / column_step];
   int terms;  ///< Of each run that exist.
 
   __device__ static int own_k() { return threadIdx.x % 4 * Codes::run; }
 
   __device__ PendingColumns(const CodedColumns& b, int k) : terms(b.depth - k - own_k()) {
 #pragma unroll
-    for (int i = 0; i < tile_columns / column_step; ++i) {
+    for (int i = 0; i < job_columns / column_step; ++i) {
       const int column = i * column_step + tile_column(team_thread() / 4);
       runs[i] = CodeRun::read(b, min(column, b.count - 1), k + own_k());
     }
@@ -94,7 +94,7 @@ struct PendingColumns<CodedColumns> {
 
   __device__ void store(const CodedColumns& b, Half* tile, Gate& /*filled*/) const {
 #pragma unroll
-    for (int i = 0; i < tile_columns / column_step * 2; ++i) {
+    for (int i = 0; i < job_columns / column_step * 2; ++i) {
       const CodeRun& run = runs[i / 2];
       const auto weight = [&](int k) { return run.unscaled(b.codes, k) * run.scale; };
       Vector<unsigned, 4> pairs;

@@ -1,10 +1,10 @@
 // A matrix product or a convolution of 16-bit operands. A block stays on its multiprocessor, and
 // has teams of four warps. The loaders fill a ring of stages with the tiles of one job after
 // another. Two other teams take those jobs in turn, so that one multiplies while the other finishes
-// its tile.
+// its tile. Or they are `paired`: each takes one of two adjacent tiles, which share their `a`.
 //
-// Settings: tile_rows, tile_columns, stages, loaders, stack_rank, spatial_rank (0 for a matrix),
-// a_has_octets, code_bits, decoding, has_zeros, merges_groups, makes_parts, extra_count,
+// Settings: tile_rows, tile_columns, paired, stages, loaders, stack_rank, spatial_rank (0 for a
+// matrix), a_has_octets, code_bits, decoding, has_zeros, merges_groups, makes_parts, extra_count,
 // octet_tensors, row_tensors, column_tensors.
 #include "half_finish.cuh"
 #include "half_loader.cuh"
@@ -24,15 +24,16 @@ __device__ inline void multiply_jobs(const HalfProductArguments& arguments, Half
   wait_for_earlier_kernels();
 #pragma unroll 1
   for (int turn = 0, number = blockIdx.x; number < arguments.jobs; ++turn, number += gridDim.x) {
-    const Job job(arguments, number);
-    if (turn % 2 != team) {
+    Job job(arguments, number);
+    if (paired) job.first_column += team * tile_columns;
+    if (!paired && turn % 2 != team) {
       slot.skip(job.steps());
       continue;
     }
     if (!makes_parts) PendingOctets<>::prefetch_tiles(in, StackIndex(in.shape, job.matrix), job);
-    ring.turns[team].wait((turn - 1) >> 1);
+    if (!paired) ring.turns[team].wait((turn - 1) >> 1);
     HalfSums sums;
-    sums.multiply(ring, slot, job.steps(), ring.turns[1 - team]);
+    sums.multiply(ring, slot, job.steps(), team);
     // Only rounding `a`, and the zeros between groups, can spoil a sum.
     if constexpr (!is_half(0) || merges_groups) sums.repair(in, job);
     finish_tile(in, job, sums);

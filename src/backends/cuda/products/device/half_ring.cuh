@@ -7,6 +7,7 @@
 namespace tenon::cuda {
 
 constexpr int team_threads = 128;
+constexpr int job_columns = (paired ? 2 : 1) * tile_columns;
 constexpr bool has_warpgroups = __CUDA_ARCH__ == 900;
 /// Otherwise the elements of `a` pass through registers, and are rounded there.
 constexpr bool copies_a = is_half(0) && a_has_octets;
@@ -16,7 +17,7 @@ constexpr bool has_stores = !copies_a || has_codes;
 
 __device__ inline unsigned team_thread() { return threadIdx.x % team_threads; }
 
-/// One part of one tile of the result.
+/// One part of one tile of the result, or of a pair of them.
 struct Job {
   int matrix;
   int part;
@@ -31,7 +32,7 @@ struct Job {
     const int inner = take_digit(number, by_rows ? in.row_tiles : in.column_tiles);
     const int outer = take_digit(number, by_rows ? in.column_tiles : in.row_tiles);
     first_row = (by_rows ? inner : outer) * tile_rows;
-    first_column = (by_rows ? outer : inner) * tile_columns;
+    first_column = (by_rows ? outer : inner) * job_columns;
     matrix = take_digit(number, arguments.matrices);
     part = number;
     begin = part * in.part_depth;
@@ -43,7 +44,7 @@ struct Job {
 
 struct Stage {
   Half a[tile_rows * half_tile_depth];
-  Half b[tile_columns * half_tile_depth];
+  Half b[job_columns * half_tile_depth];
 };
 
 /// A place in the ring, and how often the ring has been gone around.
@@ -72,7 +73,7 @@ struct HalfRing {
 #pragma unroll
     for (int i = 0; i < stages; ++i) {
       filled[i].set_up((has_copies + has_stores) * team_threads + copies_b_in_bulk);
-      emptied[i].set_up(team_threads / 32);
+      emptied[i].set_up((paired ? 2 : 1) * team_threads / 32);
     }
     for (Gate& turn : turns) turn.set_up(team_threads / 32);
     if constexpr (has_warpgroups) show_writes_to_warpgroup_products();

@@ -21,7 +21,8 @@ class HalfSums {
   }
 
   /// Takes the job's stages out of the ring, and then lets the other team go on.
-  __device__ void multiply(HalfRing& ring, Slot& slot, int steps, Gate& next_turn) {
+  __device__ void multiply(HalfRing& ring, Slot& slot, int steps, int team) {
+    const int own_columns = paired ? team * tile_columns * half_tile_depth : 0;
     const auto tell = [](Gate& gate) {
       if (threadIdx.x % 32 == 0) gate.arrive();
     };
@@ -30,19 +31,20 @@ class HalfSums {
     for (float& sum : sums_) sum = 0;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step, slot.advance()) {
+      const Stage& stage = ring.tiles[slot.stage];
       ring.filled[slot.stage].wait(slot.lap);
       if constexpr (has_warpgroups) {
-        start_as_warpgroup(ring.tiles[slot.stage]);
+        start_as_warpgroup(stage.a, stage.b + own_columns);
         wait_for_warpgroup_products<1>();
         if (step > 0) tell(ring.emptied[previous]);
         previous = slot.stage;
       } else {
-        add_as_warp(ring.tiles[slot.stage]);
+        add_as_warp(stage.a, stage.b + own_columns);
         __syncwarp();
         tell(ring.emptied[slot.stage]);
       }
     }
-    tell(next_turn);
+    if (!paired) tell(ring.turns[1 - team]);
     if constexpr (has_warpgroups) {
       wait_for_warpgroup_products<0>();
       tell(ring.emptied[previous]);
@@ -82,9 +84,9 @@ class HalfSums {
     return own_row / 2 * (tile_columns / 2) + 16 * octet + i / 2 * 4 + own_row % 2 * 2 + i % 2;
   }
 
-  __device__ void start_as_warpgroup(const Stage& stage) {
-    const unsigned long long a = tile_descriptor(stage.a);
-    const unsigned long long b = tile_descriptor(stage.b);
+  __device__ void start_as_warpgroup(const Half* a_tile, const Half* b_tile) {
+    const unsigned long long a = tile_descriptor(a_tile);
+    const unsigned long long b = tile_descriptor(b_tile);
     show_writes_to_warpgroup_products();
     hold_in_registers(sums_);
     begin_warpgroup_products();
@@ -100,7 +102,7 @@ class HalfSums {
     commit_warpgroup_products();
   }
 
-  __device__ void add_as_warp(const Stage& stage) {
+  __device__ void add_as_warp(const Half* a_tile, const Half* b_tile) {
     const int lane = threadIdx.x % 32;
     const int top = team_thread() / 32 * 16;
 #pragma unroll
@@ -109,12 +111,12 @@ class HalfSums {
 #pragma unroll
       for (int i = 0; i < tile_rows / 64; ++i)
         load_fragments(a[i],
-                       stage.a + half_tile_offset(64 * i + top + lane % 16, k + lane / 16 * 8));
+                       a_tile + half_tile_offset(64 * i + top + lane % 16, k + lane / 16 * 8));
 #pragma unroll
       for (int left = 0; left < tile_columns; left += 16) {
         unsigned b[4];
         load_fragments(
-            b, stage.b + half_tile_offset(left + lane / 16 * 8 + lane % 8, k + lane % 16 / 8 * 8));
+            b, b_tile + half_tile_offset(left + lane / 16 * 8 + lane % 8, k + lane % 16 / 8 * 8));
 #pragma unroll
         for (int i = 0; i < tile_rows / 64; ++i)
           mma_16_columns(sums_ + (i * tile_columns + left) / 2, a[i], b);
