@@ -66,7 +66,10 @@ void Replayer::run_growing(ir::Symbols symbols, std::span<const TensorView> inpu
   if (Recording& recording = find_recording(); !recording.key.empty()) {
     repeat(recording);
   } else {
-    queue_.used_lengths = false;
+    // A kernel takes an axis of one position for a broadcast, and so gets no stride along it.
+    queue_.used_lengths = std::ranges::any_of(growth.states, [&](const plan::GrowingState& state) {
+      return outputs[state.output].shape[state.axis] <= 1;
+    });
     execution_.run_steps(growth.first_steady_step, plan_.steps.size(), resources);
     queue_.flush(&recording.commands);
     if (!queue_.used_lengths) recording.key = key_;
