@@ -25,11 +25,9 @@ def settings_in(folder: Path) -> dict[str, Any]:
 
 
 def empty_cache(past: tenon.TensorInfo, decoder: dict[str, Any]) -> NDArray[Any]:
-    _, heads, length, width = past.shape or ()
-    # The cache of a layer with a sliding window may have that window's size from the start.
-    room = decoder["sliding_window"]["window_size"] if "sliding" in str(length) else 0
+    _, heads, _, width = past.shape or ()
     width = width if isinstance(width, int) else decoder["head_size"]
-    return np.zeros((1, int(heads or 1), room, int(width or 1)), past.dtype)
+    return np.zeros((1, int(heads or 1), 0, int(width or 1)), past.dtype)
 
 
 def greedy_tokens(

@@ -77,12 +77,26 @@ Value append(const Value& x, const Value& rows, const Value& starts, const Size&
       {x.type(), shape});
 }
 
+Value slide_and_append(const Value& x, const Value& dropped, const Value& row,
+                       const Value& starts) {
+  const Value plain = append(x, row, starts, x.size(-2));
+  return x.builder().add(Append{},
+                         {plain.operand(0), plain.operand(1), plain.operand(2), plain.operand(3),
+                          broadcast_operand(dropped, with_matrix(plain.shape(), 1, 1))},
+                         {x.type(), plain.shape()});
+}
+
 Value decompose_append(const Values& operands, const Shape& shape) {
   const ElementType type = operands[0].type();
-  const Value x = is_float(type) && bit_width(type) < 32 ? cast(operands[0], ElementType::float32)
-                                                         : operands[0];
+  Value x = is_float(type) && bit_width(type) < 32 ? cast(operands[0], ElementType::float32)
+                                                   : operands[0];
   const Value rows = cast(operands[1], x.type());
   const Value& starts = operands[2];
+  if (operands.size() > Append::dropped_operand) {
+    const Value own = unsqueeze(x.builder().iota(x.size(-2)), 1);
+    x = gather_elements(x, broadcast_to(select(own < starts, own + operands.back(), own), shape),
+                        -2);
+  }
   // A Scatter would count a negative position from the end.
   const Value first = select(starts < 0, starts - operands[3], starts);
   const Value positions = first + unsqueeze(x.builder().iota(rows.size(-2)), 1);

@@ -21,6 +21,8 @@ Value hide_unseen_keys(const Value& logits, const Size& keys, const Scoring& sco
 
 /// x[..., p, d], grown to `length`, with `rows` written from `starts` on.
 Value append(const Value& x, const Value& rows, const Value& starts, const Size& length);
+/// x[..., p, d], with the rows before `starts` taken from `dropped` further on, and then one `row`.
+Value slide_and_append(const Value& x, const Value& dropped, const Value& row, const Value& starts);
 
 Value decompose_attention(const Attention& settings, const Values& operands);
 Value decompose_append(const Values& operands, const Shape& shape);

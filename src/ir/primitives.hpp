@@ -182,7 +182,12 @@ struct Attention {
 /// the rows written over that from each int64 start on. Rows that do not fit are an error. The
 /// scalar n repeats the result's length, so that a device can read it from memory. The rows of a
 /// 16-bit x may be float32.
-struct Append {};
+///
+/// A fifth operand, the int64 dropped[..., 1, 1], lets a window slide: first each row i before the
+/// start becomes row i + dropped of x, which must exist. It needs m = 1 and n = p.
+struct Append {
+  static constexpr std::size_t dropped_operand = 4;
+};
 
 /// (x, positions, weights): result[i, j, k] = the sum over t of weights[j, t] * x[i,
 /// positions[j, t], k]. The int64 positions are in range. A term of weight zero is left out, so

@@ -211,7 +211,8 @@ class NodeVerifier {
   }
 
   void operator()(const Append& /*append*/) const {
-    expect_like_result(4, {0});
+    const bool slides = operands_.size() > Append::dropped_operand;
+    expect_like_result(slides ? 5 : 4, {0});
     check(operands_[1].element == result_.element ||
               (operands_[1].element == ElementType::float32 && is_float(result_.element)),
           "its rows have the wrong type");
@@ -224,6 +225,10 @@ class NodeVerifier {
     check(operands_[2].element == ElementType::int64 &&
               operands_[3] == TensorType{ElementType::int64, {}},
           "its positions are not int64");
+    if (!slides) return;
+    expect_broadcast(shape(4), starts);
+    check(operands_[4].element == ElementType::int64 && shape(1)[axis] == 1 && shape(0) == shape_,
+          "it cannot slide");
   }
 
   void operator()(const Resample& resample) const {

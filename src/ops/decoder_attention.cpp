@@ -63,7 +63,8 @@ class GroupQueryAttention {
 
   Values results() const {
     const auto [q, k, v] = projections();
-    if (node_.flag("sliding_window_cache")) return with_window_cache(q, k, v);
+    if (node_.flag("sliding_window_cache") && !is_filling_window())
+      return with_window_cache(q, k, v);
     const Value keys = extended(3, k);
     const Value values = extended(4, v);
     Scoring scoring = scoring_from(starts_, lengths_);
@@ -144,38 +145,70 @@ class GroupQueryAttention {
                                                      : Value();
   }
 
+  /// ONNX Runtime needs a window's cache to have room for the window. Here it may also start empty,
+  /// and then grows like any other until the window is full.
+  bool is_filling_window() const {
+    refuse_input(node_, 10, "attention_bias, with sliding_window_cache,");
+    Facts& facts = node_.facts();
+    const Size given = node_.input(3).size(2);
+    if (window_ != 0 && !facts.decide(less(given, window_), true)) return false;
+    if (window_ == 0 || !facts.require(equal(given + tokens_, total_))) {
+      fail_invalid(
+          "with sliding_window_cache, its cache needs room for its window of {} positions, or must "
+          "hold just the {} earlier ones, but has {}",
+          window_, facts.describe(total_ - tokens_), facts.describe(given));
+    }
+    return facts.decide(less(total_, window_), true);
+  }
+
   /// Such a cache has a fixed size, and holds the latest positions from its first row on. Whenever
   /// it overflows, it drops all that the window no longer needs.
   Values with_window_cache(const Value& q, const Value& k, const Value& v) const {
-    refuse_input(node_, 10, "attention_bias, with sliding_window_cache,");
-    const Size room = node_.input(3).size(2);
-    if (window_ == 0 || !node_.facts().require(at_most(window_, room))) {
-      fail_invalid(
-          "with sliding_window_cache, its cache needs room for its window of {} positions, but has "
-          "{}",
-          window_, node_.facts().describe(room));
-    }
+    Facts& facts = node_.facts();
+    const Size given = node_.input(3).size(2);
+    // With room for two windows, the rows that are kept move once in a window's length. They do not
+    // land on each other, so a run that fails later has still harmed none of them.
+    const Size ample = 2 * window_;
+    const Size room = facts.decide(less(given, window_), true) ? ample : given;
     const auto dropped = [&](const Value& count) {
       const Value step = builder_.size(room - window_ + 1);
       return maximum(count - builder_.size(window_), 0) / step * step;
     };
-    const Value before = dropped(starts_);
-    const Value rows =
-        along_axis(dropped(lengths_) - before, 0, 4) + unsqueeze(builder_.iota(room), 1);
-    const auto staged = [&](int past, const Value& x) {
-      return append(with_shape(node_.input(past), {x.size(0), x.size(2), room, x.size(3)}),
-                    swap_heads(x), along_axis(starts_ - before, 0, 4), room + tokens_);
+    const auto cache = [&](int past, const Value& x) {
+      return with_shape(node_.input(past), {x.size(0), x.size(2), given, x.size(3)});
     };
+    const auto attend_to = [&](const Value& keys, const Value& values, const Value& first) {
+      return attend(node_, q, keys, values, scoring_from(starts_ - first, lengths_ - first),
+                    sinks());
+    };
+    const Value before = dropped(starts_);
+    const Value after = dropped(lengths_);
+    const Value distance = along_axis(after - before, 0, 4);
+
+    if (facts.decide(at_most(ample, given), false) && facts.decide(equal(tokens_, 1), false)) {
+      const auto in_place = [&](int past, const Value& x) {
+        const Value row = with_shape(swap_heads(x), {x.size(0), x.size(2), 1, x.size(3)});
+        return slide_and_append(cache(past, x), distance, row, along_axis(starts_ - after, 0, 4));
+      };
+      const Value keys = in_place(3, k);
+      const Value values = in_place(4, v);
+      return {attend_to(keys, values, after), keys, values};
+    }
+
+    // The first of several tokens may need rows that the last one drops.
+    const auto staged = [&](int past, const Value& x) {
+      return append(cache(past, x), swap_heads(x), along_axis(starts_ - before, 0, 4),
+                    given + tokens_);
+    };
+    const Value rows =
+        minimum(distance + unsqueeze(builder_.iota(room), 1), builder_.size(given + tokens_ - 1));
     const auto kept = [&](const Value& all) {
-      const Value inside = minimum(rows, builder_.size(room + tokens_ - 1));
-      return gather_elements(
-          all, broadcast_to(inside, {all.size(0), all.size(1), room, all.size(3)}), 2);
+      return gather_elements(all, broadcast_to(rows, {all.size(0), all.size(1), room, all.size(3)}),
+                             2);
     };
     const Value keys = staged(3, k);
     const Value values = staged(4, v);
-    return {
-        attend(node_, q, keys, values, scoring_from(starts_ - before, lengths_ - before), sinks()),
-        kept(keys), kept(values)};
+    return {attend_to(keys, values, before), kept(keys), kept(values)};
   }
 
   const Node& node_;

@@ -101,7 +101,11 @@ class AxisTracker {
     return result && result->axis != last_ - 1 && !has_batch(batch(3)) ? result : Tracked();
   }
 
-  Tracked operator()(const Append& /*append*/) const { return merged({0, 1, 2}, last_ - 1); }
+  Tracked operator()(const Append& /*append*/) const {
+    std::vector<size_t> matrices = all_operands();
+    std::erase(matrices, 3);
+    return merged(matrices, last_ - 1);
+  }
 
   Tracked operator()(const Gather& gather) const {
     BatchAxis data = batch(0);

@@ -17,7 +17,7 @@ def test_a_random_case(draw, case):
     assert_agrees(interpreter.run(feeds), model, feeds)
 
 
-def attend(length, past=2, **settings):
+def attend(length, past=2, total=3, **settings):
     x, cache = np.ones((1, 1, 16), "f"), np.ones((1, 1, past, 16), "f")
     inputs = [
         x,
@@ -26,7 +26,7 @@ def attend(length, past=2, **settings):
         cache,
         cache,
         np.int32([length - 1]),
-        np.int32(past + 1),
+        np.int32(total),
         *settings.pop("more", []),
     ]
     return run(
@@ -49,7 +49,7 @@ def test_a_length_outside_the_cache_is_an_error(length):
         ({"kv_num_heads": 0}, "kv_num_heads cannot be 0"),
         ({"kv_num_heads": 2}, "not a multiple of kv_num_heads"),
         ({"more": [None] * 5 + [np.float32([1])]}, "k_scale is unsupported"),
-        ({"sliding_window_cache": 1, "local_window_size": 5}, "needs room for its window of 5"),
+        ({"sliding_window_cache": 1, "local_window_size": 5, "total": 4}, "room for its window of"),
     ],
 )
 def test_what_does_not_fit_is_refused_by_name(settings, message):

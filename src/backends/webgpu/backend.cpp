@@ -32,7 +32,8 @@ std::optional<Choice> choose_kernel(const Request& request) {
 
 /// The composites that one of the kernels takes.
 bool keeps(const ir::Graph& graph, const ir::Node& node) {
-  if (node.is<ir::Append>()) return is_float(node.type.element);
+  if (node.is<ir::Append>())
+    return is_float(node.type.element) && node.operands.size() <= ir::Append::dropped_operand;
   if (node.type.element != ElementType::float32) return false;
   using namespace ir;
   return match(

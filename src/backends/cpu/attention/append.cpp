@@ -6,6 +6,23 @@
 namespace tenon::cpu {
 namespace {
 
+/// Moves the rows that a sliding window keeps to the front of the cache.
+void slide(const TensorView& cache, const TensorView& starts, const TensorView& dropped) {
+  const size_t axis = cache.rank() - 2;
+  const auto width = static_cast<int64_t>(byte_width(cache.type));
+  const Dims start_strides = broadcast_strides(starts.shape, starts.strides);
+  const Dims dropped_strides = broadcast_strides(dropped.shape, dropped.strides);
+  for_each_index<3>(axes_of(cache.shape, 0, axis),
+                    {&cache.strides, &start_strides, &dropped_strides}, [&](const auto& at) {
+                      const Rows<std::byte> rows{cache.as<std::byte>() + at[0] * width,
+                                                 cache.strides[axis] * width};
+                      const int64_t distance = dropped.as<int64_t>()[at[2]];
+                      const int64_t kept = distance == 0 ? 0 : starts.as<int64_t>()[at[1]];
+                      for (int64_t i = 0; i < kept; ++i)
+                        std::memcpy(rows[i], rows[i + distance], cache.shape.back() * width);
+                    });
+}
+
 class AppendKernel final : public plan::Kernel {
  public:
   explicit AppendKernel(const Isa& isa) : isa_(isa) {}
@@ -27,6 +44,8 @@ class AppendKernel final : public plan::Kernel {
             "mask",
             count, start, length);
     });
+    if (launch.operands.size() > ir::Append::dropped_operand)
+      slide(result, starts, launch.operands.back());
 
     const auto width = static_cast<int64_t>(byte_width(result.type));
     const int64_t bytes = result.shape.back() * width;

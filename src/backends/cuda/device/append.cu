@@ -10,7 +10,7 @@ namespace tenon::cuda {
 extern "C" __global__ void tenon_append(TENON_ARGUMENTS(AppendArguments) a) {
   let_next_kernel_start();
   for (int64_t item = first_item(); item < a.loops.count; item += item_step()) {
-    const Offsets<4> at(a.loops, item);
+    const Offsets<5> at(a.loops, item);
     const int64_t row = at[3];
     wait_for_earlier_kernels();
     const Row x = row < a.count ? static_cast<const Row*>(a.rows)[at[1]] : Row();
@@ -21,6 +21,10 @@ extern "C" __global__ void tenon_append(TENON_ARGUMENTS(AppendArguments) a) {
       continue;
     }
     Element* result = static_cast<Element*>(a.result) + at[0];
+    // A window that slides has one new row, so this thread has its column to itself.
+    if (const int64_t dropped = a.dropped != nullptr ? a.dropped[at[4]] : 0; dropped != 0) {
+      for (int64_t i = 0; i < start; ++i) result[i * a.step] = result[(i + dropped) * a.step];
+    }
     if (row < a.count) result[(start + row) * a.step] = stored_as<Element>(value_of(x));
     const int64_t gained = length - a.gained + row;
     if (row < a.gained && (gained < start || gained >= start + a.count))

@@ -184,13 +184,14 @@ struct DoubleProductArguments {
 
 /// The loops are over the result, the data, and both tables.
 /// The loops are over one row for each new position, or for each that the cache gains if those are
-/// more. Their tensors are the result, the rows, the starts, and the number of the row.
+/// more. Their tensors are the result, the rows, the starts, the number of the row, and `dropped`.
 struct AppendArguments {
   void* result;
   const void* rows;
   const int64_t* starts;
   const int64_t* length;
-  Loops<4> loops;
+  const int64_t* dropped;  ///< Null unless a window slides.
+  Loops<5> loops;
   int64_t step;  ///< From row to row of the result.
   int64_t count;
   int64_t gained;

@@ -22,15 +22,19 @@ class AppendKernel final : public plan::Kernel {
     const TensorView& result = launch.results[0];
     const size_t axis = result.rank() - 2;
     const int64_t gained = result.shape[axis] - launch.operands[0].shape[axis];
+    const bool slides = launch.operands.size() > ir::Append::dropped_operand;
+    const TensorView& dropped = slides ? launch.operands.back() : starts;
     const std::array strides{with_axis(result.strides, axis, 0), rows.strides,
                              broadcast_strides(starts.shape, starts.strides),
-                             with_axis(Dims::filled(result.rank(), 0), axis, 1)};
+                             with_axis(Dims::filled(result.rank(), 0), axis, 1),
+                             broadcast_strides(dropped.shape, dropped.strides)};
     const AppendArguments a{
         result.data,
         rows.data,
         starts.as<int64_t>(),
         launch.operands[3].as<int64_t>(),
-        loops_over<4>(with_axis(rows.shape, axis, std::max(rows.shape[axis], gained)), strides),
+        slides ? dropped.as<int64_t>() : nullptr,
+        loops_over<5>(with_axis(rows.shape, axis, std::max(rows.shape[axis], gained)), strides),
         result.strides[axis],
         rows.shape[axis],
         gained,
