@@ -68,7 +68,8 @@ Results range(Node& node) {
   const Size distance = delta > 0 ? node.size(1) - start : start - node.size(1);
   const bool is_empty = node.facts().decide(less(distance, 0), false);
   const Size count = is_empty ? 0 : ceil_divide(distance, delta > 0 ? Size(delta) : -Size(delta));
-  return cast(builder.size(start) + builder.iota(count) * builder.size(delta), type);
+  const Value steps = delta == 1 ? builder.iota(count) : builder.iota(count) * builder.size(delta);
+  return cast(start == 0 ? steps : builder.size(start) + steps, type);
 }
 
 Results eye_like(Node& node) {

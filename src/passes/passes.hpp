@@ -60,6 +60,7 @@ ir::Graph keep_weights_narrow(const ir::Graph& graph, ir::Facts& facts, const Ta
 ir::Graph fold_scale_and_shift(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph multiply_before_gathering(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_regions(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph skip_masked_keys(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph expand_composites(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph scale_in_attention(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_maps(const ir::Graph& graph, ir::Facts& facts, const Target& target);
@@ -70,6 +71,7 @@ bool has_halves(const ir::Graph& graph);
 bool may_have_composites(const ir::Graph& graph);
 bool may_copy_caches(const ir::Graph& graph);
 bool has_attention(const ir::Graph& graph);
+bool may_mask_caches(const ir::Graph& graph);
 bool may_have_channel_steps(const ir::Graph& graph);
 /// False if the two passes for graph networks change nothing, in the bodies of loops either.
 bool may_have_regions(const ir::Graph& graph);

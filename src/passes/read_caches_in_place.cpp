@@ -6,9 +6,6 @@
 namespace tenon::passes {
 namespace {
 
-// A key whose mask is this far below another's has a weight of zero, whatever its score.
-constexpr double hiding_mask = 1e30;
-
 bool only_moves(const Value& x) { return x.node().is<View>() || x.node().is<Reshape>(); }
 
 /// Whether x is a growing state, or an input such as an encoder's keys, moved about or widened.
@@ -20,9 +17,23 @@ bool is_from_cache(Value x) {
   return x.node().is<Input>() || as_extension(x.builder().graph(), x.id());
 }
 
+/// Whether x[batch, heads, n, d] is its operand with another name for n. If each cache declares a
+/// length of its own, attention takes them all with the first one's.
+bool restates_length(const Value& x) {
+  if (!x.node().is<View>() || x.operand(0).rank() != 4) return false;
+  TensorType type = x.operand(0).node().type;
+  type.shape[2] = x.size(2);
+  return x.is(x.builder().add(identity_view(4), {x.operand(0)}, type));
+}
+
 /// If x[batch, heads, n, d] has each head several times, one of each as [batch, heads, 1, n, d].
 Value unrepeated(const Value& x) {
-  if (x.rank() != 4 || !x.node().is<Reshape>()) return {};
+  if (x.rank() != 4) return {};
+  if (restates_length(x)) {
+    const Value own = unrepeated(x.operand(0));
+    return own ? slice(own, 3, 0, x.size(2)) : own;
+  }
+  if (!x.node().is<Reshape>()) return {};
   const Value copies = x.operand(0);
   const auto* view = copies.node().as<View>();
   if (view == nullptr || copies.rank() != 5 || view->axes[2].source != View::no_source ||
@@ -43,20 +54,18 @@ Value before_widening(const Value& x) {
                                        {narrow[0].type(), x.shape()});
 }
 
-/// For each query, the position after the last key that its mask leaves. All layers share it.
-Value ends_in(const Value& mask) {
-  const Value is_hidden = mask < reduce(Reduction::maximum, mask, {-1}) - hiding_mask;
-  return reduce(Reduction::maximum,
-                select(is_hidden, 0, mask.builder().iota(mask.size(-1), ElementType::int32) + 1),
-                {-1});
-}
-
 /// For an attention that was written with a mask, and with keys for each head.
-Value with_structure(const Site& site) {
-  Value q = site.operands[0];
-  Value k = site.operands[1];
-  Value v = site.operands[2];
-  Scoring scoring{.mask = site.operands[4], .settings = *site.node.as<Attention>()};
+Value with_shared_heads(const Site& site) {
+  // The operator Attention has an axis for the heads that share their keys, even if none do.
+  const Shape& shape = site.node.type.shape;
+  const auto operand = [&](size_t position) {
+    const Value& x = site.operands[position];
+    return shape.size() == 5 && shape[2] == 1 ? squeeze(x, 2) : x;
+  };
+  Value q = operand(0);
+  Value k = operand(1);
+  Value v = operand(2);
+  Scoring scoring{.mask = operand(4), .settings = *site.node.as<Attention>()};
   for (const auto& [keys, factor] : either_order(k, Function::multiply)) {
     if (product(factor.shape()) != 1 || !is_from_cache(keys)) continue;
     q = q * factor;
@@ -67,18 +76,18 @@ Value with_structure(const Site& site) {
   k = key_rows(k);
   const Value own_keys = unrepeated(k);
   const Value own_values = unrepeated(v);
-  const bool has_groups =
-      own_keys && own_values && own_keys.size(1) == own_values.size(1) && q.size(1) == k.size(1);
+  const bool has_groups = own_keys && own_values && own_keys.size(1) == own_values.size(1) &&
+                          own_keys.size(1).is_constant() && own_keys.size(1) != 0 &&
+                          q.size(1) == k.size(1);
   if (has_groups) {
-    const Shape heads{own_keys.size(1), k.operand(0).size(2)};
+    const Shape heads{own_keys.size(1), floor_divide(k.size(1), own_keys.size(1))};
     q = unflatten(q, 1, heads);
     scoring.mask =
         scoring.mask.size(1) == 1 ? unsqueeze(scoring.mask, 1) : unflatten(scoring.mask, 1, heads);
     k = own_keys;
     v = own_values;
   }
-  scoring.ends = scoring.mask.size(-1) == 1 ? site.builder.size(k.size(-2)) : ends_in(scoring.mask);
-  return reshape(attention(q, transpose(k), v, site.operands[3], scoring), site.node.type.shape);
+  return reshape(attention(q, transpose(k), v, site.operands[3], scoring), shape);
 }
 
 /// `value` is an Attention, or a reshape of one.
@@ -93,24 +102,41 @@ Value with_narrow_cache(const Value& value) {
                  value.shape());
 }
 
+/// Whether the node is a cache that grows by a Concat. That writes to an address which depends on
+/// the length, so a GPU could not replay it.
+bool joins_cache(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  return node.is<Concat>() && node.operands.size() == 2 && is_float(node.type.element) &&
+         node.as<Concat>()->axis == std::ssize(node.type.shape) - 2 && is_growing_state(graph, id);
+}
+
+Value as_append(const Site& site) {
+  const Value& past = site.operands[0];
+  return append(past, site.operands[1], site.builder.size(past.size(-2)),
+                past.size(-2) + site.operands[1].size(-2));
+}
+
 }  // namespace
 
 bool may_copy_caches(const Graph& graph) {
-  const auto lacks_ends = [](const Node& node) {
-    return node.is<Attention>() && node.operands.size() <= Attention::ends_operand;
+  const auto is_joined_or_narrow = [&](NodeId id) {
+    return joins_cache(graph, id) ||
+           (as_extension(graph, id) && bit_width(graph[id].type.element) == 16);
   };
-  const bool has_unstructured = std::ranges::any_of(graph.nodes, lacks_ends);
-  return std::ranges::any_of(graph.outputs, [&](NodeId id) {
-    return as_extension(graph, id) && (has_unstructured || bit_width(graph[id].type.element) == 16);
-  });
+  return may_mask_caches(graph) || (std::ranges::any_of(graph.outputs, is_joined_or_narrow) &&
+                                    std::ranges::any_of(graph.nodes, &Node::is<Attention>));
 }
 
 Graph read_caches_in_place(const Graph& graph, Facts& facts, const Target& /*target*/) {
-  return rewrite(graph, facts, [](const Site& site) -> Value {
+  if (!has_graph_kernels) return graph;
+  const std::vector<int> uses = count_uses(graph);
+  return rewrite(graph, facts, [&](const Site& site) -> Value {
+    // An Append grows in place only if nothing else reads its input.
+    if (joins_cache(graph, site.id()) && uses[site.node.operands[0]] == 1) return as_append(site);
     if (!site.node.is<Attention>() || site.node.type.element != ElementType::float32) return {};
-    const Value structured =
-        site.operands.size() > Attention::ends_operand ? Value() : with_structure(site);
-    return with_narrow_cache(structured ? structured : site.unchanged());
+    const Value shared =
+        site.operands.size() > Attention::ends_operand ? Value() : with_shared_heads(site);
+    return with_narrow_cache(shared ? shared : site.unchanged());
   });
 }
 

@@ -26,6 +26,14 @@ Growth Growth::of(const ir::Graph& graph, int symbol_count) {
     }
     steady.insert(steady.end(), own->begin(), own->end());
   }
+  // An encoder's keys stay as they are while its decoder runs.
+  for (const ir::Node& node : graph.nodes) {
+    if (!node.is<ir::Attention>()) continue;
+    const ir::Node* keys = &graph[node.operands[1]];
+    while (keys->is<ir::View>() || keys->is<ir::Reshape>()) keys = &graph[keys->operands[0]];
+    if (keys->is<ir::Input>())
+      steady.insert(steady.end(), keys->type.shape.begin(), keys->type.shape.end());
+  }
   for (int symbol = 0; symbol < symbol_count && !growth.states.empty(); ++symbol) {
     if (std::ranges::none_of(steady, [&](const ir::Size& size) { return size.depends_on(symbol); }))
       growth.lengths.push_back(symbol);
@@ -48,6 +56,19 @@ bool Growth::affects(const ir::Size& size) const {
          std::ranges::any_of(lengths, [&](int symbol) { return size.depends_on(symbol); });
 }
 
+std::optional<Place> Growth::steady_place(const ir::Graph& graph,
+                                          const ir::TensorType& type) const {
+  for (int axis = 1; axis < std::ssize(type.shape); ++axis) {
+    if (!affects(type.shape[axis])) continue;
+    for (const GrowingState& state : states) {
+      if (graph[graph.outputs[state.output]].type.shape[state.axis] == type.shape[axis])
+        return place_with_room(Place::no_buffer, type, axis,
+                               ir::Size::symbol(state.room_symbol + 1));
+    }
+  }
+  return std::nullopt;
+}
+
 ir::Graph with_lengths_first(ir::Graph graph, const Growth& growth) {
   if (growth.lengths.empty()) return graph;
   const auto any_grows = [&](const ir::Shape& sizes) {
@@ -55,14 +76,17 @@ ir::Graph with_lengths_first(ir::Graph graph, const Growth& growth) {
   };
   std::vector<bool> follows_state(graph.nodes.size());
   for (const GrowingState& state : growth.states) follows_state[graph.inputs[state.input]] = true;
+  // A view may start at a length, and then whatever reads it needs that length too.
+  std::vector<bool> moves(graph.nodes.size());
   std::vector<ir::NodeId> roots;
   for (ir::NodeId id = 0; id < graph.size(); ++id) {
     bool needs_lengths =
         any_grows(graph[id].type.shape) || any_grows(sizes_in(graph[id].primitive));
     for (const ir::NodeId operand : graph[id].operands) {
       if (follows_state[operand]) follows_state[id] = true;
-      needs_lengths = needs_lengths || any_grows(graph[operand].type.shape);
+      needs_lengths = needs_lengths || moves[operand] || any_grows(graph[operand].type.shape);
     }
+    moves[id] = needs_lengths && (graph[id].is<ir::View>() || graph[id].is<ir::Reshape>());
     if (needs_lengths && !follows_state[id]) roots.push_back(id);
   }
 

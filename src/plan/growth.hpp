@@ -24,6 +24,9 @@ struct Growth {
   const GrowingState* with_output(int position) const;
   /// Whether a size changes as the states grow.
   bool affects(const ir::Size& size) const;
+  /// A place for a tensor that is as long as a state of the graph, such as a mask. It has that
+  /// state's room, so its strides stay the same as it grows. Its buffer is still to be set.
+  std::optional<Place> steady_place(const ir::Graph& graph, const ir::TensorType& type) const;
 
   std::vector<GrowingState> states;
   /// The symbols that may change with every step: the states' lengths, or that of a mask.

@@ -58,6 +58,10 @@ class Planner {
     }
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (values_[id].is_needed) values_[id].place = emit(id);
+      if (const std::optional<Place>& steady = values_[id].steady_place) {
+        move_to(id, *steady);
+        values_[id].place = *steady;
+      }
     }
     for (size_t i = 0; i < outputs.size(); ++i) move_to(graph_.outputs[i], outputs[i]);
     plan_.copy = backend_.copy();
@@ -70,6 +74,7 @@ class Planner {
     Choice choice;
     Objects objects;  ///< The prepared weights that its kernel declared.
     std::optional<Place> destination;
+    std::optional<Place> steady_place;  ///< A destination to which it is copied if need be.
     Place place;
     std::optional<Place> contiguous_copy;
     int later_reads =
@@ -116,6 +121,17 @@ class Planner {
     const NodeId owner = owner_of(operand);
     const bool is_shared = graph_[owner].is<Concat>() || graph_[owner].is<Result>();
     if (values_[owner].later_reads == 1 && !is_shared) offer(operand, destination);
+  }
+
+  /// A kernel that reads the lengths from memory also needs strides that do not change with them.
+  void keep_strides_steady(NodeId id) {
+    Planned& value = values_[id];
+    if (value.destination) return;
+    std::optional<Place> place = plan_.growth.steady_place(graph_, graph_[id].type);
+    if (!place) return;
+    const TensorType whole{place->type.element, {place->type.shape[0], place->strides[0]}};
+    place->buffer = new_place(whole).buffer;
+    value.destination = value.steady_place = place;
   }
 
   void offer(NodeId id, const std::optional<Place>& destination) {
@@ -183,6 +199,8 @@ class Planner {
     }
     for (size_t i = 0; i < node.operands.size(); ++i) {
       if (layout_of_operand(id, i) == Layout::updated) offer_to_update(id, node.operands[i]);
+      if (layout_of_operand(id, i) == Layout::any && values_[id].choice.reads_lengths)
+        keep_strides_steady(owner_of(node.operands[i]));
     }
   }
 

@@ -11,6 +11,15 @@ import pytest
 
 import tenon
 from decoder_runs import InTenon
+from masked_decoders import (
+    LOWEST,
+    causal,
+    layer_feeds,
+    masked_decoder,
+    padding,
+    windowed,
+    with_first_keys,
+)
 from onnx import helper, numpy_helper, parser
 from zoo.decoder import DECODERS, decoder, empty_cache, step_feeds
 
@@ -111,10 +120,7 @@ def test_the_budget_bounds_device_memory(cached, tmp_path):
     assert stats["counts"]["packs"] == (4 if cached else 0)
 
 
-@inside
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
-def test_a_decoders_layers_are_recorded_once_for_any_length(driver, dtype):
-    model = decoder(DECODERS["tiny"]._replace(layers=3), bits=4, dtype=dtype)
+def assert_is_recorded_once(driver, model, feeds_at, steady_from=4):
     on_gpu, on_cpu = (
         InTenon(tenon.Engine(model.SerializeToString(), device=device), empty_cache(model, 16))
         for device in ("cuda", "reference")
@@ -125,13 +131,35 @@ def test_a_decoders_layers_are_recorded_once_for_any_length(driver, dtype):
         b"cuMemAlloc_v2",
         b"cuModuleLoadData",
     )
-    for past in range(10):
-        if past == 4:
+    for past in range(steady_from + 14):
+        if past == steady_from:
             before = np.array([driver.stand_in_calls(name) for name in calls])
-        np.testing.assert_allclose(
-            on_gpu(step_feeds([past], past)), on_cpu(step_feeds([past], past)), 0, 0.01
-        )
-    assert ([driver.stand_in_calls(name) for name in calls] - before).tolist() == [0, 6, 0, 0]
+        np.testing.assert_allclose(on_gpu(feeds_at(past)), on_cpu(feeds_at(past)), 0, 0.01)
+    assert ([driver.stand_in_calls(name) for name in calls] - before).tolist() == [0, 14, 0, 0]
+
+
+@inside
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_decoders_layers_are_recorded_once_for_any_length(driver, dtype):
+    model = decoder(DECODERS["tiny"]._replace(layers=3), bits=4, dtype=dtype)
+    assert_is_recorded_once(driver, model, lambda past: step_feeds([past], past))
+
+
+@inside
+def test_a_full_window_is_recorded_once(driver):
+    model = decoder(DECODERS["tiny"], local_window_size=3, sliding_window_cache=1)
+    assert_is_recorded_once(driver, model, lambda past: step_feeds([past], past), steady_from=7)
+
+
+@inside
+@pytest.mark.parametrize("spelling", [causal, windowed, with_first_keys])
+@pytest.mark.parametrize("hidden", [-np.inf, LOWEST])
+def test_a_decoder_in_standard_operators_is_recorded_once(driver, spelling, hidden):
+    assert_is_recorded_once(
+        driver,
+        masked_decoder(spelling, hidden),
+        lambda past: layer_feeds(1, 1, past) | {"attention_mask": padding(18)[2:3, : past + 1]},
+    )
 
 
 @inside

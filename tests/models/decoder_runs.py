@@ -58,17 +58,20 @@ def assert_generates_alike(step, oracle, prompts, count, tolerance):
     np.testing.assert_allclose(logits, expected, rtol=0, atol=tolerance * expected.std())
 
 
-def plain_attention(heads=4, key_heads=2, width=16):
-    """One layer with a cache and a context, as PyTorch writes a decoder in standard operators."""
+def plain_attention(make_mask=None, heads=4, key_heads=2, width=16):
+    """One layer with a cache and a context, as PyTorch writes a decoder in standard operators.
+
+    Its mask is an input, unless `make_mask` adds one to the graph.
+    """
     g = Graph("plain", 18)
     axes = {"q": heads, "k": key_heads, "v": key_heads}
     for name, count in axes.items():
         g.input(name, ["batch", count, "new", width])
-    g.input("mask", ["batch", 1, "new", "total"])
-    g.input("context", ["batch", heads, 24, width])
+    mask = make_mask(g) if make_mask else g.input("mask", ["batch", 1, "new", "total"])
+    g.input("context", ["batch", heads, "frames", width])
     caches = []
     for part, name in (("key", "k"), ("value", "v")):
-        past = g.input(f"past_key_values.0.{part}", ["batch", key_heads, "past", width])
+        past = g.input(f"past_key_values.0.{part}", ["batch", key_heads, f"past {part}s", width])
         g.output(g.node("Concat", past, name, axis=2), f"present.0.{part}", None)
         spread = g.node("Unsqueeze", f"present.0.{part}", g.integers(2))
         copies = g.node("Expand", spread, g.integers(1, 1, heads // key_heads, 1, 1))
@@ -76,7 +79,7 @@ def plain_attention(heads=4, key_heads=2, width=16):
     root = g.constant(width**-0.25)
     keys = g.node("Mul", g.node("Transpose", caches[0], perm=[0, 1, 3, 2]), root)
     weights = g.node(
-        "Softmax", g.node("Add", g.node("MatMul", g.node("Mul", "q", root), keys), "mask")
+        "Softmax", g.node("Add", g.node("MatMul", g.node("Mul", "q", root), keys), mask)
     )
     mixed = g.node(
         "MatMul", g.node("Where", g.node("IsNaN", weights), g.constant(0), weights), caches[1]

@@ -9,12 +9,13 @@ import pytest
 
 import onnx
 import tenon
-from decoder_runs import InOrt, InTenon, assert_generates_alike, generate, plain_attention
+from decoder_runs import InOrt, InTenon, assert_generates_alike, generate
 from zoo import language_models
 from zoo.decoder import DECODERS, decoder, empty_cache, save_with_external_weights, step_feeds
 
 TINY = DECODERS["tiny"]
 PROMPTS = [np.arange(5, 5 + length) * 7 % 256 for length in (9, 3, 14)]
+WINDOW = 5
 FORMS = {
     "float32": ({}, 1e-4),
     "window and cap": ({"local_window_size": 5, "softcap": 1.5, "rotary_interleaved": 1}, 1e-4),
@@ -74,6 +75,15 @@ def test_dropping_positions_goes_back(device):
             step.context.drop_last(count)
     step.context.drop_last(4)
     np.testing.assert_array_equal(step(step_feeds([4, 5, 6])), first)
+
+
+def test_tokens_are_right_after_dropping_every_position(device):
+    step, _ = started(device)
+    step(step_feeds([4, 5, 6]))
+    step.context.drop_last(3)
+    tokens = [step(step_feeds([7 + past], past)) for past in range(4)]
+    expected = started("cpu")[0](step_feeds([7, 8, 9, 10]))
+    np.testing.assert_allclose(np.concatenate(tokens, 1), expected, 0, 1e-4)
 
 
 @pytest.mark.parametrize(
@@ -146,31 +156,68 @@ def test_over_4000_tokens_memory_grows_only_by_the_cache(monkeypatch):
     assert 0.9 < growth / (8 * 2 * 256 * 4 * 4000) < 1.15
 
 
-@pytest.mark.parametrize("hidden", [-np.inf, np.finfo(np.float32).min])
-def test_an_export_in_standard_operators_has_the_same_structure(device, hidden):
-    model, random = plain_attention(), np.random.default_rng(0)
-    content, cache = model.SerializeToString(), empty_cache(model, 16, batch=2)
-    step, oracle = InTenon(tenon.Engine(content, device=device), cache), InOrt(content, cache)
-    context, past = random.standard_normal((2, 4, 24, 16), "f"), 0
-    for new in (30, 1, 1, 5, 1):
-        feeds = {
-            x: random.standard_normal((2, n, new, 16), "f")
-            for x, n in zip("qkv", (4, 2, 2), strict=True)
-        }
-        # The second sequence is padded on the left, so its first queries see nothing.
-        keys = np.arange(past + new)
-        seen = (keys <= past + np.arange(new)[:, None]) & (
-            keys >= np.array([0, 3])[:, None, None, None]
+def window_caches(device, room, batch=1, dtype=np.float32):
+    """A decoder whose caches are cut to its window, and one that keeps every position."""
+    settings = {"batch": batch, "dtype": dtype, "local_window_size": WINDOW}
+    cut, _ = started(device, sliding_window_cache=1, **settings)
+    cut.cache = {name: np.zeros((batch, 2, room, 16), dtype) for name in cut.cache}
+    return cut, started("cpu", **settings)[0]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("room", [0, WINDOW, 2 * WINDOW - 1, 2 * WINDOW, 17])
+@pytest.mark.parametrize("lengths", [[2], [9], [9, 3, 14]])
+def test_a_cache_that_is_cut_to_its_window_gives_the_same_logits(device, lengths, room, dtype):
+    cut, whole = window_caches(device, room, len(lengths), dtype)
+    prompts = [np.resize(PROMPTS[2], length) for length in lengths]
+    assert_generates_alike(cut, whole, prompts, 30, 0.02 if dtype == np.float16 else 1e-4)
+
+
+@pytest.mark.parametrize("room", [2 * WINDOW, 13])
+def test_a_window_leaves_its_cache_as_onnx_runtime_does(device, room):
+    cut, _ = window_caches(device, room)
+    model = decoder(TINY, local_window_size=WINDOW, sliding_window_cache=1).SerializeToString()
+    engine, oracle = tenon.Engine(model, device=device), InOrt(model, cut.cache)
+    for past in range(25):
+        feeds = step_feeds([past], past)
+        presents = engine.run(feeds | oracle.cache)
+        oracle(feeds)
+        held = past + 1 if past < room else WINDOW + (past - room) % (room - WINDOW + 1)
+        np.testing.assert_allclose(
+            presents["present.1.key"][:, :, :held],
+            oracle.cache["past_key_values.1.key"][:, :, :held],
+            atol=1e-4,
         )
-        feeds |= {"mask": np.where(seen, 0, hidden).astype("f"), "context": context}
-        np.testing.assert_allclose(step(feeds), oracle(feeds), 1e-4, 1e-4)
-        past += new
-    feeds["mask"] = np.zeros((2, 1, 1, past + 1), "f")
-    steps = step.context.profile(feeds)
-    assert [each.kernel for each in steps].count("attention") == 2
-    assert not [
-        each for each in steps if f"{past + 1}, 16]" in each.detail or f"{past}, 16]" in each.detail
-    ]
+
+
+def test_a_token_copies_no_window():
+    cut, _ = window_caches("cpu", room=0)
+    for past, total in pairwise([0, 7, 8]):
+        cut(step_feeds(range(past, total), past))
+    steps = cut.context.profile(step_feeds([1], 8))
+    assert {x.kernel for x in steps if "10, 16]" in x.detail or "11, 16]" in x.detail} == {"append"}
+
+
+def test_a_window_survives_failed_steps_and_takes_several_tokens_at_once(device):
+    cut, whole = window_caches(device, room=0)
+    for past, total in pairwise([0, *range(2, 25), 28, *range(36, 50)]):
+        feeds = step_feeds(range(past, total), past)
+        if past > 0:
+            # A GPU finds the fault only after every layer has written to its cache.
+            with pytest.raises(tenon.InputError, match="out of range"):
+                cut(step_feeds([TINY.words], past))
+        np.testing.assert_allclose(cut(feeds), whole(feeds), 0, 1e-4)
+
+
+def test_a_window_can_go_back_until_it_is_full(device):
+    cut, whole = window_caches(device, room=0)
+    for step in (cut, whole):
+        step(step_feeds([4, 5, 6]))
+        step.context.drop_last(2)
+    feeds = step_feeds(range(WINDOW), 1)
+    np.testing.assert_allclose(cut(feeds), whole(feeds), 0, 1e-4)
+    with pytest.raises(tenon.InputError, match="cannot go back"):
+        cut.context.drop_last(1)
 
 
 BUILDS = [
@@ -223,11 +270,14 @@ def test_the_builders_families_agree_with_onnx_runtime(device, family, precision
     path = language_models.built(family, precision, provider) / "model.onnx"
     engine = tenon.Engine(path, device=device)
     cache = empty_cache(path, language_models.FAMILIES[family].get("head_dim", 32), batch)
-    for past in engine.inputs:
-        if "sliding" in str(past.shape):
-            cache[past.name] = np.pad(cache[past.name], [(0, 0), (0, 0), (0, 8), (0, 0)])
+    # ONNX Runtime needs room in the cache of a layer with a sliding window.
+    with_room = cache | {
+        past.name: np.pad(cache[past.name], [(0, 0), (0, 0), (0, 8), (0, 0)])
+        for past in engine.inputs
+        if "sliding" in str(past.shape)
+    }
     tolerance = 1e-4 if precision == "fp32" else 0.03 if provider == "cuda" else 0.2
-    oracle = InOrt(with_norms_as_nodes(onnx.load(path)), cache)
+    oracle = InOrt(with_norms_as_nodes(onnx.load(path)), with_room)
     # With a cache of a window's size, ONNX Runtime takes no padded prompts.
     prompts = [np.resize(x, 9) for x in PROMPTS] if family == "gemma2" else PROMPTS
     assert_generates_alike(InTenon(engine, cache), oracle, prompts[:batch], 14, tolerance)

@@ -84,7 +84,12 @@ FOR_BYTES = {
     "hold-bytes-in-floats",
     "keep-weights-narrow",
 }
-FOR_OTHERS = {"read-caches-in-place", "scale-in-attention", "narrow-activations"}
+FOR_OTHERS = {
+    "read-caches-in-place",
+    "skip-masked-keys",
+    "scale-in-attention",
+    "narrow-activations",
+}
 FOR_FLOATS = {off[0] for off in SETTINGS[1:-1]} - FOR_REGIONS - FOR_BYTES - FOR_OTHERS
 
 
