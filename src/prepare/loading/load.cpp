@@ -171,7 +171,9 @@ void Load::make_from_sources() {
     ++context_.counters.misses[static_cast<int>(miss)];
   }
   const DeadlineScope deadline(context_.settings.timeout, "folding a constant");
-  on_host = make_object(*object, elements_, context_.settings.fold);
+  const bool stays = !context_.settings.budget && !object->packing.placement;
+  on_host =
+      make_object(*object, elements_, context_.settings.fold, stays ? &context_.slabs : nullptr);
   elements_.clear();
   if (!object->is_cacheable()) return;
   ++context_.counters.packs;
@@ -197,7 +199,8 @@ void Load::place() {
   context_.counters.device_packs += is_packed ? 0 : 1;
 }
 
-Tensor make_object(const Prepared& object, std::span<const Tensor> elements, Folder fold) {
+Tensor make_object(const Prepared& object, std::span<const Tensor> elements, Folder fold,
+                   Slabs* slabs) {
   const Packing& packing = object.packing;
   Recipe::Values values = object.recipe.evaluate(elements, fold);
   if (!packing.pack) {
@@ -208,8 +211,10 @@ Tensor make_object(const Prepared& object, std::span<const Tensor> elements, Fol
     values.owners[i] = row_major_copy(values.views[i]);
     values.views[i] = values.owners[i].view();
   }
+  const auto fill = [&](const TensorView& target) { packing.pack(values.views, target); };
+  if (slabs != nullptr) return slabs->make(packing.type, packing.shape, fill);
   Tensor packed = new_tensor(packing.type, packing.shape);
-  packing.pack(values.views, packed.view());
+  fill(packed.view());
   return packed;
 }
 

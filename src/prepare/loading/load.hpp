@@ -50,8 +50,9 @@ class Load : public std::enable_shared_from_this<Load> {
   std::vector<BlockDigests> digests_;
 };
 
-/// Computes the recipe from its sources' `elements`, and packs it.
-Tensor make_object(const Prepared& object, std::span<const Tensor> elements, Folder fold);
+/// Computes the recipe from its sources' `elements`, and packs it, into the slabs if there are any.
+Tensor make_object(const Prepared& object, std::span<const Tensor> elements, Folder fold,
+                   Slabs* slabs = nullptr);
 
 /// Repairs the blocks of a table's entry that fail their check, by reading them from the source
 /// again. Returns whether any block was damaged.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "prepare/loading/settings.hpp"
+#include "prepare/loading/slabs.hpp"
 #include "prepare/loading/sources.hpp"
 #include "tenon/stats.hpp"
 
@@ -40,6 +41,7 @@ class LoadContext {
   const std::unique_ptr<Trace> trace;  ///< Null unless tracing is on.
   const std::unique_ptr<Cache> cache;  ///< Null without a cache folder.
   Sources sources;
+  Slabs slabs;
 
  private:
   mutable std::mutex mutex_;
