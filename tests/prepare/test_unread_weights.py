@@ -96,3 +96,38 @@ def test_a_branch_first_taken_after_a_new_export_has_its_weights(tmp_path, start
     for holds, columns in ((True, 10), (False, 11)):
         y = engine.run({"x": X, "flag": np.array(holds)})["y"]
         np.testing.assert_allclose(y, X @ matrix(columns), atol=1e-4)
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_a_large_table_that_is_also_a_layer_is_read_once(tmp_path, is_transposed):
+    table, ids = matrix(140_000).T, np.array([139_999, 0, 7])
+    stored = [
+        numpy_helper.from_array(table.T if is_transposed else table, "w"),
+        numpy_helper.from_array(matrix(64), "w64"),
+    ]
+    as_table, as_layer = ("turned", "w") if is_transposed else ("w", "turned")
+    nodes = [
+        helper.make_node("Transpose", ["w"], ["turned"]),
+        helper.make_node("Gather", [as_table, "ids"], ["rows"]),
+        product(64, "hidden"),
+        helper.make_node("Add", ["hidden", "rows"], ["sum"]),
+        helper.make_node("MatMul", ["sum", as_layer], ["y"]),
+    ]
+    inputs = [tensor("ids", ["batch"], TensorProto.INT64)]
+    path = save(tmp_path / "model.onnx", nodes, stored, ["y"], inputs)
+    expected = (X @ matrix(64) + table[ids]) @ table.T
+    for cache, reads in ((None, 1), (tmp_path / "cache", 1), (tmp_path / "cache", 0)):
+        engine = tenon.Engine(path, cache_dir=cache)
+        np.testing.assert_allclose(engine.run({"x": X, "ids": ids})["y"], expected, atol=1e-3)
+        engine.wait_until_prepared()
+        sizes = engine.stats()["bytes"]
+        assert sizes["source_read"] - sizes["spare"] == reads * bytes_of(140_000, 64)
+
+
+def test_weights_that_share_their_pages_keep_their_own_values(tmp_path):
+    widths = [*range(10_001, 10_020), 3, 40_000, 700]
+    nodes = [product(columns, f"y{columns}") for columns in widths]
+    path = save(tmp_path / "model.onnx", nodes, weights(*widths), [f"y{x}" for x in widths])
+    results = tenon.Engine(path).run({"x": X})
+    for columns in widths:
+        np.testing.assert_allclose(results[f"y{columns}"], X @ matrix(columns), atol=1e-4)

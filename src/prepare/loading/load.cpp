@@ -54,7 +54,7 @@ Load::Load(LoadContext& context, std::shared_ptr<Prepared> prepared)
   reads_ = are_at_hand ? Resource::read_cached : Resource::read_storage;
 }
 
-Task Load::start(Priority priority, bool is_lazy, Staging& staging,
+Task Load::start(Priority priority, bool is_lazy, Staging& staging, SharedReads& shared,
                  std::function<void(const Failure&)> finish) {
   const std::shared_ptr<Load> self = shared_from_this();
   const std::string& name = object->recipe.name();
@@ -68,20 +68,10 @@ Task Load::start(Priority priority, bool is_lazy, Staging& staging,
               [self](size_t start, size_t length) { self->entry->file().load(start, length); });
   }
   if (!entry) {
-    const std::vector<Source>& sources = object->recipe.sources();
-    for (const Source& tensor : sources) {
-      // With no packing, the buffer may become the object itself, so it cannot be a staging buffer.
-      elements_.push_back(!tensor->source() ? tensor->read()
-                          : object->packing.pack
-                              ? staging.lend(tensor->type(), tensor->shape(), loans)
-                              : new_tensor(tensor->type(), tensor->shape()));
-      digests_.emplace_back(context_.cache ? tensor->byte_size() : 0);
-    }
-    for (size_t i = 0; i < sources.size(); ++i) {
-      if (!sources[i]->source()) continue;
-      add_reads(last, name, sources[i]->byte_size(),
-                [self, i](size_t start, size_t length) { self->read_source(i, start, length); });
-    }
+    elements_.resize(object->recipe.sources().size());
+    digests_.resize(elements_.size());
+    for (size_t i = 0; i < elements_.size(); ++i) find_memory(i, staging, shared);
+    for (size_t i = 0; i < elements_.size(); ++i) add_source(last, i, shared);
   }
   if (is_for_device) {
     if (variant_ == PackingSite::host) {
@@ -97,6 +87,37 @@ Task Load::start(Priority priority, bool is_lazy, Staging& staging,
     finish(failure);
   };
   return context_.scheduler.submit(std::move(last));
+}
+
+void Load::find_memory(size_t position, Staging& staging, const SharedReads& shared) {
+  const Source& tensor = object->recipe.sources()[position];
+  if (!tensor->source()) {
+    elements_[position] = tensor->read();
+  } else if (shared.contains(tensor)) {
+    elements_[position] = shared.at(tensor).elements;
+  } else {
+    // With no packing, the buffer may become the object itself, so it cannot be a staging buffer.
+    elements_[position] = object->packing.pack
+                              ? staging.lend(tensor->type(), tensor->shape(), loans)
+                              : new_tensor(tensor->type(), tensor->shape());
+    digests_[position].emplace(context_.cache ? tensor->byte_size() : 0);
+  }
+}
+
+void Load::add_source(Job& last, size_t position, SharedReads& shared) {
+  const Source& tensor = object->recipe.sources()[position];
+  if (!tensor->source()) return;
+  if (!digests_[position]) {
+    std::ranges::copy(shared.at(tensor).tasks, std::back_inserter(last.after));
+    return;
+  }
+  const auto earlier = std::ssize(last.after);
+  add_reads(last, object->recipe.name(), tensor->byte_size(),
+            [self = shared_from_this(), position](size_t start, size_t length) {
+              self->read_source(position, start, length);
+            });
+  if (tensor->byte_size() > Staging::most_kept_bytes)
+    shared[tensor] = {elements_[position], {last.after.begin() + earlier, last.after.end()}};
 }
 
 void Load::add_reads(Job& last, const std::string& name, size_t bytes,
@@ -122,7 +143,7 @@ void Load::read_source(size_t position, size_t start, size_t length) {
     const size_t count = std::min(piece, start + length - at);
     object->manifest->read(tensor, at, count, elements + at);
     context_.counters.source_bytes += static_cast<int64_t>(count);
-    if (context_.cache) digests_[position].take(at, {elements + at, count});
+    if (context_.cache) digests_[position].value().take(at, {elements + at, count});
   }
 }
 
@@ -161,7 +182,10 @@ void Load::make_from_sources() {
   if (context_.cache && object->is_cacheable()) {
     const std::vector<Source>& sources = object->recipe.sources();
     for (size_t i = 0; i < sources.size(); ++i) {
-      if (sources[i]->source()) context_.sources.add_digest(*sources[i], digests_[i].whole());
+      if (!sources[i]->source()) continue;
+      if (!digests_[i])
+        digests_[i].emplace(sources[i]->byte_size()).take(0, bytes_of(elements_[i]));
+      context_.sources.add_digest(*sources[i], digests_[i].value().whole());
     }
     if (!label) {
       label = context_.sources.label_for(object->recipe, object->packing.form());

@@ -7,6 +7,13 @@
 
 namespace tenon::prepare {
 
+/// A source that is being read into memory of its own. Other loads may use it too.
+struct SharedRead {
+  Tensor elements;
+  std::vector<Task> tasks;
+};
+using SharedReads = std::map<Source, SharedRead>;
+
 class Load : public std::enable_shared_from_this<Load> {
  public:
   /// Chooses between the cache entry and the sources, and reads nothing.
@@ -19,8 +26,9 @@ class Load : public std::enable_shared_from_this<Load> {
     return !entry ? object->work_bytes : object->packing.placement ? object->bytes : 0;
   }
 
-  /// Returns the last task, which ends by calling `finish`.
-  Task start(Priority priority, bool is_lazy, Staging& staging,
+  /// Returns the last task, which ends by calling `finish`. It does not read the sources that are
+  /// in `shared`, and adds the large ones that it reads.
+  Task start(Priority priority, bool is_lazy, Staging& staging, SharedReads& shared,
              std::function<void(const Failure&)> finish);
 
   const std::shared_ptr<Prepared> object;
@@ -38,6 +46,8 @@ class Load : public std::enable_shared_from_this<Load> {
  private:
   void add_reads(Job& last, const std::string& name, size_t bytes,
                  const std::function<void(size_t start, size_t length)>& read);
+  void find_memory(size_t position, Staging& staging, const SharedReads& shared);
+  void add_source(Job& last, size_t position, SharedReads& shared);
   void read_source(size_t position, size_t start, size_t length);
   void check_entry();
   void make_from_sources();
@@ -47,7 +57,7 @@ class Load : public std::enable_shared_from_this<Load> {
   PackingSite variant_ = PackingSite::host;
   std::optional<Resource> reads_;
   std::vector<Tensor> elements_;
-  std::vector<BlockDigests> digests_;
+  std::vector<std::optional<BlockDigests>> digests_;  // Of the sources that it reads itself.
 };
 
 /// Computes the recipe from its sources' `elements`, and packs it, into the slabs if there are any.

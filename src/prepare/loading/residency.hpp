@@ -62,6 +62,8 @@ class Residency {
   /// fails it evicts nothing, and `obstacle` may be set to a load or a write to wait for.
   bool make_room(size_t bytes, size_t steps, Task& obstacle);
   void start(const std::shared_ptr<Load>& load, Priority priority, bool is_lazy);
+  void start_alone(const std::shared_ptr<Load>& load, Priority priority, bool is_lazy,
+                   SharedReads& shared);
   void finish(Load& load, bool has_failed) noexcept;
   /// After a load, schedules the writing of its cache entry and the digests, or another attempt.
   void follow_up(Load& load, bool has_failed);
@@ -77,7 +79,7 @@ class Residency {
   mutable std::mutex mutex_;
   std::condition_variable unpinned_;
   // Idle read buffers are not counted in the budget, so with a budget none are kept.
-  Staging staging_{context_.settings.budget ? 0U : 32U << 20U};
+  Staging staging_{context_.settings.budget ? 0 : Staging::most_kept_bytes};
   std::set<std::shared_ptr<Prepared>> objects_;
   std::vector<PlanWeights*> plans_;
   const PlanWeights* current_ = nullptr;  // The plan that was enrolled or run last.

@@ -98,12 +98,35 @@ bool Residency::make_room(size_t bytes, size_t steps, Task& obstacle) {
   return true;
 }
 
+// A language model's embedding table is often its last layer too. Making both objects at once reads
+// that tensor once, and frees its buffer before the other weights need their memory.
 void Residency::start(const std::shared_ptr<Load>& load, Priority priority, bool is_lazy) {
+  SharedReads shared;
+  start_alone(load, priority, is_lazy, shared);
+  if (shared.empty() || is_lazy || context_.settings.budget || !context_.settings.prefetches())
+    return;
+  const auto is_shared = [&](const Source& tensor) { return shared.contains(tensor); };
+  for (const auto& other : objects_) {
+    if (other->is_resident || other->load || other->has_failed ||
+        std::ranges::none_of(other->recipe.sources(), is_shared))
+      continue;
+    try {
+      start_alone(std::make_shared<Load>(context_, other), std::max<Priority>(priority, 0), false,
+                  shared);
+    } catch (const std::exception&) {
+      other->has_failed = true;  // The step that needs it will try again, and report the error.
+    }
+  }
+}
+
+void Residency::start_alone(const std::shared_ptr<Load>& load, Priority priority, bool is_lazy,
+                            SharedReads& shared) {
   Prepared& object = *load->object;
-  object.load = load->start(priority, is_lazy, staging_, [this, load](const Failure& failure) {
-    const Lock lock(mutex_);
-    finish(*load, failure.has_value());
-  });
+  object.load =
+      load->start(priority, is_lazy, staging_, shared, [this, load](const Failure& failure) {
+        const Lock lock(mutex_);
+        finish(*load, failure.has_value());
+      });
   object.has_entry = load->entry != nullptr;
   used_bytes_ += object.bytes + load->work_bytes();
   bytes_in_flight_ += bytes_read_by(*load);

@@ -17,6 +17,9 @@ class Staging {
   };
   using Loans = std::list<Buffer>;
 
+  /// The most that `most_idle_bytes` may be. A larger tensor is never lent a buffer.
+  static constexpr std::size_t most_kept_bytes = std::size_t{32} << 20U;
+
   explicit Staging(std::size_t most_idle_bytes) : most_idle_bytes_(most_idle_bytes) {}
 
   /// An uninitialised tensor. If its buffer is worth keeping, it is added to `loans`.
