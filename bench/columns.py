@@ -175,7 +175,10 @@ COLUMNS: dict[str, dict[str, Cell]] = {
     "quantised": QUANTISED | NARROW_MEMORY,
     "float16": QUANTISED | NARROW_MEMORY,
     "quantised_avx2": QUANTISED,
-    "quantised_web": {"Model": field("name"), "Tenon": each_call("tenon"), **BESIDE_FLOAT32},
+    **dict.fromkeys(
+        ("quantised_web", "quantised_webgpu"),
+        {"Model": field("name"), "Tenon": each_call("tenon"), **BESIDE_FLOAT32},
+    ),
     "gpu_quantised": {
         "Model": field("name"),
         "Images or tokens": field("batch", "{:,}"),

@@ -14,17 +14,19 @@ from typing import NamedTuple
 import peers
 import tenon
 import webassembly
+import webgpu
 import zoo
 from columns import Row
 from comparison import Contenders, against_peers, peak_memory
 from openvino_peer import open_openvino
-from timing import Call, Method, alternate, repeats_for
+from timing import Call, Method, Times, alternate, repeats_for
 from workloads import UnavailableError
 from zoo import quantised
 
 MODELS = (*quantised.TIMM_NAMES, "minilm-int8", "minilm-4-bit")
 IN_FLOAT16 = ("resnet50-float16", "vit-s-float16", "minilm-float16")
 ON_THE_WEB = ("resnet18", "mobilenetv3", "minilm-int8", "minilm-4-bit", "minilm-float16")
+ON_WEBGPU = ("resnet18", "mobilenetv3", "vit-s", "vit-s-4-bit", "vit-s-float16")
 UNAVAILABLE_STATUS = 77  # As in only_avx2.c.
 
 
@@ -43,11 +45,11 @@ def pair_of(name: str) -> Pair:
             raise UnavailableError("the model hub cannot be reached") from error
     if not find_spec("timm"):
         raise UnavailableError("it needs timm")
-    base = name.removesuffix("-float16")
+    base = name.removesuffix("-float16").removesuffix("-4-bit")
     original = quantised.timm_model(base)
     if name == base:
         return Pair(quantised.static_int8(name), original, quantised.image_feeds())
-    narrow = quantised.with_narrow_weights(base, original, "float16")
+    narrow = quantised.with_narrow_weights(base, original, name.removeprefix(f"{base}-"))
     return Pair(narrow, original, quantised.image_feeds())
 
 
@@ -112,6 +114,17 @@ def on_the_web(name: str, method: Method) -> Iterator[Row]:
             repeats_for(call, webassembly.WARM_UP_SECONDS)
         times = alternate(calls, method.rounds, method.seconds_a_turn)
     row = {f"{key}_seconds": times.median(key) for key in calls}
+    yield row | times.ratio_and_spread("float32", "tenon", "float32")
+
+
+def on_webgpu(name: str, method: Method) -> Iterator[Row]:
+    narrow, original, feeds = pair_of(name)
+    ours, wide = (webgpu.timed(model, feeds, method.rounds) for model in (narrow, original))
+    (result,), (unrounded,) = ours["outputs"].values(), wide["outputs"].values()
+    (expected,) = peers.open_ort(narrow, 1, is_exact=True)(feeds)
+    quantised.check_rounding(result, expected, unrounded)
+    times = Times({"tenon": ours["seconds"], "float32": wide["seconds"]})
+    row = {"card": ours["card"]} | {f"{key}_seconds": times.median(key) for key in times.rounds}
     yield row | times.ratio_and_spread("float32", "tenon", "float32")
 
 

@@ -188,6 +188,7 @@ SUITES = {
     "quantised_avx2": Suite(quantised.with_avx2_alone, quantised.MODELS),
     "float16": Suite(quantised.against_the_peers, quantised.IN_FLOAT16),
     "quantised_web": Suite(quantised.on_the_web, quantised.ON_THE_WEB),
+    "quantised_webgpu": Suite(quantised.on_webgpu, quantised.ON_WEBGPU),
     "decoders": Suite(decoders.measure, list(decoders.PARTS)),
     "web": Suite(webassembly.against_native, webassembly.MODELS),
     "webgpu": Suite(webgpu.on_the_device, webassembly.MODELS),

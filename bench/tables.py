@@ -51,7 +51,7 @@ SETTINGS = {
     ),
     **dict.fromkeys(("generated", "layers", "atoms", "float64", "column_headers"), ON_A_CPU),
     **dict.fromkeys(("growth", "sealed", "web", "quantised_web"), "Measured on {processor}"),
-    "webgpu": "Measured on {rows[0][card]}",
+    **dict.fromkeys(("webgpu", "quantised_webgpu"), "Measured on {rows[0][card]}"),
     "gpu": (
         "Measured on {card}, FMA peak {peak:,.0f} GFLOP/s, copy {copy:,.0f} GB/s, "
         "against PyTorch {torch}"

@@ -4,6 +4,7 @@ import shutil
 import statistics
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,25 +14,31 @@ import tenon
 import workloads
 from timing import Method
 from zoo.dense import DENSE_NETS
+from zoo.graph import Feeds
 
 CLOCK = javascript.HERE / "device_clock.js"
 
 
-def on_the_device(name: str, method: Method) -> Iterator[dict[str, Any]]:
+def timed(model: Path | bytes, feeds: Feeds, rounds: int) -> dict[str, Any]:
+    """The card, the outputs, and the seconds of each round."""
     if not shutil.which("deno") or not (javascript.PACKAGE / "src" / "tenon.wasm").exists():
         raise workloads.UnavailableError("it needs Deno, and the package that `make web` builds")
-    is_dense = name in DENSE_NETS
-    work = workloads.dense(DENSE_NETS[name]) if is_dense else workloads.whole_graph(name)
     with closing(javascript.Node(javascript.DENO)) as deno:
         if not (card := deno.call(CLOCK, "realAdapter")):
             raise workloads.UnavailableError("there is no GPU, and software's times mean nothing")
-        measured = deno.call(CLOCK, "measure", work.model, work.feeds, method.rounds)
+        return {"card": card, **deno.call(CLOCK, "measure", model, feeds, rounds)}
+
+
+def on_the_device(name: str, method: Method) -> Iterator[dict[str, Any]]:
+    is_dense = name in DENSE_NETS
+    work = workloads.dense(DENSE_NETS[name]) if is_dense else workloads.whole_graph(name)
+    measured = timed(work.model, work.feeds, method.rounds)
     engine = tenon.Engine(work.model)
     for key, expected in engine.run(work.feeds).items():
         np.testing.assert_allclose(measured["outputs"][key], expected, work.rtol, work.atol)
     yield {
         "batch": DENSE_NETS[name].batch if is_dense else 1,
-        "card": card,
+        "card": measured["card"],
         "device_seconds": statistics.median(measured["seconds"]),
         "operations": sum(step.operations for step in engine.context().profile(work.feeds)),
     }

@@ -3,7 +3,8 @@
 // columns in registers: 64 multiply-adds for every eight loads. A small tile needs fewer threads
 // than there are, so `slices` teams share its terms.
 //
-// Given: `Row`, `row_count`, `row_at`, `Term`, `later` and `four_terms`, which is zero past the end.
+// Given: `Row`, `row_count`, `row_at`, `Term`, `later` and `four_terms`, which is zero past the end;
+// and for the weights `Fetched`, `fetch` and `decoded`.
 
 const quads = settings.quads;
 const team = threads / settings.slices;
@@ -21,13 +22,20 @@ const block_terms = 1024;
 // weights[term][column / 4] and then x[row][term / 4]. At the end, sums[slice][row][column / 4].
 var<workgroup> tiles: array<vec4f, 4 * threads>;
 
-// Columns past the end repeat the last, and are not stored.
-fn four_weights(start: Places, term: i32, column: i32) -> vec4f {
-  if (term >= launch.arguments.terms) { return vec4f(0); }
+// Terms and columns past the end repeat the last.
+fn weight_places(start: Places, term: i32, column: i32) -> vec4i {
   let columns = min(column + vec4i(0, 1, 2, 3), vec4i(launch.columns.size - 1));
-  let at = start.weights + term * launch.arguments.weight_step +
-           columns * launch.columns.steps.weights;
-  return vec4f(load_weights(at.x), load_weights(at.y), load_weights(at.z), load_weights(at.w));
+  return start.weights + min(term, launch.arguments.terms - 1) * launch.arguments.weight_step +
+         columns * launch.columns.steps.weights;
+}
+
+fn fetch_four(at: vec4i) -> array<Fetched, 4> {
+  return array(fetch(at.x), fetch(at.y), fetch(at.z), fetch(at.w));
+}
+
+fn decode_four(four: array<Fetched, 4>, at: vec4i) -> vec4f {
+  return vec4f(decoded(four[0], at.x), decoded(four[1], at.y), decoded(four[2], at.z),
+               decoded(four[3], at.w));
 }
 
 fn product_of(quad: i32, r: i32, c: i32) -> mat4x4f {
@@ -42,7 +50,7 @@ fn product_of(quad: i32, r: i32, c: i32) -> mat4x4f {
 fn sums_of(start: Places, loaded: Row, left: i32, thread: i32) -> mat4x4f {
   let c = thread % across;
   var x: array<vec4f, x_loads>;
-  var weights: array<vec4f, weight_loads>;
+  var weights: array<array<Fetched, 4>, weight_loads>;
   var term = later(Term(), 4 * (thread % loaders));
   var sums = mat4x4f();
   var earlier = mat4x4f();
@@ -53,7 +61,8 @@ fn sums_of(start: Places, loaded: Row, left: i32, thread: i32) -> mat4x4f {
         term = later(term, 4 * min(loaders, quads));
       }
       for (var i = 0; i < weight_loads && thread < weight_count; i++) {
-        weights[i] = four_weights(start, first + (thread + i * threads) / across, left + 4 * c);
+        let own = first + (thread + i * threads) / across;
+        weights[i] = fetch_four(weight_places(start, own, left + 4 * c));
       }
     }
     if (first > 0) {
@@ -70,7 +79,9 @@ fn sums_of(start: Places, loaded: Row, left: i32, thread: i32) -> mat4x4f {
       tiles[weight_count + thread / loaders * quads + thread % loaders + i * loaders] = x[i];
     }
     for (var i = 0; i < weight_loads && thread < weight_count; i++) {
-      tiles[thread + i * threads] = weights[i];
+      let own = first + (thread + i * threads) / across;
+      let four = decode_four(weights[i], weight_places(start, own, left + 4 * c));
+      tiles[thread + i * threads] = select(vec4f(0), four, own < launch.arguments.terms);
     }
     workgroupBarrier();
   }

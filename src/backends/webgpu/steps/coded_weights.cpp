@@ -9,15 +9,31 @@ namespace {
 // All the codes are bound at once, and a shader has only a few buffers.
 constexpr int64_t most_code_pages = 2;
 
-/// The body of a function of the place `i`, which ends with the weight.
-void print_decoding(const plan::NarrowMatrices& matrices, int column_bits, emit::Source& out) {
-  using Decoding = ir::WeightFormat::Decoding;
-  const int bits = matrices.format().bits;
+/// The body of a function of the place `i`, which gives the words of a weight: the one with its
+/// code, its scale and its zero point.
+void print_fetching(const plan::NarrowMatrices& matrices, int column_bits, emit::Source& out) {
   const int64_t columns = matrices.groups * matrices.columns;
   out.line("let term = u32(i) >> {};", column_bits);
   out.line("let column = launch.start.codes + (i & {});", (1 << column_bits) - 1);
-  out.line("let word = u32(load_codes(i32(term / {}) * {} + column));", 32 / bits, columns);
-  out.line("let code = (word >> (term % {} * {})) & {};", 32 / bits, bits, (1 << bits) - 1);
+  out.line("let block = {}column;",
+           matrices.block_count() == 1
+               ? ""
+               : formatted("i32(term / {}) * {} + ", matrices.block, columns));
+  const auto factor = [](bool exists, int64_t start) {
+    return exists ? formatted("load_codes({} + block)", start) : "0";
+  };
+  out.line("return Fetched(load_codes(i32(term / {}) * {} + column), {}, {});",
+           32 / matrices.format().bits, columns,
+           factor(matrices.has_scales, matrices.scales_start()),
+           factor(!matrices.zero, matrices.zeros_start()));
+}
+
+/// The body of a function of those `words` and the place, which ends with the weight.
+void print_decoding(const plan::NarrowMatrices& matrices, int column_bits, emit::Source& out) {
+  using Decoding = ir::WeightFormat::Decoding;
+  const int bits = matrices.format().bits;
+  out.line("let term = u32(i) >> {};", column_bits);
+  out.line("let code = (u32(words.x) >> (term % {} * {})) & {};", 32 / bits, bits, (1 << bits) - 1);
   if (matrices.format().decoding == Decoding::bfloat16)
     return out.line("let weight = bitcast<f32>(code << 16);");
   if (matrices.format().decoding == Decoding::float16) {
@@ -27,20 +43,12 @@ void print_decoding(const plan::NarrowMatrices& matrices, int column_bits, emit:
     out.line("let magnitude = select(normal, bitcast<u32>(f32(size) * 0x1p-24f), size < 0x400);");
     return out.line("let weight = bitcast<f32>(magnitude | ((code ^ size) << 16));");
   }
-  const auto load = [](int64_t start, const char* place) {
-    return formatted("bitcast<f32>(load_codes({} + {}))", start, place);
-  };
-  out.line("let block = {}column;",
-           matrices.block_count() == 1
-               ? ""
-               : formatted("i32(term / {}) * {} + ", matrices.block, columns));
-  out.line(
-      "let weight = ({} - {}) * {};",
-      matrices.format().decoding == Decoding::table
-          ? load(matrices.table_start(), "launch.start.codes + i32(code)")
-          : "f32(code)",
-      matrices.zero ? formatted("f32({})", *matrices.zero) : load(matrices.zeros_start(), "block"),
-      load(matrices.scales_start(), "block"));
+  out.line("let weight = ({} - {}) * bitcast<f32>(words.y);",
+           matrices.format().decoding == Decoding::table
+               ? formatted("bitcast<f32>(load_codes({} + launch.start.codes + i32(code)))",
+                           matrices.table_start())
+               : "f32(code)",
+           matrices.zero ? formatted("f32({})", *matrices.zero) : "bitcast<f32>(words.z)");
 }
 
 }  // namespace
@@ -58,14 +66,24 @@ CodedWeights::CodedWeights(const Request& request) {
 }
 
 Preamble CodedWeights::declared(Preamble preamble, const std::string& name) const {
-  if (!matrices_) return preamble;
   Preamble::Tensor& tensor = *std::ranges::find(preamble.tensors, name, &Preamble::Tensor::name);
-  tensor.is_decoded = true;
+  const char* type = value_type(tensor.type);
   emit::Source out(0);
-  out.open(formatted("fn load_{}(i: i32) -> {}", name, value_type(tensor.type)));
-  print_decoding(*matrices_, column_bits_, out);
-  out.line("return bitcast<{}>(weight);", value_type(tensor.type));
+  out.line("alias Fetched = {};", matrices_ ? "vec3i" : type);
+  if (!matrices_) {
+    out.line("fn fetch(i: i32) -> Fetched {{ return load_{}(i); }}", name);
+    out.line("fn decoded(value: Fetched, i: i32) -> {} {{ return value; }}", type);
+    return preamble.append(out.text());
+  }
+  tensor.is_decoded = true;
+  out.open("fn fetch(i: i32) -> Fetched");
+  print_fetching(*matrices_, column_bits_, out);
   out.close();
+  out.open(formatted("fn decoded(words: Fetched, i: i32) -> {}", type));
+  print_decoding(*matrices_, column_bits_, out);
+  out.line("return bitcast<{}>(weight);", type);
+  out.close();
+  out.line("fn load_{}(i: i32) -> {} {{ return decoded(fetch(i), i); }}", name, type);
   preamble.tensors.push_back({.name = "codes", .type = ElementType::int32, .is_listed = false});
   return preamble.append(out.text());
 }

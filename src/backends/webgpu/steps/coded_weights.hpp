@@ -13,7 +13,8 @@ class CodedWeights {
   explicit CodedWeights(const Request& request);
 
   Layout layout(Layout otherwise) const { return matrices_ ? Layout::absorbed : otherwise; }
-  /// With the function that loads the tensor `name`, and a last tensor for the codes.
+  /// With the function that loads the tensor `name`, and a last tensor for the codes. A load is
+  /// also given in two steps, `fetch` and `decoded`, so that a shader can work while it waits.
   Preamble declared(Preamble preamble, const std::string& name) const;
   /// The operand with the strides of its places.
   TensorView places(TensorView weights) const;
