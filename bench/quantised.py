@@ -119,7 +119,7 @@ def on_the_web(name: str, method: Method) -> Iterator[Row]:
 
 def on_webgpu(name: str, method: Method) -> Iterator[Row]:
     narrow, original, feeds = pair_of(name)
-    ours, wide = (webgpu.timed(model, feeds, method.rounds) for model in (narrow, original))
+    ours, wide = webgpu.timed([narrow, original], feeds, method.rounds)
     (result,), (unrounded,) = ours["outputs"].values(), wide["outputs"].values()
     (expected,) = peers.open_ort(narrow, 1, is_exact=True)(feeds)
     quantised.check_rounding(result, expected, unrounded)

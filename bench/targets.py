@@ -86,6 +86,7 @@ def quantised_models(rows_of: RowsOf) -> Iterator[Row]:
     for suite, models, target in (
         ("float16", "float16 models", 1),
         ("quantised_web", "Quantised models in WebAssembly", 1.2),
+        ("quantised_webgpu", "Quantised models on WebGPU", 1.2),
         ("gpu_quantised", "Quantised models on a GPU", 1.2),
     ):
         slower = [row for row in rows_of(suite) if row["float32_ratio"] > target]

@@ -19,20 +19,20 @@ from zoo.graph import Feeds
 CLOCK = javascript.HERE / "device_clock.js"
 
 
-def timed(model: Path | bytes, feeds: Feeds, rounds: int) -> dict[str, Any]:
-    """The card, the outputs, and the seconds of each round."""
+def timed(models: list[Path | bytes], feeds: Feeds, rounds: int) -> list[dict[str, Any]]:
+    """For each model the card, the outputs, and the seconds of each round."""
     if not shutil.which("deno") or not (javascript.PACKAGE / "src" / "tenon.wasm").exists():
         raise workloads.UnavailableError("it needs Deno, and the package that `make web` builds")
     with closing(javascript.Node(javascript.DENO)) as deno:
         if not (card := deno.call(CLOCK, "realAdapter")):
             raise workloads.UnavailableError("there is no GPU, and software's times mean nothing")
-        return {"card": card, **deno.call(CLOCK, "measure", model, feeds, rounds)}
+        return [{"card": card, **run} for run in deno.call(CLOCK, "measure", models, feeds, rounds)]
 
 
 def on_the_device(name: str, method: Method) -> Iterator[dict[str, Any]]:
     is_dense = name in DENSE_NETS
     work = workloads.dense(DENSE_NETS[name]) if is_dense else workloads.whole_graph(name)
-    measured = timed(work.model, work.feeds, method.rounds)
+    (measured,) = timed([work.model], work.feeds, method.rounds)
     engine = tenon.Engine(work.model)
     for key, expected in engine.run(work.feeds).items():
         np.testing.assert_allclose(measured["outputs"][key], expected, work.rtol, work.atol)

@@ -1,10 +1,12 @@
-// Times a model on WebGPU by the device's own clock.
+// Times models on WebGPU by the device's own clock.
 
 /** @type {typeof import("../../bindings/js/src/api")} */
 const { Engine } = /** @type {any} */ (globalThis).tenon;
 
 const mostPasses = 2048;
 const stampBytes = 8;
+// A GPU lowers its clock while it waits for shaders to compile.
+const warmUpMilliseconds = 500;
 
 /**
  * Makes the device note when each compute pass begins and ends.
@@ -57,11 +59,12 @@ export async function realAdapter() {
 }
 
 /**
- * @param {import("../../bindings/js/src/api").Source} model
+ * Gives each model's outputs and seconds. The models take turns.
+ * @param {import("../../bindings/js/src/api").Source[]} models
  * @param {import("../../bindings/js/src/api").GivenTensors} feeds
  * @param {number} rounds
  */
-export async function measure(model, feeds, rounds) {
+export async function measure(models, feeds, rounds) {
   const adapter = await requestAdapter();
   const { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize } =
     adapter.limits;
@@ -70,15 +73,21 @@ export async function measure(model, feeds, rounds) {
     requiredLimits: { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize },
   });
   const elapsed = withClock(gpuDevice);
-  const engine = await Engine.create(model, { device: "webgpu", gpuDevice });
-  const outputs = await engine.run(feeds);
-  await elapsed();
-  const seconds = [];
-  for (let round = 0; round < rounds; ++round) {
-    await engine.run(feeds, outputs);
-    seconds.push(await elapsed());
+  const runs = [];
+  for (const model of models) {
+    const engine = await Engine.create(model, { device: "webgpu", gpuDevice });
+    runs.push({ engine, outputs: await engine.run(feeds), seconds: /** @type {number[]} */ ([]) });
   }
-  engine.dispose();
+  const start = performance.now();
+  while (runs[0].seconds.length < rounds) {
+    const isWarm = performance.now() - start > warmUpMilliseconds;
+    for (const { engine, outputs, seconds } of runs) {
+      await engine.run(feeds, outputs);
+      const time = await elapsed();
+      if (isWarm) seconds.push(time);
+    }
+  }
+  for (const { engine } of runs) engine.dispose();
   gpuDevice.destroy();
-  return { outputs, seconds };
+  return runs.map(({ outputs, seconds }) => ({ outputs, seconds }));
 }

@@ -45,6 +45,16 @@ std::optional<Scaled> checked(const Unwrapping& found, double scale, double zero
   return Scaled{found.x, {static_cast<float>(scale), static_cast<int>(zero)}, found.is_private};
 }
 
+/// For (bytes - zero) * scale. As in `as_quantised`, the zero point of int8 is counted 128 more.
+std::optional<Scaled> as_scaled_bytes(const Site& site, const Value& reals) {
+  if (reals.is_constant() || reals.type() != ElementType::float32) return std::nullopt;
+  Unwrapping found{site, reals};
+  const auto scale = found.take_with_number(Function::multiply);
+  const auto zero = scale ? found.take_with_number(Function::subtract) : std::nullopt;
+  if (!zero || !found.take(Function::cast) || !is_byte(found.x.type())) return std::nullopt;
+  return checked(found, *scale, *zero + (found.x.type() == ElementType::int8 ? 128 : 0));
+}
+
 }  // namespace
 
 Value to_bytes(const Value& reals, ByteScale by) {
@@ -108,12 +118,19 @@ std::optional<Scaled> as_dequantised(const Site& site, const Value& reals) {
                                       {inner->x.type(), reals.shape()}),
                   inner->by, false};
   }
-  Unwrapping found{site, reals};
-  const auto scale = found.take_with_number(Function::multiply);
-  const auto zero = scale ? found.take_with_number(Function::subtract) : std::nullopt;
-  if (!zero || !found.take(Function::cast) || found.x.type() != ElementType::uint8)
-    return std::nullopt;
-  return checked(found, *scale, *zero);
+  const std::optional<Scaled> found = as_scaled_bytes(site, reals);
+  return found && found->x.type() == ElementType::uint8 ? found : std::nullopt;
+}
+
+Value before_second_rounding(const Site& site, const Value& reals) {
+  const std::optional<Scaled> last = as_scaled_bytes(site, reals);
+  const std::optional<Scaled> rounding = last ? as_quantised(site, last->x) : std::nullopt;
+  if (!rounding || rounding->by != last->by || !std::isfinite(256 * last->by.scale)) return {};
+  Value source = rounding->x;
+  while (source.node().is<View>() || source.node().is<Reshape>()) source = source.operand(0);
+  const std::optional<Scaled> first = as_scaled_bytes(site, source);
+  return first && first->by == last->by && rounding->x.shape() == reals.shape() ? rounding->x
+                                                                                : Value();
 }
 
 bool computes_bytes(const Graph& graph) {

@@ -9,6 +9,8 @@ namespace tenon::passes {
 struct ByteScale {
   float scale;
   int zero;
+
+  friend bool operator==(const ByteScale&, const ByteScale&) = default;
 };
 
 struct Scaled {
@@ -26,6 +28,10 @@ Value to_reals(const Value& bytes, ByteScale by);
 std::optional<Scaled> as_quantised(const Site& site, const Value& bytes);
 /// The arguments of `to_reals`.
 std::optional<Scaled> as_dequantised(const Site& site, const Value& reals);
+
+/// x, if `reals` is x quantised and dequantised, and x had only such values already. Quantisers put
+/// that pair after every reshape and transposition.
+Value before_second_rounding(const Site& site, const Value& reals);
 
 /// The floats that a cast to bytes reads, if they are whole and in range, or NaN.
 Value saturated_floats(const Value& bytes);

@@ -141,7 +141,12 @@ class WholeFloats {
 Graph hold_bytes_in_floats(const Graph& graph, Facts& facts, const Target& target) {
   if (target.activations != Target::Activations::floats) return graph;
   WholeFloats floats(target.has_half_kernels);
-  return rewrite(graph, facts, [&](const Site& site) { return floats.visit(site); });
+  // A header's scales may be replaced, so its structure must not depend on their values.
+  const Graph rounded_once = rewrite(graph, facts, [&](const Site& site) {
+    const bool may_compare = has_graph_kernels && target.fuses_epilogues && site.node.is<Map>();
+    return may_compare ? before_second_rounding(site, site.unchanged()) : Value();
+  });
+  return rewrite(rounded_once, facts, [&](const Site& site) { return floats.visit(site); });
 }
 
 }  // namespace tenon::passes

@@ -332,3 +332,18 @@ def test_attention_as_pytorch_exports_it_is_one_step(device, way):
     if HAS_HALVES:
         kernels = [step.kernel for step in engine.context().profile(net.feeds)]
         assert kernels == ["gemm"] * 3 + ["attention", "map"]
+
+
+@pytest.mark.parametrize("byte", [np.uint8, np.int8])
+@pytest.mark.parametrize(("scale", "zero", "steps"), [(0.3, 9, 0), (0.7, 9, 1), (0.3, 100, 1)])
+def test_only_the_same_rounding_again_is_left_out(gpu, byte, scale, zero, steps):
+    net = Net("model", are_whole=True)
+
+    def rounded(x, scale, zero):
+        scale_and_zero = net.constant(np.float32(scale)), net.constant(byte(zero))
+        return net("DequantizeLinear", net("QuantizeLinear", x, *scale_and_zero), *scale_and_zero)
+
+    x = rounded(net.input(values=np.arange(-99, 99, dtype=np.float32).reshape(2, 99)), 0.3, 9)
+    x = rounded(net("Slice", x, *(net.constant([each]) for each in (1, 99, 1))), scale, zero)
+    kernels = [step.kernel for step in net.check(net("ReduceMax", x, net.constant([0])))]
+    assert kernels.count("map") == 2 + steps
