@@ -72,6 +72,7 @@ SAMPLE: dict[str, Cell] = {
     **SPEED,
 }
 BESIDE_FLOAT32 = {"× the time in float32": ratio("float32")}
+ON_THE_WEB = {"Model": field("name"), "Tenon": each_call("tenon"), **BESIDE_FLOAT32}
 QUANTISED = {
     "Model": field("name"),
     "Tenon": each_call("tenon"),
@@ -175,10 +176,8 @@ COLUMNS: dict[str, dict[str, Cell]] = {
     "quantised": QUANTISED | NARROW_MEMORY,
     "float16": QUANTISED | NARROW_MEMORY,
     "quantised_avx2": QUANTISED,
-    **dict.fromkeys(
-        ("quantised_web", "quantised_webgpu"),
-        {"Model": field("name"), "Tenon": each_call("tenon"), **BESIDE_FLOAT32},
-    ),
+    "quantised_web": ON_THE_WEB,
+    "quantised_webgpu": ON_THE_WEB,
     "gpu_quantised": {
         "Model": field("name"),
         "Images or tokens": field("batch", "{:,}"),

@@ -1,4 +1,4 @@
-"""Whole networks in 16 bits on a GPU, beside PyTorch at its best. It needs timm and transformers."""
+"""Whole networks in 16 bits on a GPU, beside PyTorch. It needs timm and transformers."""
 
 import argparse
 import copy

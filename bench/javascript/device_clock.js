@@ -5,8 +5,8 @@ const { Engine } = /** @type {any} */ (globalThis).tenon;
 
 const mostPasses = 2048;
 const stampBytes = 8;
-// A GPU lowers its clock while it waits for shaders to compile.
-const warmUpMilliseconds = 500;
+// A GPU lowers its clock soon after it falls mostly idle. That must not come between two models.
+const settlingMilliseconds = 500;
 
 /**
  * Makes the device note when each compute pass begins and ends.
@@ -80,11 +80,11 @@ export async function measure(models, feeds, rounds) {
   }
   const start = performance.now();
   while (runs[0].seconds.length < rounds) {
-    const isWarm = performance.now() - start > warmUpMilliseconds;
+    const counts = runs.length === 1 || performance.now() - start > settlingMilliseconds;
     for (const { engine, outputs, seconds } of runs) {
       await engine.run(feeds, outputs);
       const time = await elapsed();
-      if (isWarm) seconds.push(time);
+      if (counts) seconds.push(time);
     }
   }
   for (const { engine } of runs) engine.dispose();

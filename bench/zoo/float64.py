@@ -16,8 +16,8 @@ def in_type(model: onnx.ModelProto, dtype: type) -> onnx.ModelProto:
 
     def convert_tensor(tensor: onnx.TensorProto) -> None:
         if tensor.data_type == onnx.TensorProto.FLOAT:
-            values = numpy_helper.to_array(tensor).astype(dtype)
-            tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
+            values = numpy_helper.to_array(tensor)
+            tensor.CopyFrom(numpy_helper.from_array(values.astype(dtype), tensor.name))
 
     def convert(graph: onnx.GraphProto) -> None:
         scales = {
