@@ -6,8 +6,8 @@
 #include "base/deadline.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/strides.hpp"
+#include "system/huge_pages.hpp"
 #include "system/memory.hpp"
-#include "system/pages.hpp"
 #include "tensor/strided.hpp"
 
 namespace tenon::prepare {
@@ -38,7 +38,7 @@ void fold_by_interpreter(const Node& node, std::span<const TensorView> operands,
 }
 
 Tensor new_tensor(ElementType type, const Dims& shape) {
-  return {type, shape, allocate_pages(byte_count(type, shape))};
+  return {type, shape, allocate_quickest_pages(byte_count(type, shape))};
 }
 
 Recipe::Recipe(const Source& tensor) : Recipe(graph_of(tensor), std::array{0}) {}

@@ -178,6 +178,12 @@ void Residency::follow_up(Load& load, bool has_failed) {
     object.uses[0]->plan_weights.wanted.push_front(object.uses[0]->position);
   }
 
+  if (loads_ == 0 && context_.settings.prefetches() && context_.slabs.needs_merging()) {
+    context_.scheduler.submit(
+        {.name = "merge pages", .resource = Resource::write, .priority = when_idle, .run = [this] {
+           context_.slabs.merge();
+         }});
+  }
   if (loads_ > 0 || !context_.sources.has_unsaved_digests()) return;
   const auto save = [this] { context_.try_writing([&] { context_.sources.save_digests(); }); };
   context_.scheduler.submit({.name = "write digests",

@@ -1,8 +1,9 @@
 #include "prepare/loading/slabs.hpp"
 
+#include <utility>
+
 #include "base/arithmetic.hpp"
-#include "prepare/loading/recipe.hpp"
-#include "system/pages.hpp"
+#include "system/huge_pages.hpp"
 
 namespace tenon::prepare {
 namespace {
@@ -33,24 +34,37 @@ Tensor Slabs::make(ElementType type, const Dims& shape, Fill fill) {
   total_bytes_ += bytes;
   if (shares && !open_.empty()) own.splice(own.end(), open_, open_.begin());
   lock.unlock();
-  if (!shares) {
-    Tensor alone = new_tensor(type, shape);
-    fill(alone.view());
-    return alone;
-  }
 
   Slab& slab = own.empty() ? own.emplace_back() : own.front();
   std::shared_ptr<void> memory = slab.memory.lock();
-  if (!memory || slab.used + bytes > slab_bytes) {
-    memory = allocate_pages(slab_bytes);
-    slab = {memory};
+  if (!memory || slab.used + bytes > slab.bytes) {
+    const size_t size = shares ? slab_bytes : bytes;
+    memory = allocate_quickest_pages(size);
+    slab = {memory, size};
   }
   Tensor tensor(type, shape, {memory, static_cast<std::byte*>(memory.get()) + slab.used});
   slab.used += static_cast<size_t>(round_up(static_cast<int64_t>(bytes), memory_alignment));
   fill(tensor.view());
+
   lock.lock();
-  open_.splice(open_.begin(), own);
+  if (slab.used >= huge_page && were_huge_pages_slow()) unmerged_[memory.get()] = slab;
+  if (shares) open_.splice(open_.begin(), own);
   return tensor;
+}
+
+bool Slabs::needs_merging() const {
+  const std::lock_guard lock(mutex_);
+  return !unmerged_.empty();
+}
+
+void Slabs::merge() {
+  std::unique_lock lock(mutex_);
+  const auto slabs = std::exchange(unmerged_, {});
+  lock.unlock();
+  for (const auto& [address, slab] : slabs) {
+    if (const std::shared_ptr<void> memory = slab.memory.lock())
+      merge_into_huge_pages(memory.get(), std::min(slab.used, slab.bytes), slab.bytes);
+  }
 }
 
 }  // namespace tenon::prepare

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "prepare/loading/recipe.hpp"
-#include "system/pages.hpp"
+#include "system/huge_pages.hpp"
 
 namespace tenon::prepare {
 namespace {
@@ -20,7 +20,7 @@ Tensor Staging::lend(ElementType type, const Dims& shape, Loans& loans) {
     return buffer.bytes >= bytes && buffer.bytes / 2 <= bytes;
   });
   if (found == idle_.end()) {
-    loans.push_back({allocate_pages(bytes), bytes});
+    loans.push_back({allocate_quickest_pages(bytes), bytes});
   } else {
     loans.splice(loans.end(), idle_, found);
   }
