@@ -5,7 +5,7 @@
 
 #include "base/function_ref.hpp"
 #include "emit/program_printer.hpp"
-#include "sample/uses.hpp"
+#include "emit/repeated_blocks.hpp"
 
 namespace tenon::emit {
 namespace {
@@ -38,26 +38,74 @@ class TilePrinter {
 
   std::optional<PrintedTiles> run() {
     out_.line("using Value [[maybe_unused]] = typename Warp::Value;");
-    const std::string* last_name = nullptr;
-    for (const Statement& statement : program_.statements) {
-      if (last_name == nullptr || *last_name != statement.name)
-        out_.comment(for_comment(statement.name));
-      last_name = &statement.name;
-      if (!print_layer(statement) && !print_each(statement) && !print_fold(statement))
-        print_plain(statement);
+    for (int next = 0; next < std::ssize(program_.statements);) {
+      const std::optional<RepeatedBlock> block = repeated_block_at(program_, uses_, next);
+      if (block) {
+        print_loop(next, *block);
+      } else {
+        print(next);
+      }
+      next += block ? block->length * block->trips : 1;
     }
     out_.comment("The outputs");
     for (const Port& output : program_.outputs) print_output(output.buffer);
     if (expressions_.uses_guard()) return std::nullopt;
-    return PrintedTiles{out_.text(), layers_, tile_footprint(program_)};
+    std::vector<embed::Layer> layers;
+    for (const Statement& statement : program_.statements) {
+      if (const auto found = as_vector_layer(program_, statement)) layers.push_back(found->layer);
+    }
+    embed::TileFootprint footprint = tile_footprint(program_);
+    footprint.printed_groups = printed_groups_;
+    return PrintedTiles{out_.text(), layers, footprint};
   }
 
  private:
+  void print(int index) {
+    const Statement& statement = program_.statements[index];
+    if (index == 0 || program_.statements[index - 1].name != statement.name)
+      out_.comment(for_comment(statement.name));
+    if (!print_layer(statement) && !print_each(statement) && !print_fold(statement))
+      print_plain(statement);
+  }
+
+  /// Prints the first trip, with a variable for each carried buffer.
+  void print_loop(int first, const RepeatedBlock& block) {
+    const auto kept = [&](int buffer) {
+      return formatted("embed::keep({})",
+                       source({buffer, 0, {1}}, program_.buffers[buffer].size()));
+    };
+    out_.comment(formatted("{} blocks that differ only in their weights", block.trips));
+    std::vector<Home> variables;
+    for (const CarriedBuffer& carried : block.carried) {
+      const std::string name = tile_name(carried.before);
+      out_.line("auto {} = {};", name, kept(carried.before));
+      variables.push_back({{{0, program_.buffers[carried.before].size(), name}}});
+    }
+    const std::vector<Home> outside = homes_;
+    out_.line(R"(_Pragma("unroll 1"))");
+    out_.open(formatted("for (int trip = 0; trip < {}; ++trip)", block.trips));
+    for (const auto& [buffer, step] : block.parameter_steps) {
+      out_.line("const auto* {} = parameters + {} + trip * {};", names_[buffer],
+                program_.buffers[buffer].offset, step);
+      homes_[buffer].is_declared = true;
+    }
+    for (size_t i = 0; i < variables.size(); ++i) homes_[block.carried[i].before] = variables[i];
+    for (int index = first; index < first + block.length; ++index) print(index);
+    // A value may be computed from any of the variables, so none changes until all are known.
+    for (size_t i = 0; i < variables.size(); ++i)
+      out_.line("const auto next_{} = {};", i, kept(block.carried[i].after));
+    for (size_t i = 0; i < variables.size(); ++i)
+      out_.line("{} = next_{};", variables[i].pieces[0].name, i);
+    out_.close();
+    homes_ = outside;
+    for (size_t i = 0; i < variables.size(); ++i) homes_[block.carried[i].last] = variables[i];
+  }
+
   bool print_layer(const Statement& statement) {
     const std::optional<VectorLayer> found = as_vector_layer(program_, statement);
     if (!found) return false;
     const int neurons = found->layer.neurons;
-    layers_.push_back(found->layer);
+    printed_groups_ += embed::group_count(neurons);
     const std::string product =
         formatted("embed::layer<{}>(warp, {})", neurons, source(found->x, found->layer.depth));
     const std::string name = tile_name(statement.target.buffer);
@@ -182,7 +230,7 @@ class TilePrinter {
       if (buffer.literal) {
         out_.line(cpp_dialect.literal, name, expressions_.number(*buffer.literal, buffer.type));
       } else if (buffer.role == Role::parameter) {
-        out_.line("const float* {} = parameters + {};", name, buffer.offset);
+        out_.line("const auto* {} = parameters + {};", name, buffer.offset);
       } else {
         out_.line("Value {}[{}];", name, std::max<int64_t>(buffer.size(), 1));
       }
@@ -203,7 +251,7 @@ class TilePrinter {
   const std::vector<std::string>& names_;
   std::vector<Uses> uses_;
   std::vector<Home> homes_;
-  std::vector<embed::Layer> layers_;
+  int printed_groups_ = 0;
   Identifiers tile_names_;
   Source out_{2};
   ExpressionPrinter expressions_;
@@ -212,8 +260,8 @@ class TilePrinter {
 }  // namespace
 
 std::string PrintedTiles::footprint_text() const {
-  return formatted("{{{}, {}, {}, {}}}", footprint.squares, footprint.neuron_groups,
-                   footprint.widest_panel, footprint.live_values);
+  return formatted("{{{}, {}, {}, {}, {}}}", footprint.squares, footprint.neuron_groups,
+                   footprint.widest_layer, footprint.printed_groups, footprint.live_values);
 }
 
 std::optional<PrintedTiles> print_tiles(const Program& program,

@@ -11,10 +11,14 @@ namespace {
 
 // Costs in a thread's instructions. Three tensor-core products take about half as long as the
 // multiply-adds that they replace, but each input must be split first.
-constexpr double plain_product_cost = 1.25;
 constexpr double tile_product_cost = 0.6;
 constexpr double split_cost = 5;
 constexpr double tile_overhead = 60;
+// A thread with a sample of its own finds only a tiny program's weights in shared memory, and its
+// inputs and outputs are not beside the next lane's. Fitted to narrow networks on an H200.
+constexpr double tiny_product_cost = 1.25;
+constexpr double plain_product_cost = 3;
+constexpr double plain_port_cost = 10;
 // Wider layers would keep most of their values in memory.
 constexpr int most_neurons = 1024;
 
@@ -67,7 +71,6 @@ Work work_of(const Program& program) {
 }
 
 bool suits_tensor_cores(const Program& program) {
-  if (std::ranges::count(program.buffers, ElementType::float64, &Buffer::type) > 0) return false;
   double tile_cost = tile_overhead;
   for (const Statement& statement : program.statements) {
     const auto found = as_vector_layer(program, statement);
@@ -79,7 +82,13 @@ bool suits_tensor_cores(const Program& program) {
                  (split_cost + tile_product_cost * static_cast<double>(round_up(neurons, 8)));
   }
   const Work work = work_of(program);
-  return work.is_mostly_layers() && tile_cost < plain_product_cost * work.in_layers;
+  const bool is_tiny = work.in_layers <= embed::most_tiny_parameters;
+  double plain_cost = (is_tiny ? tiny_product_cost : plain_product_cost) * work.in_layers;
+  for (const Buffer& buffer : program.buffers) {
+    if (buffer.role == Buffer::Role::input || buffer.role == Buffer::Role::output)
+      plain_cost += plain_port_cost * static_cast<double>(buffer.size());
+  }
+  return work.is_mostly_layers() && tile_cost < plain_cost;
 }
 
 embed::TileFootprint tile_footprint(const Program& program) {
@@ -91,8 +100,7 @@ embed::TileFootprint tile_footprint(const Program& program) {
     const int groups = embed::group_count(found->layer.neurons);
     footprint.squares += groups * embed::group_count(found->layer.depth);
     footprint.neuron_groups += groups;
-    footprint.widest_panel =
-        std::max(footprint.widest_panel, embed::panel_groups(found->layer.neurons));
+    footprint.widest_layer = std::max(footprint.widest_layer, groups);
     int64_t live = found->layer.neurons;
     for (size_t buffer = 0; buffer < uses.size(); ++buffer) {
       const auto& [writers, readers] = uses[buffer];

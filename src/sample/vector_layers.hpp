@@ -28,9 +28,10 @@ struct Work {
 };
 Work work_of(const Program& program);
 
-/// Whether float32 layers are most of the work, and wide enough to gain from tensor cores.
+/// Whether layers are most of the work, and wide enough to gain from tensor cores.
 bool suits_tensor_cores(const Program& program);
 
+/// All but `printed_groups`, which the printer counts.
 embed::TileFootprint tile_footprint(const Program& program);
 
 }  // namespace tenon::sample

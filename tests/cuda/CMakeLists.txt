@@ -62,6 +62,10 @@ foreach(architecture 75 90)
   set_property(TEST cuda.stand_in_sm_${architecture}
     PROPERTY ENVIRONMENT STAND_IN_ARCH=${architecture})
 endforeach()
+add_test(NAME cuda.stand_in_fused_by_warpgroups
+  COMMAND ${PROJECT_BINARY_DIR}/bin/with-stand-in $<TARGET_FILE:tenon_tests>
+    --gtest_filter=GpuFused.*)
+set_property(TEST cuda.stand_in_fused_by_warpgroups PROPERTY ENVIRONMENT STAND_IN_ARCH=90)
 
 if(TENON_BUILD_PYTHON AND TENON_BUILD_COMMAND)
   set(python ${PROJECT_BINARY_DIR}/bin/with-stand-in ${python})

@@ -11,6 +11,8 @@ namespace {
 using ::testing::HasSubstr;
 using Network = Values (*)(Harness& h, const Value& x);
 
+constexpr ElementType float32 = ElementType::float32;
+constexpr ElementType float64 = ElementType::float64;
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
 Value apply(Function function, const Value& x) { return call(function, {x}); }
@@ -41,6 +43,31 @@ Values deep(Harness& h, const Value& x) {
   Value y = x;
   for (int layer = 0; layer < 8; ++layer) y = relu(matmul(y, h.weights({y.size(1), 24}, 4)));
   return {y};
+}
+
+/// Each block has its own weights and scales, and reads the input too. Two vectors and a sum pass
+/// from block to block, and one vector from the middle reaches an output.
+Values stacked(Harness& h, const Value& x) {
+  Value state = h.dense(x, 24);
+  Value memory = h.dense(apply(Function::tanh, state), 24);
+  Value total = reduce(ir::Reduction::sum, state, {1});
+  Value middle = state;
+  for (int block = 0; block < 9; ++block) {
+    const Value normal = layer_norm(state, h.weights({24}), h.weights({24}), 1e-5);
+    const Value change = h.dense(apply(Function::tanh, h.dense(normal + memory, 40)), 24);
+    memory = apply(Function::tanh, state * total) + h.dense(x, 24);
+    state = state + change;
+    total = reduce(ir::Reduction::sum, apply(Function::sigmoid, change), {1}) * 0.05;
+    if (block == 4) middle = apply(Function::tanh, state);
+  }
+  return {state + memory * total, middle};
+}
+
+/// Between them its layers have strips that are unrolled, in pairs and one at a time.
+Values wide(Harness& h, const Value& x) {
+  Value y = x;
+  for (const int neurons : {72, 200, 90, 184}) y = apply(Function::tanh, h.dense(y, neurons));
+  return {h.dense(y, 45)};
 }
 
 class GpuFused : public GpuTest {
@@ -87,13 +114,91 @@ class GpuFused : public GpuTest {
   }
 };
 
-TEST_F(GpuFused, RunsTinyNetworksAndDoublesWithAThreadASample) {
-  const Trial single(tiny, samples(1001, 4));
-  EXPECT_THAT(single.settings(), HasSubstr("a sample for each thread"));
-  EXPECT_TRUE(agree(single.results(), single.expected(), 1e-6));
-  const Trial doubles(gated, samples(67, 21, ElementType::float64));
-  EXPECT_THAT(doubles.settings(), HasSubstr("a sample for each thread"));
-  EXPECT_TRUE(agree(doubles.results(), doubles.expected(), 1e-13));
+TEST_F(GpuFused, RunsTinyNetworksWithAThreadASample) {
+  for (const auto& [type, tolerance] : {std::pair{float32, 1e-6}, {float64, 1e-13}}) {
+    const Trial run(tiny, samples(1001, 4, type));
+    EXPECT_THAT(run.settings(), HasSubstr("a sample for each thread"));
+    EXPECT_TRUE(agree(run.results(), run.expected(), tolerance));
+  }
+}
+
+TEST_F(GpuFused, RunsNarrowLayersOnTensorCores) {
+  const Network narrow = [](Harness& h, const Value& x) -> Values {
+    return {h.dense(relu(h.dense(relu(h.dense(x, 21)), 21)), 5)};
+  };
+  const Trial run(narrow, samples(67, 7));
+  EXPECT_THAT(run.settings(), HasSubstr(has_tensor_cores() ? "tensor cores" : "each thread"));
+  EXPECT_TRUE(agree(run.results(), run.expected(), 2e-6));
+}
+
+TEST_F(GpuFused, KeepsEveryDigitOfDoublesOnTensorCoresAtAnyPrecision) {
+  for (const auto& [network, features] : {std::pair{&gated, 21}, {large, 180}, {deep, 24}}) {
+    const Trial run(network, samples(35, features, float64), features == 24 ? "fp16" : "model");
+    EXPECT_THAT(run.settings(), HasSubstr(has_tensor_cores() ? "in float64" : "each thread"));
+    EXPECT_TRUE(agree(run.results(), run.expected(), 1e-13)) << features;
+  }
+}
+
+TEST_F(GpuFused, GivesEachRepeatedBlockItsOwnWeights) {
+  for (const auto& [type, tolerance] : {std::pair{float32, 1e-5}, {float64, 1e-13}}) {
+    const Trial run(stacked, samples(19, 11, type));
+    EXPECT_THAT(run.settings(), HasSubstr(has_tensor_cores() ? "tensor cores" : "each thread"));
+    EXPECT_TRUE(agree(run.results(), run.expected(), tolerance));
+  }
+}
+
+TEST_F(GpuFused, RunsWideLayersOfSeveralPanels) {
+  const Trial run(wide, samples(67, 230));
+  EXPECT_THAT(run.settings(), HasSubstr(has_tensor_cores() ? "streamed" : "each thread"));
+  EXPECT_TRUE(agree(run.results(), run.expected(), 2e-6));
+}
+
+TEST_F(GpuFused, WritesRowsAtEveryAlignmentAndNothingBetweenThem) {
+  const Network outputs = [](Harness& h, const Value& x) -> Values {
+    return {h.dense(x, 9), h.dense(x, 21), h.dense(x, 32), h.dense(x, 45)};
+  };
+  constexpr int64_t count = 21;
+  constexpr double untouched = 77;
+  for (const ElementType type : {float32, float64}) {
+    const Tensor x = samples(count, 12, type);
+    const Trial run(outputs, x);
+    const std::vector<Tensor> expected = run.results();
+    EXPECT_TRUE(agree(expected, run.expected(), type == float32 ? 2e-6 : 1e-13));
+
+    const auto queue = run.backend->make_queue();
+    const plan::QueueScope scope(queue.get(), std::nullopt);
+    Workers workers(1);
+    const auto copy_into = [&](Tensor target, const Tensor& source) {
+      queue->copy(source.view(), target.view(), workers);
+      return target;
+    };
+    const auto upload = [&](const Tensor& source) {
+      return copy_into(queue->make_result(type, source.shape()), source);
+    };
+    // Rows of 51 start at every place in a sector.
+    const Dims shape{count + 2, 51};
+    const std::vector<double> background(element_count(shape), untouched);
+    const auto inside = [](const Tensor& frame, const Tensor& output) {
+      return narrowed(narrowed(frame.view(), 0, 1, count), 1, 3, output.shape()[1]);
+    };
+    std::vector<Tensor> frames;
+    std::vector<TensorView> views;
+    for (const Tensor& output : expected) {
+      frames.push_back(upload(tensor_of_reals(type, shape, background)));
+      views.push_back(inside(frames.back(), output));
+    }
+    const Tensor input = upload(x);
+    plan::Resources resources{workers, queue.get()};
+    Scratch arena(queue.get());
+    queue->make_runnable(run.plan)->run(std::array{count}, std::array{input.view()}, views, arena,
+                                        resources);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const Tensor frame = copy_into(Tensor(type, shape), frames[i]);
+      EXPECT_TRUE(agree({Tensor::copy_of(inside(frame, expected[i]))}, {expected[i]}, 0));
+      EXPECT_EQ(std::ranges::count(to_doubles(frame), untouched),
+                element_count(shape) - element_count(expected[i].shape()));
+    }
+  }
 }
 
 TEST_F(GpuFused, RunsBranchesAndNormalisationsBetweenOddLayers) {
@@ -118,10 +223,13 @@ TEST_F(GpuFused, StreamsWeightsThatDoNotFit) {
 }
 
 TEST_F(GpuFused, GivesASampleTheSameBitsInAnyBatchAtAnyPlace) {
-  for (const auto& [network, features] : {std::pair{&tiny, 4}, {gated, 21}, {large, 180}}) {
+  for (const auto& [network, features, type] : {std::tuple{&tiny, 4, float32},
+                                                {gated, 21, float32},
+                                                {gated, 21, float64},
+                                                {large, 180, float32}}) {
     // On a real GPU each block takes several turns.
     const int64_t count = is_stand_in() ? 45 : 1'000'003;
-    const Tensor x = samples(count, features);
+    const Tensor x = samples(count, features, type);
     const Tensor all = Trial(network, x).results()[0];
     for (const int64_t length : {1, 19}) {
       const auto part = [&](const Tensor& tensor) {
@@ -227,18 +335,21 @@ TEST_F(GpuFused, HasActivationsThatAreRightToAFewUnitsInTheLastPlace) {
   std::vector<double> points{0, 1e30, -1e30, infinity, std::nan("")};
   for (int i = -1800; i < 200; ++i)
     points.insert(points.end(), {std::exp2(i / 90.0), -std::exp2(i / 90.0)});
-  const Trial run(all, tensor_of_reals(ElementType::float32, {std::ssize(points), 1}, points));
-  ASSERT_THAT(run.settings(), HasSubstr("each thread"));
-  const std::vector<Tensor> results = run.results();
-  const std::vector<Tensor> expected = run.expected();
-  EXPECT_TRUE(agree(results, expected, 1e-6));
-  for (size_t f = 0; f < results.size(); ++f) {
-    for (size_t i = 5; i < points.size(); ++i) {
-      // Half a unit in the argument of an exponential is this many in its result.
-      const double units = 5 + std::pow(std::abs(points[i]), f == functions.size() ? 3 : 1);
-      const double wanted = expected[f].values<float>()[i];
-      ASSERT_NEAR(results[f].values<float>()[i], wanted, units * 0x1p-23 * std::abs(wanted))
-          << "result " << f << " at " << points[i];
+  for (const auto& [type, unit] : {std::pair{float32, 0x1p-23}, {float64, 0x1p-52}}) {
+    const Trial run(all, tensor_of_reals(type, {std::ssize(points), 1}, points));
+    ASSERT_THAT(run.settings(), HasSubstr("each thread"));
+    const std::vector<Tensor> results = run.results();
+    const std::vector<Tensor> expected = run.expected();
+    EXPECT_TRUE(agree(results, expected, 8 * unit));
+    for (size_t f = 0; f < results.size(); ++f) {
+      const std::vector<double> got = to_doubles(results[f]);
+      const std::vector<double> wanted = to_doubles(expected[f]);
+      for (size_t i = 5; i < points.size(); ++i) {
+        // Half a unit in the argument of an exponential is this many in its result.
+        const double units = 5 + std::pow(std::abs(points[i]), f == functions.size() ? 3 : 1);
+        ASSERT_NEAR(got[i], wanted[i], units * unit * std::abs(wanted[i]))
+            << "result " << f << " at " << points[i];
+      }
     }
   }
 }

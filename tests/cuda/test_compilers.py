@@ -6,6 +6,10 @@ import sys
 
 import pytest
 
+import onnx
+from zoo.dense import dense_net
+from zoo.float64 import widened
+
 
 def test_an_nvrtc_that_does_not_know_the_card_says_what_to_do(stand_in, mlp):
     for architecture, advice in ((60, "nvidia-cuda-nvrtc-cu12"), (120, "TENON_CUDA_ARCH=sm_80")):
@@ -34,3 +38,16 @@ def test_nvrtc_12_0_compiles_the_kernels(command, root, oldest_nvrtc, monkeypatc
     model = root / "tests" / "data" / name / "model.onnx"
     done = command("prepare", model, "--device", "cuda", "--arch", arch, "--json")
     assert json.loads(done.stdout)["kernels"]["compiled"] > 0
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+@pytest.mark.parametrize("in_float64", [False, True])
+def test_nvrtc_12_0_compiles_fused_layers(
+    command, tmp_path, oldest_nvrtc, monkeypatch, in_float64, arch
+):
+    monkeypatch.setenv("TENON_NVRTC", str(oldest_nvrtc / "lib" / "libnvrtc.so.12"))
+    model = dense_net((9, 200, 72, 21), "Tanh")
+    onnx.save(widened(model) if in_float64 else model, tmp_path / "model.onnx")
+    done = command("prepare", "model.onnx", "--device", "cuda", "--arch", arch, "--json")
+    assert json.loads(done.stdout)["kernels"]["total"] == 1

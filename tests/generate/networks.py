@@ -208,6 +208,23 @@ def wide_last():
     )  # fmt: skip
 
 
+def stacked():
+    """Its residual blocks differ only in their weights."""
+    blocks = range(6)
+    body = " ".join(
+        f"a{i} = Gemm(h{i}, w{i}, b{i})  t{i} = Tanh(a{i})  s{i} = Mul(t{i}, scale{i})"
+        f"  h{i + 1} = Add(h{i}, s{i})"
+        for i in blocks
+    )
+    shapes = {"w": (36, 36), "b": (36,), "scale": (36,)}
+    return model(
+        f"(float[n, 9] x) => (float[n, 21] y) {{ h0 = MatMul(x, u) {body} y = MatMul(h6, v) }}",
+        u=(9, 36),
+        v=(36, 21),
+        **{f"{name}{i}": shape for name, shape in shapes.items() for i in blocks},
+    )
+
+
 def by_class_name(*makers):
     return {make.__name__.title().replace("_", ""): make for make in makers}
 
@@ -217,4 +234,4 @@ KINDS = by_class_name(
     indexed, functions,
 )  # fmt: skip
 # A GPU runs these on tensor cores.
-WIDE_KINDS = by_class_name(gated, streamed, wide_last)
+WIDE_KINDS = by_class_name(gated, streamed, wide_last, stacked)

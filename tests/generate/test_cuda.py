@@ -20,11 +20,13 @@ FLAGS = {
     "release": ["-O3"],
     "debug": ["-O0", "-g", "-G"],
     "without_tensor_cores": ["-O3", "-arch=sm_75"],
+    "hopper": ["-O3", "-gencode=arch=compute_90a,code=sm_90a"],
 }
-QUICK = ["cpp-release-WideLast", "cpp-release-OnlyOne"]
+QUICK = ["cpp-release-WideLast", "cpp-release-OnlyOne", "cpp-hopper-Stacked"]
 SLOW = [
     *(f"cpp-release-{name}" for name in ("Gated", "Streamed", "Cell", "Functions", "Indexed")),
-    "cpp-release-Dense-double",
+    *(f"cpp-release-{name}-double" for name in ("Dense", "Gated", "Streamed", "Functions")),
+    *(f"cpp-hopper-{name}" for name in ("Gated", "Streamed", "Stacked-double")),
     "cpp-debug-WideLast",
     "cpp-without_tensor_cores-Streamed",
     "kokkos-release-WideLast",
@@ -46,11 +48,12 @@ def built(request, tmp_path_factory):
             pytest.skip("TENON_KOKKOS_CUDA is not set")
         calls.append("half_on_device")
     elif build != "without_tensor_cores":
-        flags = [*flags, "-arch=sm_80"]
+        flags = [*flags, "-gencode=arch=compute_80,code=[sm_80,compute_80]"]
     folder = tmp_path_factory.mktemp("cuda")
     model = NETWORKS[name]()
     header = generate(model, folder, name, target=target) / f"{name}.hpp"
     assert name not in WIDE_KINDS or "uses_tensor_cores = true" in header.read_text()
+    assert name != "Stacked" or "blocks that differ only in their weights" in header.read_text()
     entries = {call: f"{call}<{name}<{scalar}>>" for call in calls}
     program = Program(folder, entries.values(), flags, target, ["nvcc"])
     return model, {call: partial(program, entry) for call, entry in entries.items()}

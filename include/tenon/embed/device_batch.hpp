@@ -11,9 +11,7 @@
 namespace tenon::embed {
 
 template <class Scalar, Precision precision>
-using DeviceValue = std::conditional_t<
-    std::is_same_v<Scalar, double>, double,
-    math::Quick<precision == Precision::float32 ? math::Care::full : math::Care::rough>>;
+using DeviceValue = math::Quick<is_full(precision) ? math::Care::full : math::Care::rough, Scalar>;
 
 /// An array of inputs or of outputs, of which `port_of(array, samples)` makes a port.
 template <class Array>
@@ -85,7 +83,8 @@ TENON_DEVICE void run_threads(const DeviceBatch<Scalar, Inputs, Outputs>& batch)
   const std::int64_t stride = std::int64_t{gridDim.x} * blockDim.x;
   std::int64_t sample = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   constexpr int values = Program::num_inputs + Program::num_outputs + Program::workspace_size;
-  if constexpr (!Program::uses_tensor_cores && Program::num_parameters <= 512 && values <= 48) {
+  if constexpr (!Program::uses_tensor_cores && Program::num_parameters <= most_tiny_parameters &&
+                values <= 48) {
     run_tiny<Program, precision>(batch, sample, stride);
   } else {
     TENON_UNROLL_BY(1)
@@ -99,28 +98,31 @@ TENON_DEVICE void run_threads(const DeviceBatch<Scalar, Inputs, Outputs>& batch)
 
 /// A tile of samples for each warp, on tensor cores. The block has the shape's warps and memory.
 /// Only weights are read before the call of `wait_for_inputs`.
-template <class Program, Precision precision, int shared_limit, class Inputs, class Outputs,
-          class Wait>
-TENON_DEVICE void run_tiles(const DeviceBatch<float, Inputs, Outputs>& batch, ptx::Words* shared,
+template <class Program, Precision precision, int shared_limit, bool has_warpgroups, class Scalar,
+          class Inputs, class Outputs, class Wait>
+TENON_DEVICE void run_tiles(const DeviceBatch<Scalar, Inputs, Outputs>& batch, ptx::Words* shared,
                             Wait wait_for_inputs) {
-  constexpr BlockShape shape = block_shape(Program::tile_footprint, precision, shared_limit);
+  constexpr BlockShape shape =
+      block_shape(Program::tile_footprint, precision, {shared_limit, has_warpgroups});
   constexpr int total = Program::tile_footprint.vectors(precision);
   using Weights = std::conditional_t<
-      shape.windows == 1, ResidentWeights<total>,
+      shape.windows == 1, ResidentWeights<total, shape.team>,
       StreamedWeights<total, shape.windows, shape.window_step, shape.window_vectors>>;
   Weights weights(batch.packed, shared);
   wait_for_inputs();
   const int thread = static_cast<int>(threadIdx.x);
-  const Warp<DeviceValue<float, precision>, precision, shape.rows, shape.is_short, Weights> warp{
-      thread % warp_size, weights};
+  const Warp<DeviceValue<Scalar, precision>, precision, shape.rows, shape.team, shape.warps,
+             shape.is_short, Weights>
+      warp{thread % warp_size, weights};
   // Neighbouring tiles go to different blocks, so that all share the work of the last turn.
-  const std::int64_t warp_step = std::int64_t{gridDim.x} * shape.warp_samples();
-  const std::int64_t stride = shape.warps * warp_step;
+  const std::int64_t team_step = std::int64_t{gridDim.x} * shape.team_samples();
+  const std::int64_t stride = shape.warps / shape.team * team_step;
+  const int in_team = thread / warp_size % shape.team;
   TENON_UNROLL_BY(1)
-  for (std::int64_t turn = blockIdx.x * shape.warp_samples(); turn < batch.samples;
+  for (std::int64_t turn = blockIdx.x * shape.team_samples(); turn < batch.samples;
        turn += stride) {
-    const std::int64_t start = turn + thread / warp_size * warp_step;
-    const std::int64_t first = start + warp.lane / 4;
+    const std::int64_t start = turn + thread / (shape.team * warp_size) * team_step;
+    const std::int64_t first = start + in_team * shape.warp_samples() + warp.lane / 4;
     const Samples samples{first, first + 8 * (warp.member() % shape.rows), batch.samples, stride};
     weights.rewind();
     if (__shfl_sync(all_lanes, start < batch.samples ? 1 : 0, 0) != 0) {
@@ -132,21 +134,25 @@ TENON_DEVICE void run_tiles(const DeviceBatch<float, Inputs, Outputs>& batch, pt
   }
 }
 
-/// A header cannot know which card will run it, so it uses what every one with tensor cores has.
-inline constexpr int portable_shared_bytes = 99 << 10;
+/// Unless it is built for Hopper, a header uses what every card with tensor cores has.
+TENON_INLINE constexpr int shared_limit_of_header(bool is_for_hopper) {
+  return (is_for_hopper ? 227 : 99) << 10;
+}
 
-template <class Program>
-TENON_INLINE constexpr BlockShape portable_shape() {
+template <class Program, class Scalar>
+TENON_INLINE constexpr BlockShape shape_in_header(bool is_for_hopper) {
   constexpr TileFootprint footprint = Program::tile_footprint;
-  return block_shape(footprint, Precision::float32, portable_shared_bytes);
+  return block_shape(footprint, full_precision<Scalar>,
+                     {shared_limit_of_header(is_for_hopper), is_for_hopper});
 }
 
 /// All 32 lanes call it together, each with a sample of its own.
-template <class Program>
-TENON_DEVICE void run_warp(const float* parameters, const ptx::Words* packed, const float* inputs,
-                           float* outputs) {
-  using Value = DeviceValue<float, Precision::float32>;
-  constexpr BlockShape shape = portable_shape<Program>();
+template <class Program, class Scalar>
+TENON_DEVICE void run_warp(const Scalar* parameters, const ptx::Words* packed, const Scalar* inputs,
+                           Scalar* outputs) {
+  constexpr Precision precision = full_precision<Scalar>;
+  using Value = DeviceValue<Scalar, precision>;
+  constexpr BlockShape shape = shape_in_header<Program, Scalar>(false);
   constexpr int rows = shape.rows;
   const int lane = lane_index();
   TENON_UNROLL_BY(1)
@@ -159,7 +165,8 @@ TENON_DEVICE void run_warp(const float* parameters, const ptx::Words* packed, co
       x[i] = Value(rows == 4 ? inputs[i] : __shfl_sync(all_lanes, inputs[i], owner));
     }
     WeightsInPlace weights{packed};
-    const Warp<Value, Precision::float32, rows, shape.is_short, WeightsInPlace> warp{lane, weights};
+    const Warp<Value, precision, rows, 1, shape.warps, shape.is_short, WeightsInPlace> warp{
+        lane, weights};
     Program::evaluate_tiles(warp, parameters, OwnPort<Value>{x}, OwnPort<Value>{y});
     TENON_UNROLL
     for (int i = 0; i < Program::num_outputs; ++i) {

@@ -34,6 +34,27 @@ TENON_MULTIPLY(multiply_fp16, "m16n8k16.row.col.f32.f16.f16.f32")
 TENON_MULTIPLY(multiply_bf16, "m16n8k16.row.col.f32.bf16.bf16.f32")
 #undef TENON_MULTIPLY
 
+/// The same in float64, with a depth of 8. Each product and sum is IEEE's.
+TENON_DEVICE void multiply_fp64(double (&totals)[4], const double (&a)[4], double b0, double b1) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile(
+      "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+d"(totals[0]), "+d"(totals[1]), "+d"(totals[2]), "+d"(totals[3])
+      : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b0), "d"(b1));
+#else
+  const auto add_quarter = [](double* row, double x, double y) {
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                 : "+d"(row[0]), "+d"(row[1])
+                 : "d"(x), "d"(y));
+  };
+  add_quarter(totals, a[0], b0);
+  add_quarter(totals + 2, a[1], b0);
+  add_quarter(totals, a[2], b1);
+  add_quarter(totals + 2, a[3], b1);
+#endif
+}
+
 /// The assembler moves nothing across it. The instruction itself only counts an event for
 /// profilers.
 TENON_DEVICE void keep_order() { asm volatile("pmevent 0;" ::: "memory"); }
@@ -75,6 +96,12 @@ TENON_DEVICE float reciprocal(float x) {
 
 TENON_DEVICE float exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+/// Only the upper word of the result has digits, about 20 bits of them.
+TENON_DEVICE double rough_reciprocal(double x) {
+  asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(x));
   return x;
 }
 

@@ -1,5 +1,5 @@
-// A float whose activations use a GPU's own reciprocal and exponential. They stay within a few
-// units in the last place, and take about half the instructions.
+// A float or a double whose activations use a GPU's own reciprocal, and a float's its exponential
+// too. They stay within a few units in the last place, and take fewer instructions and no branch.
 #pragma once
 
 #include "number.hpp"
@@ -16,22 +16,40 @@ enum class Care {
   inner,
 };
 
-template <Care care>
+// clang-format off
+TENON_DEVICE float lone_sum(float a, float b) { return __fadd_rn(a, b); }
+TENON_DEVICE double lone_sum(double a, double b) { return __dadd_rn(a, b); }
+TENON_DEVICE float lone_product(float a, float b) { return __fmul_rn(a, b); }
+TENON_DEVICE double lone_product(double a, double b) { return __dmul_rn(a, b); }
+TENON_DEVICE float quick_quotient(float a, float b) { return __fmul_rn(a, ptx::reciprocal(b)); }
+// clang-format on
+
+/// A step of Newton's method for the reciprocal, and one for the quotient. They make NaN of an
+/// infinity, for which the first guess is right already.
+TENON_DEVICE double quick_quotient(double a, double b) {
+  const double rough = ptx::rough_reciprocal(b);
+  const double reciprocal = mul_add(rough, mul_add(-b, rough, 1.0), rough);
+  const double guess = lone_product(a, rough);
+  const double quotient = mul_add(-mul_add(b, guess, -a), reciprocal, guess);
+  return quotient == quotient ? quotient : guess;
+}
+
+template <Care care, class T = float>
 struct Quick {
-  using Lane = float;
+  using Lane = T;
   static constexpr bool is_inner = care == Care::inner;
 
-  float value;
+  T value;
 
   Quick() = default;
-  TENON_DEVICE explicit Quick(float x) : value(x) {}
-  TENON_DEVICE explicit operator float() const { return value; }
+  TENON_DEVICE explicit Quick(T x) : value(x) {}
+  TENON_DEVICE explicit operator T() const { return value; }
 
   // clang-format off
-  friend TENON_DEVICE Quick operator+(Quick a, Quick b) { return Quick(__fadd_rn(a.value, b.value)); }
+  friend TENON_DEVICE Quick operator+(Quick a, Quick b) { return Quick(lone_sum(a.value, b.value)); }
   friend TENON_DEVICE Quick operator-(Quick a, Quick b) { return a + -b; }
-  friend TENON_DEVICE Quick operator*(Quick a, Quick b) { return Quick(__fmul_rn(a.value, b.value)); }
-  friend TENON_DEVICE Quick operator/(Quick a, Quick b) { return is_inner ? a * Quick(ptx::reciprocal(b.value)) : Quick(a.value / b.value); }
+  friend TENON_DEVICE Quick operator*(Quick a, Quick b) { return Quick(lone_product(a.value, b.value)); }
+  friend TENON_DEVICE Quick operator/(Quick a, Quick b) { return Quick(is_inner ? quick_quotient(a.value, b.value) : a.value / b.value); }
   friend TENON_DEVICE Quick operator-(Quick a) { return Quick(-a.value); }
   friend TENON_DEVICE bool operator<(Quick a, Quick b) { return a.value < b.value; }
   friend TENON_DEVICE bool operator<=(Quick a, Quick b) { return a.value <= b.value; }
@@ -39,25 +57,25 @@ struct Quick {
   // clang-format on
 };
 
-template <Care care>
-TENON_DEVICE float number_in(Quick<care> x, int /*lane*/) {
+template <Care care, class T>
+TENON_DEVICE T number_in(Quick<care, T> x, int /*lane*/) {
   return x.value;
 }
 
-template <Care care>
-TENON_DEVICE Quick<care> where(bool condition, Quick<care> yes, Quick<care> no) {
-  return Quick<care>(condition ? yes.value : no.value);
+template <Care care, class T>
+TENON_DEVICE Quick<care, T> where(bool condition, Quick<care, T> yes, Quick<care, T> no) {
+  return Quick<care, T>(condition ? yes.value : no.value);
 }
 
-template <class Function, Care care, class... More>
-TENON_DEVICE Quick<care> each_lane(Function function, Quick<care> x, More... more) {
-  return Quick<care>(function(x.value, more.value...));
+template <class Function, Care care, class T, class... More>
+TENON_DEVICE Quick<care, T> each_lane(Function function, Quick<care, T> x, More... more) {
+  return Quick<care, T>(function(x.value, more.value...));
 }
 
-#define TENON_AS_FLOAT(name)                                   \
-  template <Care care, class... More>                          \
-  TENON_DEVICE Quick<care> name(Quick<care> x, More... more) { \
-    return Quick<care>(name(x.value, more.value...));          \
+#define TENON_AS_FLOAT(name)                                         \
+  template <Care care, class T, class... More>                       \
+  TENON_DEVICE Quick<care, T> name(Quick<care, T> x, More... more) { \
+    return Quick<care, T>(name(x.value, more.value...));             \
   }
 TENON_AS_FLOAT(mul_add)
 TENON_AS_FLOAT(at_least)
@@ -81,10 +99,11 @@ TENON_DEVICE Inner at_most(Inner x, Inner limit) { return Inner(ptx::minimum(x.v
 TENON_DEVICE Inner exp_flushed(Inner x) { return Inner(ptx::exp2(x.value * 1.44269504F)); }
 // clang-format on
 
-#define TENON_BY_INNER_STEPS(name)                         \
-  template <Care care>                                     \
-  TENON_DEVICE Quick<care> name(Quick<care> x) {           \
-    return Quick<care>(name<Inner>(Inner(x.value)).value); \
+#define TENON_BY_INNER_STEPS(name)                            \
+  template <Care care, class T>                               \
+  TENON_DEVICE Quick<care, T> name(Quick<care, T> x) {        \
+    using Steps = Quick<Care::inner, T>;                      \
+    return Quick<care, T>(name<Steps>(Steps(x.value)).value); \
   }
 TENON_BY_INNER_STEPS(relu)
 TENON_BY_INNER_STEPS(erf)
@@ -93,9 +112,10 @@ TENON_BY_INNER_STEPS(silu)
 TENON_BY_INNER_STEPS(softplus)
 TENON_BY_INNER_STEPS(mish)
 TENON_BY_INNER_STEPS(gelu_tanh)
+TENON_BY_INNER_STEPS(tanh)
 #undef TENON_BY_INNER_STEPS
 
-/// The rational function of elementary.inc. It is odd, so the sign needs no separate handling.
+/// A float's is the rational function of elementary.inc. That is odd, so the sign needs no care.
 template <Care care>
 TENON_DEVICE Quick<care> tanh(Quick<care> x) {
   if constexpr (care == Care::rough) {

@@ -18,16 +18,43 @@ TENON_DEVICE int lane_index() {
                           warp_size);
 }
 
-/// Member m of a quad owns the sample in row m % rows.
-template <class Value_, Precision precision_, int rows_, bool is_short_, class Weights>
+/// Calls body(0), body(1) and so on, in a loop that is unrolled.
+template <int count, class Body>
+TENON_DEVICE void unrolled(const Body& body) {
+  TENON_UNROLL
+  for (int i = 0; i < count; ++i) body(i);
+}
+
+/// Among four lanes that are `step` apart: afterwards x[i] of lane j is what x[j] of lane i was.
+template <int step, class Real>
+TENON_DEVICE void transpose(Real (&x)[4], int lane) {
+  TENON_UNROLL
+  for (int bit = 1; bit <= 2; ++bit) {
+    TENON_UNROLL
+    for (int low = 0; low < 4; ++low) {
+      if ((low & bit) != 0) continue;
+      const bool is_high = (lane & bit * step) != 0;
+      const Real other = __shfl_xor_sync(all_lanes, is_high ? x[low] : x[low + bit], bit * step);
+      x[low] = is_high ? other : x[low];
+      x[low + bit] = is_high ? x[low + bit] : other;
+    }
+  }
+}
+
+/// Member m of a quad owns the sample in row m % rows. The numbers are those of a BlockShape.
+template <class Value_, Precision precision_, int rows_, int team_, int warps_, bool is_short_,
+          class Weights>
 struct Warp {
   using Value = Value_;
+  using Real = typename Value::Lane;
   static constexpr Precision precision = precision_;
   static constexpr int rows = rows_;
-  static constexpr bool is_short = is_short_;  ///< As in BlockShape.
+  static constexpr int team = team_;
+  static constexpr int warps = warps_;
+  static constexpr bool is_short = is_short_;
 
   struct Group {
-    float at[4][rows];
+    Real at[4][rows];
   };
 
   int lane;
@@ -35,26 +62,18 @@ struct Warp {
 
   TENON_DEVICE int member() const { return lane % 4; }
 
-  /// Afterwards x[i] of member m is what x[m] of member i was.
-  TENON_DEVICE void transpose(float (&x)[4]) const {
-    TENON_UNROLL
-    for (int bit = 1; bit <= 2; ++bit) {
-      TENON_UNROLL
-      for (int low = 0; low < 4; ++low) {
-        if ((low & bit) != 0) continue;
-        const bool is_high = (lane & bit) != 0;
-        const float other = __shfl_xor_sync(all_lanes, is_high ? x[low] : x[low + bit], bit);
-        x[low] = is_high ? other : x[low];
-        x[low + bit] = is_high ? x[low + bit] : other;
-      }
-    }
+  /// What each member of the quad holds of this lane's own sample.
+  TENON_DEVICE void collect(Real (&members)[4], const Real (&by_row)[rows]) const {
+    unrolled<4>([&](int i) { members[i] = by_row[i % rows]; });
+    transpose<1>(members, lane);
   }
 
-  /// What each member of the quad holds of this lane's own sample.
-  TENON_DEVICE void collect(float (&members)[4], const float (&by_row)[rows]) const {
-    TENON_UNROLL
-    for (int i = 0; i < 4; ++i) members[i] = by_row[i % rows];
-    transpose(members);
+  /// The Group whose element is `element(slot, row)`.
+  template <class Element>
+  TENON_DEVICE static Group group_of(const Element& element) {
+    Group group;
+    unrolled<4 * rows>([&](int i) { group.at[i / rows][i % rows] = element(i / rows, i % rows); });
+    return group;
   }
 };
 
@@ -66,15 +85,26 @@ struct Tile {
   TENON_DEVICE Group group(int index) const { return groups[index]; }
 };
 
-template <int size_, class Function>
+template <int size_, class Start>
 struct Computed {
   static constexpr int size = size_;
-  Function group;
+  Start start;
+
+  TENON_DEVICE auto group(int index) const { return start(index)(); }
 };
 
+/// A source in two stages: `start(index)` loads what a group needs, and returns a function that
+/// computes the group from that. Other work in between hides the wait for memory.
+template <int size, class Start>
+TENON_DEVICE Computed<size, Start> staged(Start start) {
+  return {start};
+}
+
+/// A source that has no second stage.
 template <int size, class Function>
-TENON_DEVICE Computed<size, Function> computed(Function group) {
-  return {group};
+TENON_DEVICE auto computed(Function group_at) {
+  return staged<size>(
+      [group_at](int index) { return [group = group_at(index)] { return group; }; });
 }
 
 /// How one source refers to another: a computed source is copied, and a Tile is held by reference.
@@ -91,13 +121,7 @@ TENON_DEVICE auto handle_to(const Tile<Group, size>& tile) {
 template <int size, class Warp, class Element>
 TENON_DEVICE auto elements(const Warp& /*warp*/, Element element) {
   return computed<size>([element](int index) {
-    typename Warp::Group result;
-    TENON_UNROLL
-    for (int slot = 0; slot < 4; ++slot) {
-      TENON_UNROLL
-      for (int row = 0; row < Warp::rows; ++row) result.at[slot][row] = element(index, slot, row);
-    }
-    return result;
+    return Warp::group_of([&](int slot, int row) { return element(index, slot, row); });
   });
 }
 
@@ -115,21 +139,20 @@ TENON_DEVICE auto keep(const Source& source) {
 template <class Warp, class Function, class... Groups>
 TENON_DEVICE auto apply_to_groups(const Function& function, const Groups&... groups) {
   using Value = typename Warp::Value;
-  typename Warp::Group result;
-  TENON_UNROLL
-  for (int slot = 0; slot < 4; ++slot) {
-    TENON_UNROLL
-    for (int row = 0; row < Warp::rows; ++row) {
-      result.at[slot][row] = static_cast<float>(function(Value(groups.at[slot][row])...));
-    }
-  }
-  return result;
+  return Warp::group_of([&](int slot, int row) {
+    return math::number_in(function(Value(groups.at[slot][row])...), 0);
+  });
+}
+
+template <class Warp, class Function, class... Started>
+TENON_DEVICE auto apply_later(Function function, Started... started) {
+  return [=] { return apply_to_groups<Warp>(function, started()...); };
 }
 
 template <int size, class Warp, class Function, class... Handles>
 TENON_DEVICE auto each_of_handles(Function function, Handles... handles) {
-  return computed<size>(
-      [=](int index) { return apply_to_groups<Warp>(function, handles.group(index)...); });
+  return staged<size>(
+      [=](int index) { return apply_later<Warp>(function, handles.start(index)...); });
 }
 
 /// y[i] = function(sources[i]...)
@@ -141,8 +164,8 @@ TENON_DEVICE auto each(const Warp& /*warp*/, Function function, const Sources&..
 /// y[i] = source[first + i]. It starts at a group, and ends at one or at the source's end.
 template <int size, int first, class Source>
 TENON_DEVICE auto slice(const Source& source) {
-  return computed<size>(
-      [handle = handle_to(source)](int index) { return handle.group(first / group_size + index); });
+  return staged<size>(
+      [handle = handle_to(source)](int index) { return handle.start(first / group_size + index); });
 }
 
 /// y[i] = parameters[i * step], for every sample.
@@ -150,18 +173,18 @@ template <int size, int step = 1, class Warp, class Parameter>
 TENON_DEVICE auto repeat(const Warp& warp, const Parameter* parameters) {
   return elements<size>(warp, [=, member = warp.member()](int index, int slot, int /*row*/) {
     const int feature = feature_at(size, index, member, slot);
-    return static_cast<float>(parameters[(feature < size ? feature : size - 1) * step]);
+    return static_cast<typename Warp::Real>(
+        parameters[(feature < size ? feature : size - 1) * step]);
   });
 }
 
 /// y[i] = x, which each lane has for its own sample.
 template <int size, class Warp>
 TENON_DEVICE auto broadcast(const Warp& warp, typename Warp::Value x) {
-  float by_row[Warp::rows];
-  TENON_UNROLL
-  for (int row = 0; row < Warp::rows; ++row) {
-    by_row[row] = __shfl_sync(all_lanes, static_cast<float>(x), warp.lane - warp.member() + row);
-  }
+  typename Warp::Real by_row[Warp::rows];
+  unrolled<Warp::rows>([&](int row) {
+    by_row[row] = __shfl_sync(all_lanes, x.value, warp.lane - warp.member() + row);
+  });
   return elements<size>(warp, [=](int /*index*/, int /*slot*/, int row) { return by_row[row]; });
 }
 
@@ -170,19 +193,16 @@ template <int size, int step = 1, class Warp>
 TENON_DEVICE auto spread(const Warp& warp, const typename Warp::Value* own) {
   return computed<size>([&warp, own](int index) {
     typename Warp::Group result{};
-    TENON_UNROLL
-    for (int slot = 0; slot < 4; ++slot) {
-      if (slot >= slot_count(size, index)) continue;
-      float values[4];
-      TENON_UNROLL
-      for (int member = 0; member < 4; ++member) {
+    unrolled<4>([&](int slot) {
+      if (slot >= slot_count(size, index)) return;
+      typename Warp::Real values[4];
+      unrolled<4>([&](int member) {
         const int feature = feature_at(size, index, member, slot);
-        values[member] = feature < size ? static_cast<float>(own[feature * step]) : 0;
-      }
-      warp.transpose(values);
-      TENON_UNROLL
-      for (int row = 0; row < Warp::rows; ++row) result.at[slot][row] = values[row];
-    }
+        values[member] = feature < size ? own[feature * step].value : 0;
+      });
+      transpose<1>(values, warp.lane);
+      unrolled<Warp::rows>([&](int row) { result.at[slot][row] = values[row]; });
+    });
     return result;
   });
 }
@@ -193,39 +213,34 @@ TENON_DEVICE void gather(const Warp& warp, typename Warp::Value* own, const Sour
   TENON_UNROLL
   for (int index = 0; index < group_count(Source::size); ++index) {
     const auto group = source.group(index);
-    TENON_UNROLL
-    for (int slot = 0; slot < 4; ++slot) {
-      if (slot >= slot_count(Source::size, index)) continue;
-      float values[4];
+    unrolled<4>([&](int slot) {
+      if (slot >= slot_count(Source::size, index)) return;
+      typename Warp::Real values[4];
       warp.collect(values, group.at[slot]);
-      TENON_UNROLL
-      for (int member = 0; member < 4; ++member) {
+      unrolled<4>([&](int member) {
         const int feature = feature_at(Source::size, index, member, slot);
         if (feature < Source::size) own[feature] = typename Warp::Value(values[member]);
-      }
-    }
+      });
+    });
   }
 }
 
 /// Combines all features of the lane's own sample, in an order that only their number affects.
 template <class Warp, class Value, class Combine, class Source>
 TENON_DEVICE Value fold(const Warp& warp, Value identity, Combine combine, const Source& source) {
-  float totals[Warp::rows];
-  TENON_UNROLL
-  for (float& total : totals) total = static_cast<float>(identity);
+  typename Warp::Real totals[Warp::rows];
+  unrolled<Warp::rows>([&](int row) { totals[row] = identity.value; });
   TENON_UNROLL
   for (int index = 0; index < group_count(Source::size); ++index) {
     const auto group = source.group(index);
-    TENON_UNROLL
-    for (int slot = 0; slot < 4; ++slot) {
-      if (!holds_feature(Source::size, index, warp.member(), slot)) continue;
-      TENON_UNROLL
-      for (int row = 0; row < Warp::rows; ++row) {
-        totals[row] = static_cast<float>(combine(Value(totals[row]), Value(group.at[slot][row])));
-      }
-    }
+    unrolled<4>([&](int slot) {
+      if (!holds_feature(Source::size, index, warp.member(), slot)) return;
+      unrolled<Warp::rows>([&](int row) {
+        totals[row] = combine(Value(totals[row]), Value(group.at[slot][row])).value;
+      });
+    });
   }
-  float parts[4];
+  typename Warp::Real parts[4];
   warp.collect(parts, totals);
   return combine(combine(Value(parts[0]), Value(parts[1])),
                  combine(Value(parts[2]), Value(parts[3])));

@@ -9,18 +9,20 @@
 
 namespace tenon::embed {
 
+template <class Scalar>
 class LayerPacker {
  public:
   using Word = std::uint32_t;
 
   /// Appends to `words`, of which four make a vector.
-  LayerPacker(Precision precision, const float* parameters, std::vector<Word>& words)
-      : precision_(precision), parameters_(parameters), words_(words) {}
+  LayerPacker(Precision precision, int team, const Scalar* parameters, std::vector<Word>& words)
+      : precision_(precision), team_(team), parameters_(parameters), words_(words) {}
 
   void add(const Layer& layer) {
     const int groups = group_count(layer.neurons);
-    for (int first = 0; first < groups; first += panel_groups(layer.neurons)) {
-      const int end = std::min(first + panel_groups(layer.neurons), groups);
+    const int panel = panel_groups(layer.neurons, precision_, team_);
+    for (int first = 0; first < groups; first += panel) {
+      const int end = std::min(first + panel, groups);
       for (int n = first; n < end && !has_bias_last(precision_); ++n) add_biases(layer, n);
       for (int k = 0; k < group_count(layer.depth); ++k) {
         for (int n = first; n < end; ++n) add_square(layer, k, n);
@@ -57,51 +59,71 @@ class LayerPacker {
                                                         : -1;
   }
 
+  /// Appends so many vectors of zeros, and returns their first word.
+  Word* extend(int vectors) {
+    const std::size_t start = words_.size();
+    words_.resize(start + 4 * static_cast<std::size_t>(vectors));
+    return &words_[start];
+  }
+
   void add_biases(const Layer& layer, int group) {
+    Scalar biases[group_size] = {};
     for (int i = 0; i < group_size; ++i) {
       const int n = feature(layer.neurons, group, i / 4, i % 4);
-      const bool exists = n >= 0 && layer.bias >= 0;
-      words_.push_back(exists ? bits_of(parameters_[layer.bias + n * layer.bias_n]) : 0);
+      if (n >= 0 && layer.bias >= 0) biases[i] = parameters_[layer.bias + n * layer.bias_n];
     }
+    std::memcpy(extend(bias_vectors), biases, sizeof biases);
   }
 
   /// Each half of the neurons is one product, of whose eight columns a quad holds one.
   void add_square(const Layer& layer, int k_group, int n_group) {
-    const std::size_t start = words_.size();
-    words_.resize(start + 4 * static_cast<std::size_t>(square_vectors(precision_)));
+    Word* square = extend(square_vectors(precision_));
     for (int lane = 0; lane < warp_size; ++lane) {
-      const auto word = [&](int vector, int i) -> Word& {
-        return words_[start + static_cast<std::size_t>(4 * (vector * warp_size + lane) + i)];
-      };
       for (int half = 0; half < 2; ++half) {
         const int n = feature(layer.neurons, n_group, lane / 8, 2 * half + lane / 4 % 2);
         for (int slot = 0; slot < 4; ++slot) {
           const int k = feature(layer.depth, k_group, lane % 4, slot);
           if (n < 0 || k < 0) continue;
-          const float weight = parameters_[layer.weights + k * layer.weight_k + n * layer.weight_n];
-          if (precision_ == Precision::float32) {
-            word(2 * half, slot) = bits_of(high_part(weight));
-            word(2 * half + 1, slot) = bits_of(tf32(weight - high_part(weight) + lift(weight)));
-          } else if (precision_ == Precision::tf32) {
-            word(half, slot) = bits_of(tf32(weight));
-          } else {
-            word(0, 2 * half + slot / 2) |= half_bits(weight) << 16 * (slot % 2);
-          }
+          put(parameters_[layer.weights + k * layer.weight_k + n * layer.weight_n], square, lane,
+              half, slot);
         }
       }
     }
   }
 
+  /// Word `i` of a lane's vector. A warpgroup's products want all lanes' words `i` together.
+  Word& word(Word* square, int lane, int vector, int i) const {
+    return square[4 * warp_size * vector + (team_ > 1 ? warp_size * i + lane : 4 * lane + i)];
+  }
+
+  void put(double weight, Word* square, int lane, int half, int slot) const {
+    std::memcpy(&word(square, lane, 2 * half + slot / 2, 2 * (slot % 2)), &weight, sizeof weight);
+  }
+
+  void put(float weight, Word* square, int lane, int half, int slot) const {
+    if (precision_ == Precision::float32) {
+      const float high = high_part(weight);
+      word(square, lane, 2 * half, slot) = bits_of(high);
+      word(square, lane, 2 * half + 1, slot) = bits_of(tf32(weight - high + lift(weight)));
+    } else if (precision_ == Precision::tf32) {
+      word(square, lane, half, slot) = bits_of(tf32(weight));
+    } else {
+      word(square, lane, 0, 2 * half + slot / 2) |= half_bits(weight) << 16 * (slot % 2);
+    }
+  }
+
   Precision precision_;
-  const float* parameters_;
+  int team_;
+  const Scalar* parameters_;
   std::vector<Word>& words_;
 };
 
-template <class Layers>
-std::vector<std::uint32_t> pack_layers(Precision precision, const Layers& layers,
-                                       const float* parameters) {
+/// For a block whose shape has this `team`. Doubles take only the precision float64.
+template <class Layers, class Scalar>
+std::vector<std::uint32_t> pack_layers(Precision precision, int team, const Layers& layers,
+                                       const Scalar* parameters) {
   std::vector<std::uint32_t> words;
-  LayerPacker packer(precision, parameters, words);
+  LayerPacker<Scalar> packer(precision, team, parameters, words);
   for (const Layer& layer : layers) packer.add(layer);
   return words;
 }

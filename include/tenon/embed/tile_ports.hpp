@@ -2,7 +2,7 @@
 // tiles, and with `load` and `store` for each lane's own sample.
 #pragma once
 
-#include "tile.hpp"
+#include "tile_stores.hpp"
 
 namespace tenon::embed {
 
@@ -92,8 +92,8 @@ class Port {
 
   // A cache line, and how far ahead to prefetch, in features. With a lead of 128, float16 layers of
   // 784 inputs took a quarter longer.
-  static constexpr int line = 32;
-  static constexpr int lead = 64;
+  static constexpr int line = 128 / sizeof(Element);
+  static constexpr int lead = 2 * line;
 
  public:
   TENON_DEVICE Port(const Array& array, const Samples& samples)
@@ -146,6 +146,15 @@ class Port {
   template <int first, class Warp, class Source>
   TENON_DEVICE void write(const Warp& warp, const Source& source) const {
     constexpr int size = Source::size;
+    if constexpr (size > group_size / 2) {
+      constexpr bool may_fill_sectors = run_width<size, first> == 4 && (size | first) % 8 == 0;
+      const bool fills_sectors =
+          may_fill_sectors && array_.has_runs(4) && array_.sample_step % 8 == 0;
+      if (array_.has_runs(1) && !fills_sectors) {
+        return write_by_sample(warp, keep(source), array_.start_of(0) + first, array_.sample_step,
+                               samples_.first, samples_.count);
+      }
+    }
     TENON_UNROLL
     for (int index = 0; index < group_count(size); ++index) {
       const auto group = source.group(index);

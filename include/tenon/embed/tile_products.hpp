@@ -1,219 +1,112 @@
 // A dense layer on tensor cores, for all of a warp's samples.
-//
-// For float32 accuracy each operand is the sum of a high and a low TF32 number, and three products
-// are added: low high, high low and high high. The high part is always finite, so an infinity is in
-// the low part. It then meets only the other operand's high part, which has the right sign, and is
-// zero only if that operand is.
 #pragma once
 
-#include "tile.hpp"
+#include "tile_warpgroups.hpp"
 
 namespace tenon::embed {
 
-/// Two rows of a group, as a tensor core takes them.
-template <Precision precision>
-class Operand {
- public:
-  /// x[slot][row], of which only `slots` matter.
-  TENON_DEVICE void set(const float (&x)[4][2], int slots) {
-    slots_ = slots;
-    TENON_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      const int pair = i / 2;
-      const int row = i % 2;
-      if constexpr (precision == Precision::fp16) {
-        high_[0].at[i] = ptx::to_fp16_pair(x[2 * pair][row], x[2 * pair + 1][row]);
-      } else if constexpr (precision == Precision::bf16) {
-        high_[0].at[i] = ptx::to_bf16_pair(x[2 * pair][row], x[2 * pair + 1][row]);
-      } else {
-        split(x[pair][row], high_[0].at[i], low_[0].at[i]);
-        split(x[2 + pair][row], high_[1].at[i], low_[1].at[i]);
-      }
-    }
-  }
+/// How a warp computes the panel of a layer that starts at neuron `first`. The limits were found by
+/// trial on an H200.
+template <class Warp, int layer_neurons, int first, int depth>
+struct PanelPlan {
+  static constexpr int neurons = fewer(
+      layer_neurons - first, panel_groups(layer_neurons, Warp::precision, Warp::team) * group_size);
 
-  /// Adds the products for one half of a square's neurons. `square` is this lane's part.
-  TENON_DEVICE void multiply(float (&totals)[4], const ptx::Words* square, int half) const {
-    if constexpr (precision == Precision::fp16) {
-      ptx::multiply_fp16(totals, high_[0], square->at[2 * half], square->at[2 * half + 1]);
-    } else if constexpr (precision == Precision::bf16) {
-      ptx::multiply_bf16(totals, high_[0], square->at[2 * half], square->at[2 * half + 1]);
-    } else if constexpr (precision == Precision::tf32) {
-      add_product(totals, high_, square[half]);
-    } else {
-      add_product(totals, low_, square[2 * half]);
-      add_product(totals, high_, square[2 * half + 1]);
-      add_product(totals, high_, square[2 * half]);
-    }
+  TENON_DEVICE static constexpr bool can_unroll() {
+    const int values = depth + layer_neurons;
+    if (Warp::team > 1) return values <= (Warp::warps > 12 || !Warp::is_short ? 150 : 256);
+    if (Warp::precision == Precision::float64) return values <= (Warp::is_short ? 160 : 96);
+    const int squares = group_count(depth) * group_count(neurons);
+    return depth * Warp::rows <= 576 && (Warp::is_short || squares * Warp::rows <= 32);
   }
-
- private:
-  TENON_DEVICE static void split(float x, ptx::Word& high, ptx::Word& low) {
-    if constexpr (precision == Precision::float32) {
-      high = ptx::to_tf32(ptx::clamp_magnitude(x, 0x1.ffcp127F));
-      low = math::with_bits_of<ptx::Word>(x - math::with_bits_of<float>(high));
-    } else {
-      high = ptx::to_tf32(x);
-    }
-  }
-
-  TENON_DEVICE void add_product(float (&totals)[4], const ptx::Words (&x)[2],
-                                const ptx::Words& weights) const {
-    ptx::multiply_tf32(totals, x[0], weights.at[0], weights.at[1]);
-    if (slots_ > 2) ptx::multiply_tf32(totals, x[1], weights.at[2], weights.at[3]);
-  }
-
-  ptx::Words high_[2];
-  ptx::Words low_[2];
-  int slots_;
+  /// Registers cannot be indexed, so a loop over strips that is not unrolled has its inputs in
+  /// memory.
+  static constexpr bool is_unrolled = can_unroll();
+  /// A team's narrow strip is over before a load is, so such a loop loads for two at a time.
+  static constexpr bool takes_pairs = Warp::team > 1 && neurons <= 80;
+  /// A sample's values in registers beyond a strip's, and the largest block of a team's neurons for
+  /// whose sums those leave room.
+  static constexpr int held = neurons + (is_unrolled ? depth + first - 2 * group_size : 0);
+  static constexpr int most_octets = held <= 160 ? 8 : held <= 176 ? 6 : 4;
 };
 
-/// The totals of `neurons` neighbouring neurons, in registers.
-template <class Warp, int neurons, int depth>
-class Panel {
-  using Group = typename Warp::Group;
-  static constexpr int groups = group_count(neurons);
-  static constexpr int pairs = Warp::rows / 2;
-  static constexpr int square = square_vectors(Warp::precision);
-  using Sums = float[2][pairs][4];  ///< Of one group: for each half of it, and each pair of rows.
-  static constexpr bool is_split = Warp::precision == Precision::float32;
-
- public:
-  /// Registers cannot be indexed, so a loop that is not unrolled has its inputs in memory.
-  static constexpr bool is_unrolled =
-      depth * Warp::rows <= 576 &&
-      (!is_split || Warp::is_short || group_count(depth) * groups * Warp::rows <= 64);
-  /// Without `ptx::keep_order`, the assembler delays the sums, runs out of registers, and then
-  /// issues products that wait for one another. Layers of 128 then take 1.6 times as long.
-  static constexpr bool keeps_order = is_split && groups * Warp::rows >= 16;
-
-  TENON_DEVICE explicit Panel(const Warp& warp) : warp_(warp) {
-    if (!has_bias_last(Warp::precision))
-      take_biases([](float& total, float bias) { total = bias; });
+/// Adds the terms of `inputs`, which are laid out like group `k`, and replaces them by `next()`.
+/// The sums of the group that `is_first` go straight into the totals.
+template <class Plan, int depth, int k, bool is_first, class Warp, class Next>
+TENON_DEVICE void add_group(const Warp& warp, Panel<Warp, Plan::neurons>& panel,
+                            typename Warp::Group& inputs, const Next& next) {
+  constexpr bool makes_parts = Warp::precision == Precision::float32 && !is_first;
+  const auto now = inputs;
+  if constexpr (Warp::team == 1) inputs = next();
+  const ptx::Words* strip = warp.weights.take(panel.groups * square_vectors(Warp::precision));
+  Operands<Warp, depth, k> operands(warp, now);
+  if constexpr (Warp::team == 1) {
+    add_strip<makes_parts>(panel, operands, strip + warp.lane);
+  } else {
+    auto& operand = operands.pairs[0];
+    unrolled<2 * slot_count(depth, k)>([&](int i) {
+      ptx::pin(operand.high[i / 4].at[i % 4]);
+      ptx::pin(operand.low[i / 4].at[i % 4]);
+    });
+    add_strip_in_team<makes_parts, Plan::most_octets>(panel, operand, ptx::matrix_at(strip), [&] {
+      inputs = next();
+      unrolled<8>([&](int i) { ptx::pin(inputs.at[i / 2][i % 2]); });
+    });
   }
+}
 
-  /// Adds the terms of the next group of inputs, which is laid out like group `k`. If the compiler
-  /// can tell that the group `is_first`, its sums go straight into the totals.
-  TENON_DEVICE void add(const Group& inputs, int k, bool is_first) {
-    const bool makes_parts = is_split && !is_first;
-    const ptx::Words* strip = warp_.weights.take(groups * square) + warp_.lane;
-    Operand<Warp::precision> operands[pairs];
+/// Adds the strips of all groups but the last, which it leaves in `inputs`. A group's loads start a
+/// whole strip before it is needed.
+template <class Plan, class Warp, class Source>
+TENON_DEVICE void add_whole_groups(const Warp& warp, Panel<Warp, Plan::neurons>& panel,
+                                   typename Warp::Group& inputs, const Source& x) {
+  constexpr int depth = Source::size;
+  constexpr int last = group_count(depth) - 1;
+  if constexpr (Plan::is_unrolled || (Plan::takes_pairs && last % 2 == 1))
+    add_group<Plan, depth, 0, true>(warp, panel, inputs, x.start(1));
+  if constexpr (Plan::is_unrolled) {
     TENON_UNROLL
-    for (int pair = 0; pair < pairs; ++pair) {
-      float x[4][2];
-      TENON_UNROLL
-      for (int i = 0; i < 8; ++i) {
-        // Padding may hold NaN, which a weight of zero would not remove.
-        const bool is_real = holds_feature(depth, k, warp_.member(), i / 2);
-        x[i / 2][i % 2] = is_real ? inputs.at[i / 2][2 * pair + i % 2] : 0;
-      }
-      operands[pair].set(x, slot_count(depth, k));
+    for (int k = 1; k < last; ++k)
+      add_group<Plan, depth, 0, false>(warp, panel, inputs, x.start(k + 1));
+  } else if constexpr (Plan::takes_pairs) {
+    TENON_UNROLL_BY(1)
+    for (int k = last % 2; k < last; k += 2) {
+      const auto next = x.start(k + 1);
+      const auto after_next = x.start(k + 2);
+      add_group<Plan, depth, 0, false>(warp, panel, inputs, next);
+      add_group<Plan, depth, 0, false>(warp, panel, inputs, after_next);
     }
-    // A tensor core rounds its sums towards zero, and in a long sum those errors would pile up. So
-    // it makes only a part, which joins the totals while the next square's products run.
-    Sums parts[groups] = {};
-    Square next = square_at(strip, 0);
-    TENON_UNROLL
-    for (int n = 0; n < groups; ++n) {
-      const Square weights = next;
-      if (keeps_order && n * Warp::rows % 4 == 0) ptx::keep_order();
-      if (makes_parts && n > 0) add_part(n - 1, parts[n - 1]);
-      if (n + 1 < groups) next = square_at(strip, n + 1);
-      Sums& sums = makes_parts ? parts[n] : totals_[n];
-      TENON_UNROLL
-      for (int i = 0; i < 2 * pairs; ++i) {
-        const int half = i / pairs;
-        if (2 * half < slot_count(neurons, n))
-          operands[i % pairs].multiply(sums[half][i % pairs], weights.vectors, half);
-      }
-    }
-    if (makes_parts) add_part(groups - 1, parts[groups - 1]);
+  } else {
+    TENON_UNROLL_BY(1)
+    for (int k = 0; k < last; ++k)
+      add_group<Plan, depth, 0, false>(warp, panel, inputs, x.start(k + 1));
   }
+}
 
-  TENON_DEVICE void finish(Group* results) {
-    if (has_bias_last(Warp::precision))
-      take_biases([](float& total, float bias) { total += bias; });
-    TENON_UNROLL
-    for (int n = 0; n < groups; ++n) {
-      each_total(n, [&](float total, int slot, int row) { results[n].at[slot][row] = total; });
-    }
-  }
-
- private:
-  struct Square {
-    ptx::Words vectors[square / warp_size];
-  };
-
-  TENON_DEVICE static Square square_at(const ptx::Words* strip, int n) {
-    Square weights;
-    TENON_UNROLL
-    for (int i = 0; i < square / warp_size; ++i)
-      weights.vectors[i] = strip[n * square + i * warp_size];
-    return weights;
-  }
-
-  template <class Take>
-  TENON_DEVICE void take_biases(Take take) {
-    const ptx::Words* biases = warp_.weights.take(groups * bias_vectors) + warp_.member();
-    TENON_UNROLL
-    for (int n = 0; n < groups; ++n) {
-      const ptx::Words bias = biases[n * bias_vectors];
-      each_total(n, [&](float& total, int slot, int /*row*/) {
-        if (slot < slot_count(neurons, n)) take(total, math::with_bits_of<float>(bias.at[slot]));
-      });
-    }
-  }
-
-  TENON_DEVICE void add_part(int n, const Sums& part) {
-    TENON_UNROLL
-    for (int i = 0; i < 8 * pairs; ++i) {
-      const int half = i / (4 * pairs);
-      const int pair = i / 4 % pairs;
-      if (2 * half < slot_count(neurons, n))
-        ptx::add_now(totals_[n][half][pair][i % 4], part[half][pair][i % 4]);
-    }
-  }
-
-  template <class Visit>
-  TENON_DEVICE void each_total(int n, Visit visit) {
-    TENON_UNROLL
-    for (int slot = 0; slot < 4; ++slot) {
-      TENON_UNROLL
-      for (int row = 0; row < Warp::rows; ++row) {
-        visit(totals_[n][slot / 2][row / 2][2 * (row % 2) + slot % 2], slot, row);
-      }
-    }
-  }
-
-  const Warp& warp_;
-  Sums totals_[groups] = {};
-};
-
-template <int neurons, int panel_size, class Warp, class Source>
+/// The panels of a layer, from neuron `first` on.
+template <int neurons, int first, class Warp, class Source>
 TENON_DEVICE void run_panels(const Warp& warp, typename Warp::Group* results, const Source& x) {
-  Panel<Warp, (neurons < panel_size ? neurons : panel_size), Source::size> panel(warp);
+  using Plan = PanelPlan<Warp, neurons, first, Source::size>;
+  using Real = typename Warp::Real;
   constexpr int last = group_count(Source::size) - 1;
-  [[maybe_unused]] constexpr int unrolled = decltype(panel)::is_unrolled ? last + 1 : 1;
+  Panel<Warp, Plan::neurons> panel{};
+  if constexpr (!has_bias_last(Warp::precision))
+    panel.with_biases(warp, [](Real& total, Real bias) { total = bias; });
   auto inputs = x.group(0);
-  TENON_UNROLL_BY(unrolled)
-  for (int k = 0; k < last; ++k) {
-    // Loads start a whole strip before they are needed.
-    const auto next = x.group(k + 1);
-    panel.add(inputs, 0, decltype(panel)::is_unrolled && k == 0);
-    inputs = next;
-  }
-  panel.add(inputs, last, last == 0);
-  panel.finish(results);
-  if constexpr (neurons > panel_size) {
-    run_panels<neurons - panel_size, panel_size>(warp, results + panel_size / group_size, x);
-  }
+  if constexpr (last > 0) add_whole_groups<Plan>(warp, panel, inputs, x);
+  add_group<Plan, Source::size, last, last == 0>(warp, panel, inputs, [&] { return inputs; });
+  if constexpr (has_bias_last(Warp::precision))
+    panel.with_biases(warp, [](Real& total, Real bias) { total += bias; });
+  panel.give(results + first / group_size);
+  if constexpr (first + Plan::neurons < neurons)
+    run_panels<neurons, first + Plan::neurons>(warp, results, x);
 }
 
 /// The layer whose packed weights come next.
 template <int neurons, class Warp, class Source>
 TENON_DEVICE auto layer(const Warp& warp, const Source& x) {
   Tile<typename Warp::Group, neurons> y;
-  run_panels<neurons, panel_groups(neurons) * group_size>(warp, y.groups, x);
+  run_panels<neurons, 0>(warp, y.groups, handle_to(x));
   return y;
 }
 

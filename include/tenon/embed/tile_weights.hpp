@@ -1,7 +1,7 @@
 // How packed weights reach a warp. A program takes them in order, once for each tile of samples.
 #pragma once
 
-#include "ptx.hpp"
+#include "ptx_warpgroup.hpp"
 #include "tile_layout.hpp"
 
 namespace tenon::embed {
@@ -24,12 +24,13 @@ TENON_DEVICE void start_copies(ptx::Words* shared, const ptx::Words* global, int
 }
 
 /// Keeps all the weights in shared memory, for a whole block.
-template <int total>
+template <int total, int team>
 class ResidentWeights {
  public:
   TENON_DEVICE ResidentWeights(const ptx::Words* global, ptx::Words* shared) : shared_(shared) {
     start_copies(shared, global, total);
     ptx::finish_copies();
+    if constexpr (team > 1) ptx::show_writes_to_products();
     __syncthreads();
   }
 

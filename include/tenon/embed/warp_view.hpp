@@ -9,9 +9,6 @@
 
 namespace tenon::embed {
 
-template <class Program, class Scalar>
-inline constexpr bool runs_on_tiles = Program::uses_tensor_cores&& std::is_same_v<Scalar, float>;
-
 /// Trivially copyable.
 template <class Program, class Scalar>
 class WarpView : public View<Program, Scalar> {
@@ -31,13 +28,13 @@ class WarpView : public View<Program, Scalar> {
 #if defined(__CUDA_ARCH__)
     if (!this->weights_loaded()) {
       for (Scalar& output : outputs) output = math::FloatLayout<Scalar>::not_a_number;
-    } else if constexpr (runs_on_tiles<Program, Scalar> &&
+    } else if constexpr (Program::uses_tensor_cores &&
                          __CUDA_ARCH__ >= first_tile_architecture * 10) {
       run_warp<Program>(this->data(), static_cast<const ptx::Words*>(packed_), inputs.data(),
                         outputs.data());
     } else {
-      run_thread<Program, Precision::float32>(this->data(), OwnPort<const Scalar>{inputs.data()},
-                                              OwnPort<Scalar>{outputs.data()});
+      run_thread<Program, full_precision<Scalar>>(
+          this->data(), OwnPort<const Scalar>{inputs.data()}, OwnPort<Scalar>{outputs.data()});
     }
 #else
     this->infer_one(inputs, outputs);

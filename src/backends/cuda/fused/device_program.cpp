@@ -8,7 +8,8 @@ namespace {
 
 using sample::Buffer;
 
-embed::Precision tile_precision(Precision precision) {
+embed::Precision tile_precision(ElementType scalar, Precision precision) {
+  if (scalar == ElementType::float64) return embed::Precision::float64;
   return precision == Precision::tf32   ? embed::Precision::tf32
          : precision == Precision::fp16 ? embed::Precision::fp16
          : precision == Precision::bf16 ? embed::Precision::bf16
@@ -42,9 +43,10 @@ DeviceProgram::DeviceProgram(const Device& device, const ir::Graph& graph, sampl
       program_(std::move(program)),
       work_(sample::work_of(program_)),
       architecture_(device.architecture),
-      precision_(tile_precision(device.precision)) {
+      precision_(tile_precision(graph[graph.inputs[0]].type.element, device.precision)) {
   if (source.tiles)
-    shape_ = block_shape(source.tiles->footprint, precision_, architecture_.shared_bytes);
+    shape_ = block_shape(source.tiles->footprint, precision_,
+                         {architecture_.shared_bytes, architecture_.version == 90});
 
   // The store identifies these weights by one node, so a digest of all the others goes into the
   // layout's name.
@@ -59,24 +61,29 @@ DeviceProgram::DeviceProgram(const Device& device, const ir::Graph& graph, sampl
                           formatted("fused {} {}", kind, digest_of(recipes)),
                           [&](const Tensor& /*first*/) { return make(); });
   };
-  const bool is_single = graph[graph.inputs[0]].type.element == ElementType::float32;
+  const bool is_single = precision_ != embed::Precision::float64;
   parameters_ = upload(is_single ? "float32" : "float64", [&] {
     return is_single ? tensor_of(parameters_of<float>(program_, graph))
                      : tensor_of(parameters_of<double>(program_, graph));
   });
   if (!source.tiles) return;
-  packed_ = upload(formatted("strips and biases {}", static_cast<int>(precision_)), [&] {
-    return tensor_of(embed::pack_layers(precision_, source.tiles->layers,
-                                        parameters_of<float>(program_, graph).data()));
+  const int team = shape_->team;
+  const auto pack = [&](const auto& parameters) {
+    return tensor_of(embed::pack_layers(precision_, team, source.tiles->layers, parameters.data()));
+  };
+  packed_ = upload(formatted("panels {} for teams of {}", static_cast<int>(precision_), team), [&] {
+    return is_single ? pack(parameters_of<float>(program_, graph))
+                     : pack(parameters_of<double>(program_, graph));
   });
 }
 
 std::string DeviceProgram::description() const {
   const size_t statements = program_.statements.size();
   if (!shape_) return formatted("{} statements, a sample for each thread", statements);
-  constexpr std::array products{"split TF32", "TF32", "float16", "bfloat16"};
-  return formatted("{} statements, on tensor cores in {}, {} samples a warp, weights {}",
-                   statements, products[static_cast<int>(precision_)], shape_->warp_samples(),
+  constexpr std::array products{"split TF32", "TF32", "float16", "bfloat16", "float64"};
+  return formatted("{} statements, on tensor cores in {}, {} samples a {}, weights {}", statements,
+                   products[static_cast<int>(precision_)], shape_->team_samples(),
+                   shape_->team > 1 ? "warpgroup" : "warp",
                    shape_->windows > 1 ? "streamed" : "in shared memory");
 }
 
@@ -99,6 +106,7 @@ void DeviceProgram::launch(const plan::Launch& launch, int64_t samples, PortWord
                   {{"is_contiguous", is_contiguous},
                    {"precision", precision_},
                    {"shared_limit", architecture_.shared_bytes},
+                   {"has_warpgroups", shape_ && shape_->team > 1},
                    {"most_threads", grid.threads},
                    {"quad_rows", shape_ ? shape_->rows : 0}},
                   grid, ports.arguments);

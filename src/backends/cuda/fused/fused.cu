@@ -1,17 +1,17 @@
 // A whole per-sample program, on tensor cores or with a sample for each thread.
 //
 // Given: the `Program` as a generated header has it, its `Scalar`, and its `Inputs` and `Outputs`.
-// Settings: is_contiguous, precision, shared_limit, most_threads, quad_rows.
+// Settings: is_contiguous, precision, shared_limit, has_warpgroups, most_threads, quad_rows.
 #include "fused_arguments.cuh"
 #include "instructions.cuh"
 
 namespace tenon::cuda {
 
 template <class AnyProgram, class Batch>
-__device__ inline void run_program(const Batch& batch) {
+TENON_DEVICE void run_program(const Batch& batch) {
   constexpr auto least_precision = static_cast<embed::Precision>(precision);
   if constexpr (AnyProgram::uses_tensor_cores) {
-    embed::run_tiles<AnyProgram, least_precision, shared_limit>(
+    embed::run_tiles<AnyProgram, least_precision, shared_limit, has_warpgroups != 0>(
         batch, reinterpret_cast<ptx::Words*>(dynamic_shared_memory()),
         [] { wait_for_earlier_kernels(); });
   } else {

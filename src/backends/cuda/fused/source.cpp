@@ -67,7 +67,7 @@ std::string tile_members(const emit::PrintedTiles& tiles) {
   return formatted(
       "  static constexpr embed::TileFootprint tile_footprint{};\n"
       "  template <class Warp, class In, class Out>\n"
-      "  static TENON_DEVICE void evaluate_tiles(const Warp& warp, const float* parameters,\n"
+      "  static TENON_DEVICE void evaluate_tiles(const Warp& warp, const Scalar* parameters,\n"
       "                                          const In& inputs, const Out& outputs) {{\n{}  "
       "}}\n",
       tiles.footprint_text(), tiles.text);

@@ -180,18 +180,18 @@ class SumPort {
       const int slots = embed::slot_count(Source::size, index);
 #pragma unroll
       for (int slot = 0; slot < slots; ++slot) {
-        float(&sums)[rows] = group.at[slot];
+        T(&sums)[rows] = group.at[slot];
 #pragma unroll
         for (int row = 1; row < rows; ++row)
-          sums[row] += receivers[row] == receivers[row - 1] ? sums[row - 1] : -0.0F;
+          sums[row] += receivers[row] == receivers[row - 1] ? sums[row - 1] : -T{0};
         // The sum of the last receiver's places in this quad and those before it.
-        float tail = sums[rows - 1];
+        T tail = sums[rows - 1];
 #pragma unroll
         for (int level = 0; level < 3; ++level) {
-          const float earlier = __shfl_sync(~0U, tail, (warp.lane - (4 << level)) & 31);
+          const T earlier = __shfl_sync(~0U, tail, (warp.lane - (4 << level)) & 31);
           if (joins[level]) tail += earlier;
         }
-        const float carried = __shfl_sync(~0U, tail, (warp.lane - 4) & 31);
+        const T carried = __shfl_sync(~0U, tail, (warp.lane - 4) & 31);
 #pragma unroll
         for (int row = 0; row < rows; ++row) {
           if (continues && receivers[row] == receivers[0]) sums[row] += carried;
@@ -201,11 +201,11 @@ class SumPort {
 #pragma unroll
       for (int row = 0; row < rows; ++row) {
         if (receivers[row] < 0 || receivers[row] == receivers[row + 1]) continue;
-        float* target = piece_of(receivers[row], place) + first + feature;
+        T* target = piece_of(receivers[row], place) + first + feature;
         if (slots == 4 && (first | width | Source::size) % 4 == 0) {
           if (feature < Source::size)
-            *reinterpret_cast<float4*>(target) = {group.at[0][row], group.at[1][row],
-                                                  group.at[2][row], group.at[3][row]};
+            *reinterpret_cast<Slots*>(target) = {group.at[0][row], group.at[1][row],
+                                                 group.at[2][row], group.at[3][row]};
           continue;
         }
 #pragma unroll
@@ -217,6 +217,10 @@ class SumPort {
   }
 
  private:
+  struct alignas(16) Slots {
+    T at[4];
+  };
+
   /// -1 in the padding.
   __device__ int64_t receiver_at(int64_t place) const {
     return place < sums_.count ? sums_.receivers[place] : -1;

@@ -9,6 +9,8 @@
 
 inline float __fadd_rn(float a, float b) { return a + b; }
 inline float __fmul_rn(float a, float b) { return a * b; }
+inline double __dadd_rn(double a, double b) { return a + b; }
+inline double __dmul_rn(double a, double b) { return a * b; }
 
 namespace tenon::ptx {
 
@@ -60,6 +62,24 @@ inline void multiply_bf16(float (&totals)[4], const Words& a, Word b0, Word b1) 
   multiply<2>(totals, a, b0, b1, [](Word x, int i) { return bits_as<float>(x >> 16 * i << 16); });
 }
 
+[[gnu::noinline]] inline void multiply_fp64(double (&totals)[4], const double (&a)[4], double b0,
+                                            double b1) {
+  struct Given {
+    double a[4], b[2];
+  };
+  const int lane = threadIdx.x % 32;
+  stand_in::exchange(Given{{a[0], a[1], a[2], a[3]}, {b0, b1}}, [&](auto all) {
+    for (int result = 0; result < 4; ++result) {
+      const int column = 2 * (lane % 4) + result % 2;
+      for (int k = 0; k < 8; ++k) {
+        totals[result] = std::fma(all(lane / 4 * 4 + k % 4).a[k / 4 * 2 + result / 2],
+                                  all(4 * column + k % 4).b[k / 4], totals[result]);
+      }
+    }
+    return 0;
+  });
+}
+
 inline Word without_bits(float x, int dropped) {
   const Word bits = x == x ? bits_as<Word>(x) + (1U << (dropped - 1)) : 0x7fffffff;
   return bits >> dropped << dropped;
@@ -71,6 +91,7 @@ inline Word to_fp16_pair(float low, float high) { return bits_as<std::uint16_t>(
 inline Word to_bf16_pair(float low, float high) { return without_bits(low, 16) >> 16 | without_bits(high, 16); }
 
 inline float reciprocal(float x) { return 1 / x; }
+inline double rough_reciprocal(double x) { return bits_as<double>(bits_as<std::uint64_t>(1 / x) >> 32 << 32); }
 inline float exp2(float x) { return std::exp2(x); }
 inline float rough_tanh(float x) { return bits_as<float>(to_tf32(std::tanh(x))); }
 inline float minimum(float a, float b) { return a < b || a != a ? a : b; }
