@@ -121,6 +121,8 @@ bench-gpu: configure
 	cmake --build $(BUILD) -j $(JOBS) --target tenon_python tenon_command
 	PATH="$(abspath $(BUILD))/bin:$$PATH" PYTHONPATH=$(BUILD)/python \
 	  $(VENV)/bin/python bench/gpu.py --generated
+	PATH="$(abspath $(BUILD))/bin:$$PATH" PYTHONPATH=$(BUILD)/python \
+	  $(VENV)/bin/python bench/gpu_sweep.py --generated
 	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/gpu_graph_networks.py
 	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/gpu_precisions.py
 	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python bench/gpu_quantised.py

@@ -42,6 +42,10 @@ def unless_openvino_failed(cell: Cell) -> Cell:
     return lambda row: row.get("openvino_failure") or cell(row)
 
 
+def header_if_built(row: Row) -> str:
+    return each_call("generated")(row) if "generated_seconds" in row else ""
+
+
 def verdict(row: Row) -> str:
     return "met" if row["is_met"] else "a tie" if row.get("is_tie") else "**missed**"
 
@@ -257,13 +261,25 @@ COLUMNS: dict[str, dict[str, Cell]] = {
         "Batch": field("batch", "{:,}"),
         "Precision": field("precision", "`{}`"),
         "Tenon": each_call("tenon"),
-        "Header": lambda row: each_call("generated")(row) if "generated_seconds" in row else "",
+        "Header": header_if_built,
         "PyTorch computes in": field("arithmetic"),
         "Eager": each_call("eager"),
         "Compiled": each_call("compiled"),
         "PyTorch at best": lambda row: f"{each_call('peer')(row)}, {row['peer']}",
         "× PyTorch at best": ratio("peer", BOLD),
         **PEAK,
+        "Of copy rate": field("share_of_copy_rate", "{:.0%}"),
+        "Tenon's error": field("tenon_error", "{:.1e}"),
+        "PyTorch's error": field("peer_error", "{:.1e}"),
+    },
+    "gpu_sweep": {
+        "Seed": field("name"),
+        **NET,
+        "Type": field("type"),
+        "Tenon": each_call("tenon"),
+        "Header": header_if_built,
+        "PyTorch at best": each_call("peer"),
+        "× PyTorch at best": ratio("peer", BOLD),
         "Of copy rate": field("share_of_copy_rate", "{:.0%}"),
         "Tenon's error": field("tenon_error", "{:.1e}"),
         "PyTorch's error": field("peer_error", "{:.1e}"),

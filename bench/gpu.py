@@ -131,7 +131,8 @@ def tenon_runs(
     runs = {"tenon": filling(y, partial(engine.context().run, feeds, results))}
     if with_header and case.precision == "model" and x.ndim == 2:
         z = y.clone()
-        runs["generated"] = filling(z, generated_gpu.infer_batch(model.SerializeToString(), x, z))
+        header = generated_gpu.build(model.SerializeToString())
+        runs["generated"] = filling(z, generated_gpu.infer_batch(header, x, z))
     # No thread of Tenon's may call CUDA while PyTorch captures a graph.
     engine.wait_until_prepared()
     torch.cuda.synchronize()

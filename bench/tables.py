@@ -52,6 +52,7 @@ SETTINGS = {
     **dict.fromkeys(("generated", "layers", "atoms", "float64", "column_headers"), ON_A_CPU),
     **dict.fromkeys(("growth", "sealed", "web", "quantised_web"), "Measured on {processor}"),
     **dict.fromkeys(("webgpu", "quantised_webgpu"), "Measured on {rows[0][card]}"),
+    "gpu_sweep": "Measured on {card}, copy {copy:,.0f} GB/s, against PyTorch {torch}",
     "gpu": (
         "Measured on {card}, FMA peak {peak:,.0f} GFLOP/s, copy {copy:,.0f} GB/s, "
         "against PyTorch {torch}"

@@ -104,6 +104,18 @@ def gpu_precisions(rows: list[Row]) -> Iterator[Row]:
     yield at_least("A GRU in float32 on a GPU", gru["peer_ratio"], 2)
 
 
+def dense_networks_on_a_gpu(rows: list[Row]) -> Iterator[Row]:
+    models = "Random dense networks on a GPU"
+    singles = [row for row in rows if row["type"] == "float32"]
+    bound_by_work = [row["peer_ratio"] for row in singles if row["share_of_copy_rate"] < 0.5]
+    claim = f"{models}: the lowest ratio of those below half the copy rate"
+    yield at_least(claim, min(bound_by_work), 3)
+    doubles = [row["peer_ratio"] for row in rows if row not in singles]
+    yield at_least("A dense network in float64 on a GPU: the lowest ratio", min(doubles), 2)
+    most = max(row["tenon_error"] / row["peer_error"] for row in rows)
+    yield at_most("Dense networks on a GPU: the most error, beside PyTorch's", most, 2)
+
+
 def every_target(rows_of: RowsOf) -> list[Row]:
     dense = [none_slower(models, rows_of(suite)) for suite, models in DENSE_SUITES.items()]
     graphs = whole_graphs(rows_of("vision") + rows_of("large"))
@@ -115,4 +127,5 @@ def every_target(rows_of: RowsOf) -> list[Row]:
         *derivatives(rows_of),
         *quantised_models(rows_of),
         *gpu_precisions(rows_of("gpu_precisions")),
+        *dense_networks_on_a_gpu(rows_of("gpu_sweep")),
     ]

@@ -28,6 +28,12 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     ),
     "Relu": lambda _, x: x.relu_(),
     "Tanh": lambda _, x: x.tanh_(),
+    # The other activations of the random dense networks.
+    "Elu": lambda _, x: functional.elu_(x),
+    "Gelu": lambda _, x: functional.gelu(x),
+    "LeakyRelu": lambda _, x: functional.leaky_relu_(x),
+    "Softplus": lambda _, x: functional.softplus(x),
+    "Softsign": lambda _, x: functional.softsign(x),
     # Those of the graph networks, as their authors would write them. Stored integers are lists.
     "Concat": lambda given, *parts: torch.cat(parts, given["axis"]),
     "Cos": lambda _, x: x.cos(),

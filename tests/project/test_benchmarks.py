@@ -45,6 +45,17 @@ def test_a_tie_does_not_hide_a_model_that_is_slower():
     assert verdicts == ["met", "a tie", "**missed**"]
 
 
+def test_only_a_network_near_the_copy_rate_is_excused_from_its_ratio():
+    def row(kind, ratio, share):
+        errors = {"tenon_error": 1, "peer_error": 1}
+        return {"type": kind, "peer_ratio": ratio, "share_of_copy_rate": share} | errors
+
+    rows = [row("float32", 1.5, 0.6), row("float32", 3.5, 0.1), row("float64", 2.5, 0.1)]
+    assert [each["figure"] for each in targets.dense_networks_on_a_gpu(rows)] == [3.5, 2.5, 1]
+    rows.append(row("float32", 2.9, 0.4))
+    assert not next(targets.dense_networks_on_a_gpu(rows))["is_met"]
+
+
 @pytest.mark.parametrize(("quicker", "slower"), [("ort", "openvino"), ("openvino", "ort")])
 def test_the_ratio_is_against_the_quicker_peer(quicker, slower, monkeypatch):
     times = Times({"tenon": [1], quicker: [2], slower: [3]})
