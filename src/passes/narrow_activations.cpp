@@ -14,7 +14,7 @@ constexpr ElementType none = ElementType::undefined;
 /// Beyond this, a GPU's tuned products do not take a node.
 constexpr size_t most_product_axes = 6;
 
-bool only_moves(const Node& node) { return node.is<View>() || node.is<Reshape>(); }
+bool rearranges(const Node& node) { return node.is<View>() || node.is<Reshape>(); }
 
 /// Whether it converts to a 16-bit type, from one, or there and back, and does nothing else.
 bool only_casts(const Node& node) {
@@ -42,7 +42,7 @@ ElementType half_in_model(const Graph& graph, NodeId id) {
     const Node& node = graph[id];
     if (is_half(node.type.element)) return node.type.element;
     if (is_half(node.model_type)) return node.model_type;
-    if (!only_moves(node)) return half_of_cast(node);
+    if (!rearranges(node)) return half_of_cast(node);
   }
 }
 
@@ -58,7 +58,7 @@ class Narrowing {
     const Node& node = site.node;
     if (node.origin != Origin::data || node.operands.empty()) return {};
     Values operands = site.operands;
-    const ElementType type = only_moves(node)       ? operands[0].type()
+    const ElementType type = rearranges(node)       ? operands[0].type()
                              : is_narrow(site.id()) ? half_
                                                     : node.type.element;
     if (half_of_cast(node) == type && operands[0].node().type == TensorType{type, node.type.shape})
@@ -108,7 +108,7 @@ class Narrowing {
 
   void tell_operands(NodeId id) {
     const Node& node = graph_[id];
-    const bool passes_on = only_moves(node) || (node.is<Concat>() && is_narrow(id));
+    const bool passes_on = rearranges(node) || (node.is<Concat>() && is_narrow(id));
     const bool layer = is_layer(node);
     // An index or a truth value could change with the rounding of what it is made from.
     const bool makes_floats = widened(node.type.element) == ElementType::float32;

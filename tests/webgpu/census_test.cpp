@@ -62,7 +62,7 @@ TEST(WebGpuCensus, EachShaderHasTheParametersOfItsKernel) {
     const webgpu::Shader& shader = webgpu::shader_named(family.name);
     const std::string source = webgpu::files_of(shader);
     Names parameters = plan::parameters_in(shader.tensors);
-    EXPECT_THAT(matches(source, "\\b(?:load|store)_(\\w+)\\("),
+    EXPECT_THAT(matches(source, "\\b(?:load|fetch|store)_(\\w+)\\("),
                 UnorderedElementsAreArray(parameters));
     for (const char* name : {"Arguments", "Settings"})
       std::ranges::copy(fields_of(source, name), std::back_inserter(parameters));

@@ -101,8 +101,10 @@ Multiplier::Multiplier(const Request& request, AsMatrices as_matrices, MergedGro
       merges_groups_(merged.count > 1),
       epilogue_(request),
       weights_(request, as_matrices, merged, arithmetic_, half_),
-      whole_(ir::is_half(half_) ? "half_product" : "product", epilogue_.preamble),
-      parts_(ir::is_half(half_) ? "half_product" : "product", product_preamble(request, true)),
+      whole_("product", epilogue_.preamble),
+      parts_("product", product_preamble(request, true)),
+      half_whole_("half_product", epilogue_.preamble),
+      half_parts_("half_product", product_preamble(request, true)),
       sum_parts_("sum_parts", epilogue_.preamble),
       few_rows_("few_rows", epilogue_.preamble) {}
 
@@ -145,7 +147,7 @@ void Multiplier::launch_half_tiles(const Launch& launch, const Stack& stack,
   const auto tensors = [&](bool (*has)(const Matrices&)) {
     return makes_parts ? 0 : tensors_with(arguments.finish, extra_count, has);
   };
-  (makes_parts ? parts_ : whole_)
+  (makes_parts ? half_parts_ : half_whole_)
       .launch(launch,
               {{"tile_rows", tiling.tile.rows},
                {"tile_columns", tiling.tile.columns},

@@ -53,6 +53,8 @@ class Multiplier {
   ProductWeights weights_;
   Routine whole_;
   Routine parts_;  // It has no epilogue, so that more nodes share its machine code.
+  Routine half_whole_;
+  Routine half_parts_;
   Routine sum_parts_;
   Routine few_rows_;
 };

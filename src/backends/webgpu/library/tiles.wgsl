@@ -4,7 +4,7 @@
 // than there are, so `slices` teams share its terms.
 //
 // Given: `Row`, `row_count`, `row_at`, `Term`, `later` and `four_terms`, which is zero past the end;
-// and for the weights `Fetched`, `fetch` and `decoded`.
+// and `Fetched`, `fetch_weights` and `decoded`.
 
 const quads = settings.quads;
 const team = threads / settings.slices;
@@ -30,7 +30,7 @@ fn weight_places(start: Places, term: i32, column: i32) -> vec4i {
 }
 
 fn fetch_four(at: vec4i) -> array<Fetched, 4> {
-  return array(fetch(at.x), fetch(at.y), fetch(at.z), fetch(at.w));
+  return array(fetch_weights(at.x), fetch_weights(at.y), fetch_weights(at.z), fetch_weights(at.w));
 }
 
 fn decode_four(four: array<Fetched, 4>, at: vec4i) -> vec4f {

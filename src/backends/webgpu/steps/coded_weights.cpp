@@ -71,19 +71,19 @@ Preamble CodedWeights::declared(Preamble preamble, const std::string& name) cons
   emit::Source out(0);
   out.line("alias Fetched = {};", matrices_ ? "vec3i" : type);
   if (!matrices_) {
-    out.line("fn fetch(i: i32) -> Fetched {{ return load_{}(i); }}", name);
+    out.line("fn fetch_{0}(i: i32) -> Fetched {{ return load_{0}(i); }}", name);
     out.line("fn decoded(value: Fetched, i: i32) -> {} {{ return value; }}", type);
     return preamble.append(out.text());
   }
   tensor.is_decoded = true;
-  out.open("fn fetch(i: i32) -> Fetched");
+  out.open(formatted("fn fetch_{}(i: i32) -> Fetched", name));
   print_fetching(*matrices_, column_bits_, out);
   out.close();
   out.open(formatted("fn decoded(words: Fetched, i: i32) -> {}", type));
   print_decoding(*matrices_, column_bits_, out);
   out.line("return bitcast<{}>(weight);", type);
   out.close();
-  out.line("fn load_{}(i: i32) -> {} {{ return decoded(fetch(i), i); }}", name, type);
+  out.line("fn load_{0}(i: i32) -> {1} {{ return decoded(fetch_{0}(i), i); }}", name, type);
   preamble.tensors.push_back({.name = "codes", .type = ElementType::int32, .is_listed = false});
   return preamble.append(out.text());
 }

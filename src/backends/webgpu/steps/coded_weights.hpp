@@ -14,7 +14,7 @@ class CodedWeights {
 
   Layout layout(Layout otherwise) const { return matrices_ ? Layout::absorbed : otherwise; }
   /// With the function that loads the tensor `name`, and a last tensor for the codes. A load is
-  /// also given in two steps, `fetch` and `decoded`, so that a shader can work while it waits.
+  /// also given in two steps, `fetch_NAME` and `decoded`, so that a shader can work while it waits.
   Preamble declared(Preamble preamble, const std::string& name) const;
   /// The operand with the strides of its places.
   TensorView places(TensorView weights) const;
