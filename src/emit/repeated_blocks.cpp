@@ -33,10 +33,13 @@ class BlockMatcher {
 
   /// The one with the most trips.
   std::optional<RepeatedBlock> block() {
+    // Only the next trip may read the first one's results. Asking that first keeps the search
+    // short.
+    if (!is_closed({length_, 1, {}, {}}, first_ + 2 * length_)) return std::nullopt;
     while (std::optional<Counterparts> next = match(trips())) later_.push_back(std::move(*next));
     for (; !later_.empty(); later_.pop_back()) {
       RepeatedBlock found = describe();
-      if (is_closed(found)) return found;
+      if (is_closed(found, first_ + trips() * length_)) return found;
     }
     return std::nullopt;
   }
@@ -107,9 +110,9 @@ class BlockMatcher {
     return block;
   }
 
-  bool is_closed(const RepeatedBlock& block) const {
-    const int end = first_ + block.trips * length_;
-    for (int i = first_; i < end; ++i) {
+  /// Whether the statements from `end` on read nothing of the block's but its `last` buffers.
+  bool is_closed(const RepeatedBlock& block, int end) const {
+    for (int i = first_; i < first_ + block.trips * length_; ++i) {
       const int buffer = program_.statements[i].target.buffer;
       const std::vector<int>& readers = uses_[buffer].readers;
       if (!readers.empty() && readers.back() >= end &&
