@@ -4,6 +4,7 @@
 #include <set>
 
 #include "derive/loop_states.hpp"
+#include "ir/recurrent_sweep.hpp"
 
 namespace tenon::derive {
 namespace {
@@ -21,6 +22,33 @@ Value tangent_of_call(const Value& y, Function function, FunctionRef<Value(const
     if (tangent(x[i])) total = sum_of(total, times_slope(function, i, x, y, tangent(x[i])));
   }
   return total ? cast(total, y.type()) : total;
+}
+
+/// `roots`, built again with each node that is a key of `replacements` replaced.
+Values substituted(Values roots, const std::map<NodeId, Value>& replacements) {
+  if (replacements.empty()) return roots;
+  std::map<NodeId, Value> done;
+  const auto is_waiting = [&](const Value& x) { return !done.contains(x.id()); };
+  for (Values stack = roots; !stack.empty();) {
+    const Value old = stack.back();
+    const auto replacement = replacements.find(old.id());
+    const bool is_replaced = replacement != replacements.end();
+    Values parts = is_replaced ? Values{replacement->second} : operands_of(old);
+    if (const auto next = std::ranges::find_if(parts, is_waiting); next != parts.end()) {
+      stack.push_back(*next);
+      continue;
+    }
+    stack.pop_back();
+    for (Value& part : parts) part = done[part.id()];
+    const Node node = old.node();
+    old.builder().set_name(node.name);
+    done[old.id()] = is_replaced ? parts[0]
+                     : std::ranges::equal(parts, node.operands, {}, &Value::id)
+                         ? old
+                         : old.builder().add(node.primitive, parts, node.type);
+  }
+  for (Value& root : roots) root = done[root.id()];
+  return roots;
 }
 
 class ForwardSweep {
@@ -50,6 +78,10 @@ class ForwardSweep {
     }
     return known(root);
   }
+
+  /// A loop that carries tangents computes the values too. This takes them from there, so that the
+  /// model's own loop need not run.
+  Values from_joint_loops(const Values& roots) const { return substituted(roots, joint_results_); }
 
  private:
   Value known(const Value& value) const {
@@ -104,11 +136,15 @@ class ForwardSweep {
           return Value();
         },
         [&](const Recurrent&) {
+          if (has_sweeps && !d[2] && !d[3]) {
+            return sweep_through(y, states_before(x[0], y), false, or_zeros(d[0], x[0]),
+                                 or_zeros(d[1], x[1]));
+          }
           const Value stepwise = decompose(primitive, x, y.shape());
           if (!stepwise.node().is<Result>()) return tangent_of(stepwise);
           return tangents_of_loop(stepwise.operand(0), {states_before(x[0], y)}).back();
         },
-        [](const AnyOf<Result, Sort, Attention, Append, Forest, Lookup, Segments, Region,
+        [](const AnyOf<Result, Sort, Attention, Append, Forest, Lookup, RecurrentSweep, Segments, Region,
                        Dequantise, IntegerConv, Translate, BytePool> auto&) { return Value(); },
         [](const AnySource auto&) { return Value(); });
   }
@@ -135,15 +171,23 @@ class ForwardSweep {
           is_state ? trip.add_state(tangent) : trip.add_sequence(tangent);
     }
     const Values results = whole.builder().add_inline(*loop.body, arguments);
+    std::vector<size_t> value_places;
     std::map<int, size_t> places;
     for (int i = 0; i < std::ssize(results); ++i) {
-      if (i < loop.state_count && states.empty()) trip.results.push_back(results[i]);
+      value_places.push_back(trip.results.size());
+      if (states.empty()) trip.results.push_back(results[i]);
       if (!changes.results[i]) continue;
       places[i] = trip.results.size();
       trip.results.push_back(or_zeros(tangent_of(results[i]), results[i]));
     }
+    trip.results = from_joint_loops(trip.results);
     if (!states.empty()) hoist_work_on_sequences(loop.trips, trip);
     const Values repeated = repeat(loop.trips, trip);
+    const Values own = states.empty() ? add_loop(whole.builder(), loop, x) : Values();
+    for (size_t i = 0; i < own.size(); ++i) {
+      const Value& joint = repeated[value_places[i]];
+      if (!joint.is(own[i])) joint_results_[own[i].id()] = joint;
+    }
     Values tangents(results.size());
     for (const auto& [position, place] : places) tangents[position] = repeated[place];
     return tangents;
@@ -152,6 +196,7 @@ class ForwardSweep {
   Dependence dependence_;
   std::map<NodeId, Value> tangents_;
   std::map<NodeId, Values> loops_;  // The tangents of each loop's results.
+  std::map<NodeId, Value> joint_results_;  // By the Result of the model's loop that each equals.
 };
 
 }  // namespace
@@ -161,6 +206,13 @@ Values tangents_of(const Values& outputs, const Values& inputs, const Values& ta
   Values results;
   for (const Value& output : outputs) results.push_back(sweep.tangent_of(output));
   return results;
+}
+
+Values with_tangents(Values values, const Values& outputs, const Values& inputs,
+                     const Values& tangents) {
+  ForwardSweep sweep(inputs, tangents);
+  for (const Value& y : outputs) values.push_back(or_zeros(sweep.tangent_of(y), y));
+  return sweep.from_joint_loops(values);
 }
 
 }  // namespace tenon::derive

@@ -11,6 +11,10 @@ using passes::Site;
 // Each level of shorter loops costs one more forward pass, and divides the memory by this much.
 constexpr int64_t trips_a_block = 64;
 constexpr int64_t most_recorded_trips = 256;
+// A trip's products are stored too, if they are at most this many times as large as its states, as
+// an LSTM's and a GRU's are. One with fewer terms is as quick to compute again as to read back.
+constexpr double most_recorded_products = 4;
+constexpr int64_t fewest_recorded_terms = 16;
 
 bool has_loops(const Graph& graph) { return std::ranges::any_of(graph.nodes, &Node::is<Loop>); }
 
@@ -74,8 +78,24 @@ Values in_blocks(Builder& builder, const Loop& loop, const Values& operands) {
   return results;
 }
 
+std::vector<NodeId> products_to_record(const Loop& loop) {
+  const Graph& body = *loop.body;
+  std::vector<NodeId> products;
+  for (NodeId id = 0; id < body.size(); ++id) {
+    if (!body[id].is<MatMul>() || body[id].is_constant()) continue;
+    const Size terms = body[body[id].operands[0]].type.shape.back();
+    const bool is_stacked = std::ranges::count(std::span(body.outputs).subspan(loop.state_count), id) > 0;
+    if (!is_stacked && (!terms.is_constant() || terms.constant_term() >= fewest_recorded_terms))
+      products.push_back(id);
+  }
+  const double states = elements_in(body, std::span(body.inputs).first(loop.state_count));
+  if (elements_in(body, products) > most_recorded_products * states) products.clear();
+  return products;
+}
+
 Loop recording(Loop loop) {
   Graph body = *loop.body;
+  std::ranges::copy(products_to_record(loop), std::back_inserter(body.outputs));
   body.outputs.insert(body.outputs.end(), body.inputs.begin(),
                       body.inputs.begin() + loop.state_count);
   loop.body = std::make_shared<Graph>(std::move(body));
@@ -139,7 +159,11 @@ void hoist_work_on_sequences(const Size& trips, Trip& trip) {
   Builder& builder = trip.results[0].builder();
   enum Source { fixed, sequences, states };
   std::map<NodeId, Source> sources;
-  for (const Trip::Argument& given : trip.sequences) sources[given.placeholder.id()] = sequences;
+  KnownValues read;
+  for (const Trip::Argument& given : trip.sequences) {
+    sources[given.placeholder.id()] = sequences;
+    read[given.placeholder.id()];
+  }
   for (const Trip::Argument& given : trip.states) sources[given.placeholder.id()] = states;
   for (const Trip::Argument& given : trip.others) sources[given.placeholder.id()] = states;
   std::vector<NodeId> roots;
@@ -147,14 +171,14 @@ void hoist_work_on_sequences(const Size& trips, Trip& trip) {
 
   std::set<NodeId> hoisted;
   bool multiplies = false;
-  for (const NodeId id : ancestors(builder.graph(), roots)) {
+  for (const NodeId id : ancestors(builder.graph(), roots, read)) {
+    if (read.contains(id)) continue;
     const Node& node = builder.graph()[id];
     Source& source = sources[id];
     for (const NodeId operand : node.operands) source = std::max(source, sources[operand]);
     multiplies = multiplies || (source == sequences && node.is<MatMul>());
     for (const NodeId operand : node.operands) {
-      if (source == states && sources[operand] == sequences &&
-          !builder.graph()[operand].is<Input>())
+      if (source == states && sources[operand] == sequences && !read.contains(operand))
         hoisted.insert(operand);
     }
   }

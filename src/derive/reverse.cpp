@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "derive/loop_states.hpp"
+#include "ir/recurrent_sweep.hpp"
 #include "derive/transposes.hpp"
 
 namespace tenon::derive {
@@ -112,17 +113,28 @@ class ReverseSweep {
           reverse_loop(y, recorded_states(y), of_results_.extract(y.id()).mapped());
         },
         [&](const Recurrent&) {
+          if (has_sweeps && !dependence_.has(x[2]) && !dependence_.has(x[3])) return sweep_backwards(y, g);
           const Value stepwise = decompose(primitive, x, y.shape());
           if (!stepwise.node().is<Result>()) return pass_on(stepwise);
           reverse_loop(stepwise.operand(0), {states_before(x[0], y)}, {{1, g}});
         },
-        [](const AnyOf<Sort, Attention, Append, Forest, Lookup, Segments, Region,
+        [](const AnyOf<Sort, Attention, Append, Forest, Lookup, RecurrentSweep, Segments, Region,
                        Dequantise> auto&) {},
         [](const AnyOfBytes auto&) {}, [](const AnySource auto&) {});
   }
 
-  /// A loop over the trips from last to first. Each trip is computed again from its `states`, and
-  /// the loop carries the adjoints of the states and of the operands that all trips share.
+  /// For a Recurrent whose weights do not change.
+  void sweep_backwards(const Value& y, const Value& g) {
+    if (!y.facts().decide(less(0, y.size(0)), true)) return;
+    const Value initial = y.operand(0);
+    const Value projected = y.operand(1);
+    const Value both = sweep_through(y, states_before(initial, y), true, zeros_like(initial), g);
+    pass(projected, [&] { return slice(both, 2, 0, projected.size(2)); });
+    pass(initial, [&] { return slice(element(both, 0, 0), 1, projected.size(2), initial.size(1)); });
+  }
+
+  /// A loop over the trips from last to first. Each trip is computed again from its `states` and
+  /// from any products that were stacked. The loop carries the adjoints of the states and of the operands that all trips share.
   void reverse_loop(const Value& whole, const Values& states, std::map<int, Value> adjoints) {
     const Loop loop = *whole.node().as<Loop>();
     Builder& builder = whole.builder();
@@ -149,11 +161,14 @@ class ReverseSweep {
 
     const Values results =
         builder.add_inline(with_recorded_states(*loop.body, builder.facts()), arguments);
+    const Values stacks = add_loop(builder, loop, x);
     Values seeds(results.size());
     for (int i = 0; i < std::ssize(results); ++i) {
       if (i < loop.state_count && changes.results[i])
         seeds[i] = trip.add_state(or_zeros(adjoints[i], x[i]));
       if (i >= loop.state_count && adjoints[i]) seeds[i] = backwards(adjoints[i]);
+      if (i >= loop.state_count && results[i].node().is<MatMul>())
+        trip.sequences.push_back({results[i], reverse(stacks[i], 0)});
     }
     Values inputs;
     for (const int i : changing) inputs.push_back(arguments[i]);

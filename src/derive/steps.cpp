@@ -103,9 +103,8 @@ class StepBuilder {
     Values seeds;
     for (size_t i = 0; i < x_.size(); ++i)
       seeds.push_back(add_input(tangent_name(names[i]), x_[i]));
-    const Values found = tangents_of(y_, x_, seeds);
-    for (size_t i = 0; i < y_.size(); ++i)
-      add_output(tangent_name(y_names_[i]), or_zeros(found[i], y_[i]));
+    outputs_ = with_tangents(outputs_, y_, x_, seeds);
+    for (const std::string& name : y_names_) model_.outputs.push_back(tangent_name(name));
   }
 
   void add_jacobians(const std::vector<std::string>& names) {

@@ -3,6 +3,7 @@
 #include "ir/attention.hpp"
 #include "ir/quantised.hpp"
 #include "ir/recurrence.hpp"
+#include "ir/recurrent_sweep.hpp"
 
 namespace tenon::ir {
 namespace {
@@ -218,6 +219,10 @@ Value decompose(const Primitive& composite, const Values& operands, const Shape&
       [&](const Forest& forest) { return decompose_forest(forest, in, shape); },
       [&](const Lookup&) { return decompose_lookup(x, in[1]); },
       [&](const Recurrent& layer) { return recur_stepwise({layer.cell}, x, in[1], in[2], in[3]); },
+      [&](const RecurrentSweep& sweep) {
+        if constexpr (has_sweeps) return sweep_stepwise(sweep, in);
+        return Value();
+      },
       [&](const Segments& groups) { return decompose_segments(x, groups.count); },
       [&](const Region& region) { return decompose_region(region, in); },
       [&](const AnyOf<Dequantise, IntegerConv, Translate, BytePool> auto& quantised) {

@@ -37,7 +37,7 @@ const Expression* Node::expression() const {
       [](const AnyOf<MatMul, Conv> auto& product) -> Found { return &product.epilogue; },
       [](const AnyOf<Input, Stored, Sizes, Iota, View, Reshape, Concat, Reduce, Gather,
                      GatherElements, Scatter, PrefixScan, Sort, Loop, Pool, Softmax, LayerNorm,
-                     Attention, Append, Resample, Forest, Result, Lookup, Recurrent, Segments,
+                     Attention, Append, Resample, Forest, Result, Lookup, Recurrent, RecurrentSweep, Segments,
                      Region, Dequantise, IntegerConv, Translate, BytePool> auto&) -> Found {
         return nullptr;
       });
@@ -56,7 +56,7 @@ Shape sizes_in(const Primitive& primitive) {
       [](const Segments& segments) { return Shape{segments.count}; },
       [](const AnyComputation auto&) { return Shape(); },
       [](const AnyOf<Input, Stored, Iota, Reshape, Concat, Result, Softmax, LayerNorm, Attention,
-                     Append, Resample, Forest, Lookup, Recurrent, Region, Dequantise,
+                     Append, Resample, Forest, Lookup, Recurrent, RecurrentSweep, Region, Dequantise,
                      Translate> auto&) { return Shape(); });
 }
 

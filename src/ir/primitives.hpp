@@ -217,6 +217,21 @@ struct Recurrent {
   Cell cell;
 };
 
+/// Carries a derivative through the steps of a Recurrent. The operands are (start, changes,
+/// recurrence, before, projected, sums). The last three have a row for each step and sample: the
+/// state that the step found, its input, and the sums of its gates. Those of a `gru_reset_after`
+/// have the bias in them, and not the input.
+///
+/// Forwards, `start` and `changes` are the tangents of `initial` and of `projected`, and the result
+/// is the tangent of each step's state. Backwards, they are the adjoints of the last state and of
+/// each step's. The result then has the adjoints of `projected` and of `before`, side by side.
+struct RecurrentSweep {
+  enum Operand { start, changes, recurrence, before, projected, sums, operand_count };
+
+  Recurrent::Cell cell;
+  bool is_backwards;
+};
+
 /// Groups indices[n], which address an axis of `count` positions. The int64 result has three parts:
 /// the n places in the order of their indices, ties as they come; the n indices in that order,
 /// counted from the front; and where each position's run starts, followed by n.
@@ -301,7 +316,7 @@ concept AnyOfBytes = AnyOf<T, IntegerConv, Translate, BytePool>;
 /// For a rule that holds for any composite, because it relies only on the decomposition.
 template <class T>
 concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Append, Resample, Forest,
-                             Lookup, Recurrent, Segments, Region, Dequantise> || AnyOfBytes<T>;
+                             Lookup, Recurrent, RecurrentSweep, Segments, Region, Dequantise> || AnyOfBytes<T>;
 /// The primitives that compute, and so need a kernel of each back end.
 template <class T>
 concept AnyComputation =
@@ -320,7 +335,7 @@ concept NoComposite = AnySource<T> || AnyComputation<T> || AnyStructure<T>;
 using Primitive =
     std::variant<Input, Stored, Sizes, Iota, Map, View, Reshape, Concat, Reduce, MatMul, Gather,
                  GatherElements, Scatter, PrefixScan, Sort, Loop, Result, Conv, Pool, Softmax,
-                 LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent, Segments,
+                 LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent, RecurrentSweep, Segments,
                  Region, Dequantise, IntegerConv, Translate, BytePool>;
 
 /// The operands of a MatMul or a Conv that come before those of its epilogue.

@@ -80,6 +80,9 @@ std::string settings_of(const Primitive& primitive) {
       },
       [](const Result& p) -> Text { return std::to_string(p.position); },
       [](const Recurrent& p) -> Text { return name_of(p.cell); },
+      [](const RecurrentSweep& p) {
+        return formatted("{}, {}", name_of(p.cell), p.is_backwards ? "backwards" : "forwards");
+      },
       [](const Segments& p) -> Text { return to_string(p.count); },
       [](const Region& p) -> Text { return text_of(p); },
       [](const Conv& p) {
@@ -134,7 +137,7 @@ const char* name_of(const Primitive& primitive) {
       "reshape",      "concat",      "reduce",     "matmul",    "gather", "gather_elements",
       "scatter",      "prefix_scan", "sort",       "loop",      "result", "conv",
       "pool",         "softmax",     "layer_norm", "attention", "append", "resample",
-      "forest",       "lookup",      "recurrent",  "segments",  "region", "dequantise",
+      "forest",       "lookup",      "recurrent", "recurrent_sweep", "segments",  "region", "dequantise",
       "integer_conv", "translate",   "byte_pool"};
   static_assert(names.size() == std::variant_size_v<Primitive>);
   return names[primitive.index()];

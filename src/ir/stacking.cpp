@@ -31,7 +31,7 @@ std::optional<Primitive> on_stacks(const Primitive& primitive) {
       },
       [](const AnySource auto&) { return Lifted(); },
       [](const AnyOf<Gather, Loop, Result, Conv, Pool, LayerNorm, Attention, Append, Resample,
-                     Forest, Lookup, Recurrent, Segments, Region, Dequantise, IntegerConv,
+                     Forest, Lookup, Recurrent, RecurrentSweep, Segments, Region, Dequantise, IntegerConv,
                      Translate, BytePool> auto&) { return Lifted(); });
 }
 

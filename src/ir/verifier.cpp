@@ -266,6 +266,21 @@ class NodeVerifier {
           "an operand has the wrong shape");
   }
 
+  void operator()(const RecurrentSweep& sweep) const {
+    expect_like_result(RecurrentSweep::operand_count, {0, 1, 2, 3, 4, 5});
+    check(rank() == 3 && shape(RecurrentSweep::recurrence).size() == 2, "a rank is wrong");
+    const Size hidden = shape(RecurrentSweep::recurrence)[0];
+    const Shape states{shape_[0], shape_[1], hidden * state_count(sweep.cell)};
+    const Shape sums{shape_[0], shape_[1], hidden * gate_count(sweep.cell)};
+    check(shape_[2] == (sweep.is_backwards ? sums[2] + states[2] : states[2]) &&
+              shape(RecurrentSweep::start) == Shape{states[1], states[2]} &&
+              shape(RecurrentSweep::changes) == (sweep.is_backwards ? states : sums) &&
+              shape(RecurrentSweep::recurrence)[1] == sums[2] &&
+              shape(RecurrentSweep::before) == states && shape(RecurrentSweep::projected) == sums &&
+              shape(RecurrentSweep::sums) == sums,
+          "an operand has the wrong shape");
+  }
+
   void operator()(const Segments& segments) const {
     expect_like_result(1, {0});
     check(shape(0).size() == 1 &&

@@ -141,7 +141,7 @@ class RowAnalysis {
         },
         [](const AnySource auto&) { return false; },
         [](const AnyOf<GatherElements, Scatter, PrefixScan, Sort, Loop, Result, Conv, Pool,
-                       Attention, Append, Resample, Forest, Lookup, Recurrent, Segments, Region,
+                       Attention, Append, Resample, Forest, Lookup, Recurrent, RecurrentSweep, Segments, Region,
                        Dequantise, IntegerConv, Translate, BytePool> auto&) { return false; });
   }
 

@@ -136,10 +136,14 @@ class AxisTracker {
   }
 
   Tracked operator()(const Recurrent& /*layer*/) const {
-    if (has_batch(batch(2)) || has_batch(batch(3))) return {};
-    const BatchAxis steps = batch(1);
-    if (!has_batch(steps)) return has_batch(batch(0)) ? Tracked() : steps;
-    return steps.axis == 1 && batch(0) == BatchAxis{0, steps.inner} ? steps : Tracked();
+    return has_batch(batch(3)) ? Tracked() : through_steps();
+  }
+  Tracked operator()(const RecurrentSweep& /*sweep*/) const {
+    const auto is_like_changes = [&](int i) { return batch(i) == batch(RecurrentSweep::changes); };
+    return is_like_changes(RecurrentSweep::before) && is_like_changes(RecurrentSweep::projected) &&
+                   is_like_changes(RecurrentSweep::sums)
+               ? through_steps()
+               : Tracked();
   }
 
   Tracked operator()(const Lookup& /*lookup*/) const { return first_only(BatchAxis::none); }
@@ -179,6 +183,14 @@ class AxisTracker {
   Tracked operator()(const AnyOf<Stored, Sizes, Iota> auto& /*source*/) const { return {}; }
 
  private:
+  /// For (a first state, a sequence, a recurrence, ...).
+  Tracked through_steps() const {
+    if (has_batch(batch(2))) return {};
+    const BatchAxis steps = batch(1);
+    if (!has_batch(steps)) return has_batch(batch(0)) ? Tracked() : steps;
+    return steps.axis == 1 && batch(0) == BatchAxis{0, steps.inner} ? steps : Tracked();
+  }
+
   BatchAxis batch(size_t operand) const { return proof_.axes[node_.operands[operand]]; }
   const Shape& shape(size_t operand) const { return graph_[node_.operands[operand]].type.shape; }
 

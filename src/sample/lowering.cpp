@@ -20,7 +20,7 @@ namespace {
 template <class T>
 concept Inexpressible =
     AnyOf<T, Stored, Sizes, Iota, Pool, Softmax, LayerNorm, Attention, Append, Resample, Lookup,
-          Recurrent, Segments, Region, Dequantise> || AnyOfBytes<T>;
+          Recurrent, RecurrentSweep, Segments, Region, Dequantise> || AnyOfBytes<T>;
 
 bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary) {
   if (node.epilogue() != nullptr) return false;
@@ -44,7 +44,7 @@ bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary)
 bool is_heavy(const Node& node) {
   return match(
       node.primitive,
-      [](const AnyOf<Conv, Pool, Attention, Append, Forest, Loop, Result, Lookup, Recurrent,
+      [](const AnyOf<Conv, Pool, Attention, Append, Forest, Loop, Result, Lookup, Recurrent, RecurrentSweep,
                      Segments, Region> auto&) { return true; },
       [](const IntegerConv& product) { return !product.windows.empty(); },
       [](const AnyOf<Translate, BytePool> auto&) { return true; },

@@ -3,6 +3,7 @@
 #include "backends/kernel_cases.hpp"
 #include "cuda/gpu_test.hpp"
 #include "ir/recurrence.hpp"
+#include "ir/recurrent_sweep.hpp"
 #include "tensor/strided.hpp"
 
 namespace tenon::testing {
@@ -115,6 +116,17 @@ Values recurrent_layer(Harness& h) {
     results.push_back(recurrent({cell}, h.input({samples, hidden * state_count(cell)}),
                                 reverse(h.input({h.symbol(h.between(0, 5)), samples, width}), 0),
                                 h.weights({hidden, width}, hidden), h.weights({hidden})));
+  }
+  return results;
+}
+
+Values recurrent_sweeps(Harness& h) {
+  Values results;
+  for (const Value& layer : recurrent_layer(h)) {
+    const auto change_of = [&](const Value& x) { return h.input(x.shape()); };
+    const Value start = change_of(layer.operand(0));
+    results.push_back(sweep_through(layer, layer, false, start, change_of(layer.operand(1))));
+    results.push_back(sweep_through(layer, layer, true, start, reverse(change_of(layer), 0)));
   }
   return results;
 }
@@ -413,6 +425,7 @@ const std::vector<Case> float32_cases{
     {"integer_lines", "scan", integer_lines},
     {"lookup", "lookup", keys},
     {"recurrent", "recurrent", recurrent_layer},
+    {"recurrent_sweep", "recurrent_sweep", recurrent_sweeps},
     {"edge_network", "region", edge_network},
     {"edge_vectors", "region", edge_vectors},
     {"edge_maps", "region", edge_maps},
@@ -434,7 +447,7 @@ const std::vector<Case> cases = [] {
   std::vector<Case> all = float32_cases;
   for (const std::string_view name :
        {"conv", "depthwise", "pool", "reduce", "ordering", "rows", "attention", "copy", "indexing",
-        "forest", "recurrent", "edge_network", "edge_maps"}) {
+        "forest", "recurrent", "recurrent_sweep", "edge_network", "edge_maps"}) {
     Case& row = all.emplace_back(*std::ranges::find(float32_cases, name, &Case::name));
     row.name += "_double";
     row.type = ElementType::float64;

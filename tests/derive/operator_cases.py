@@ -39,6 +39,28 @@ def recurrent(operator, gates, steps, settings=""):
     )  # fmt: skip
 
 
+def random_recurrent(draw):
+    """Any cell, from a state that depends on x, to its outputs and its last states."""
+    operator, gates, states = draw.one_of(("RNN", 1, 1), ("GRU", 3, 1), ("GRU", 3, 1), ("LSTM", 4, 2))
+    hidden, steps = draw.one_of(2, 5, 8, 19, 32), draw.integer(17, 24)
+    settings = f'hidden_size = {hidden}, direction = "{draw.one_of("forward", "reverse")}"'
+    if operator == "GRU":
+        settings += f", linear_before_reset = {draw.flag()}"
+    first, last = (", ".join(names[:states]) for names in (["h", "c"], ["last_h", "last_c"]))
+    shapes = {"w": (gates * hidden, 2), "r": (gates * hidden, hidden), "start": (2, hidden)}
+    stored = {name: draw.tensor(1, *shape) / np.sqrt(shape[1]) for name, shape in shapes.items()}
+    return case(
+        f"""turned = Transpose <perm = [1, 0, 2]> (x) mean = ReduceMean(turned, zero)
+        h = MatMul(mean, start) c = Sin(h)
+        all, {last} = {operator} <{settings}> (turned, w, r, b, "", {first})
+        each = Squeeze(all, one) joined = Concat <axis = 0> (each, {last})
+        y = Transpose <perm = [1, 0, 2]> (joined)""",
+        (steps, 2),
+        **{name: x.astype(np.float64) for name, x in stored.items()},
+        b=draw.tensor(1, 2 * gates * hidden).astype(np.float64), zero=[0], one=[1],
+    )  # fmt: skip
+
+
 def convolution(settings, taps=(3, 3), groups=1, operator="Conv"):
     nodes = f"y = {operator} <group = {groups}{settings}> (x, w, b)"
     return case(nodes, (4, 7, 6), w=weights(4, 4 // groups, *taps), b=weights(4))

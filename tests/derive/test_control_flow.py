@@ -67,6 +67,38 @@ def test_a_loop_whose_length_each_call_gives():
         check_slopes(model, {"x": np.random.default_rng(0).standard_normal((length, 3))})
 
 
+WIDE = np.random.default_rng(1).standard_normal((2, 16, 16)) / 4
+
+
+def wide_loop(source, result):
+    return f"""{result} = Loop(trips, yes, {source}) <body = b (int64 i, bool c, double[n, 16] h)
+        => (bool d, double[n, 16] next) {{
+            d = Identity(c) p = MatMul(h, u) t = Tanh(p) q = MatMul(t, v) next = Add(h, q) }}>"""
+
+
+def two_wide_loops(trips):
+    nodes = f"{wide_loop('x', 'middle')} mixed = Mul(middle, other) {wide_loop('mixed', 'y')}"
+    return case(nodes, (16,), trips=trips, yes=True, u=WIDE[0], v=WIDE[1] / trips).SerializeToString()
+
+
+@pytest.mark.parametrize("trips", [20, 300])
+def test_loops_whose_products_are_stored(trips, device):
+    feeds = {"x": np.random.default_rng(0).standard_normal((2, 16))}
+    check_slopes(two_wide_loops(trips), feeds, device)
+    check_slopes(two_wide_loops(trips), feeds, device, ["x", "u"], {"u": WIDE[0]})
+
+
+@pytest.mark.parametrize("step", ["gradient:x", "tangent:x"])
+def test_a_derivative_repeats_no_product_of_a_loop(step):
+    def multiplications(derive, names):
+        engine = tenon.Engine(two_wide_loops(20), derive=derive)
+        steps = engine.context().profile({name: np.ones((2, 16)) for name in names})
+        return sum(each.operations for each in steps if each.kernel == "gemm")
+
+    names = ["x", "fwd_x"] if step == "tangent:x" else ["x"]
+    assert multiplications([step], names) == 2 * multiplications([], ["x"]) > 0
+
+
 def test_an_operator_that_runs_on_the_host_is_refused_by_name():
     nodes = "y = RoiAlign(x, boxes, images)"
     model = case(nodes, (1, 4, 4), boxes=np.array([[0, 0, 2, 2.0]]), images=[0])

@@ -8,7 +8,7 @@ import pytest
 import onnx
 import tenon
 from counted_loops import COUNTED, UNCOUNTED, feeds_for
-from operator_cases import CASES, case, sample_for, weights_of
+from operator_cases import CASES, case, random_recurrent, sample_for, weights_of
 from oracles import Draw
 from random_networks import dense_case, edge_case, image_case
 from slope_checks import check_slopes
@@ -36,6 +36,20 @@ def test_a_random_network(make, seed, each_device):
     model, inputs = make(Draw(seed))
     x = inputs[-1][:40].astype(np.float64)
     check_inputs_and_weights(widened(model), x, each_device)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_recurrent_layer(seed, each_device):
+    model = random_recurrent(Draw(seed))
+    check_inputs_and_weights(model, sample_for(model, batch=(1, 3, 14)[seed % 3]), each_device)
+
+
+@pytest.mark.parametrize("name", ["RNN", "GRU", "GRU_reset_after", "LSTM"])
+def test_a_recurrent_layer_is_swept_by_one_kernel_in_either_direction(name):
+    x = sample_for(CASES[name])
+    for step, feeds in [("gradient:x", {"x": x}), ("tangent:x", {"x": x, "fwd_x": x})]:
+        engine = tenon.Engine(CASES[name].SerializeToString(), derive=[step])
+        assert "recurrent_sweep" in [each.kernel for each in engine.context().profile(feeds)]
 
 
 @pytest.mark.parametrize("name", COUNTED | UNCOUNTED)

@@ -30,7 +30,7 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
                !conv.windows.empty();
       },
       [&](const Lookup&) { return graph[node.operands[1]].is_constant(); },
-      [&](const Recurrent&) {
+      [&](const AnyOf<Recurrent, RecurrentSweep> auto&) {
         return has_floats && graph[node.operands[2]].is_constant() && node.type.shape[2] != 0;
       },
       [&](const Region& region) { return has_floats && has_region_kernel(region); },

@@ -49,6 +49,7 @@ std::optional<Choice> choose_scan(const Request& request);
 std::optional<Choice> choose_iota(const Request& request);
 std::optional<Choice> choose_lookup(const Request& request);
 std::optional<Choice> choose_recurrent(const Request& request);
+std::optional<Choice> choose_recurrent_sweep(const Request& request);
 std::optional<Choice> choose_segments(const Request& request);
 std::optional<Choice> choose_region(const Request& request);
 std::optional<Choice> choose_rounded_gemm(const Request& request);

@@ -72,6 +72,8 @@ constexpr auto node_rows = std::to_array<Row<decltype(choose_map)>>({
     {"forest", choose_forest, "reduction", "Trees, with eight walks side by side"},
     {"lookup", choose_lookup, "type", "Finds keys in a hash table"},
     {"recurrent", choose_recurrent, "type, cell", "All the steps of an RNN, a GRU or an LSTM"},
+    {"recurrent_sweep", choose_recurrent_sweep, "type, cell, direction",
+     "A tangent or an adjoint through all the steps of a recurrent layer"},
     {"segments", choose_segments, "", "Groups rows by their indices, with a counting sort"},
     {"region", choose_region, "type, lanes",
      "Gathers rows, works on a tile of them in cache, and sums them"},

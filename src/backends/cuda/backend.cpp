@@ -38,7 +38,7 @@ std::optional<Choice> choose_kernel(const Request& request) {
       [&](const Recurrent&) { return choose_recurrent(request); },
       [&](const Segments&) { return choose_segments(request); },
       [&](const Region&) { return choose_region(request); },
-      [](const AnyOf<Input, Stored, Lookup, Dequantise, IntegerConv, Translate, BytePool> auto&) {
+      [](const AnyOf<Input, Stored, Lookup, RecurrentSweep, Dequantise, IntegerConv, Translate, BytePool> auto&) {
         return std::optional<Choice>();
       },
       [](const AnyStructure auto&) { return std::optional<Choice>(); });
@@ -56,7 +56,7 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
       [&](const AnyOf<Resample, Forest> auto&) { return is_float32; },
       [&](const Recurrent&) { return has_recurrent_kernel(graph, node); },
       [](const Region& region) { return has_region_kernel(region, has_tensor_cores); },
-      [](const AnyOf<Lookup, Dequantise, IntegerConv, Translate, BytePool> auto&) { return false; },
+      [](const AnyOf<Lookup, RecurrentSweep, Dequantise, IntegerConv, Translate, BytePool> auto&) { return false; },
       [](const AnyOf<Softmax, LayerNorm, Append, Segments> auto&) { return true; },
       [](const NoComposite auto&) { return true; });
 }

@@ -72,6 +72,7 @@ Isa make_isa(int64_t target, const char* name, bool has_dot_products) {
     install_windows(target, isa);
   }
   if constexpr (is_kept(&BuildSubset::kernels, "recurrent")) install_cells(target, isa);
+  if constexpr (is_kept(&BuildSubset::kernels, "recurrent_sweep")) install_cell_slopes(target, isa);
   if constexpr (is_kept(&BuildSubset::kernels, "integer_conv") ||
                 is_kept(&BuildSubset::kernels, "integer_depthwise"))
     install_byte_products(target, isa);

@@ -146,6 +146,20 @@ struct CellCall {
   Rows<T> next;  ///< `gru_gates` leaves the reset state here.
 };
 
+/// The elementwise part of one step of an ir::RecurrentSweep. `step` has the layer's own values,
+/// and its `next` is not used. The other members are their tangents, or their adjoints.
+template <class T>
+struct SweepCall {
+  CellCall<T> step;
+  Rows<T> sums;  ///< The same rows as `projected` going backwards, except for `gru_reset_after`.
+  Rows<T> projected;
+  Rows<T> state;
+  Rows<T> next;
+  Rows<T> reset;  ///< A `gru`'s reset state.
+  /// Going backwards, the adjoint of the next state is the sum of this and `next`.
+  Rows<const T> later;
+};
+
 /// The sums of weight = exp(score - largest) over some keys, and that largest score.
 template <class T>
 struct SoftmaxPart {
@@ -181,6 +195,8 @@ struct DenseRoutines {
   void (*maximum_pool)(const SlideCall<T>&) = nullptr;
   void (*sum_pool)(const SlideCall<T>&) = nullptr;
   void (*cell)(const CellCall<T>&) = nullptr;
+  void (*cell_tangent)(const SweepCall<T>&) = nullptr;
+  void (*cell_adjoint)(const SweepCall<T>&) = nullptr;
 
   // For a few queries and a long cache. Rows are whole vectors, and those of `scores` are written
   // so. The products prefetch what is read next: `step` bytes for each key.

@@ -18,6 +18,7 @@ namespace tenon::cpu {
 void install_functions(int64_t target, Isa& isa);
 void install_integers(int64_t target, Isa& isa);
 void install_cells(int64_t target, Isa& isa);
+void install_cell_slopes(int64_t target, Isa& isa);
 void install_products(int64_t target, Isa& isa);
 void install_layers(int64_t target, Isa& isa);
 void install_movements(int64_t target, Isa& isa);
