@@ -24,33 +24,6 @@ Value tangent_of_call(const Value& y, Function function, FunctionRef<Value(const
   return total ? cast(total, y.type()) : total;
 }
 
-/// `roots`, built again with each node that is a key of `replacements` replaced.
-Values substituted(Values roots, const std::map<NodeId, Value>& replacements) {
-  if (replacements.empty()) return roots;
-  std::map<NodeId, Value> done;
-  const auto is_waiting = [&](const Value& x) { return !done.contains(x.id()); };
-  for (Values stack = roots; !stack.empty();) {
-    const Value old = stack.back();
-    const auto replacement = replacements.find(old.id());
-    const bool is_replaced = replacement != replacements.end();
-    Values parts = is_replaced ? Values{replacement->second} : operands_of(old);
-    if (const auto next = std::ranges::find_if(parts, is_waiting); next != parts.end()) {
-      stack.push_back(*next);
-      continue;
-    }
-    stack.pop_back();
-    for (Value& part : parts) part = done[part.id()];
-    const Node node = old.node();
-    old.builder().set_name(node.name);
-    done[old.id()] = is_replaced ? parts[0]
-                     : std::ranges::equal(parts, node.operands, {}, &Value::id)
-                         ? old
-                         : old.builder().add(node.primitive, parts, node.type);
-  }
-  for (Value& root : roots) root = done[root.id()];
-  return roots;
-}
-
 class ForwardSweep {
  public:
   ForwardSweep(const Values& inputs, const Values& tangents) : dependence_(inputs) {
@@ -81,7 +54,9 @@ class ForwardSweep {
 
   /// A loop that carries tangents computes the values too. This takes them from there, so that the
   /// model's own loop need not run.
-  Values from_joint_loops(const Values& roots) const { return substituted(roots, joint_results_); }
+  Values from_joint_loops(const Values& roots) const {
+    return passes::substituted(roots, joint_results_);
+  }
 
  private:
   Value known(const Value& value) const {
@@ -144,8 +119,10 @@ class ForwardSweep {
           if (!stepwise.node().is<Result>()) return tangent_of(stepwise);
           return tangents_of_loop(stepwise.operand(0), {states_before(x[0], y)}).back();
         },
-        [](const AnyOf<Result, Sort, Attention, Append, Forest, Lookup, RecurrentSweep, Segments, Region,
-                       Dequantise, IntegerConv, Translate, BytePool> auto&) { return Value(); },
+        [](const AnyOf<Result, Sort, Attention, Append, Forest, Lookup, RecurrentSweep, Segments,
+                       Region, Dequantise, IntegerConv, Translate, BytePool> auto&) {
+          return Value();
+        },
         [](const AnySource auto&) { return Value(); });
   }
 
@@ -195,8 +172,8 @@ class ForwardSweep {
 
   Dependence dependence_;
   std::map<NodeId, Value> tangents_;
-  std::map<NodeId, Values> loops_;  // The tangents of each loop's results.
-  std::map<NodeId, Value> joint_results_;  // By the Result of the model's loop that each equals.
+  std::map<NodeId, Values> loops_;      // The tangents of each loop's results.
+  passes::Replacements joint_results_;  // By the Result of the model's loop that each equals.
 };
 
 }  // namespace

@@ -11,10 +11,9 @@ using passes::Site;
 // Each level of shorter loops costs one more forward pass, and divides the memory by this much.
 constexpr int64_t trips_a_block = 64;
 constexpr int64_t most_recorded_trips = 256;
-// A trip's products are stored too, if they are at most this many times as large as its states, as
-// an LSTM's and a GRU's are. One with fewer terms is as quick to compute again as to read back.
-constexpr double most_recorded_products = 4;
-constexpr int64_t fewest_recorded_terms = 16;
+// Up to that many trips have their products stored too, if those are at most this many times as
+// large as the states. A GRU's are six times as large.
+constexpr double most_recorded_products = 8;
 
 bool has_loops(const Graph& graph) { return std::ranges::any_of(graph.nodes, &Node::is<Loop>); }
 
@@ -78,24 +77,24 @@ Values in_blocks(Builder& builder, const Loop& loop, const Values& operands) {
   return results;
 }
 
-std::vector<NodeId> products_to_record(const Loop& loop) {
+std::vector<NodeId> products_to_record(const Loop& loop, Facts& facts) {
   const Graph& body = *loop.body;
+  const std::span stacked = std::span(body.outputs).subspan(loop.state_count);
   std::vector<NodeId> products;
   for (NodeId id = 0; id < body.size(); ++id) {
-    if (!body[id].is<MatMul>() || body[id].is_constant()) continue;
-    const Size terms = body[body[id].operands[0]].type.shape.back();
-    const bool is_stacked = std::ranges::count(std::span(body.outputs).subspan(loop.state_count), id) > 0;
-    if (!is_stacked && (!terms.is_constant() || terms.constant_term() >= fewest_recorded_terms))
+    if (body[id].is<MatMul>() && !body[id].is_constant() && std::ranges::count(stacked, id) == 0)
       products.push_back(id);
   }
   const double states = elements_in(body, std::span(body.inputs).first(loop.state_count));
-  if (elements_in(body, products) > most_recorded_products * states) products.clear();
-  return products;
+  const bool fits = !products.empty() &&
+                    elements_in(body, products) <= most_recorded_products * states &&
+                    !facts.decide(less(most_recorded_trips, loop.trips), false);
+  return fits ? products : std::vector<NodeId>();
 }
 
-Loop recording(Loop loop) {
+Loop recording(Loop loop, const std::vector<NodeId>& products = {}) {
   Graph body = *loop.body;
-  std::ranges::copy(products_to_record(loop), std::back_inserter(body.outputs));
+  std::ranges::copy(products, std::back_inserter(body.outputs));
   body.outputs.insert(body.outputs.end(), body.inputs.begin(),
                       body.inputs.begin() + loop.state_count);
   loop.body = std::make_shared<Graph>(std::move(body));
@@ -120,8 +119,8 @@ Graph with_recorded_states(const Graph& graph, Facts& facts) {
       return is_long(site.node) ? in_blocks(site.builder, loop, site.operands) : Values();
     });
   }
-  return replace_loops(result, facts, [](const Site& site, const Loop& loop) {
-    return add_loop(site.builder, recording(loop), site.operands);
+  return replace_loops(result, facts, [&](const Site& site, const Loop& loop) {
+    return add_loop(site.builder, recording(loop, products_to_record(loop, facts)), site.operands);
   });
 }
 

@@ -8,7 +8,8 @@
 namespace tenon::derive {
 
 /// Each loop also stacks the states that its trips start from, as its last results, and before
-/// those its products, unless they are large. A long loop first becomes a loop over shorter ones, so that only the states between those are stored.
+/// those its products, unless they are large. A long loop first becomes a loop over shorter ones,
+/// so that only the states between those are stored.
 Graph with_recorded_states(const Graph& graph, Facts& facts);
 
 /// Those stacks, for a Loop. If it does not record its states, a copy of it does.

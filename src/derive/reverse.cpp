@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "derive/loop_states.hpp"
-#include "ir/recurrent_sweep.hpp"
 #include "derive/transposes.hpp"
+#include "ir/recurrent_sweep.hpp"
 
 namespace tenon::derive {
 namespace {
@@ -113,7 +113,8 @@ class ReverseSweep {
           reverse_loop(y, recorded_states(y), of_results_.extract(y.id()).mapped());
         },
         [&](const Recurrent&) {
-          if (has_sweeps && !dependence_.has(x[2]) && !dependence_.has(x[3])) return sweep_backwards(y, g);
+          if (has_sweeps && !dependence_.has(x[2]) && !dependence_.has(x[3]))
+            return sweep_backwards(y, g);
           const Value stepwise = decompose(primitive, x, y.shape());
           if (!stepwise.node().is<Result>()) return pass_on(stepwise);
           reverse_loop(stepwise.operand(0), {states_before(x[0], y)}, {{1, g}});
@@ -130,11 +131,13 @@ class ReverseSweep {
     const Value projected = y.operand(1);
     const Value both = sweep_through(y, states_before(initial, y), true, zeros_like(initial), g);
     pass(projected, [&] { return slice(both, 2, 0, projected.size(2)); });
-    pass(initial, [&] { return slice(element(both, 0, 0), 1, projected.size(2), initial.size(1)); });
+    pass(initial,
+         [&] { return slice(element(both, 0, 0), 1, projected.size(2), initial.size(1)); });
   }
 
   /// A loop over the trips from last to first. Each trip is computed again from its `states` and
-  /// from any products that were stacked. The loop carries the adjoints of the states and of the operands that all trips share.
+  /// from any products that were stacked. The loop carries the adjoints of the states and of the
+  /// operands that all trips share.
   void reverse_loop(const Value& whole, const Values& states, std::map<int, Value> adjoints) {
     const Loop loop = *whole.node().as<Loop>();
     Builder& builder = whole.builder();

@@ -149,7 +149,9 @@ Value simpler_form(const Value& y, const std::vector<bool>& changes) {
       },
       [&](const Resample&) { return changes[2] ? decomposed() : Value(); },
       // Attention's scores are computed again, as keeping them would take memory for each pair.
-      [&](const AnyOf<Attention, Append, RecurrentSweep, Region, Dequantise> auto&) { return decomposed(); },
+      [&](const AnyOf<Attention, Append, RecurrentSweep, Region, Dequantise> auto&) {
+        return decomposed();
+      },
       [](const AnyOf<MatMul, Gather, GatherElements, Conv, Softmax, Recurrent> auto&) {
         return Value();
       },

@@ -15,8 +15,11 @@ namespace {
 Graph recognised(const Graph& graph, Facts& facts, const std::vector<std::string>& disabled) {
   const std::span<const passes::Pass> all = passes::all_passes();
   const auto last = std::ranges::find(all, &passes::recognise_composites, &passes::Pass::run);
+  std::vector<passes::Pass> early(all.begin(), last + 1);
+  // The adjoint of a layer that was moved to the nodes is on the nodes too.
+  early.push_back(*std::ranges::find(all, &passes::multiply_before_gathering, &passes::Pass::run));
   const Graph found =
-      passes::Pipeline(graph, facts, disabled, nullptr, {all.begin(), last + 1}).result_for({});
+      passes::Pipeline(graph, facts, disabled, nullptr, early).result_for({.has_regions = true});
   // A slope may read any value inside a fused Map, and should not compute it a second time.
   return passes::rewrite(found, facts, [](const passes::Site& site) {
     const auto* map = site.node.as<Map>();

@@ -38,8 +38,8 @@ Origin own_origin(const Node& node, const Values& operands) {
   return match(
       node.primitive, [](const Input&) { return Origin::data; },
       // These are too slow to be worth interpreting.
-      [](const AnyOf<Loop, Result, Conv, Pool, Recurrent, RecurrentSweep, Segments, Region, IntegerConv, Translate,
-                     BytePool> auto&) { return Origin::data; },
+      [](const AnyOf<Loop, Result, Conv, Pool, Recurrent, RecurrentSweep, Segments, Region,
+                     IntegerConv, Translate, BytePool> auto&) { return Origin::data; },
       [&](const Sizes& sizes) { return fixed_if(is_static(sizes.values)); },
       [&](const Iota&) { return fixed_if(is_modest(0)); },
       [&](const View& view) {

@@ -37,10 +37,9 @@ const Expression* Node::expression() const {
       [](const AnyOf<MatMul, Conv> auto& product) -> Found { return &product.epilogue; },
       [](const AnyOf<Input, Stored, Sizes, Iota, View, Reshape, Concat, Reduce, Gather,
                      GatherElements, Scatter, PrefixScan, Sort, Loop, Pool, Softmax, LayerNorm,
-                     Attention, Append, Resample, Forest, Result, Lookup, Recurrent, RecurrentSweep, Segments,
-                     Region, Dequantise, IntegerConv, Translate, BytePool> auto&) -> Found {
-        return nullptr;
-      });
+                     Attention, Append, Resample, Forest, Result, Lookup, Recurrent, RecurrentSweep,
+                     Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&)
+          -> Found { return nullptr; });
 }
 
 Shape sizes_in(const Primitive& primitive) {
@@ -56,8 +55,8 @@ Shape sizes_in(const Primitive& primitive) {
       [](const Segments& segments) { return Shape{segments.count}; },
       [](const AnyComputation auto&) { return Shape(); },
       [](const AnyOf<Input, Stored, Iota, Reshape, Concat, Result, Softmax, LayerNorm, Attention,
-                     Append, Resample, Forest, Lookup, Recurrent, RecurrentSweep, Region, Dequantise,
-                     Translate> auto&) { return Shape(); });
+                     Append, Resample, Forest, Lookup, Recurrent, RecurrentSweep, Region,
+                     Dequantise, Translate> auto&) { return Shape(); });
 }
 
 bool Region::only_sums() const { return body->size() == 1 && entries[0].indices == Entry::direct; }

@@ -315,8 +315,9 @@ template <class T>
 concept AnyOfBytes = AnyOf<T, IntegerConv, Translate, BytePool>;
 /// For a rule that holds for any composite, because it relies only on the decomposition.
 template <class T>
-concept AnyComposite = AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Append, Resample, Forest,
-                             Lookup, Recurrent, RecurrentSweep, Segments, Region, Dequantise> || AnyOfBytes<T>;
+concept AnyComposite =
+    AnyOf<T, Conv, Pool, Softmax, LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent,
+          RecurrentSweep, Segments, Region, Dequantise> || AnyOfBytes<T>;
 /// The primitives that compute, and so need a kernel of each back end.
 template <class T>
 concept AnyComputation =
@@ -335,8 +336,8 @@ concept NoComposite = AnySource<T> || AnyComputation<T> || AnyStructure<T>;
 using Primitive =
     std::variant<Input, Stored, Sizes, Iota, Map, View, Reshape, Concat, Reduce, MatMul, Gather,
                  GatherElements, Scatter, PrefixScan, Sort, Loop, Result, Conv, Pool, Softmax,
-                 LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent, RecurrentSweep, Segments,
-                 Region, Dequantise, IntegerConv, Translate, BytePool>;
+                 LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent, RecurrentSweep,
+                 Segments, Region, Dequantise, IntegerConv, Translate, BytePool>;
 
 /// The operands of a MatMul or a Conv that come before those of its epilogue.
 inline constexpr std::size_t product_operands = 3;

@@ -132,13 +132,15 @@ void print(const Graph& graph, const std::string& indent, std::string& text) {
 }  // namespace
 
 const char* name_of(const Primitive& primitive) {
-  static constexpr std::array names{
-      "input",        "stored",      "sizes",      "iota",      "map",    "view",
-      "reshape",      "concat",      "reduce",     "matmul",    "gather", "gather_elements",
-      "scatter",      "prefix_scan", "sort",       "loop",      "result", "conv",
-      "pool",         "softmax",     "layer_norm", "attention", "append", "resample",
-      "forest",       "lookup",      "recurrent", "recurrent_sweep", "segments",  "region", "dequantise",
-      "integer_conv", "translate",   "byte_pool"};
+  static constexpr std::array names{"input",      "stored",      "sizes",      "iota",
+                                    "map",        "view",        "reshape",    "concat",
+                                    "reduce",     "matmul",      "gather",     "gather_elements",
+                                    "scatter",    "prefix_scan", "sort",       "loop",
+                                    "result",     "conv",        "pool",       "softmax",
+                                    "layer_norm", "attention",   "append",     "resample",
+                                    "forest",     "lookup",      "recurrent",  "recurrent_sweep",
+                                    "segments",   "region",      "dequantise", "integer_conv",
+                                    "translate",  "byte_pool"};
   static_assert(names.size() == std::variant_size_v<Primitive>);
   return names[primitive.index()];
 }

@@ -91,7 +91,8 @@ struct LinearStep {
         matmul(part(state, 0), part(recurrence, 0, gates), part(projected, 0, gates));
     const auto of_gate = [&](int gate) { return through(gate, part(sums, gate)); };
     if (is_lstm) {
-      const Value next = of_gate(0) + of_gate(2) + of_gate(3) + chained(part(state, 1), slopes.kept);
+      const Value next =
+          of_gate(0) + of_gate(2) + of_gate(3) + chained(part(state, 1), slopes.kept);
       return concat({of_gate(1) + chained(next, slopes.inner), next}, 1);
     }
     const auto reset = [&](const Value& x) { return of_gate(1) + chained(x, slopes.inner); };
@@ -159,7 +160,8 @@ Value sweep_stepwise(const RecurrentSweep& sweep, const Values& operands) {
 
   const StepSlopes all = slopes_of(sweep.cell, part, operands[Operand::before],
                                    operands[Operand::projected], operands[Operand::sums]);
-  LinearStep step{sweep.cell, part, recurrence, {{}, of_one_step(all.kept), of_one_step(all.inner)}};
+  LinearStep step{
+      sweep.cell, part, recurrence, {{}, of_one_step(all.kept), of_one_step(all.inner)}};
   for (const Value& gate : all.gates) step.slopes.gates.push_back(of_one_step(gate));
   const Value carried = trip.add_state(operands[Operand::start]);
   const Value change = of_one_step(operands[Operand::changes]);

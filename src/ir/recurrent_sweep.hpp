@@ -6,7 +6,8 @@
 
 namespace tenon::ir {
 
-/// A build that is cut down may lack the kernel. It then differentiates the layer as any other loop.
+/// A build that is cut down may lack the kernel. It then differentiates the layer as any other
+/// loop.
 inline constexpr bool has_sweeps = tenon::is_kept(&BuildSubset::kernels, "recurrent_sweep");
 
 /// The sweep through `layer`, which is a Recurrent. `before` has the state that each step found.

@@ -31,8 +31,8 @@ std::optional<Primitive> on_stacks(const Primitive& primitive) {
       },
       [](const AnySource auto&) { return Lifted(); },
       [](const AnyOf<Gather, Loop, Result, Conv, Pool, LayerNorm, Attention, Append, Resample,
-                     Forest, Lookup, Recurrent, RecurrentSweep, Segments, Region, Dequantise, IntegerConv,
-                     Translate, BytePool> auto&) { return Lifted(); });
+                     Forest, Lookup, Recurrent, RecurrentSweep, Segments, Region, Dequantise,
+                     IntegerConv, Translate, BytePool> auto&) { return Lifted(); });
 }
 
 bool stays_small(const Shape& shape, int64_t trips) {

@@ -2,6 +2,7 @@
 // receivers. As one Region, that writes no tensor with a row for each edge.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "passes/rewrite.hpp"
 #include "passes/row_analysis.hpp"
@@ -9,24 +10,13 @@
 namespace tenon::passes {
 namespace {
 
-/// The vector of indices that `gathers_rows` or `sums_rows` found to be repeated along each row.
-Value index_of_each_row(const Value& indices) {
-  const Size rows = indices.size(0);
-  if (indices.node().is<Map>() && product(indices.shape()) != rows) {
-    const Value narrower = index_of_each_row(indices.operand(0));
-    return indices.builder().add(Primitive(indices.node().primitive), {narrower},
-                                 {indices.type(), {rows}});
-  }
-  Value first = indices;
-  while (first.rank() > 1) first = element(first, 1, 0);
-  return first;
-}
-
 /// Builds the region that ends at a site.
 class RegionBuilder {
  public:
   RegionBuilder(const Site& site, const std::vector<RowNode>& roles, const Size& rows)
-      : site_(site), old_(site.old), roles_(roles), rows_(rows), body_(site.builder.facts()) {}
+      : site_(site), old_(site.old), roles_(roles), rows_(rows), body_(site.builder.facts()) {
+    find_whole_values(site.node.is<Scatter>() ? site.node.operands[2] : site.id());
+  }
 
   /// Empty if the target does better with separate steps.
   Value build(const Target& target) {
@@ -69,12 +59,22 @@ class RegionBuilder {
     return with_shape(x, shape);
   }
 
+  /// Finds nodes of which the body reads all the columns.
+  void find_whole_values(NodeId id) {
+    const Node& node = old_[id];
+    const bool is_computed = id == site_.id() || roles_[id].role != RowRole::outside;
+    if (!whole_.insert(id).second || !is_computed || gathers_rows(old_, node)) return;
+    if (columns_of(node) && !restates_rows(old_, node, body_.facts())) return;
+    for (const NodeId operand : node.operands) find_whole_values(operand);
+  }
+
   /// An old node, in the body.
   Value read(NodeId id, Part part = {}) {
     const Node& node = old_[id];
     if (part && node.type.shape.back() == 1) part.reset();
     if (const auto found = values_.find({id, part}); found != values_.end()) return found->second;
     const RowRole role = roles_[id].role;
+    if (part && whole_.contains(id) && !node.is_constant()) return narrowed(read(id), part);
     // A region that repeats work needs to do only the part that it reads.
     const bool splits = role == RowRole::repeated &&
                         (node.is<Map>() || node.is<MatMul>() || gathers_rows(old_, node));
@@ -93,7 +93,8 @@ class RegionBuilder {
                    restated(index_of_each_row(site_.moved[node.operands[1]])));
     }
     if (restates_rows(old_, node, body_.facts())) return read(node.operands[0]);
-    if (const Part columns = columns_of(node)) return read(node.operands[0], columns);
+    if (const Part columns = columns_of(node))
+      return with_axes_of(node, read(node.operands[0], columns));
     Values operands;
     for (const NodeId operand : node.operands)
       operands.push_back(read(operand, node.is<MatMul>() && operands.empty() ? Part() : part));
@@ -105,12 +106,23 @@ class RegionBuilder {
     return body_.add(node.primitive, operands, type);
   }
 
-  /// If the node only slices the columns of a matrix, those columns.
-  Part columns_of(const Node& node) const {
+  /// If the node only slices the columns of a matrix, and perhaps repeats them along new axes in
+  /// between, those columns.
+  static Part columns_of(const Node& node) {
     const auto* view = node.as<View>();
-    if (view == nullptr || view->start.size() != 2 || view->axes != identity_view(2).axes)
+    if (view == nullptr || view->start.size() != 2 || view->axes.size() < 2 ||
+        view->axes.front() != View::Axis{0} || view->axes.back() != View::Axis{1})
       return std::nullopt;
-    return Columns{view->start[1].constant_term(), node.type.shape[1].constant_term()};
+    const auto is_new = [](const View::Axis& axis) { return axis.source == View::no_source; };
+    if (!std::all_of(view->axes.begin() + 1, view->axes.end() - 1, is_new)) return std::nullopt;
+    return Columns{view->start[1].constant_term(), node.type.shape.back().constant_term()};
+  }
+
+  /// That View, of just those columns.
+  Value with_axes_of(const Node& slice, const Value& columns) {
+    TensorType type = slice.type;
+    type.shape[0] = rows_;
+    return body_.add(View{{0, 0}, slice.as<View>()->axes}, {columns}, type);
   }
 
   /// Truth values enter as numbers.
@@ -139,6 +151,7 @@ class RegionBuilder {
   Region region_;
   Values operands_;
   std::map<std::pair<NodeId, Part>, Value> values_;
+  std::set<NodeId> whole_;
   bool has_work_ = false;
 };
 
@@ -156,7 +169,7 @@ Graph fuse_regions(const Graph& graph, Facts& facts, const Target& target) {
   // Where the target refuses a region, it may take a smaller one.
   for (const Reach reach : {Reach::layers, Reach::reductions, Reach::maps, Reach::nothing}) {
     if (!has_graph_kernels || !target.has_regions || !may_have_regions(result)) break;
-    const std::vector<RowNode> roles = analyse_rows(result, facts, reach);
+    const std::vector<RowNode> roles = analyse_rows(result, facts, target, reach);
     result = rewrite(result, facts, [&](const Site& site) {
       if (!roles[site.id()].ends_region) return Value();
       const Node& rows = site.node.is<Scatter>() ? site.old[site.node.operands[2]] : site.node;

@@ -32,6 +32,8 @@ constexpr auto passes = std::to_array<Pass>({
      fold_scale_and_shift, may_have_channel_steps},
     {"multiply-before-gathering", "Moves a layer from the edges of a graph network to its nodes",
      multiply_before_gathering, may_have_regions},
+    {"join-sums", "Makes one sum of several over the same edges, so that they share their work",
+     join_sums, may_have_regions},
     {"fuse-regions", "Makes one step of a gather, the work on each of its rows, and their sums",
      fuse_regions, may_have_regions},
     {"skip-masked-keys", "Gives each query of a decoder its range of keys, in place of a mask",

@@ -14,6 +14,10 @@ struct Target {
   bool (*keeps)(const ir::Graph& graph, const ir::Node& composite) = nullptr;
   bool fuses_epilogues = false;
   bool has_regions = false;
+  bool joins_sums = false;  ///< Whether one region with wide rows is quicker than several.
+  /// A value of at most this size may be stored for later regions, in place of being computed
+  /// again.
+  int64_t cached_bytes = 0;
 
   /// How it holds the values between the layers of a quantised model.
   enum class Activations { as_written, bytes, floats };
@@ -59,6 +63,7 @@ ir::Graph hold_bytes_in_floats(const ir::Graph& graph, ir::Facts& facts, const T
 ir::Graph keep_weights_narrow(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fold_scale_and_shift(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph multiply_before_gathering(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph join_sums(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_regions(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph skip_masked_keys(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph expand_composites(const ir::Graph& graph, ir::Facts& facts, const Target& target);
@@ -73,7 +78,7 @@ bool may_copy_caches(const ir::Graph& graph);
 bool has_attention(const ir::Graph& graph);
 bool may_mask_caches(const ir::Graph& graph);
 bool may_have_channel_steps(const ir::Graph& graph);
-/// False if the two passes for graph networks change nothing, in the bodies of loops either.
+/// False if the passes for graph networks change nothing, in the bodies of loops either.
 bool may_have_regions(const ir::Graph& graph);
 /// False if the passes for quantised activations, or for narrow weights, change nothing likewise.
 bool computes_bytes(const ir::Graph& graph);

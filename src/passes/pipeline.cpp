@@ -12,7 +12,8 @@ bool depends_on_target(const Pass& pass, const ir::Graph& graph) {
   const auto may_expand = [](const ir::Node& node) {
     return ir::is_composite(node.primitive) || node.is<ir::Loop>();
   };
-  const bool is_for_regions = pass.run == multiply_before_gathering || pass.run == fuse_regions;
+  const bool is_for_regions =
+      pass.run == multiply_before_gathering || pass.run == join_sums || pass.run == fuse_regions;
   const bool is_for_bytes = pass.run == tabulate_bytes || pass.run == multiply_in_integers ||
                             pass.run == hold_bytes_in_floats;
   return pass.run == fuse_epilogues || pass.run == narrow_activations ||

@@ -43,6 +43,32 @@ Graph rewrite(const Graph& graph, Facts& facts, Rule rule) {
   return std::move(builder).finish(outputs);
 }
 
+Values substituted(Values roots, const Replacements& replacements) {
+  if (replacements.empty()) return roots;
+  std::map<NodeId, Value> done;
+  const auto is_waiting = [&](const Value& x) { return !done.contains(x.id()); };
+  for (Values stack = roots; !stack.empty();) {
+    const Value old = stack.back();
+    const auto replacement = replacements.find(old.id());
+    const bool is_replaced = replacement != replacements.end();
+    Values parts = is_replaced ? Values{replacement->second} : operands_of(old);
+    if (const auto next = std::ranges::find_if(parts, is_waiting); next != parts.end()) {
+      stack.push_back(*next);
+      continue;
+    }
+    stack.pop_back();
+    for (Value& part : parts) part = done[part.id()];
+    const Node& node = old.node();
+    old.builder().set_name(node.name);
+    done[old.id()] = is_replaced ? parts[0]
+                     : std::ranges::equal(parts, node.operands, {}, &Value::id)
+                         ? old
+                         : old.builder().add(node.primitive, parts, node.type);
+  }
+  for (Value& root : roots) root = done[root.id()];
+  return roots;
+}
+
 Value narrowed_again(const Value& value, ElementType type) {
   if (value.type() != ElementType::float32 || bit_width(type) >= 32 || !is_float(type))
     return cast(value, type);

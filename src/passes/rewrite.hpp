@@ -35,6 +35,12 @@ using Rule = FunctionRef<Value(const Site&)>;
 /// An output whose replacement has another element type is cast back.
 Graph rewrite(const Graph& graph, Facts& facts, Rule rule);
 
+using Replacements = std::map<NodeId, Value>;
+
+/// `roots`, built again with some of the nodes under them replaced. Unlike in `rewrite`, a
+/// replacement may read nodes that come later than the one that it replaces.
+Values substituted(Values roots, const Replacements& replacements);
+
 /// `cast`, but a 16-bit float that was only widened is given as it was.
 Value narrowed_again(const Value& value, ElementType type);
 

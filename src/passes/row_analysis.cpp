@@ -21,6 +21,8 @@ constexpr int64_t repeated_work_an_element = 32;
 constexpr int64_t repeated_work_a_row = 256;
 // A value that would wait in memory while other regions run, as for a reverse pass, is worth more.
 constexpr int64_t repeated_work_of_waiting = 256;
+// That is only worth this much while the value fits in the cache.
+constexpr int64_t repeated_work_of_cached = 64;
 
 /// The elements of one row, or 0 if that is not a fixed number.
 int64_t row_width(const TensorType& type) {
@@ -50,8 +52,8 @@ bool is_one_index_a_row(const Graph& graph, const Node& indices) {
 
 class RowAnalysis {
  public:
-  RowAnalysis(const Graph& graph, const Facts& facts, Reach reach)
-      : graph_(graph), facts_(facts), reach_(reach), nodes_(graph.nodes.size()) {}
+  RowAnalysis(const Graph& graph, Facts& facts, const Target& target, Reach reach)
+      : graph_(graph), facts_(facts), target_(target), reach_(reach), nodes_(graph.nodes.size()) {}
 
   std::vector<RowNode> run() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
@@ -111,8 +113,18 @@ class RowAnalysis {
   }
 
   bool is_cheap(NodeId root, const std::set<NodeId>& readers) const {
-    const int64_t worth =
-        waits(root, readers) ? repeated_work_of_waiting : repeated_work_an_element;
+    if (!waits(root, readers)) return costs_at_most(root, repeated_work_an_element);
+    if (costs_at_most(root, repeated_work_of_cached)) return true;
+    return costs_at_most(root, repeated_work_of_waiting) && !stays_cached(graph_[root].type);
+  }
+
+  bool stays_cached(const TensorType& type) const {
+    const auto most = target_.cached_bytes / static_cast<int64_t>(byte_width(type.element));
+    return most > 0 && facts_.decide(at_most(product(type.shape), most), false);
+  }
+
+  /// `worth` is in multiply-adds for each element.
+  bool costs_at_most(NodeId root, int64_t worth) const {
     int64_t allowance = repeated_work_a_row + worth * row_width(graph_[root].type);
     std::set<NodeId> pending{root};
     while (!pending.empty() && allowance >= 0) {
@@ -141,8 +153,10 @@ class RowAnalysis {
         },
         [](const AnySource auto&) { return false; },
         [](const AnyOf<GatherElements, Scatter, PrefixScan, Sort, Loop, Result, Conv, Pool,
-                       Attention, Append, Resample, Forest, Lookup, Recurrent, RecurrentSweep, Segments, Region,
-                       Dequantise, IntegerConv, Translate, BytePool> auto&) { return false; });
+                       Attention, Append, Resample, Forest, Lookup, Recurrent, RecurrentSweep,
+                       Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) {
+          return false;
+        });
   }
 
   /// Whether each row of the result needs only constants, and the same row of other operands.
@@ -182,7 +196,8 @@ class RowAnalysis {
   }
 
   const Graph& graph_;
-  const Facts& facts_;
+  Facts& facts_;
+  const Target& target_;
   Reach reach_;
   std::vector<Found> nodes_;
   std::vector<NodeId> sums_;
@@ -212,6 +227,18 @@ bool sums_rows(const Graph& graph, const Node& node) {
          is_one_index_a_row(graph, graph[node.operands[1]]);
 }
 
+Value index_of_each_row(const Value& indices) {
+  const Size rows = indices.size(0);
+  if (indices.node().is<Map>() && product(indices.shape()) != rows) {
+    const Value narrower = index_of_each_row(indices.operand(0));
+    return indices.builder().add(Primitive(indices.node().primitive), {narrower},
+                                 {indices.type(), {rows}});
+  }
+  Value first = indices;
+  while (first.rank() > 1) first = element(first, 1, 0);
+  return first;
+}
+
 bool has_rows(const TensorType& type, const Size& rows, const Facts& facts) {
   return !type.shape.empty() &&
          (facts.is_known(equal(type.shape[0], rows)) || facts.is_known(equal(rows, type.shape[0])));
@@ -230,8 +257,9 @@ bool restates_rows(const Graph& graph, const Node& node, const Facts& facts) {
   return is_same;
 }
 
-std::vector<RowNode> analyse_rows(const Graph& graph, const Facts& facts, Reach reach) {
-  return RowAnalysis(graph, facts, reach).run();
+std::vector<RowNode> analyse_rows(const Graph& graph, Facts& facts, const Target& target,
+                                  Reach reach) {
+  return RowAnalysis(graph, facts, target, reach).run();
 }
 
 }  // namespace tenon::passes

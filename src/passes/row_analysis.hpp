@@ -2,8 +2,8 @@
 // divides them into regions.
 #pragma once
 
-#include "ir/facts.hpp"
-#include "ir/graph.hpp"
+#include "ir/operations.hpp"
+#include "passes/passes.hpp"
 
 namespace tenon::passes {
 
@@ -11,6 +11,9 @@ namespace tenon::passes {
 bool gathers_rows(const ir::Graph& graph, const ir::Node& node);
 /// Whether the node is a Scatter that adds whole rows of floats.
 bool sums_rows(const ir::Graph& graph, const ir::Node& node);
+
+/// The vector of indices that `gathers_rows` or `sums_rows` found to be repeated along each row.
+ir::Value index_of_each_row(const ir::Value& indices);
 
 /// The work that a region may hold. Each includes those after it.
 enum class Reach { layers, reductions, maps, nothing };
@@ -27,7 +30,8 @@ struct RowNode {
   bool ends_region = false;
 };
 
-std::vector<RowNode> analyse_rows(const ir::Graph& graph, const ir::Facts& facts, Reach reach);
+std::vector<RowNode> analyse_rows(const ir::Graph& graph, ir::Facts& facts, const Target& target,
+                                  Reach reach);
 
 /// Whether the first axis of `type` is known to have the size `rows`.
 bool has_rows(const ir::TensorType& type, const ir::Size& rows, const ir::Facts& facts);

@@ -44,10 +44,9 @@ std::optional<Primitive> moved(const Site& site, const Axes& order) {
       },
       [](const AnySource auto&) { return Moved(); },
       [](const AnyOf<View, Reshape, MatMul, GatherElements, Scatter, PrefixScan, Sort, Loop, Conv,
-                     Pool, Softmax, LayerNorm, Attention, Append, Forest, Result, Lookup, Recurrent, RecurrentSweep,
-                     Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) {
-        return Moved();
-      });
+                     Pool, Softmax, LayerNorm, Attention, Append, Forest, Result, Lookup, Recurrent,
+                     RecurrentSweep, Segments, Region, Dequantise, IntegerConv, Translate,
+                     BytePool> auto&) { return Moved(); });
 }
 
 /// For a reshape that only merges axes which are neighbours before the permutation too, as when an

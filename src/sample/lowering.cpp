@@ -44,8 +44,8 @@ bool is_expressible(const Graph& graph, const Node& node, Vocabulary vocabulary)
 bool is_heavy(const Node& node) {
   return match(
       node.primitive,
-      [](const AnyOf<Conv, Pool, Attention, Append, Forest, Loop, Result, Lookup, Recurrent, RecurrentSweep,
-                     Segments, Region> auto&) { return true; },
+      [](const AnyOf<Conv, Pool, Attention, Append, Forest, Loop, Result, Lookup, Recurrent,
+                     RecurrentSweep, Segments, Region> auto&) { return true; },
       [](const IntegerConv& product) { return !product.windows.empty(); },
       [](const AnyOf<Translate, BytePool> auto&) { return true; },
       [](const AnyOf<View, Reshape, Concat, Softmax, LayerNorm, Resample, Dequantise> auto&) {

@@ -178,6 +178,24 @@ Values edge_vectors(Harness& h) {
           edges.summed(vectors, along + h.input({edges.count, 3, 1}))};
 }
 
+/// The sums of `chain` that a reverse pass makes, with zeros that hide infinities.
+Values edge_adjoints(Harness& h) {
+  const Edges edges(h);
+  const int64_t width = h.between(1, 150);
+  const Value vectors = gather(h.input({edges.nodes, 3, width}), edges.receivers, 0);
+  const Value features = relu(gather(h.input({edges.nodes, 1, width}), edges.senders, 0));
+  const Value directions = h.input({edges.count, 3, 1});
+  const auto summed = [&](const Value& x, const Value& y, int axis) {
+    return squeeze(reduce(Reduction::sum, call(Function::chain, {x, y}), {axis}), axis);
+  };
+  const Value parts = concat({summed(vectors, features, 2), summed(directions, vectors, 1),
+                              summed(1 / features, features, 2)},
+                             1);
+  // These two sums are joined.
+  return {edges.summed(-h.input({edges.nodes, width + 4}), parts * 0.125),
+          edges.summed(-h.input({edges.nodes, 3, width}), vectors * directions)};
+}
+
 Values edge_maps(Harness& h) {
   const Edges edges(h);
   const int64_t width = h.between(0, 1) == 0 ? 4 * h.between(1, 50) : h.between(1, 9);
@@ -428,6 +446,7 @@ const std::vector<Case> float32_cases{
     {"recurrent_sweep", "recurrent_sweep", recurrent_sweeps},
     {"edge_network", "region", edge_network},
     {"edge_vectors", "region", edge_vectors},
+    {"edge_adjoints", "region", edge_adjoints},
     {"edge_maps", "region", edge_maps},
     {"loop_of_states", "loop", loop_of_states},
     {"forest", "forest", trees},
@@ -447,7 +466,7 @@ const std::vector<Case> cases = [] {
   std::vector<Case> all = float32_cases;
   for (const std::string_view name :
        {"conv", "depthwise", "pool", "reduce", "ordering", "rows", "attention", "copy", "indexing",
-        "forest", "recurrent", "recurrent_sweep", "edge_network", "edge_maps"}) {
+        "forest", "recurrent", "recurrent_sweep", "edge_network", "edge_adjoints", "edge_maps"}) {
     Case& row = all.emplace_back(*std::ranges::find(float32_cases, name, &Case::name));
     row.name += "_double";
     row.type = ElementType::float64;

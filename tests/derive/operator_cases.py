@@ -41,7 +41,9 @@ def recurrent(operator, gates, steps, settings=""):
 
 def random_recurrent(draw):
     """Any cell, from a state that depends on x, to its outputs and its last states."""
-    operator, gates, states = draw.one_of(("RNN", 1, 1), ("GRU", 3, 1), ("GRU", 3, 1), ("LSTM", 4, 2))
+    operator, gates, states = draw.one_of(
+        ("RNN", 1, 1), ("GRU", 3, 1), ("GRU", 3, 1), ("LSTM", 4, 2)
+    )
     hidden, steps = draw.one_of(2, 5, 8, 19, 32), draw.integer(17, 24)
     settings = f'hidden_size = {hidden}, direction = "{draw.one_of("forward", "reverse")}"'
     if operator == "GRU":

@@ -78,7 +78,9 @@ def wide_loop(source, result):
 
 def two_wide_loops(trips):
     nodes = f"{wide_loop('x', 'middle')} mixed = Mul(middle, other) {wide_loop('mixed', 'y')}"
-    return case(nodes, (16,), trips=trips, yes=True, u=WIDE[0], v=WIDE[1] / trips).SerializeToString()
+    return case(
+        nodes, (16,), trips=trips, yes=True, u=WIDE[0], v=WIDE[1] / trips
+    ).SerializeToString()
 
 
 @pytest.mark.parametrize("trips", [20, 300])
@@ -97,6 +99,15 @@ def test_a_derivative_repeats_no_product_of_a_loop(step):
 
     names = ["x", "fwd_x"] if step == "tangent:x" else ["x"]
     assert multiplications([step], names) == 2 * multiplications([], ["x"]) > 0
+
+
+@pytest.mark.parametrize("steps", [0, 1, 30])
+def test_a_recurrent_layer_whose_length_each_call_gives(steps, device):
+    nodes = """all, last = GRU <hidden_size = 16> (x, w, r) each = Squeeze(all, one)
+        y = Concat <axis = 0> (each, last)"""
+    weights = np.tile(WIDE, (1, 3, 1))
+    model = case(nodes, (2, 16), w=weights[:1], r=weights[1:], one=[1]).SerializeToString()
+    check_slopes(model, {"x": np.random.default_rng(0).standard_normal((steps, 2, 16))}, device)
 
 
 def test_an_operator_that_runs_on_the_host_is_refused_by_name():

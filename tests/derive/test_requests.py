@@ -77,11 +77,15 @@ def test_the_derivative_of_a_fused_network_is_fused_with_the_same_bits_in_any_ba
         np.testing.assert_array_equal(whole[77:78], alone)
 
 
-def test_the_forces_of_a_potential_keep_no_features_for_each_edge(device):
+@pytest.mark.parametrize(("nodes", "stored_on_a_cpu"), [(37, 2), (2000, 0)])
+def test_the_forces_of_a_potential_keep_features_for_each_edge_only_in_the_cache(
+    nodes, stored_on_a_cpu, device
+):
     model = GRAPH_NETWORKS["potential"](np.float32).SerializeToString()
     context = tenon.Engine(model, device=device, derive=["gradient:positions"]).context()
-    steps = context.profile(graph_feeds(37, np.float32, edges_a_node=5))
-    assert [step.detail for step in steps if "-> [185, 64]" in step.detail] == []
+    steps = context.profile(graph_feeds(nodes, np.float32, edges_a_node=5))
+    stored = sum(f"-> [{5 * nodes}, 64]" in step.detail for step in steps)
+    assert stored == (stored_on_a_cpu if device == "cpu" else 0)
 
 
 def test_float16_and_trees(test_data):

@@ -95,3 +95,28 @@ def test_no_step_writes_features_for_each_edge(name, device):
     engine = tenon.Engine(GRAPH_NETWORKS[name](np.float32).SerializeToString(), device=device)
     steps = engine.context().profile(graph_feeds(37, np.float32, edges_a_node=5))
     assert [step.detail for step in steps if "-> [185" in step.detail] == []
+
+
+def test_a_sum_and_its_tangent_are_one_region():
+    model = GRAPH_NETWORKS["potential"](np.float32).SerializeToString()
+    feeds = graph_feeds(37, np.float32, edges_a_node=5)
+    feeds["fwd_positions"] = feeds["positions"][::-1]
+    steps = tenon.Engine(model, derive=["tangent:positions"]).context().profile(feeds)
+    assert sum(step.kernel == "region" and "-> [37, 128]" in step.detail for step in steps) == 3
+
+
+@pytest.mark.parametrize("nodes", [30, 400])
+@pytest.mark.parametrize("name", ["potential", "painn"])
+def test_forces_are_those_of_separate_steps_on_any_threads(name, nodes):
+    """The larger graphs are computed again, and have their edges sorted."""
+    model = GRAPH_NETWORKS[name](np.float64).SerializeToString()
+    feeds = graph_feeds(nodes, np.float64, edges_a_node=11)
+
+    def forces(**options):
+        engine = tenon.Engine(model, derive=["gradient:positions"], **options)
+        return engine.run(feeds)["grad_positions"]
+
+    expected = forces(disabled_passes=["join-sums", "fuse-regions"])
+    result = forces(threads=1)
+    np.testing.assert_allclose(result, expected, 0, 1e-11 * np.abs(expected).max())
+    np.testing.assert_array_equal(forces(threads=3), result)

@@ -217,8 +217,19 @@ class EdgeNetwork(DenseNetwork):
         kind = self.draw.one_of("add", "add", "max")
         return self.add("ScatterElements", x, indices, terms, reduction=kind), count
 
+    def pass_two_messages(self, x, count):
+        """Their sums are over the same edges, and share some of their work."""
+        column = self.add("Unsqueeze", self.positions(x), ints([1]))
+        sent = self.add("Mul", self.gather_rows(x, count)[0], floats(1 / 64))
+        starts = x, self.draw.one_of(x, self.add("Expand", floats(0), self.add("Shape", x)))
+        sums = [
+            self.add("ScatterND", start, column, self.add(function, sent), reduction="add")
+            for start, function in zip(starts, ["Sin", "Tanh"], strict=True)
+        ]
+        return self.add("Sub", *sums), count
+
     def layers(self):
-        return [*super().layers(), *[self.gather_rows, self.sum_rows] * 4]
+        return [*super().layers(), *[self.gather_rows, self.sum_rows, self.pass_two_messages] * 4]
 
 
 class OptimisedNetwork(DenseNetwork):

@@ -77,7 +77,7 @@ def test_quantised_networks_with_each_pass_on_and_off(draw):
     check_passes(model, inputs, atol=0)
 
 
-FOR_REGIONS = {"multiply-before-gathering", "fuse-regions"}
+FOR_REGIONS = {"multiply-before-gathering", "join-sums", "fuse-regions"}
 FOR_BYTES = {
     "tabulate-bytes",
     "multiply-in-integers",
@@ -116,3 +116,18 @@ def test_most_edge_networks_have_a_region():
         return any(step.kernel == "region" for step in steps)
 
     assert sum(map(has_region, range(40))) >= 20
+
+
+def test_some_edge_networks_have_sums_to_join():
+    def joins(seed):
+        model, batches = edge_case(Draw(seed))
+        engines = (
+            tenon.Engine(model.SerializeToString(), disabled_passes=off)
+            for off in ([], ["join-sums"])
+        )
+        joined, apart = (
+            [step.kernel for step in each.context().profile({"x": batches[-1]})] for each in engines
+        )
+        return joined.count("region") < apart.count("region")
+
+    assert sum(map(joins, range(40))) >= 3

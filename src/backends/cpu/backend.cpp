@@ -8,6 +8,10 @@
 namespace tenon::cpu {
 namespace {
 
+// Storing a potential's filters for its forces saves 15% of the time at 0.4 MB each, and 4% at 11
+// MB.
+constexpr int64_t cached_bytes = 2 << 20;
+
 /// The composites that one of the kernels takes.
 bool keeps(const ir::Graph& graph, const ir::Node& node) {
   using namespace ir;
@@ -58,6 +62,8 @@ class Backend final : public plan::Backend {
     return {.keeps = keeps,
             .fuses_epilogues = true,
             .has_regions = true,
+            .joins_sums = true,
+            .cached_bytes = cached_bytes,
             .activations = passes::Target::Activations::bytes,
             .decoders = passes::Target::Decoders::products};
   }

@@ -32,7 +32,8 @@ class RecurrentKernel final : public StepsKernel<T> {
       check_for_stop();
       call.projected = block.at_step(launch.operands[1], step);
       call.next = block.at_step(launch.results[0], step);
-      this->multiply_by(this->first_, block, call.state, resets_after ? bias : call.projected, sums);
+      this->multiply_by(this->first_, block, call.state, resets_after ? bias : call.projected,
+                        sums);
       if (this->cell_ == Cell::gru) {
         call.kind = CellCall<T>::Kind::gru_gates;
         this->routines_.cell(call);

@@ -1,5 +1,5 @@
-// What a recurrent layer's kernel shares with the sweeps of its derivatives: a block of samples goes
-// through all the steps, with its sums in the cache.
+// What a recurrent layer's kernel shares with the sweeps of its derivatives: a block of samples
+// goes through all the steps, with its sums in the cache.
 #pragma once
 
 #include "backends/cpu/kernels.hpp"
@@ -79,13 +79,14 @@ class StepsKernel : public plan::Kernel {
   void multiply_by(const Weights& weights, const Block& block, Rows<const T> x,
                    Rows<const T> addend, Rows<T> target) const {
     const prepare::Object& panels = weights.panels;
-    multiply<T>(routines_, {.rows = block.rows,
-                            .columns = weights.columns,
-                            .depth = weights.depth,
-                            .a = x,
-                            .panels = {panels->view().as<T>(), weights.depth * routines_.panel_width},
-                            .bias = addend,
-                            .c = target});
+    multiply<T>(routines_,
+                {.rows = block.rows,
+                 .columns = weights.columns,
+                 .depth = weights.depth,
+                 .a = x,
+                 .panels = {panels->view().as<T>(), weights.depth * routines_.panel_width},
+                 .bias = addend,
+                 .c = target});
   }
 
   const DenseRoutines<T>& routines_;
@@ -112,8 +113,9 @@ class StepsKernel : public plan::Kernel {
       if (transposes) std::swap(matrix.depth_stride, matrix.column_stride);
       pack_panels<T>(routines, matrix, depth, columns, panels.as<T>());
     };
-    const std::string layout = formatted("compact panels {} wide, from column {}{}",
-                                         routines_.panel_width, first, transposes ? ", transposed" : "");
+    const std::string layout =
+        formatted("compact panels {} wide, from column {}{}", routines_.panel_width, first,
+                  transposes ? ", transposed" : "");
     return {request.packed(2, {.layout = layout,
                                .type = element_type_of<T>(),
                                .shape = {packed_size(routines_, depth, columns)},

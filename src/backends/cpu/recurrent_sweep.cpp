@@ -13,7 +13,8 @@ class SweepKernel final : public StepsKernel<T> {
 
   std::string name() const override { return "recurrent_sweep"; }
   std::string settings() const override {
-    return formatted("{}, {}", ir::name_of(sweep_.cell), sweep_.is_backwards ? "backwards" : "forwards");
+    return formatted("{}, {}", ir::name_of(sweep_.cell),
+                     sweep_.is_backwards ? "backwards" : "forwards");
   }
 
  private:
@@ -28,11 +29,12 @@ class SweepKernel final : public StepsKernel<T> {
     for (int64_t count = 0; count < steps; ++count) {
       check_for_stop();
       const int64_t step = sweep_.is_backwards ? steps - 1 - count : count;
-      const CellCall<T> values{.rows = block.rows,
-                               .hidden = this->hidden_,
-                               .sums = block.at_step(launch.operands[Operand::sums], step),
-                               .projected = block.at_step(launch.operands[Operand::projected], step),
-                               .state = block.at_step(launch.operands[Operand::before], step)};
+      const CellCall<T> values{
+          .rows = block.rows,
+          .hidden = this->hidden_,
+          .sums = block.at_step(launch.operands[Operand::sums], step),
+          .projected = block.at_step(launch.operands[Operand::projected], step),
+          .state = block.at_step(launch.operands[Operand::before], step)};
       const Rows<T> changes = block.at_step(launch.operands[Operand::changes], step);
       const Rows<T> result = block.at_step(launch.results[0], step);
       carried = sweep_.is_backwards ? step_backwards(block, values, carried, changes, result)

@@ -1,7 +1,5 @@
 // Updates through indices. Those of one position keep their order, so a result's bits do not depend
 // on the threads.
-#include <numeric>
-
 #include "backends/cpu/kernels.hpp"
 #include "backends/cpu/work.hpp"
 #include "base/vector_loop.hpp"
@@ -102,31 +100,6 @@ class ScatterKernel final : public plan::Kernel {
   void (*apply_)(const UpdateLine<T>&, int64_t, int64_t);
 };
 
-class SegmentsKernel final : public plan::Kernel {
- public:
-  std::string name() const override { return "segments"; }
-
-  void run(const Launch& launch) const override {
-    const Rows<const int64_t> indices{launch.operands[0].as<int64_t>(),
-                                      launch.operands[0].strides[0]};
-    const int64_t length = launch.operands[0].size();
-    const int64_t count = launch.results[0].size() - 2 * length - 1;
-    auto* order = launch.results[0].as<int64_t>();
-    int64_t* sorted = order + length;
-    int64_t* starts = sorted + length;
-    // Each run is filled from its end, which leaves its counter at its start.
-    std::fill_n(starts, count + 1, 0);
-    for (int64_t i = 0; i < length; ++i) ++starts[ir::checked_index(*indices[i], count)];
-    std::partial_sum(starts, starts + count + 1, starts);
-    for (int64_t i = length; i-- > 0;) {
-      const int64_t index = ir::checked_index(*indices[i], count);
-      const int64_t place = --starts[index];
-      order[place] = i;
-      sorted[place] = index;
-    }
-  }
-};
-
 }  // namespace
 
 std::optional<Choice> choose_scatter(const Request& request) {
@@ -134,11 +107,6 @@ std::optional<Choice> choose_scatter(const Request& request) {
   if (scatter == nullptr) return std::nullopt;
   return Choice{number_kernel<ScatterKernel>(request.type(), *scatter, request.type()),
                 {Layout::updated}};
-}
-
-std::optional<Choice> choose_segments(const Request& request) {
-  if (!request.node.is<ir::Segments>()) return std::nullopt;
-  return Choice{std::make_unique<SegmentsKernel>(), {}, Layout::contiguous};
 }
 
 }  // namespace tenon::cpu

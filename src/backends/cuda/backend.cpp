@@ -38,9 +38,8 @@ std::optional<Choice> choose_kernel(const Request& request) {
       [&](const Recurrent&) { return choose_recurrent(request); },
       [&](const Segments&) { return choose_segments(request); },
       [&](const Region&) { return choose_region(request); },
-      [](const AnyOf<Input, Stored, Lookup, RecurrentSweep, Dequantise, IntegerConv, Translate, BytePool> auto&) {
-        return std::optional<Choice>();
-      },
+      [](const AnyOf<Input, Stored, Lookup, RecurrentSweep, Dequantise, IntegerConv, Translate,
+                     BytePool> auto&) { return std::optional<Choice>(); },
       [](const AnyStructure auto&) { return std::optional<Choice>(); });
 }
 
@@ -56,7 +55,9 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
       [&](const AnyOf<Resample, Forest> auto&) { return is_float32; },
       [&](const Recurrent&) { return has_recurrent_kernel(graph, node); },
       [](const Region& region) { return has_region_kernel(region, has_tensor_cores); },
-      [](const AnyOf<Lookup, RecurrentSweep, Dequantise, IntegerConv, Translate, BytePool> auto&) { return false; },
+      [](const AnyOf<Lookup, RecurrentSweep, Dequantise, IntegerConv, Translate, BytePool> auto&) {
+        return false;
+      },
       [](const AnyOf<Softmax, LayerNorm, Append, Segments> auto&) { return true; },
       [](const NoComposite auto&) { return true; });
 }

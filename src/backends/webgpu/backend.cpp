@@ -22,10 +22,9 @@ std::optional<Choice> choose_kernel(const Request& request) {
       [&](const Conv&) { return choose_conv(request); },
       [&](const Pool&) { return choose_pool(request); },
       [&](const Append&) { return choose_append(request); },
-      [&](const AnyOf<Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent, RecurrentSweep, Segments,
-                      Region, Dequantise, IntegerConv, Translate, BytePool> auto&) {
-        return none();
-      },
+      [&](const AnyOf<Softmax, LayerNorm, Attention, Resample, Forest, Lookup, Recurrent,
+                      RecurrentSweep, Segments, Region, Dequantise, IntegerConv, Translate,
+                      BytePool> auto&) { return none(); },
       [&](const AnySource auto&) { return none(); },
       [&](const AnyStructure auto&) { return none(); });
 }
@@ -42,10 +41,9 @@ bool keeps(const ir::Graph& graph, const ir::Node& node) {
         return conv.windows.size() <= window_axes &&
                product(graph[node.operands[1]].type.shape) != 0;
       },
-      [](const AnyOf<Softmax, LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent, RecurrentSweep,
-                     Segments, Region, Dequantise, IntegerConv, Translate, BytePool> auto&) {
-        return false;
-      },
+      [](const AnyOf<Softmax, LayerNorm, Attention, Append, Resample, Forest, Lookup, Recurrent,
+                     RecurrentSweep, Segments, Region, Dequantise, IntegerConv, Translate,
+                     BytePool> auto&) { return false; },
       [](const NoComposite auto&) { return true; });
 }
 

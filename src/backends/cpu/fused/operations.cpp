@@ -1,6 +1,7 @@
 #include "backends/cpu/fused/operations.hpp"
 
 #include "backends/cpu/panels.hpp"
+#include "base/build_subset.hpp"
 #include "tensor/strided.hpp"
 
 namespace tenon::cpu {
@@ -10,6 +11,8 @@ using sample::Access;
 using sample::Buffer;
 using sample::DenseLayer;
 using sample::Statement;
+
+constexpr bool has_regions = is_kept(&BuildSubset::kernels, "region");
 
 // Each trip of a statement's outer loops is a call. With more trips, separate steps do better.
 constexpr int64_t most_trips = 256;
@@ -276,6 +279,44 @@ class FoldOperation final : public Operation<T> {
   int64_t neighbours_ = 1;  // How many trips in a row lie side by side in a sample.
 };
 
+/// A Fold with two sources, as `with_sums_of_chains` makes. It is quick only across samples.
+template <class T>
+class ChainSumOperation final : public Operation<T> {
+ public:
+  ChainSumOperation(const Compilation<T>& compilation, const Statement& statement)
+      : routines_(compilation.routines()),
+        statement_(statement),
+        trips_(trips_of(statement, outer_loops(statement))) {}
+
+  void run(const Tile<T>& tile) const override {
+    const Rows<T> x = tile.buffers[statement_.sources[0].buffer];
+    const Rows<T> y = tile.buffers[statement_.sources[1].buffer];
+    const Rows<T> sums = tile.buffers[statement_.target.buffer];
+    const int64_t x_step = statement_.sources[0].strides.back();
+    const int64_t y_step = statement_.sources[1].strides.back();
+    const int64_t terms = statement_.extents.back();
+    for (const std::vector<int64_t>& at : trips_) {
+      if (tile.lanes == Lanes::samples) {
+        routines_.sum_chains({x[at[1]], x_step * x.stride}, {y[at[2]], y_step * y.stride},
+                             sums[at[0]], terms, tile.samples);
+        continue;
+      }
+      for (int64_t i = 0; i < tile.samples; ++i)
+        routines_.sum_chains({x[i] + at[1], x_step}, {y[i] + at[2], y_step}, sums[i] + at[0], terms,
+                             1);
+    }
+  }
+
+  void run_one(T* /*workspace*/) const override {
+    throw std::logic_error("a region always runs on tiles");
+  }
+
+ private:
+  const DenseRoutines<T>& routines_;
+  Statement statement_;
+  std::vector<std::vector<int64_t>> trips_;
+};
+
 template <class T>
 class DenseOperation final : public Operation<T> {
  public:
@@ -451,6 +492,8 @@ std::vector<std::unique_ptr<Operation<T>>> compile_operations(const sample::Prog
       operations.push_back(
           std::make_unique<DenseOperation<T>>(compilation, statement, *layer, is_rectified));
       if (is_rectified) ++i;
+    } else if (has_regions && statement.as<sample::Fold>() && statement.sources.size() == 2) {
+      operations.push_back(std::make_unique<ChainSumOperation<T>>(compilation, statement));
     } else if (std::holds_alternative<sample::Fold>(statement.operation)) {
       operations.push_back(std::make_unique<FoldOperation<T>>(compilation, statement));
     } else {

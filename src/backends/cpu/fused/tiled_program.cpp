@@ -14,6 +14,9 @@ constexpr int64_t most_tile_samples = 384;
 // in the second. Larger networks lose nothing by having their neurons in the lanes.
 constexpr int64_t largest_group_bytes = 28 * 1024;
 constexpr int64_t most_lane_weight_bytes = 448 * 1024;
+// Sums and broadcasts within a sample are much quicker across samples, which outweighs a deep layer
+// if they take most of the time. One of their elements costs about as much as this many terms.
+constexpr int64_t terms_an_element = 8;
 // Tiles of rows are taller when the weights have to come from beyond the second-level cache.
 constexpr int64_t row_tile = 8 * product_rows;
 constexpr int64_t tall_row_tile = 24 * product_rows;
@@ -32,7 +35,39 @@ int64_t elements_in_use(const sample::Program& program, int64_t workspace) {
   return std::count(is_used.begin(), is_used.end(), true);
 }
 
+/// What one sample takes.
+struct Totals {
+  explicit Totals(const sample::Program& program) {
+    for (const sample::Statement& statement : program.statements) {
+      if (const auto layer = as_packed_layer(program, statement)) {
+        weights += layer->depth.extent * layer->neurons.extent;
+        deepest = std::max(deepest, layer->depth.extent);
+      } else {
+        const int64_t passes = statement.as<sample::Fold>() ? std::ssize(statement.sources) : 1;
+        other_elements += element_count(statement.extents) * passes;
+      }
+    }
+  }
+
+  int64_t weights = 0;
+  int64_t deepest = 0;  ///< The most inputs of a layer.
+  int64_t other_elements = 0;
+};
+
 }  // namespace
+
+bool suits_lanes_of_samples(const sample::Program& program, int64_t group, int64_t element_bytes) {
+  // Maps along long rows gain nothing from the transposes.
+  const auto maps_a_long_row = [&](const sample::Statement& statement) {
+    return statement.as<sample::Assign>() != nullptr && statement.extents.size() == 1 &&
+           statement.extents[0] >= group;
+  };
+  if (std::ranges::all_of(program.statements, maps_a_long_row)) return false;
+  const Totals totals(program);
+  return program.samples != 1 && totals.weights * element_bytes <= most_lane_weight_bytes &&
+         (totals.deepest * group * element_bytes <= largest_group_bytes ||
+          totals.other_elements * terms_an_element > totals.weights);
+}
 
 bool fits_tiles(sample::Program program, const ir::Graph& graph, ElementType scalar) {
   const auto runs = [&](const sample::Statement& statement) {
@@ -52,8 +87,6 @@ TiledProgram<T>::TiledProgram(sample::Program program, const ir::Graph& graph, c
       workspace_(
           sample::plan_storage(program_, {.holds_ports = true, .alignment = routines_.lanes})),
       is_read_in_place_(program_.buffers.size(), true) {
-  int64_t weights = 0;
-  int64_t deepest = 0;
   for (const sample::Statement& statement : program_.statements) {
     const auto layer = as_packed_layer(program_, statement);
     operations_per_sample_ +=
@@ -64,21 +97,17 @@ TiledProgram<T>::TiledProgram(sample::Program program, const ir::Graph& graph, c
     }
     if (!layer) continue;
     ++layers_;
-    const int64_t depth = layer->depth.extent;
-    weights += depth * layer->neurons.extent;
-    deepest = std::max(deepest, depth);
-    lookahead_steps_ += element_count(layer->outer.extents) * (depth / 2) *
+    lookahead_steps_ += element_count(layer->outer.extents) * (layer->depth.extent / 2) *
                         ceil_divide(layer->neurons.extent, routines_.neuron_block);
   }
   constexpr auto bytes = static_cast<int64_t>(sizeof(T));
   const int64_t group = routines_.sample_group;
-  if (program_.samples != 1 && weights * bytes <= most_lane_weight_bytes &&
-      deepest * group * bytes <= largest_group_bytes) {
+  if (suits_lanes_of_samples(program_, group, bytes)) {
     const int64_t group_bytes = elements_in_use(program_, workspace_) * group * bytes;
     lane_tile_ = group * std::clamp<int64_t>(tile_bytes / std::max<int64_t>(group_bytes, 1), 1,
                                              most_tile_samples / group);
   }
-  row_tile_ = weights * bytes <= most_lane_weight_bytes ? row_tile : tall_row_tile;
+  row_tile_ = Totals(program_).weights * bytes <= most_lane_weight_bytes ? row_tile : tall_row_tile;
   operations_ = compile_operations<T>(program_, graph, isa, store, lane_tile_ > 0);
 }
 

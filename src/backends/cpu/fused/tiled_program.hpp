@@ -10,6 +10,9 @@ namespace tenon::cpu {
 /// Whether a TiledProgram takes this program, which was lowered from `graph`.
 bool fits_tiles(sample::Program program, const ir::Graph& graph, ElementType scalar);
 
+/// Whether large batches go with a sample in each lane, in groups of `group`.
+bool suits_lanes_of_samples(const sample::Program& program, int64_t group, int64_t element_bytes);
+
 template <class T>
 class TiledProgram {
  public:

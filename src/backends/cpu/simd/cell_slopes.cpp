@@ -81,8 +81,10 @@ struct StepSlopes {
       const V before = at.load(step.state);
       V sums[3];
       TENON_UNROLL for (int i = 0; i < 3; ++i) sums[i] = at.load(step.sums, i);
-      const Gate<V> update = sigmoid_gate(resets_after ? sums[0] + at.load(step.projected, 0) : sums[0]);
-      const Gate<V> reset = sigmoid_gate(resets_after ? sums[1] + at.load(step.projected, 1) : sums[1]);
+      const Gate<V> update =
+          sigmoid_gate(resets_after ? sums[0] + at.load(step.projected, 0) : sums[0]);
+      const Gate<V> reset =
+          sigmoid_gate(resets_after ? sums[1] + at.load(step.projected, 1) : sums[1]);
       const Gate<V> candidate =
           tanh_gate(resets_after ? at.load(step.projected, 2) + reset.value * sums[2] : sums[2]);
       gates[0] = chain(update.slope, before - candidate.value);

@@ -74,10 +74,57 @@ TENON_INLINE void transpose_squares(D d, V (&v)[count]) {
   }
 }
 
+/// Asks for a line of each row in the next group, unless the rows are evenly spaced. A line at a
+/// time keeps the loads in step with the work, where a burst of them would stall it.
+template <class D, class Source>
+TENON_INLINE void prefetch_below(Source source, int64_t row, int64_t column) {
+  if constexpr (std::is_pointer_v<Source>) {
+    TENON_UNROLL for (int i = 0; i < lanes_of<D>; ++i)
+        __builtin_prefetch(source[row + lanes_of<D> + i] + column);
+  }
+}
+
+/// Transposes the 4 x 4 blocks of 128 bits that four vectors hold.
+template <class D, class V>
+TENON_INLINE void transpose_blocks(D d, V& first, V& second, V& third, V& fourth) {
+  const V even[]{hn::ConcatLowerLower(d, third, first), hn::ConcatUpperUpper(d, third, first)};
+  const V odd[]{hn::ConcatLowerLower(d, fourth, second), hn::ConcatUpperUpper(d, fourth, second)};
+  first = hn::OddEvenBlocks(hn::SwapAdjacentBlocks(odd[0]), even[0]);
+  second = hn::OddEvenBlocks(odd[0], hn::SwapAdjacentBlocks(even[0]));
+  third = hn::OddEvenBlocks(hn::SwapAdjacentBlocks(odd[1]), even[1]);
+  fourth = hn::OddEvenBlocks(odd[1], hn::SwapAdjacentBlocks(even[1]));
+}
+
+/// For vectors of 512 bits, which `load_blocks` would fill with four loads each.
+template <class T, class Source, class D>
+void transpose_whole_vectors(D d, Source source, Rows<T> target, int64_t rows, int64_t columns) {
+  for (int64_t i = 0; i < rows; i = next_block(i, lanes_of<D>, rows)) {
+    for (int64_t j = 0; j < columns; j += lanes_of<D>) {
+      prefetch_below<D>(source, i, j);
+      hn::Vec<D> v[4][side<T>];
+      TENON_UNROLL for (int q = 0; q < side<T>; ++q) {
+        TENON_UNROLL for (int b = 0; b < 4; ++b) v[b][q] =
+            hn::LoadU(d, source[i + b * side<T> + q] + j);
+        transpose_blocks(d, v[0][q], v[1][q], v[2][q], v[3][q]);
+      }
+      TENON_UNROLL for (int b = 0; b < 4; ++b) {
+        transpose_squares(d, v[b]);
+        TENON_UNROLL for (int q = 0; q < side<T>; ++q)
+            hn::StoreU(v[b][q], d, target[j + b * side<T> + q] + i);
+      }
+    }
+  }
+}
+
 template <class T, class Source, class D = Full<T> >
 void transpose_tall(Source source, Rows<T> target, int64_t rows, int64_t columns) {
+  if constexpr (lanes_of<D> == 4 * side<T>) {
+    if (columns % lanes_of<D> == 0)
+      return transpose_whole_vectors(D(), source, target, rows, columns);
+  }
   for (int64_t i = 0; i < rows; i = next_block(i, lanes_of<D>, rows)) {
     for (int64_t j = 0; j < columns; j = next_block(j, side<T>, columns)) {
+      if (j % (4 * side<T>) == 0) prefetch_below<D>(source, i, j);
       hn::Vec<D> v[side<T>];
       TENON_UNROLL for (int q = 0; q < side<T>; ++q) v[q] = load_blocks(D(), source, i + q, j);
       transpose_squares(D(), v);

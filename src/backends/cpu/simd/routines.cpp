@@ -76,6 +76,7 @@ Isa make_isa(int64_t target, const char* name, bool has_dot_products) {
   if constexpr (is_kept(&BuildSubset::kernels, "integer_conv") ||
                 is_kept(&BuildSubset::kernels, "integer_depthwise"))
     install_byte_products(target, isa);
+  if constexpr (is_kept(&BuildSubset::kernels, "region")) install_regions(target, isa);
   if constexpr (is_kept(&BuildSubset::kernels, "attention")) install_cache_products(target, isa);
   if constexpr (is_kept(&BuildSubset::kernels, "rounded_gemm"))
     install_rounded_products(target, isa);

@@ -180,6 +180,7 @@ struct DenseRoutines {
   /// target[j][i] = source[i][j]
   void (*transpose)(Rows<const T> source, Rows<T> target, int64_t rows, int64_t columns) = nullptr;
   /// The same for rows that may be anywhere. Their number is a multiple of the vector length.
+  /// `source` lists one vector's length of further rows, which are only prefetched.
   void (*transpose_rows)(const T* const* source, Rows<T> target, int64_t rows,
                          int64_t columns) = nullptr;
   /// target[j] = the reduction of source[i][j], with i in the order of a product's terms.
@@ -197,6 +198,14 @@ struct DenseRoutines {
   void (*cell)(const CellCall<T>&) = nullptr;
   void (*cell_tangent)(const SweepCall<T>&) = nullptr;
   void (*cell_adjoint)(const SweepCall<T>&) = nullptr;
+
+  // For fused regions.
+  /// target[receivers[i]] += source[i], in order.
+  void (*add_rows)(Rows<const T> source, const int64_t* receivers, Rows<T> target, int64_t rows,
+                   int64_t columns) = nullptr;
+  /// target[j] = the sum of chain(x[i][j], y[i][j]), as `fold` orders one span of terms.
+  void (*sum_chains)(Rows<const T> x, Rows<const T> y, T* target, int64_t rows,
+                     int64_t columns) = nullptr;
 
   // For a few queries and a long cache. Rows are whole vectors, and those of `scores` are written
   // so. The products prefetch what is read next: `step` bytes for each key.

@@ -24,6 +24,7 @@ void install_layers(int64_t target, Isa& isa);
 void install_movements(int64_t target, Isa& isa);
 void install_windows(int64_t target, Isa& isa);
 void install_reductions(int64_t target, Isa& isa);
+void install_regions(int64_t target, Isa& isa);
 void install_cache_products(int64_t target, Isa& isa);
 void install_byte_maps(int64_t target, Isa& isa);
 void install_byte_products(int64_t target, Isa& isa);

@@ -37,7 +37,7 @@ prepare::Object tiled_weights(const Request& request) {
   const auto pack = [](std::span<const TensorView> values, const TensorView& packed) {
     pack_transposed(values[0], Arithmetic::plain, packed);
   };
-  return request.packed(2, {"matrix columns", ElementType::float32, packed_shape(shape), pack});
+  return request.packed(2, {"recurrence columns", ElementType::float32, packed_shape(shape), pack});
 }
 
 /// Whether each row starts at an aligned pair of elements.
