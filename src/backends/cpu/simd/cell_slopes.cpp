@@ -29,9 +29,16 @@ TENON_INLINE Gate<V> sigmoid_gate(const V& x) {
   return {where(x < V(0), smaller, larger), smaller * larger};
 }
 
+/// Likewise. With e = exp(-2 |x|), they are (1 - e) / (1 + e) and 4 e / (1 + e)^2.
 template <class V>
 TENON_INLINE Gate<V> tanh_gate(const V& x) {
-  return {tanh(x), tanh_slope(x)};
+  const V lowest(FloatLayout<V>::is_single ? -88 : -709);
+  const auto parts = reduce_exponential(at_least(V(-2) * absolute(x), lowest));
+  const V scale = power_of_two(parts.n);
+  const V e = mul_add(parts.r * parts.slope, scale, scale);
+  const V e_minus_1 = mul_add(parts.r * parts.slope, scale, scale - V(1));
+  const V inverse = V(1) / (V(1) + e);
+  return {with_sign_of(absolute(e_minus_1) * inverse, x), V(4) * e * inverse * inverse};
 }
 
 /// One vector of one sample's units, in each block of a row.
