@@ -50,13 +50,13 @@ bool fits_registers(HalfTile tile, HalfLoading loading, int loaders, const Archi
 }
 
 /// As half_ring.cuh lays it out.
-int shared_bytes_of(HalfTile tile, int stages, int loaders, int spatial_rank) {
+int ring_bytes_of(HalfTile tile, int stages, int loaders, int spatial_rank) {
   return stages * (tile.rows + tile.job_columns()) * half_tile_depth * 2 +
          loaders * tile.rows * (spatial_rank < 3 ? 16 : 32) + 16 * (stages + 1);
 }
 
-double time_of(const HalfTiling& tiling, const ProductShape& shape, HalfLoading loading,
-               const Architecture& card) {
+double half_time_of(const HalfTiling& tiling, const ProductShape& shape, HalfLoading loading,
+                    const Architecture& card) {
   const auto real = [](int64_t n) { return static_cast<double>(n); };
   const HalfTile& tile = tiling.tile;
   const int area = tile.rows * tile.job_columns();
@@ -89,7 +89,7 @@ HalfTiling choose_half_tiling(const ProductShape& shape, HalfLoading loading,
   for (const HalfTile tile : half_tiles) {
     if (!fits_registers(tile, loading, loaders, card)) continue;
     int stages = most_stages;
-    while (shared_bytes_of(tile, stages, loaders, shape.spatial_rank) > card.shared_bytes) --stages;
+    while (ring_bytes_of(tile, stages, loaders, shape.spatial_rank) > card.shared_bytes) --stages;
     if (stages < fewest_stages) continue;
     const int64_t count = shape.matrices * ceil_divide(shape.rows, tile.rows) *
                           ceil_divide(shape.columns, tile.job_columns());
@@ -101,10 +101,10 @@ HalfTiling choose_half_tiling(const ProductShape& shape, HalfLoading loading,
       const HalfTiling tiling{tile,
                               stages,
                               loaders,
-                              shared_bytes_of(tile, stages, loaders, shape.spatial_rank),
+                              ring_bytes_of(tile, stages, loaders, shape.spatial_rank),
                               part_steps * half_tile_depth,
                               count * ceil_divide(steps, part_steps)};
-      const double time = time_of(tiling, shape, loading, card);
+      const double time = half_time_of(tiling, shape, loading, card);
       if (time < least_time) {
         best = tiling;
         least_time = time;

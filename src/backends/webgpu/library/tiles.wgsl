@@ -29,11 +29,11 @@ fn weight_places(start: Places, term: i32, column: i32) -> vec4i {
          columns * launch.columns.steps.weights;
 }
 
-fn fetch_four(at: vec4i) -> array<Fetched, 4> {
+fn four_fetched(at: vec4i) -> array<Fetched, 4> {
   return array(fetch_weights(at.x), fetch_weights(at.y), fetch_weights(at.z), fetch_weights(at.w));
 }
 
-fn decode_four(four: array<Fetched, 4>, at: vec4i) -> vec4f {
+fn four_decoded(four: array<Fetched, 4>, at: vec4i) -> vec4f {
   return vec4f(decoded(four[0], at.x), decoded(four[1], at.y), decoded(four[2], at.z),
                decoded(four[3], at.w));
 }
@@ -62,7 +62,7 @@ fn sums_of(start: Places, loaded: Row, left: i32, thread: i32) -> mat4x4f {
       }
       for (var i = 0; i < weight_loads && thread < weight_count; i++) {
         let own = first + (thread + i * threads) / across;
-        weights[i] = fetch_four(weight_places(start, own, left + 4 * c));
+        weights[i] = four_fetched(weight_places(start, own, left + 4 * c));
       }
     }
     if (first > 0) {
@@ -80,7 +80,7 @@ fn sums_of(start: Places, loaded: Row, left: i32, thread: i32) -> mat4x4f {
     }
     for (var i = 0; i < weight_loads && thread < weight_count; i++) {
       let own = first + (thread + i * threads) / across;
-      let four = decode_four(weights[i], weight_places(start, own, left + 4 * c));
+      let four = four_decoded(weights[i], weight_places(start, own, left + 4 * c));
       tiles[thread + i * threads] = select(vec4f(0), four, own < launch.arguments.terms);
     }
     workgroupBarrier();
