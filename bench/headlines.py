@@ -65,6 +65,16 @@ def narrow_models(results_of: ResultsOf) -> Iterator[Row]:
         }
 
 
+def in_16_bits(results: Row) -> Row:
+    ratios = [row["peer_ratio"] for row in results["rows"] if row["precision"] == "fp16"]
+    return {
+        "work": f"Seven networks at the precision `fp16`, on {results['card']}",
+        "peer": f"PyTorch {results['torch']} at its best, in float16",
+        "ratios": f"{min(ratios):.2f} to {max(ratios):.2f}",
+        "shares": "",
+    }
+
+
 def first_result(results: Row) -> Row:
     wanted = {"name": "full", "state": "warm page cache, warm cache"}
     (row,) = (row for row in results["rows"] if wanted.items() <= row.items())
@@ -82,5 +92,6 @@ def every_headline(results_of: ResultsOf) -> list[Row]:
         *on_a_cpu(results_of),
         *narrow_models(results_of),
         *on_a_gpu(gpu),
+        in_16_bits(results_of("gpu_precisions")),
         first_result(startup),
     ]

@@ -27,7 +27,7 @@ def source_of(folder):
 def test_the_cpu_has_no_kernel_that_the_census_lacks_and_no_other(command, root):
     source = source_of(root / "src" / "backends" / "cpu")
     namings = re.findall(r"std::string name\(\) const override \{(.*?)\}", source, re.S)
-    assert len(namings) == len(re.findall(r": public plan::Kernel\b", source))
+    assert len(namings) == len(re.findall(r"final : public (?:plan::)?\w*Kernel\b", source))
     namings += re.findall(r"make_unique<SlideKernel>\((.*?)\)", source, re.S)
     assert {*re.findall(r'"(\w+)"', "".join(namings)), "fused_float64"} == names(census(command))
 
