@@ -19,7 +19,7 @@ bool depends_on_target(const Pass& pass, const ir::Graph& graph) {
   return pass.run == fuse_epilogues || pass.run == narrow_activations ||
          (is_for_bytes && computes_bytes(graph)) ||
          (pass.run == keep_weights_narrow && has_narrow_weights(graph)) ||
-         (pass.run == fuse_maps && has_halves(graph)) ||
+         ((pass.run == recognise_activations || pass.run == fuse_maps) && has_halves(graph)) ||
          (pass.run == skip_masked_keys && may_mask_caches(graph)) ||
          (is_for_regions && may_have_regions(graph)) ||
          (pass.run == expand_composites && std::ranges::any_of(graph.nodes, may_expand));

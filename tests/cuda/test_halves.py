@@ -347,3 +347,15 @@ def test_only_the_same_rounding_again_is_left_out(gpu, byte, scale, zero, steps)
     x = rounded(net("Slice", x, *(net.constant([each]) for each in (1, 99, 1))), scale, zero)
     kernels = [step.kernel for step in net.check(net("ReduceMax", x, net.constant([0])))]
     assert kernels.count("map") == 2 + steps
+
+
+@pytest.mark.parametrize(("divisor", "is_gelu"), [(2**0.5, True), (1.416, False)])
+def test_a_gelu_in_pieces_is_found_by_the_float16_nearest_its_constant(device, divisor, is_gelu):
+    net = Net("stored")
+    x = net.dense(net.input(20, 16), 16, 64)
+    divisor, one, half = (net.constant(np.float16(each)) for each in (divisor, 1, 0.5))
+    y = net("Mul", net("Mul", x, net("Add", net("Erf", net("Div", x, divisor)), one)), half)
+    engine = tenon.Engine(net.model(y), device=device)
+    expected = tenon.Engine(net.model(y), device="reference").run(net.feeds)[y]
+    np.testing.assert_allclose(engine.run(net.feeds)[y], expected, 2e-3, 2e-3)
+    assert any("gelu" in step.detail for step in engine.context().profile(net.feeds)) == is_gelu

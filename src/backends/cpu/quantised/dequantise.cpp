@@ -10,7 +10,10 @@ namespace {
 
 class DequantiseKernel final : public plan::Kernel {
  public:
-  explicit DequantiseKernel(const ir::Dequantise& layout) : layout_(layout) {
+  /// The instruction set's own conversion of a row of float16. It may be null.
+  using Widen = void (*)(const std::uint16_t* x, float* target, int64_t count);
+
+  DequantiseKernel(const ir::Dequantise& layout, Widen widen) : layout_(layout), widen_(widen) {
     for (unsigned code = 0; layout.format->bits < 16 && code < 1U << layout.format->bits; ++code)
       values_.push_back(layout.format->value(code));
   }
@@ -54,6 +57,8 @@ class DequantiseKernel final : public plan::Kernel {
                       zero += position / layout_.blocks[axis] * zero_strides[axis];
                     }
                     if (bits == 16 && step == 1 && block == columns) {
+                      if (widen_ != nullptr && *scale == 1 && *zero == 0)
+                        return widen_(codes.as<std::uint16_t>() + first, target, columns);
                       return vector_loop(columns, [=, line = codes.as<std::uint16_t>() + first,
                                                    by = *scale, less = *zero](int64_t i) {
                         target[i] = (value_of(line[i]) - less) * by;
@@ -70,19 +75,24 @@ class DequantiseKernel final : public plan::Kernel {
   }
 
   ir::Dequantise layout_;
+  Widen widen_;
   std::vector<float> values_;  // Of each code.
 };
 
 }  // namespace
 
 std::unique_ptr<plan::Kernel> make_dequantise(const ir::Dequantise& layout) {
-  return std::make_unique<DequantiseKernel>(layout);
+  return std::make_unique<DequantiseKernel>(layout, nullptr);
 }
 
 std::optional<Choice> choose_dequantise(const Request& request) {
   const auto* layout = request.node.as<ir::Dequantise>();
   if (layout == nullptr) return std::nullopt;
-  return Choice{make_dequantise(*layout), {Layout::contiguous}, Layout::contiguous};
+  const bool is_float16 = layout->format->decoding == ir::WeightFormat::Decoding::float16;
+  return Choice{std::make_unique<DequantiseKernel>(
+                    *layout, is_float16 ? request.isa.f32.from_float16 : nullptr),
+                {Layout::contiguous},
+                Layout::contiguous};
 }
 
 }  // namespace tenon::cpu
