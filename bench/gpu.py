@@ -184,6 +184,18 @@ def measure(
         }
 
 
+def setting_of(rounds: int, limits: tenon.MachineLimits | None = None) -> Row:
+    """What every file of results from a GPU starts with."""
+    return {
+        "format_version": tables.FORMAT_VERSION,
+        "tenon": tenon.__version__,
+        "torch": torch.__version__,
+        "card": torch.cuda.get_device_name(),
+        "rounds": rounds,
+        **(limits or tenon.measure_machine(device="cuda"))._asdict(),
+    }
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=sorted({case.name for case in CASES}))
@@ -198,14 +210,7 @@ def main() -> int:
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
     limits = tenon.measure_machine(device="cuda")
-    setting = {
-        "format_version": tables.FORMAT_VERSION,
-        "tenon": tenon.__version__,
-        "torch": torch.__version__,
-        "card": torch.cuda.get_device_name(),
-        "rounds": arguments.rounds,
-        **limits._asdict(),
-    }
+    setting = setting_of(arguments.rounds, limits)
     print(tables.heading("gpu"))
     rows, status = [], 0
     for case in [case for case in CASES if case.name in (arguments.only or [case.name])]:

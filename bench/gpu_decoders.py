@@ -14,7 +14,7 @@ from torch.nn import functional
 import tables
 import tenon
 from columns import Row
-from gpu import RUNS_A_CALL, queued
+from gpu import RUNS_A_CALL, queued, setting_of
 from timing import alternate
 from torch_peer import as_graph
 from zoo.decoder import (
@@ -145,15 +145,7 @@ def main() -> None:
     for name in ("135M", "1B"):
         rows.append(measure(name, arguments.rounds))
         print(tables.line(SUITE, rows[-1]), flush=True)
-    results = {
-        "format_version": tables.FORMAT_VERSION,
-        "tenon": tenon.__version__,
-        "torch": torch.__version__,
-        "card": torch.cuda.get_device_name(),
-        "rounds": arguments.rounds,
-        **tenon.measure_machine(device="cuda")._asdict(),
-        "rows": rows,
-    }
+    results = setting_of(arguments.rounds) | {"rows": rows}
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     arguments.output.write_text(json.dumps(results, indent=1) + "\n")
 

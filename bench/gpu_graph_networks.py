@@ -12,7 +12,7 @@ import torch
 import tables
 import tenon
 from columns import Row
-from gpu import ARITHMETICS, against_pytorch, checked_errors, filling
+from gpu import ARITHMETICS, against_pytorch, checked_errors, filling, setting_of
 from torch_peer import graph_network_runs
 from zoo.graph_networks import GRAPH_NETWORKS, graph_feeds
 
@@ -67,15 +67,7 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     rows: list[Row] = []
-    results = {
-        "format_version": tables.FORMAT_VERSION,
-        "tenon": tenon.__version__,
-        "torch": torch.__version__,
-        "card": torch.cuda.get_device_name(),
-        "rounds": arguments.rounds,
-        **tenon.measure_machine(device="cuda")._asdict(),
-        "rows": rows,
-    }
+    results = setting_of(arguments.rounds) | {"rows": rows}
     print(tables.heading(SUITE))
     for case in CASES:
         if case.name in arguments.only:

@@ -13,7 +13,7 @@ import torch
 import tables
 import tenon
 from columns import Row
-from gpu import RUNS_A_CALL, error_of, filling, queued
+from gpu import RUNS_A_CALL, error_of, filling, queued, setting_of
 from timing import alternate
 from torch_peer import Run, with_graphs
 from zoo.torch_networks import NETWORKS, converted, exported
@@ -113,13 +113,7 @@ def main() -> None:
         pool.map(fill_caches, cases)
 
     rows: list[Row] = []
-    setting = {
-        "format_version": tables.FORMAT_VERSION,
-        "tenon": tenon.__version__,
-        "torch": torch.__version__,
-        "card": torch.cuda.get_device_name(),
-        "rounds": arguments.rounds,
-    }
+    setting = setting_of(arguments.rounds)
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     print(tables.heading(SUITE))
     for case in cases:

@@ -12,7 +12,7 @@ import tables
 import tenon
 import zoo
 from columns import Row
-from gpu import RUNS_A_CALL, TOLERANCES, error_of, queued
+from gpu import RUNS_A_CALL, TOLERANCES, error_of, queued, setting_of
 from timing import alternate
 from zoo import quantised
 from zoo.decoder import DECODERS, decoder, empty_cache, step_feeds
@@ -72,14 +72,7 @@ def main() -> None:
         for tokens in (1, 128, 2048):
             feeds = step_feeds(range(tokens)) | empty_cache(layers, head=64)
             add(f"decoder-{form}", tokens, narrow, original, feeds)
-    results = {
-        "format_version": tables.FORMAT_VERSION,
-        "tenon": tenon.__version__,
-        "card": torch.cuda.get_device_name(),
-        "rounds": arguments.rounds,
-        **tenon.measure_machine(device="cuda")._asdict(),
-        "rows": rows,
-    }
+    results = setting_of(arguments.rounds) | {"rows": rows}
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     arguments.output.write_text(json.dumps(results, indent=1) + "\n")
 

@@ -20,7 +20,7 @@ import onnx
 import tables
 import tenon
 from columns import Row
-from gpu import ARITHMETICS, against_pytorch, checked_errors, filling, in_float64
+from gpu import ARITHMETICS, against_pytorch, checked_errors, filling, in_float64, setting_of
 from onnx import numpy_helper
 from torch_peer import direct_runs
 from workloads import random_net
@@ -142,16 +142,7 @@ def main() -> None:
     torch.manual_seed(0)
     limits = tenon.measure_machine(device="cuda")
     rows: list[Row] = []
-    results = {
-        "format_version": tables.FORMAT_VERSION,
-        "tenon": tenon.__version__,
-        "torch": torch.__version__,
-        "card": torch.cuda.get_device_name(),
-        "rounds": arguments.rounds,
-        "batch": BATCH,
-        **limits._asdict(),
-        "rows": rows,
-    }
+    results = setting_of(arguments.rounds, limits) | {"batch": BATCH, "rows": rows}
     print(tables.heading(SUITE))
     for case, header in zip(cases, headers, strict=True):
         rows.append(measure(case, header, limits, arguments.rounds))
