@@ -40,7 +40,7 @@ constexpr auto passes = std::to_array<Pass>({
      skip_masked_keys, may_mask_caches},
     {"expand-composites", "Replaces the composites that the target has no kernel for",
      expand_composites, nullptr, true},
-    {"scale-in-attention", "Lets attention's kernel scale the scores, in place of queries and keys",
+    {"scale-in-attention", "Lets a GPU's attention scale the scores, in place of queries and keys",
      scale_in_attention, has_attention},
     {"keep-weights-narrow",
      "Lets products and gathers read quantised and 16-bit weights as they are", keep_weights_narrow,

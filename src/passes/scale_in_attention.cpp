@@ -1,6 +1,7 @@
 // PyTorch exports attention with its queries and its keys each multiplied by the root of the scale,
-// and transposes the keys with their other axes merged. That is three copies. A kernel needs none:
-// it scales the scores, as it does for the operator Attention.
+// and transposes the keys with their other axes merged. On a GPU that is three more kernels, and it
+// leaves the keys in a layout that 16-bit attention cannot read. So there the scores are scaled, as
+// for the operator Attention. Other back ends keep the model's order.
 #include <algorithm>
 
 #include "passes/rewrite.hpp"
@@ -49,8 +50,8 @@ bool has_attention(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, &Node::is<Attention>);
 }
 
-Graph scale_in_attention(const Graph& graph, Facts& facts, const Target& /*target*/) {
-  if (!has_graph_kernels) return graph;
+Graph scale_in_attention(const Graph& graph, Facts& facts, const Target& target) {
+  if (!has_graph_kernels || !target.has_half_kernels) return graph;
   return rewrite(graph, facts, [](const Site& site) { return scale_scores(site); });
 }
 

@@ -315,7 +315,7 @@ def test_random_image_networks(gpu, way, seed):
 
 
 @pytest.mark.parametrize("way", ["model", "fp16"])
-def test_attention_as_pytorch_exports_it_is_one_step(device, way):
+def test_attention_as_pytorch_exports_it_is_one_step(gpu, way):
     net = Net(way)
     q, k, v = (
         net("Transpose", net.dense(net.input(2, 20, 3, 8), 8, 16), perm=[0, 2, 1, 3]) for _ in "qkv"
@@ -326,7 +326,7 @@ def test_attention_as_pytorch_exports_it_is_one_step(device, way):
     scores = net("MatMul", net("Mul", q, root), net("Mul", k, root))
     y = net("MatMul", net("Softmax", scores), v)
     model = net.model(y)
-    engine = tenon.Engine(model, device=device, precision=way)
+    engine = tenon.Engine(model, device=gpu, precision=way)
     expected = tenon.Engine(model, device="reference").run(net.feeds)[y]
     np.testing.assert_allclose(engine.run(net.feeds)[y], expected, atol=4 * TOLERANCES[way])
     if HAS_HALVES:
