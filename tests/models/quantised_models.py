@@ -1,7 +1,10 @@
 """Whole models as ONNX Runtime's tools quantise them, and how near a result must be to its own."""
 
+import numpy as np
+from onnx.reference import ReferenceEvaluator
 from onnxruntime.quantization import QuantFormat, QuantType
 
+import onnx
 import peers
 import zoo
 from zoo import quantised
@@ -48,3 +51,13 @@ def assert_agrees(results, model, feeds, original):
         peers.open_ort(each, 1, is_exact=True)(feeds) for each in (model, original)
     )
     quantised.check_rounding(*results.values(), expected, unrounded)
+
+
+def assert_agrees_but_for_rounded_activations(results, model, feeds):
+    """A float16 model rounds each node's result, as ONNX's reference does. ONNX Runtime's CPU
+    rounds none, and a GPU those between its kernels. So a GPU must lie between the two."""
+    (result,), (expected,) = results.values(), peers.open_ort(model, 1)(feeds)
+    with np.errstate(over="ignore"):  # Masked scores become infinite.
+        (defined,) = ReferenceEvaluator(onnx.load_from_string(model)).run(None, feeds)
+    assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+    assert np.linalg.norm(result - expected) <= np.linalg.norm(defined - expected)

@@ -5,7 +5,14 @@ import pytest
 
 import peers
 import tenon
-from quantised_models import CNN_FORMS, MINILM_FORMS, assert_agrees, cnn_case, minilm_case
+from quantised_models import (
+    CNN_FORMS,
+    MINILM_FORMS,
+    assert_agrees,
+    assert_agrees_but_for_rounded_activations,
+    cnn_case,
+    minilm_case,
+)
 from zoo import quantised
 from zoo.decoder import DECODERS, decoder, empty_cache, step_feeds
 
@@ -34,7 +41,10 @@ def test_a_cnn_has_no_product_in_floats_and_the_same_bytes_on_every_instruction_
 def test_minilm(device, form):
     model, feeds, original = minilm_case(form)
     results = tenon.Engine(model, device=device).run(feeds)
-    assert_agrees(results, model, feeds, original)
+    if (device, form) == ("cuda", "float16"):
+        assert_agrees_but_for_rounded_activations(results, model, feeds)
+    else:
+        assert_agrees(results, model, feeds, original)
     if form in ("4-bit", "bnb4"):
         np.testing.assert_allclose(*results.values(), *peers.open_ort(model, 1)(feeds), 0, 1e-4)
 
