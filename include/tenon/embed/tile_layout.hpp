@@ -56,6 +56,13 @@ TENON_INLINE constexpr bool holds_feature(int features, int group, int member, i
 /// A sum that starts from its bias saves an addition, but rounds every term at the bias's size.
 TENON_INLINE constexpr bool has_bias_last(Precision precision) { return is_full(precision); }
 
+/// A float32 sum of so few terms has so little error of its own that split operands would double or
+/// treble it. The lanes then multiply by themselves, and a square holds a vector of four neurons
+/// for each input and member.
+TENON_INLINE constexpr bool has_plain_sums(Precision precision, int depth) {
+  return precision == Precision::float32 && depth <= group_size / 2;
+}
+
 /// For a group of biases. Floats fill only half, which keeps every strip at a multiple of 128
 /// bytes.
 inline constexpr int bias_vectors = group_size / 2;

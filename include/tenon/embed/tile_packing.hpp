@@ -25,7 +25,13 @@ class LayerPacker {
       const int end = std::min(first + panel, groups);
       for (int n = first; n < end && !has_bias_last(precision_); ++n) add_biases(layer, n);
       for (int k = 0; k < group_count(layer.depth); ++k) {
-        for (int n = first; n < end; ++n) add_square(layer, k, n);
+        for (int n = first; n < end; ++n) {
+          if (has_plain_sums(precision_, layer.depth)) {
+            add_plain_square(layer, n);
+          } else {
+            add_square(layer, k, n);
+          }
+        }
       }
       for (int n = first; n < end && has_bias_last(precision_); ++n) add_biases(layer, n);
     }
@@ -35,7 +41,7 @@ class LayerPacker {
   static Word bits_of(float x) { return math::with_bits_of<Word>(x); }
   static float tf32(float x) { return math::round_to_format<10, 127>(x); }
 
-  /// An infinity goes in the low part, as tile_products.hpp explains.
+  /// An infinity goes in the low part, as tile_operands.hpp explains.
   static float high_part(float x) {
     return std::isfinite(tf32(x)) ? tf32(x) : std::copysign(1.0F, x);
   }
@@ -59,6 +65,10 @@ class LayerPacker {
                                                         : -1;
   }
 
+  Scalar weight_of(const Layer& layer, int k, int n) const {
+    return parameters_[layer.weights + k * layer.weight_k + n * layer.weight_n];
+  }
+
   /// Appends so many vectors of zeros, and returns their first word.
   Word* extend(int vectors) {
     const std::size_t start = words_.size();
@@ -75,6 +85,15 @@ class LayerPacker {
     std::memcpy(extend(bias_vectors), biases, sizeof biases);
   }
 
+  void add_plain_square(const Layer& layer, int group) {
+    Word* square = extend(square_vectors(precision_));
+    for (int i = 0; i < layer.depth * group_size; ++i) {
+      const int k = i / group_size;
+      const int n = feature(layer.neurons, group, i / 4 % 4, i % 4);
+      if (n >= 0) square[i] = bits_of(static_cast<float>(weight_of(layer, k, n)));
+    }
+  }
+
   /// Each half of the neurons is one product, of whose eight columns a quad holds one.
   void add_square(const Layer& layer, int k_group, int n_group) {
     Word* square = extend(square_vectors(precision_));
@@ -83,9 +102,7 @@ class LayerPacker {
         const int n = feature(layer.neurons, n_group, lane / 8, 2 * half + lane / 4 % 2);
         for (int slot = 0; slot < 4; ++slot) {
           const int k = feature(layer.depth, k_group, lane % 4, slot);
-          if (n < 0 || k < 0) continue;
-          put(parameters_[layer.weights + k * layer.weight_k + n * layer.weight_n], square, lane,
-              half, slot);
+          if (n >= 0 && k >= 0) put(weight_of(layer, k, n), square, lane, half, slot);
         }
       }
     }

@@ -30,11 +30,13 @@ struct Panel {
     });
   }
 
-  TENON_DEVICE void give(typename Warp::Group* results) const {
+  TENON_DEVICE Real& at(int group, int slot, int row) {
+    return totals[row / 2][2 * group + slot / 2][2 * (row % 2) + slot % 2];
+  }
+
+  TENON_DEVICE void give(typename Warp::Group* results) {
     unrolled<groups>([&](int n) {
-      results[n] = Warp::group_of([&](int slot, int row) {
-        return totals[row / 2][2 * n + slot / 2][2 * (row % 2) + slot % 2];
-      });
+      results[n] = Warp::group_of([&](int slot, int row) { return at(n, slot, row); });
     });
   }
 };
@@ -95,6 +97,32 @@ TENON_DEVICE void add_strip(Panel<Warp, neurons>& panel, const Inputs& inputs,
     });
   }
   add_part(groups - 1);
+}
+
+/// Adds all the products of a layer that `has_plain_sums`.
+template <int depth, class Warp, int neurons>
+TENON_DEVICE void add_plain_strip(const Warp& warp, Panel<Warp, neurons>& panel,
+                                  const typename Warp::Group& inputs) {
+  constexpr int square = square_vectors(Warp::precision);
+  const ptx::Words* strip = warp.weights.take(panel.groups * square) + warp.member();
+  TENON_UNROLL
+  for (int k = 0; k < depth; ++k) {
+    float x[Warp::rows];
+    unrolled<Warp::rows>([&](int row) {
+      x[row] = __shfl_sync(all_lanes, inputs.at[k % 2][row], warp.lane - warp.member() + k / 2);
+    });
+    TENON_UNROLL
+    for (int n = 0; n < panel.groups; ++n) {
+      const ptx::Words weights = strip[n * square + 4 * k];
+      TENON_UNROLL
+      for (int i = 0; i < slot_count(neurons, n) * Warp::rows; ++i) {
+        const int slot = i / Warp::rows;
+        const int row = i % Warp::rows;
+        float& total = panel.at(n, slot, row);
+        total = std::fma(x[row], element_of<float>(&weights, slot), total);
+      }
+    }
+  }
 }
 
 }  // namespace tenon::embed

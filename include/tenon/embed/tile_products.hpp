@@ -93,8 +93,12 @@ TENON_DEVICE void run_panels(const Warp& warp, typename Warp::Group* results, co
   if constexpr (!has_bias_last(Warp::precision))
     panel.with_biases(warp, [](Real& total, Real bias) { total = bias; });
   auto inputs = x.group(0);
-  if constexpr (last > 0) add_whole_groups<Plan>(warp, panel, inputs, x);
-  add_group<Plan, Source::size, last, last == 0>(warp, panel, inputs, [&] { return inputs; });
+  if constexpr (has_plain_sums(Warp::precision, Source::size)) {
+    add_plain_strip<Source::size>(warp, panel, inputs);
+  } else {
+    if constexpr (last > 0) add_whole_groups<Plan>(warp, panel, inputs, x);
+    add_group<Plan, Source::size, last, last == 0>(warp, panel, inputs, [&] { return inputs; });
+  }
   if constexpr (has_bias_last(Warp::precision))
     panel.with_biases(warp, [](Real& total, Real bias) { total += bias; });
   panel.give(results + first / group_size);

@@ -71,10 +71,11 @@ DeviceProgram::DeviceProgram(const Device& device, const ir::Graph& graph, sampl
   const auto pack = [&](const auto& parameters) {
     return tensor_of(embed::pack_layers(precision_, team, source.tiles->layers, parameters.data()));
   };
-  packed_ = upload(formatted("panels {} for teams of {}", static_cast<int>(precision_), team), [&] {
-    return is_single ? pack(parameters_of<float>(program_, graph))
-                     : pack(parameters_of<double>(program_, graph));
-  });
+  packed_ =
+      upload(formatted("squares {} for teams of {}", static_cast<int>(precision_), team), [&] {
+        return is_single ? pack(parameters_of<float>(program_, graph))
+                         : pack(parameters_of<double>(program_, graph));
+      });
 }
 
 std::string DeviceProgram::description() const {
