@@ -56,7 +56,7 @@ class TilePrinter {
     }
     embed::TileFootprint footprint = tile_footprint(program_);
     footprint.printed_groups = printed_groups_;
-    return PrintedTiles{out_.text(), layers, footprint};
+    return PrintedTiles{out_.text(), layers, footprint, printed_statements_};
   }
 
  private:
@@ -64,6 +64,7 @@ class TilePrinter {
     const Statement& statement = program_.statements[index];
     if (index == 0 || program_.statements[index - 1].name != statement.name)
       out_.comment(for_comment(statement.name));
+    ++printed_statements_;
     if (!print_layer(statement) && !print_each(statement) && !print_fold(statement))
       print_plain(statement);
   }
@@ -252,6 +253,7 @@ class TilePrinter {
   std::vector<Uses> uses_;
   std::vector<Home> homes_;
   int printed_groups_ = 0;
+  int printed_statements_ = 0;
   Identifiers tile_names_;
   Source out_{2};
   ExpressionPrinter expressions_;

@@ -12,6 +12,8 @@ struct PrintedTiles {
   /// In the order in which the text takes their packed weights.
   std::vector<embed::Layer> layers;
   embed::TileFootprint footprint;
+  /// A block that is repeated in a loop is counted once.
+  int statements;
 
   /// `footprint` as a C++ initialiser.
   std::string footprint_text() const;

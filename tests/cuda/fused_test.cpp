@@ -70,6 +70,21 @@ Values wide(Harness& h, const Value& x) {
   return {h.dense(y, 45)};
 }
 
+/// No two layers are alike. A vector, a mask and an output from its start are read at its end, as
+/// is the input.
+Values lengthy(Harness& h, const Value& x) {
+  const Value start = h.dense(x, 12);
+  const Value early = apply(Function::sigmoid, h.dense(start, 12));
+  const Value mask = call(Function::less, {start, early});
+  Value y = start;
+  for (int layer = 0; layer < 40; ++layer) {
+    // At this scale a signal neither dies away nor turns to chaos.
+    const Value matrix = h.weights({y.size(1), 13 + layer * 7 % 41}, y.size(1).constant_term() / 3);
+    y = apply(Function::sin, matmul(y, matrix));
+  }
+  return {call(Function::select, {mask, h.dense(y, 12) * early, start + h.dense(x, 12)}), early};
+}
+
 class GpuFused : public GpuTest {
  protected:
   static Tensor samples(int64_t count, int64_t features, ElementType type = ElementType::float32) {
@@ -151,6 +166,26 @@ TEST_F(GpuFused, RunsWideLayersOfSeveralPanels) {
   const Trial run(wide, samples(67, 230));
   EXPECT_THAT(run.settings(), HasSubstr(has_tensor_cores() ? "streamed" : "each thread"));
   EXPECT_TRUE(agree(run.results(), run.expected(), 2e-6));
+}
+
+TEST_F(GpuFused, RunsALongNetworkInStages) {
+  for (const auto& [type, tolerance] : {std::pair{float32, 1e-5}, {float64, 1e-13}}) {
+    const Trial run(lengthy, samples(is_stand_in() ? 37 : 10'007, 9, type));
+    EXPECT_THAT(run.settings(), ::testing::ContainsRegex("then.*then"));
+    EXPECT_TRUE(agree(run.results(), run.expected(), tolerance));
+  }
+}
+
+TEST_F(GpuFused, AddsAFewTermsAsAPlainLoopDoes) {
+  const Network shallow = [](Harness& h, const Value& x) -> Values {
+    return {h.dense(relu(h.dense(x, 8)), 171)};
+  };
+  for (const int features : {1, 3, 8}) {
+    Trial run(shallow, samples(45, features));
+    EXPECT_THAT(run.settings(), HasSubstr(has_tensor_cores() ? "tensor cores" : "each thread"));
+    EXPECT_TRUE(
+        agree(run.results(), run.h.run(run.h.plan(run.outputs, *cpu::make_backend(""))), 0));
+  }
 }
 
 TEST_F(GpuFused, WritesRowsAtEveryAlignmentAndNothingBetweenThem) {

@@ -14,8 +14,12 @@
 #endif
 
 // For a short loop over values that should stay in registers, and
-// for one that would only spill registers if a host unrolled it.
-#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+// for one that would only spill registers if a host unrolled it. A GPU's compiler unrolls that too,
+// unless a program that would then take too long to compile defines TENON_KEEPS_LOOPS.
+#if defined(__CUDA_ARCH__) && defined(TENON_KEEPS_LOOPS)
+#define TENON_UNROLL _Pragma("unroll")
+#define TENON_KEEP_LOOP _Pragma("unroll 1")
+#elif defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
 #define TENON_UNROLL _Pragma("unroll")
 #define TENON_KEEP_LOOP
 #elif defined(__CUDACC__) || defined(__NVCOMPILER)

@@ -22,6 +22,9 @@ constexpr size_t most_statements = 256;
 // which pays only if dense layers are most of the work.
 constexpr int64_t most_values_in_layers = 1536;
 constexpr int64_t most_values_elsewhere = 128;
+// The time to compile grows faster than the code. Both limits keep it to about four seconds.
+constexpr double most_unrolled_products = 4096;
+constexpr int64_t most_code_length = 130;
 // As in a generated header.
 constexpr int streaming_level = 3;
 
@@ -61,6 +64,12 @@ std::vector<std::string> anonymous_names(Program& program) {
   for (size_t i = 0; i < program.buffers.size(); ++i) program.buffers[i].name = std::to_string(i);
   for (Statement& statement : program.statements) statement.name.clear();
   return emit::name_buffers(program);
+}
+
+/// In units of the code for a group of neurons.
+int64_t code_length(const Program& program, const FusedSource& source) {
+  if (source.tiles) return 2 * source.tiles->statements + source.tiles->footprint.printed_groups;
+  return 2 * std::ssize(program.statements) + sample::tile_footprint(program).neuron_groups;
 }
 
 std::string tile_members(const emit::PrintedTiles& tiles) {
@@ -133,8 +142,10 @@ std::optional<FusedSource> print_fused(Program& program, ElementType scalar, boo
 
   FusedSource source;
   if (has_tensor_cores) source.tiles = emit::print_tiles(program, names);
+  source.is_slow_to_compile = code_length(program, source) > most_code_length;
+  const bool keeps_loops = !source.tiles && work.in_layers > most_unrolled_products;
   source.text = formatted(
-      "#include \"{}\"\n"
+      "{}#include \"{}\"\n"
       "namespace tenon::cuda {{\n"
       "using Scalar = {};\n"
       "using Inputs = {};\n"
@@ -145,8 +156,9 @@ std::optional<FusedSource> print_fused(Program& program, ElementType scalar, boo
       "  static constexpr int num_parameters = {};\n"
       "  static constexpr bool uses_tensor_cores = {};\n"
       "{}}};\n}}\n",
-      ports.header, scalar == ElementType::float32 ? "float" : "double", ports.inputs,
-      ports.outputs, inputs, outputs, parameters, source.tiles ? "true" : "false",
+      keeps_loops ? "#define TENON_KEEPS_LOOPS\n" : "", ports.header,
+      scalar == ElementType::float32 ? "float" : "double", ports.inputs, ports.outputs, inputs,
+      outputs, parameters, source.tiles ? "true" : "false",
       source.tiles ? tile_members(*source.tiles) : thread_members(schedule));
   return source;
 }

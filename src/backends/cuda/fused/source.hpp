@@ -9,6 +9,8 @@ struct FusedSource {
   std::string text;
   /// The program for tensor cores. Without it, each thread runs one sample.
   std::optional<emit::PrintedTiles> tiles;
+  /// Whether it would take over about four seconds.
+  bool is_slow_to_compile = false;
 };
 
 /// The axes of a port's sample that are longer than 1, and their strides in a caller's tensor.
