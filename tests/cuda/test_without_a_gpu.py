@@ -35,10 +35,11 @@ def shared_cache(tmp_path_factory):
     return tmp_path_factory.mktemp("kernels")
 
 
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90"])
 @pytest.mark.parametrize("name", published_models())
-def test_a_published_model_compiles(command, test_data, name, shared_cache):
+def test_a_published_model_compiles(command, test_data, name, arch, shared_cache):
     model = test_data / "models" / name / "model.onnx"
-    assert prepare(command, model, "--cache-dir", shared_cache)["total"] > 0
+    assert prepare(command, model, "--cache-dir", shared_cache, arch=arch)["total"] > 0
 
 
 def test_a_small_network_is_one_kernel_and_a_wide_one_has_tensor_cores(stand_in, test_data):

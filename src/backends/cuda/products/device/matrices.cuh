@@ -57,11 +57,18 @@ struct Pointer {
   void* address;
   bool is_half;
 
-  __device__ Pointer operator+(long long count) const {
-    if (is_half) return {static_cast<Half*>(address) + count, true};
-    return {static_cast<float*>(address) + count, false};
+  __device__ void operator+=(long long count) {
+    if (is_half) {
+      address = static_cast<Half*>(address) + count;
+    } else {
+      address = static_cast<float*>(address) + count;
+    }
   }
-  __device__ void operator+=(long long count) { *this = *this + count; }
+  __device__ Pointer operator+(long long count) const {
+    Pointer moved{address, is_half};
+    moved += count;
+    return moved;
+  }
 
   __device__ float operator*() const {
     return is_half ? value_of(*static_cast<Half*>(address)) : *static_cast<float*>(address);
@@ -90,7 +97,8 @@ struct Pointer {
   }
   __device__ Quad quad() const { return quad_of(quad_bits(), is_half); }
   __device__ void set(const Quad& x) const {
-    if (is_half) {
+    // Cards before sm_80 have no halves, and refuse `pair_of` even where it is never reached.
+    if (halves != 0 && is_half) {
       vector_at<2>(static_cast<unsigned*>(address)) = {
           {pair_of<Half>(x.at[0], x.at[1]), pair_of<Half>(x.at[2], x.at[3])}};
     } else {
@@ -118,10 +126,13 @@ struct Matrix {
   __device__ Quad read(int row, int column, int end) const {
     Quad quad = {};
     const Pointer line = data + row * row_stride;
-    if (has_quads) {
+    if (has_quads && data.is_half) {
       Vector<unsigned, 4> bits = {};
       if (column < end) bits = (line + column).quad_bits();
-      quad = Pointer::quad_of(bits, data.is_half);
+      quad = Pointer::quad_of(bits, true);
+    } else if (has_quads) {
+      // Through bits, a move would follow each load, and no two loads would be in flight at once.
+      if (column < end) quad = quad_at((line + column).address);
     } else {
       Pointer element = line + column * column_stride;
 #pragma unroll
