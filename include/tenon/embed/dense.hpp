@@ -47,7 +47,7 @@ TENON_INLINE void dense_block(Value* y, const Value* x, const Weight* weights, c
   TENON_UNROLL
   for (int n = 0; n < count; ++n)
     totals[n] = place == Addend::first ? Value(bias[n * Step::bias]) : Value(0);
-  TENON_KEEP_LOOP
+  TENON_TERMS_LOOP
   for (int k = 0; k < depth; ++k) {
     const Weight* row = weights + k * Step::weight_k;
     const Value next = math::in_registers(x[k * Step::x]);

@@ -19,6 +19,7 @@
 #if defined(__CUDA_ARCH__) && defined(TENON_KEEPS_LOOPS)
 #define TENON_UNROLL _Pragma("unroll")
 #define TENON_KEEP_LOOP _Pragma("unroll 1")
+#define TENON_TERMS_LOOP _Pragma("unroll 4")
 #elif defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
 #define TENON_UNROLL _Pragma("unroll")
 #define TENON_KEEP_LOOP
@@ -31,6 +32,10 @@
 #else
 #define TENON_UNROLL _Pragma("GCC unroll 8")
 #define TENON_KEEP_LOOP _Pragma("GCC unroll 1")
+#endif
+// For the innermost such loop, in which a GPU should still have several loads in flight.
+#ifndef TENON_TERMS_LOOP
+#define TENON_TERMS_LOOP TENON_KEEP_LOOP
 #endif
 
 namespace tenon::math {
