@@ -131,8 +131,8 @@ Value coordinates(const Node& node, const Stretch& stretch, Transform transform,
     case Transform::half_pixel:
       return unscaled(x + 0.5) - 0.5;
     case Transform::half_pixel_symmetric:
-      return from / 2 * (1 - to / (stretch.scale ? from * *stretch.scale : to)) +
-             unscaled(x + 0.5) - 0.5;
+      // Measured from the middle, which is then exact.
+      return (from - 1) / 2 + unscaled(x - (to - 1) / 2);
     case Transform::pytorch_half_pixel:
       return unless_single(unscaled(x + 0.5) - 0.5, 0);
     case Transform::align_corners:

@@ -29,15 +29,19 @@ class Tokenizer {
 
   Tensor run(const TensorView& texts, Heap& heap) const {
     Pieces pieces;
+    bool has_tokens = false;
     for (const int64_t position : to_integers(texts)) {
       check_for_stop();
       const std::u32string text = code_points_of(heap.text(position));
       std::vector<int64_t>& own = pieces.emplace_back();
       if (is_marked_) own.push_back(heap.add("\x02"));
-      for (const std::u32string_view token : token_ ? matches_in(text) : parts_of(text))
-        own.push_back(heap.add(utf8_of(token)));
+      const Tokens tokens = token_ ? matches_in(text) : parts_of(text);
+      has_tokens |= !tokens.empty();
+      for (const std::u32string_view token : tokens) own.push_back(heap.add(utf8_of(token)));
       if (is_marked_) own.push_back(heap.add("\x03"));
     }
+    // With no token in any text there are no marks either.
+    if (!has_tokens) pieces.assign(pieces.size(), {});
     return padded_pieces(texts.shape, pieces, heap.add(filler_));
   }
 

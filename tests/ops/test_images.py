@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenon
-from oracles import check, check_calls, floats, ints, single_node
+from oracles import check, check_calls, floats, ints, run, single_node
 
 
 def sliding(draw, rank, dilates=True):
@@ -116,6 +116,18 @@ def test_resize(draw):
         ]
         target = [floats([1, 1, *scales])]
     check("Resize", [x, region, *target], opset=opset, atol=1e-4, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("size", "rounding"), [(7, "ceil"), (3, "floor"), (4, "round_prefer_ceil")]
+)
+@pytest.mark.parametrize("scale", [1.1, 1.3, 1.9, 2.3])
+def test_a_symmetric_resize_takes_its_middle_from_the_middle(size, rounding, scale):
+    x = np.arange(size, dtype=np.float32).reshape(1, 1, 1, size)
+    settings = {"coordinate_transformation_mode": "half_pixel_symmetric", "nearest_mode": rounding}
+    (y,) = run("Resize", [x, None, floats([1, 1, 1, scale])], opset=19, **settings)
+    middle = y.ravel()[(y.size - 1) // 2 : y.size // 2 + 1]
+    assert middle[0] <= size // 2 <= middle[-1]
 
 
 @pytest.mark.parametrize("policy", ["stretch", "not_larger", "not_smaller"])

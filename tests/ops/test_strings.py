@@ -79,6 +79,12 @@ def test_tokens_are_found_as_in_onnx_runtime(draw):
     )
 
 
+def test_texts_with_no_token_at_all_get_no_marks():
+    settings = {"domain": MICROSOFT, "mark": 1, "pad_value": "#", "mincharnum": 1, "tokenexp": "x"}
+    for texts in (["a", "b"], ["a", "x"]):
+        assert_as_onnxruntime("Tokenizer", [np.array(texts, object)], **settings)
+
+
 @pytest.mark.seeds(20)
 def test_strings_are_split_as_in_python(draw):
     texts = random_texts(draw, 20, 12) + "a"
