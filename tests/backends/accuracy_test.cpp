@@ -61,8 +61,8 @@ Bound bound_of(Function function) {
 
 /// Floats spread evenly over the bit patterns, and the special ones. TENON_TEST_FULL takes more.
 std::vector<float> arguments() {
-  std::vector<float> values{0.0F, -0.0F, INFINITY, -INFINITY, NAN,    1,
-                            -1,   0.5F,  2.5F,     88.72F,    -103.9F};
+  std::vector<float> values{0.0F, -0.0F, INFINITY, -INFINITY, NAN,     1,
+                            -1,   0.5F,  2.5F,     88.72F,    -103.9F, 52.90366F};
   const std::uint64_t step = std::getenv("TENON_TEST_FULL") != nullptr ? 4099 : 65521;
   for (std::uint64_t bits = 0; bits >> 32U == 0; bits += step)
     values.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));

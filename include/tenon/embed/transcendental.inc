@@ -36,12 +36,14 @@ TENON_INLINE QuarterTurns<T> quarter_turns(T x) {
   const T n = round_even(x * T(0.6366197723675814));
   constexpr double short_parts[] = {0x1.922p+0, -0x1.2aep-18, -0x1.deap-31, 0x1.184698p-44};
   constexpr double long_parts[] = {0x1.921fb544p+0, 0x1.0b4611a6p-34, 0x1.3198a2ep-69, 0x1.b839a252049c1p-104};
-  T r = mul_add(n, T(single ? -short_parts[0] : -long_parts[0]), x);
-  r = mul_add(n, T(single ? -short_parts[1] : -long_parts[1]), r);
-  r = mul_add(n, T(single ? -short_parts[2] : -long_parts[2]), r);
-  r = mul_add(n, T(single ? -short_parts[3] : -long_parts[3]), r);
+  const T third_part(single ? -short_parts[2] : -long_parts[2]);
+  T rough = mul_add(n, T(single ? -short_parts[0] : -long_parts[0]), x);
+  rough = mul_add(n, T(single ? -short_parts[1] : -long_parts[1]), rough);
+  const T r = mul_add(n, third_part, rough);
+  // What the last rounding lost, and the fourth part.
+  const T rest = mul_add(n, T(single ? -short_parts[3] : -long_parts[3]), mul_add(n, third_part, rough - r));
   const T z = r * r;
-  return {n, mul_add(r * z, factorial_series<3, (single ? 9 : 17)>(z, -1. / 6), r),
+  return {n, r + mul_add(r * z, factorial_series<3, (single ? 9 : 17)>(z, -1. / 6), rest),
           factorial_series<0, (single ? 10 : 16)>(z, 1)};
 }
 
