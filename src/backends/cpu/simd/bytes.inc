@@ -16,7 +16,7 @@ TENON_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, int64_t count
     return hn::MaskedLoad(hn::FirstN(d, count), d, from);
   } else {
     hn::TFromD<D> copy[lanes_of<D>]{};
-    std::memcpy(copy, from, count * sizeof *from);
+    if (count > 0) std::memcpy(copy, from, count * sizeof *from);
     return hn::LoadU(d, copy);
   }
 }
@@ -29,7 +29,7 @@ TENON_INLINE void store_first(hn::Vec<D> x, D d, hn::TFromD<D>* to, int64_t coun
   } else {
     hn::TFromD<D> copy[lanes_of<D>];
     hn::StoreU(x, d, copy);
-    std::memcpy(to, copy, count * sizeof *to);
+    if (count > 0) std::memcpy(to, copy, count * sizeof *to);
   }
 }
 
