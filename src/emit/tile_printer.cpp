@@ -64,7 +64,7 @@ class TilePrinter {
     const Statement& statement = program_.statements[index];
     if (index == 0 || program_.statements[index - 1].name != statement.name)
       out_.comment(for_comment(statement.name));
-    ++printed_statements_;
+    if (element_count(statement.extents) >= embed::group_size) ++printed_statements_;
     if (!print_layer(statement) && !print_each(statement) && !print_fold(statement))
       print_plain(statement);
   }

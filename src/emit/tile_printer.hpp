@@ -12,7 +12,7 @@ struct PrintedTiles {
   /// In the order in which the text takes their packed weights.
   std::vector<embed::Layer> layers;
   embed::TileFootprint footprint;
-  /// A block that is repeated in a loop is counted once.
+  /// Those that fill a group. A block that is repeated in a loop is counted once.
   int statements;
 
   /// `footprint` as a C++ initialiser.

@@ -22,9 +22,9 @@ constexpr size_t most_statements = 256;
 // which pays only if dense layers are most of the work.
 constexpr int64_t most_values_in_layers = 1536;
 constexpr int64_t most_values_elsewhere = 128;
-// The time to compile grows faster than the code. Both limits keep it to about four seconds.
+// The time to compile grows faster than the code. Both limits keep it to a few seconds.
 constexpr double most_unrolled_products = 4096;
-constexpr int64_t most_code_length = 130;
+constexpr int64_t most_code_length = 100;
 // As in a generated header.
 constexpr int streaming_level = 3;
 
@@ -68,8 +68,8 @@ std::vector<std::string> anonymous_names(Program& program) {
 
 /// In units of the code for a group of neurons.
 int64_t code_length(const Program& program, const FusedSource& source) {
-  if (source.tiles) return 2 * source.tiles->statements + source.tiles->footprint.printed_groups;
-  return 2 * std::ssize(program.statements) + sample::tile_footprint(program).neuron_groups;
+  if (source.tiles) return 3 * source.tiles->statements + source.tiles->footprint.printed_groups;
+  return 3 * std::ssize(program.statements) + sample::tile_footprint(program).neuron_groups;
 }
 
 std::string tile_members(const emit::PrintedTiles& tiles) {

@@ -9,7 +9,6 @@ struct FusedSource {
   std::string text;
   /// The program for tensor cores. Without it, each thread runs one sample.
   std::optional<emit::PrintedTiles> tiles;
-  /// Whether it would take over about four seconds.
   bool is_slow_to_compile = false;
 };
 
