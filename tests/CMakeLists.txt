@@ -24,8 +24,10 @@ tenon_precompile(tenon_tests <gmock/gmock.h>)
 target_include_directories(tenon_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(tenon_tests PRIVATE TENON_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_tests PRIVATE tenon_internal GTest::gmock GTest::gtest_main)
+# Where memory runs out, AddressSanitizer must let Tenon report that, as it does without it.
 set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-  PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
+  PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
+  ENVIRONMENT_MODIFICATION ASAN_OPTIONS=set:allocator_may_return_null=1)
 # Some tests watch the free memory of the whole card, which any other process would change.
 gtest_discover_tests(tenon_tests TEST_FILTER -*DeviceMemory* ${discovery})
 gtest_discover_tests(tenon_tests TEST_FILTER *DeviceMemory* ${discovery} RUN_SERIAL ON)
