@@ -29,9 +29,12 @@ class CommandFixture(Fixture):
 
     def launch(self, peer: str, model: Path, **options: Any) -> Figures:
         with TemporaryDirectory() as folder:
-            tokens, logits = f"{folder}/tokens.npy", f"{folder}/logits.npy"
-            np.save(tokens, feeds_for(model, 1)["tokens"])
-            line = [*self.command, "run", str(model), tokens, "--output", logits]
+            feeds, logits = feeds_for(model, 1), f"{folder}/logits.npy"
+            for name, values in feeds.items():
+                np.save(f"{folder}/{name}.npy", values)
+            line = [*self.command, "run", str(model)]
+            line += [f"--input={name}={folder}/{name}.npy" for name in feeds]
+            line += ["--only-output", "logits", "--output", logits]
             line += ["--threads", "1", "--json"]
             line += ["--cache-dir", options["cache_dir"]] if "cache_dir" in options else []
             report = json.loads(subprocess.check_output(line))

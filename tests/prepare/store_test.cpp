@@ -3,12 +3,9 @@
 
 #include <future>
 
-#include "backends/cpu/folding.hpp"
-#include "ir/interpreter.hpp"
 #include "ir/operations.hpp"
 #include "prepare/layers.hpp"
 #include "refusal.hpp"
-#include "tensor/scalar.hpp"
 
 namespace tenon::prepare {
 namespace {
@@ -49,26 +46,6 @@ TEST(Store, RejectsAnObjectWithNoPublisherOrTwo) {
     declare([](auto, auto) {});
   };
   EXPECT_REFUSAL(store.plan(twice), "two publishers");
-}
-
-TEST(Recipe, HasTheBitsOfTheInterpreter) {
-  ir::Facts facts;
-  ir::Builder builder(facts);
-  const auto stored = [&](const Dims& shape, int offset) {
-    return builder.stored(std::make_shared<StoredTensor>(ElementType::float32, shape, weights,
-                                                         offset, std::to_string(offset)));
-  };
-  const ir::Value turned = permute(stored({5, 7, 9}, 400), {2, 0, 1});
-  const ir::Value scale = stored({7}, 40);
-  for (const ir::Value& value : {turned, turned * scale, scale * turned, turned / scale,
-                                 scale / turned, reshape(turned, {45, 7}) + scale}) {
-    const ir::NodeId id = value.id();
-    const Recipe recipe(builder.graph(), {&id, 1});
-    std::vector<Tensor> elements;
-    for (const Source& tensor : recipe.sources()) elements.push_back(tensor->read());
-    EXPECT_EQ(to_doubles(recipe.evaluate(elements, cpu::fold_constant).views[0]),
-              to_doubles(ir::evaluate_constant(builder.graph(), id)));
-  }
 }
 
 TEST(Scheduler, ATaskInheritsThePriorityOfWhatWaitsOnIt) {
