@@ -6,6 +6,8 @@
 #endif
 #define HWY_DISABLED_TARGETS \
   (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_WASM | HWY_EMU128 | HWY_SCALAR))
+// Its assertions call its library, and Tenon uses only its headers.
+#define HWY_IS_DEBUG_BUILD 0
 #include <hwy/detect_targets.h>
 
 #include "backends/cpu/simd/routines.hpp"
