@@ -77,6 +77,17 @@ def test_the_derivative_of_a_fused_network_is_fused_with_the_same_bits_in_any_ba
         np.testing.assert_array_equal(whole[77:78], alone)
 
 
+def test_the_derivative_of_a_deep_network_runs_in_stages_on_a_gpu(gpu):
+    model = zoo.dense.dense_net((6, 48, 40, 56, 33, 47, 52, 38, 44, 1), "Tanh").SerializeToString()
+    feeds = {"x": np.random.default_rng(0).standard_normal((37, 6), np.float32)}
+    engine = tenon.Engine(model, device=gpu, derive=["gradient:x"])
+    (step,) = engine.context().profile(feeds)
+    assert "; then " in step.detail
+    expected = tenon.Engine(model, device="reference", derive=["gradient:x"]).run(feeds)
+    for name, result in engine.run(feeds).items():
+        np.testing.assert_allclose(result, expected[name], 1e-5, 1e-6)
+
+
 @pytest.mark.parametrize(("nodes", "stored_on_a_cpu"), [(37, 2), (2000, 0)])
 def test_the_forces_of_a_potential_keep_features_for_each_edge_only_in_the_cache(
     nodes, stored_on_a_cpu, device
