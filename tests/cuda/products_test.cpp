@@ -87,6 +87,30 @@ TEST_F(GpuProducts, HaveAtMostTwiceTheErrorOfPlainFloat32) {
   }
 }
 
+// A bias of half a rounding hides in one product's error, but fifty layers add it up.
+TEST_F(GpuProducts, DoNotShrinkOnAverage) {
+  for (const int64_t side : {int64_t{64}, int64_t{is_stand_in() ? 96 : 1024}}) {
+    const Tensor a = random_matrix(side, 128, 1);
+    const Tensor b = random_matrix(128, side, 2);
+    const std::vector<double> exact = plain_product<double>(a, b);
+    const std::vector<double> actual = gpu_product(a, b, "model");
+    const auto along_exact = [&](const std::vector<double>& values) {
+      return std::inner_product(exact.begin(), exact.end(), values.begin(), 0.0);
+    };
+    EXPECT_NEAR(along_exact(actual) / along_exact(exact), 1, 3e-8) << side;
+  }
+}
+
+TEST_F(GpuProducts, OfWholeNumbersAreExact) {
+  const int64_t side = is_stand_in() ? 32 : 1024;
+  const Tensor a = random_matrix(side, 64, 1);
+  const Tensor b = random_matrix(64, side, 2);
+  for (const Tensor* factor : {&a, &b}) {
+    for (float& x : factor->values<float>()) x = std::round(150 * x);
+  }
+  EXPECT_EQ(relative_error(gpu_product(a, b, "model"), plain_product<double>(a, b)), 0);
+}
+
 TEST_F(GpuProducts, RoundToNearestAtAReducedPrecision) {
   const int64_t side = is_stand_in() ? 32 : 1024;
   const Tensor a = random_matrix(side, 256, 1);

@@ -23,6 +23,14 @@ __device__ inline float nearest_tf32(float x) {
   return fmaf(x, -shift, fmaf(x, shift, x));
 }
 
+/// Gives back what rounding towards zero took from a sum on average, which is the share `loss`.
+/// Over many layers that would outgrow the other errors. A whole number or a short fraction is left
+/// alone, as it may be exact.
+__device__ inline float lifted(float sum, float loss) {
+  const bool is_exact = floorf(sum) == sum || (__float_as_uint(sum) & 0xFF) == 0;
+  return is_exact ? sum : fmaf(sum, loss, sum);
+}
+
 /// A lane's four depths of one row or column, as the tensor cores take them.
 struct Narrowed {
   unsigned high[4];

@@ -21,6 +21,8 @@ constexpr int stage_size = (tile_rows + b_planes * tile_columns) * stage_depth;
 constexpr int sums_size = slices * tile_rows * sum_stride;
 constexpr int ring_size = stages * stage_size > sums_size ? stages* stage_size : sums_size;
 constexpr int scales_size = scales_sums ? stages * slices * tile_columns : 0;
+/// Measured on an H200. A warpgroup sums 32 terms at a time, and a warp 16.
+constexpr float truncation_loss = uses_warpgroups ? 8.0e-8F : 4.6e-8F;
 
 /// Depths [begin, end) of both operands, on their way through shared memory.
 template <class Source, class Columns>
@@ -181,6 +183,9 @@ __device__ inline void write_tile(const ProductArguments& in, const float* sums,
 #pragma unroll
       for (int slice = 1; slice < slices; ++slice)
         sum += quad_at(sums + (slice * tile_rows + row) * sum_stride + own_column);
+#pragma unroll
+      for (int j = 0; is_split && !scales_sums && j < 4; ++j)
+        sum.at[j] = lifted(sum.at[j], truncation_loss);
       if constexpr (makes_parts) {
         part_of(in, blockIdx.y, matrix).at(first_row + row, column).set(sum);
       } else {
