@@ -27,6 +27,15 @@ struct Home {
   bool is_declared = false;
 };
 
+/// Whether it takes a GPU about a dozen instructions or more, even at a reduced precision.
+bool is_long_formula(const ir::Instruction& instruction) {
+  using enum ir::Function;
+  constexpr std::array quick{square_root, round_down, round_up,     round_even, tanh,  sigmoid,
+                             silu,        hard_swish, hard_sigmoid, leaky_relu, chain, softsign};
+  return info(instruction.function).family == ir::Family::real &&
+         std::ranges::count(quick, instruction.function) == 0;
+}
+
 class TilePrinter {
  public:
   TilePrinter(const Program& program, const std::vector<std::string>& names)
@@ -56,6 +65,7 @@ class TilePrinter {
     }
     embed::TileFootprint footprint = tile_footprint(program_);
     footprint.printed_groups = printed_groups_;
+    footprint.formula_groups = formula_groups_;
     return PrintedTiles{out_.text(), layers, footprint, printed_statements_};
   }
 
@@ -127,6 +137,8 @@ class TilePrinter {
         std::ranges::none_of(statement.sources, is_tile)) {
       return false;
     }
+    if (std::ranges::any_of(assign->expression.instructions, is_long_formula))
+      formula_groups_ += embed::group_count(static_cast<int>(statement.extents[0]));
     std::vector<std::string> sources;
     std::vector<std::string> operands;
     for (const Access& access : statement.sources) {
@@ -253,6 +265,7 @@ class TilePrinter {
   std::vector<Uses> uses_;
   std::vector<Home> homes_;
   int printed_groups_ = 0;
+  int formula_groups_ = 0;
   int printed_statements_ = 0;
   Identifiers tile_names_;
   Source out_{2};
@@ -262,8 +275,9 @@ class TilePrinter {
 }  // namespace
 
 std::string PrintedTiles::footprint_text() const {
-  return formatted("{{{}, {}, {}, {}, {}}}", footprint.squares, footprint.neuron_groups,
-                   footprint.widest_layer, footprint.printed_groups, footprint.live_values);
+  return formatted("{{{}, {}, {}, {}, {}, {}}}", footprint.squares, footprint.neuron_groups,
+                   footprint.widest_layer, footprint.printed_groups, footprint.formula_groups,
+                   footprint.live_values);
 }
 
 std::optional<PrintedTiles> print_tiles(const Program& program,

@@ -31,7 +31,7 @@ Work work_of(const Program& program);
 /// Whether layers are most of the work, and wide enough to gain from tensor cores.
 bool suits_tensor_cores(const Program& program);
 
-/// All but `printed_groups`, which the printer counts.
+/// All but `printed_groups` and `formula_groups`, which the printer counts.
 embed::TileFootprint tile_footprint(const Program& program);
 
 }  // namespace tenon::sample

@@ -176,6 +176,20 @@ TEST_F(GpuFused, RunsALongNetworkInStages) {
   }
 }
 
+TEST_F(GpuFused, CutsManyLongFormulasIntoStagesAtALesserPrecision) {
+  if (!has_tensor_cores()) GTEST_SKIP() << "this GPU computes in float32 whatever is asked";
+  const Network network = [](Harness& h, const Value& x) -> Values {
+    Value y = x;
+    for (const int neurons : {150, 161, 130, 177}) y = apply(Function::gelu, h.dense(y, neurons));
+    return {h.dense(y, 5)};
+  };
+  const Tensor x = samples(is_stand_in() ? 19 : 10'007, 9);
+  EXPECT_THAT(Trial(network, x).settings(), ::testing::Not(HasSubstr("then")));
+  const Trial run(network, x, "fp16");
+  EXPECT_THAT(run.settings(), HasSubstr("then"));
+  EXPECT_LT(error_of(run.results()[0], run.expected()[0]), 0x1p-9);
+}
+
 TEST_F(GpuFused, AddsAFewTermsAsAPlainLoopDoes) {
   const Network shallow = [](Harness& h, const Value& x) -> Values {
     return {h.dense(relu(h.dense(x, 8)), 171)};

@@ -102,12 +102,17 @@ struct TileFootprint {
   int neuron_groups;   ///< In all layers.
   int widest_layer;    ///< In groups.
   int printed_groups;  ///< Of neurons, with a block that is repeated in a loop counted once.
+  int formula_groups;  ///< That pass through a long formula, such as GELU's. Counted likewise.
   int live_values;     ///< The most that a sample keeps during a layer.
 
   TENON_INLINE constexpr int vectors(Precision precision) const {
     return neuron_groups * bias_vectors + squares * square_vectors(precision);
   }
 };
+
+/// Formula groups times rows. With many more, the code outgrows a processor's instruction cache,
+/// and a network in 16 bits takes twice as long.
+inline constexpr int most_formulas = 72;
 
 /// How a block of threads runs a program.
 struct BlockShape {
@@ -161,13 +166,15 @@ TENON_INLINE constexpr BlockShape block_shape(TileFootprint footprint, Precision
   shape.team = processor.has_warpgroups && precision == Precision::float32 && is_wide ? 4 : 1;
   // Four rows read the weights half as often as two, and need twice the registers.
   const int most_values = precision == Precision::float64 ? 72 : is_full(precision) ? 144 : 272;
-  // They also double the code. With so many groups times rows, it compiles in about four seconds.
-  const int most_code = is_full(precision) ? 96 : 144;
-  const bool has_room =
-      footprint.live_values <= most_values && 4 * footprint.printed_groups <= most_code;
+  // They also double the code. With so many groups times rows, it compiles in a few seconds.
+  const int most_code = !is_full(precision) ? 144 : shape.team > 1 ? 72 : 64;
+  const int most_squares = shape.team > 1 ? 512 : 384;
+  const bool has_room = footprint.live_values <= most_values &&
+                        4 * footprint.printed_groups <= most_code &&
+                        4 * footprint.formula_groups <= most_formulas;
   shape.rows = shape.team == 1 && has_room ? 4 : 2;
   shape.is_short = footprint.printed_groups * shape.rows <= most_code &&
-                   (!is_full(precision) || footprint.squares * shape.rows <= 512);
+                   (!is_full(precision) || footprint.squares * shape.rows <= most_squares);
   shape.warps = warps_for(footprint, precision, shape);
 
   const int vectors = footprint.vectors(precision);

@@ -14,7 +14,7 @@ struct PanelPlan {
 
   TENON_DEVICE static constexpr bool can_unroll() {
     const int values = depth + layer_neurons;
-    if (Warp::team > 1) return values <= (Warp::warps > 12 || !Warp::is_short ? 150 : 256);
+    if (Warp::team > 1) return values <= (Warp::warps > 12 || !Warp::is_short ? 150 : 272);
     if (Warp::precision == Precision::float64) return values <= (Warp::is_short ? 160 : 96);
     const int squares = group_count(depth) * group_count(neurons);
     return depth * Warp::rows <= 576 && (Warp::is_short || squares * Warp::rows <= 32);

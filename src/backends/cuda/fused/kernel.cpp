@@ -103,8 +103,7 @@ std::unique_ptr<plan::Kernel> fuse_samples(const Device& device, plan::FusionReq
   const sample::Program& program = request.program;
   if (sample::work_of(program).in_layers == 0 && program.statements.size() < fewest_statements)
     return nullptr;
-  PrintedStages printed = print_stages(
-      program, request.scalar, device.architecture.version >= embed::first_tile_architecture);
+  PrintedStages printed = print_stages(program, request.scalar, device);
   if (printed.stages.empty()) return nullptr;
   return std::make_unique<FusedKernel>(device, request, std::move(printed));
 }

@@ -17,11 +17,12 @@ struct Piece {
 
 class StagePrinter {
  public:
-  StagePrinter(const Program& whole, ElementType scalar, bool has_tensor_cores)
+  StagePrinter(const Program& whole, ElementType scalar, const Device& device)
       : whole_(whole),
         uses_(sample::find_uses(whole)),
         scalar_(scalar),
-        has_tensor_cores_(has_tensor_cores) {}
+        has_tensor_cores_(device.architecture.version >= embed::first_tile_architecture),
+        is_reduced_(scalar == ElementType::float32 && device.precision != Precision::model) {}
 
   PrintedStages run() {
     sample::Stage all{0, static_cast<int>(whole_.statements.size()), whole_, {}};
@@ -54,9 +55,16 @@ class StagePrinter {
     return Piece{std::move(stage), std::move(*source)};
   }
 
+  /// At full precision a long program has loops, in which a formula stands only once or twice.
+  bool is_too_long(const FusedSource& source) const {
+    return source.is_slow_to_compile ||
+           (is_reduced_ && source.tiles &&
+            2 * source.tiles->footprint.formula_groups > embed::most_formulas);
+  }
+
   void add(Piece piece) {
     const int first = piece.stage.first;
-    if (piece.source.is_slow_to_compile && add_halves(first, piece.stage.end)) return;
+    if (is_too_long(piece.source) && add_halves(first, piece.stage.end)) return;
     std::vector<Home> homes;
     for (const int buffer : piece.stage.origins) {
       if (!homes_.contains(buffer)) homes_[buffer] = {Home::Kind::scratch, reserve(buffer, first)};
@@ -93,6 +101,7 @@ class StagePrinter {
   std::vector<sample::Uses> uses_;
   ElementType scalar_;
   bool has_tensor_cores_;
+  bool is_reduced_;  // The precision of the products.
   std::map<int, Home> homes_;
   std::vector<Slot> slots_;
   PrintedStages printed_;
@@ -100,8 +109,8 @@ class StagePrinter {
 
 }  // namespace
 
-PrintedStages print_stages(const Program& whole, ElementType scalar, bool has_tensor_cores) {
-  return StagePrinter(whole, scalar, has_tensor_cores).run();
+PrintedStages print_stages(const Program& whole, ElementType scalar, const Device& device) {
+  return StagePrinter(whole, scalar, device).run();
 }
 
 }  // namespace tenon::cuda

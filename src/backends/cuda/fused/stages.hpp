@@ -1,7 +1,8 @@
-// The kernels that run a per-sample program. There is one, unless it would be slow to compile.
+// The kernels that run a per-sample program. There is one, unless its code would be too long.
 #pragma once
 
 #include "backends/cuda/fused/source.hpp"
+#include "backends/cuda/runtime/device.hpp"
 #include "sample/stages.hpp"
 
 namespace tenon::cuda {
@@ -29,6 +30,6 @@ struct PrintedStages {
 };
 
 /// No stages if the program does not suit a fused kernel.
-PrintedStages print_stages(const sample::Program& whole, ElementType scalar, bool has_tensor_cores);
+PrintedStages print_stages(const sample::Program& whole, ElementType scalar, const Device& device);
 
 }  // namespace tenon::cuda
