@@ -5,8 +5,15 @@ const { Engine } = /** @type {any} */ (globalThis).tenon;
 
 const mostPasses = 2048;
 const stampBytes = 8;
-// A GPU lowers its clock soon after it falls mostly idle. That must not come between two models.
-const settlingMilliseconds = 500;
+const settlingMilliseconds = 1000;
+const busySeconds = 0.05;
+const busyShader = `
+@group(0) @binding(0) var<storage, read_write> number: f32;
+@compute @workgroup_size(256) fn main(@builtin(local_invocation_index) thread: u32) {
+  var x = f32(thread);
+  for (var i = 0; i < 1000000; i++) { x = x * 0.5 + 1; }
+  number = x;
+}`;
 
 /**
  * Makes the device note when each compute pass begins and ends.
@@ -49,6 +56,34 @@ function withClock(device) {
   };
 }
 
+/**
+ * A GPU that is mostly idle lowers its clock, and short runs with waits between them leave it so.
+ * @param {any} device
+ * @param {() => Promise<number>} elapsed
+ * @returns {() => Promise<void>} Gives it other work, which grows until it takes `busySeconds`.
+ */
+function busyWork(device, elapsed) {
+  const { GPUBufferUsage: usage } = /** @type {any} */ (globalThis);
+  const module = device.createShaderModule({ code: busyShader });
+  const pipeline = device.createComputePipeline({ layout: "auto", compute: { module } });
+  const buffer = device.createBuffer({ size: 4, usage: usage.STORAGE });
+  const bindings = device.createBindGroup({
+    layout: pipeline.getBindGroupLayout(0),
+    entries: [{ binding: 0, resource: { buffer } }],
+  });
+  let workgroups = 1;
+  return async () => {
+    const encoder = device.createCommandEncoder();
+    const pass = encoder.beginComputePass();
+    pass.setPipeline(pipeline);
+    pass.setBindGroup(0, bindings);
+    pass.dispatchWorkgroups(workgroups);
+    pass.end();
+    device.queue.submit([encoder.finish()]);
+    if ((await elapsed()) < busySeconds) workgroups *= 2;
+  };
+}
+
 const requestAdapter = () =>
   /** @type {any} */ (navigator).gpu.requestAdapter({ powerPreference: "high-performance" });
 
@@ -73,6 +108,7 @@ export async function measure(models, feeds, rounds) {
     requiredLimits: { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize },
   });
   const elapsed = withClock(gpuDevice);
+  const keepBusy = busyWork(gpuDevice, elapsed);
   const runs = [];
   for (const model of models) {
     const engine = await Engine.create(model, { device: "webgpu", gpuDevice });
@@ -80,8 +116,9 @@ export async function measure(models, feeds, rounds) {
   }
   const start = performance.now();
   while (runs[0].seconds.length < rounds) {
-    const counts = runs.length === 1 || performance.now() - start > settlingMilliseconds;
+    const counts = performance.now() - start > settlingMilliseconds;
     for (const { engine, outputs, seconds } of runs) {
+      await keepBusy();
       await engine.run(feeds, outputs);
       const time = await elapsed();
       if (counts) seconds.push(time);
