@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "backends/cuda/device/arguments.cuh"
+#include "base/function_ref.hpp"
 #include "tensor/strided.hpp"
 
 namespace tenon::cuda {
@@ -36,13 +37,20 @@ inline constexpr int vector_width = 4;
 
 /// Whether a tensor's elements along the innermost loop come in aligned vectors.
 template <int tensors>
-bool has_vectors(const Loops<tensors>& loops, int tensor, const TensorView& view) {
+bool has_vectors(const Loops<tensors>& loops, int tensor, const TensorView& view,
+                 int width = vector_width) {
   const int64_t* strides = loops.strides[tensor];
-  const size_t alignment = std::min<size_t>(16, vector_width * byte_width(view.type));
-  return loops.extents[0].size % vector_width == 0 && strides[0] == 1 &&
+  const size_t alignment = std::min<size_t>(16, width * byte_width(view.type));
+  return loops.extents[0].size % width == 0 && strides[0] == 1 &&
          reinterpret_cast<std::uintptr_t>(view.data) % alignment == 0 &&
          std::all_of(strides + 1, strides + loops.rank,
-                     [](int64_t stride) { return stride % vector_width == 0; });
+                     [width](int64_t stride) { return stride % width == 0; });
+}
+
+/// The most neighbours of which `fits`: 16 bytes if they are of 16 bits, or else four, or one.
+inline int widest_that(ElementType type, FunctionRef<bool(int width)> fits) {
+  if (byte_width(type) == 2 && fits(2 * vector_width)) return 2 * vector_width;
+  return fits(vector_width) ? vector_width : 1;
 }
 
 /// How many neighbours along the last axis a thread can take of each tensor at once. That is 16
@@ -64,10 +72,10 @@ inline int widest_vectors(std::span<const TensorView> tensors) {
 
 /// Makes the innermost loop count vectors.
 template <int tensors>
-void count_vectors(Loops<tensors>& loops) {
-  loops.count /= vector_width;
-  loops.extents[0] = extent_of(loops.extents[0].size / vector_width);
-  for (auto& strides : loops.strides) strides[0] *= vector_width;
+void count_vectors(Loops<tensors>& loops, int width = vector_width) {
+  loops.count /= width;
+  loops.extents[0] = extent_of(loops.extents[0].size / width);
+  for (auto& strides : loops.strides) strides[0] *= width;
 }
 
 /// The power of two, up to `most`, that leaves each thread about `each` of `terms`.

@@ -66,6 +66,7 @@ struct ReduceArguments {
   Loops<2> kept;
   Loops<1> reduced;
   int64_t part, part_stride;
+  int64_t result_step;  ///< Between the results of one thread.
   int lanes;
   bool are_lanes_adjacent;
 };

@@ -29,16 +29,17 @@ void launch_map(const Routine& routine, const Launch& launch, const Alarm& alarm
   simplify_loops(shape, strides, 1);
   auto& loops = arguments.loops = loops_over<MapArguments::most_tensors>(shape, strides);
 
-  bool is_wide = has_vectors(loops, 0, result);
   int repeated = 0;
-  for (int i = 1; i < count; ++i) {
-    if (loops.strides[i][0] == 0) repeated |= 1 << i;
-    is_wide =
-        is_wide && (loops.strides[i][0] == 0 || has_vectors(loops, i, launch.operands[i - 1]));
-  }
-  if (is_wide) count_vectors(loops);
-  routine.launch(launch,
-                 {{"width", is_wide ? vector_width : 1}, {"repeated", is_wide ? repeated : 0}},
+  for (int i = 1; i < count; ++i) repeated |= int{loops.strides[i][0] == 0} << i;
+  const int width = widest_that(result.type, [&](int wanted) {
+    bool fits = has_vectors(loops, 0, result, wanted);
+    for (int i = 1; i < count; ++i)
+      fits = fits &&
+             (loops.strides[i][0] == 0 || has_vectors(loops, i, launch.operands[i - 1], wanted));
+    return fits;
+  });
+  count_vectors(loops, width);
+  routine.launch(launch, {{"width", width}, {"repeated", width > 1 ? repeated : 0}},
                  grid_for(loops.count), arguments);
 }
 

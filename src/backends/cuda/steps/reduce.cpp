@@ -9,6 +9,9 @@ namespace {
 // A result with more terms than this is folded in parts, by several blocks, if the results alone
 // are too few to fill a GPU.
 constexpr int64_t longest_part = 16384;
+constexpr int64_t longest_wide_part = 2048;
+// Where a thread takes one term of several adjacent results, so many may share those results.
+constexpr int most_wide_lanes = 64;
 constexpr int64_t threads_to_fill = 1 << 17;
 // Of a row, in the registers of one thread, unless even a whole block would need more.
 constexpr int64_t most_held_vectors = 3;
@@ -28,8 +31,9 @@ class ReduceKernel final : public plan::Kernel {
     const TensorView& result = launch.results[0];
     Dims terms = Dims::filled(x.rank(), 1);
     for (const int axis : axes_) terms[axis] = x.shape[axis];
+    const bool is_wide = takes_neighbours(arguments_for(result, x, terms), x.type);
     const int64_t parts =
-        std::min(ceil_divide(element_count(terms), longest_part),
+        std::min(ceil_divide(element_count(terms), is_wide ? longest_wide_part : longest_part),
                  threads_to_fill / block_threads / ceil_divide(result.size(), 32));
     if (finds_position_ || parts <= 1) return fold(first_pass_, launch, result, x, terms, 1);
 
@@ -50,20 +54,43 @@ class ReduceKernel final : public plan::Kernel {
         .reduction(kind, ir::widened(type));
   }
 
-  void fold(const Routine& routine, const Launch& launch, const TensorView& result,
-            const TensorView& x, const Dims& terms, int64_t parts) const {
+  static ReduceArguments arguments_for(const TensorView& result, const TensorView& x,
+                                       const Dims& terms) {
     ReduceArguments a{result.data, x.data,
                       simplest_loops<2>(result.shape, {result.strides, x.strides}),
                       simplest_loops<1>(terms, {x.strides})};
-    a.part = ceil_divide(a.reduced.count, parts);
     a.part_stride = result.size();
     // A warp reads neighbours: either the terms of one result, or one term of several.
     a.are_lanes_adjacent =
         a.kept.count == 1 || std::abs(a.reduced.strides[0][0]) <= std::abs(a.kept.strides[1][0]);
-    a.lanes = lanes_for(a.part, 8, a.are_lanes_adjacent ? block_threads : block_threads / 8);
+    return a;
+  }
+
+  /// It decides the order of the terms, so it must not depend on an address.
+  bool takes_neighbours(const ReduceArguments& a, ElementType type) const {
+    return !finds_position_ && !a.are_lanes_adjacent && ir::widened(type) == ElementType::float32 &&
+           a.kept.strides[1][0] == 1 && a.kept.extents[0].size % vector_width == 0;
+  }
+
+  void fold(const Routine& routine, const Launch& launch, const TensorView& result,
+            const TensorView& x, const Dims& terms, int64_t parts) const {
+    ReduceArguments a = arguments_for(result, x, terms);
+    const bool is_wide = takes_neighbours(a, x.type);
+    a.part = ceil_divide(a.reduced.count, parts);
+    a.lanes = lanes_for(a.part, 8,
+                        a.are_lanes_adjacent ? block_threads
+                        : is_wide            ? most_wide_lanes
+                                             : block_threads / 8);
+    const int width = widest_that(x.type, [&](int wanted) {
+      return is_wide && has_vectors(a.kept, 1, x, wanted) &&
+             std::all_of(a.reduced.strides[0], a.reduced.strides[0] + a.reduced.rank,
+                         [&](int64_t stride) { return stride % wanted == 0; });
+    });
+    a.result_step = a.kept.strides[0][0];
+    count_vectors(a.kept, width);
     Grid grid = grid_for(a.kept.count * a.lanes);
     grid.blocks_y = static_cast<int>(parts);
-    routine.launch(launch, {{"finds_position", finds_position_}}, grid, a);
+    routine.launch(launch, {{"finds_position", finds_position_}, {"width", width}}, grid, a);
   }
 
   Routine first_pass_;
