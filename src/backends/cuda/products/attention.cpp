@@ -15,6 +15,7 @@ constexpr int64_t widest_head = 128;
 constexpr int warps = 4;
 constexpr int resident_blocks = 2;  // A lane may have 255 registers.
 constexpr int warp_rows = 16;
+constexpr int64_t batch_bytes = 16 << 20;
 
 // For few_queries.cu, which also takes the decoders' heads that are too wide for the tensor cores.
 constexpr int64_t most_few_queries = 4;
@@ -226,22 +227,32 @@ class AttentionKernel final : public plan::Kernel {
         stack.count() * arguments.shape.rows / tall_rows >= 4 * int64_t{architecture_.processors};
     const int64_t rows = is_tall ? tall_rows : tall_rows / 2;
     arguments.row_tiles = divisor(ceil_divide(arguments.shape.rows, rows));
+    // Queries with ranges differ in their work, so a batch has as many heads as stay in the cache.
+    const int64_t head_bytes =
+        int64_t{2} * arguments.keys * (arguments.depth + arguments.shape.columns);
+    const int64_t batches =
+        arguments.ends.data == nullptr
+            ? stack.count()
+            : std::clamp<int64_t>(ceil_divide(stack.count() * head_bytes, batch_bytes), 1,
+                                  stack.count());
+    arguments.batch_heads = divisor(ceil_divide(stack.count(), batches));
     // As half_attention.cu lays it out: two chunks of padded rows.
     const int64_t ring_bytes = (16 * depth_fragments + 8 + 32 * column_blocks + 8) * 2 * 64 * 2;
-    attend_halves_.launch(launch,
-                          {{"row_fragments", is_tall ? 2 : 1},
-                           {"depth_fragments", depth_fragments},
-                           {"column_blocks", column_blocks},
-                           {"has_quads", arguments.q.has_quads && arguments.result.has_quads},
-                           {"has_mask", has_mask_},
-                           {"has_ends", arguments.ends.data != nullptr},
-                           {"is_capped", settings_.cap != 0},
-                           {"has_half_cache", true},
-                           {"stack_rank", stack.rank()}},
-                          {.blocks = stack.count() * arguments.row_tiles.value,
-                           .threads = 32 * warps,
-                           .shared_bytes = static_cast<int>(ring_bytes)},
-                          arguments);
+    attend_halves_.launch(
+        launch,
+        {{"row_fragments", is_tall ? 2 : 1},
+         {"depth_fragments", depth_fragments},
+         {"column_blocks", column_blocks},
+         {"has_quads", arguments.q.has_quads && arguments.result.has_quads},
+         {"has_mask", has_mask_},
+         {"has_ends", arguments.ends.data != nullptr},
+         {"is_capped", settings_.cap != 0},
+         {"has_half_cache", true},
+         {"stack_rank", stack.rank()}},
+        {.blocks = round_up(stack.count(), arguments.batch_heads.value) * arguments.row_tiles.value,
+         .threads = 32 * warps,
+         .shared_bytes = static_cast<int>(ring_bytes)},
+        arguments);
   }
 
   void launch_blocks(const Launch& launch, const Stack& stack, Prepare prepare,

@@ -25,6 +25,10 @@ struct Chunk {
   Half v[chunk][width + 8];
 };
 
+/// A key's row in its chunk. Tensor cores give a lane two scores of every eight, and in this order
+/// those of every 16 are for four adjacent keys, whose mask is one load.
+__device__ inline int row_of_key(int key) { return (key & ~14) | (key & 2) << 2 | (key & 12) >> 1; }
+
 /// Starts to copy a chunk's rows, with zeros outside the matrix.
 template <int padded>
 __device__ inline void start_rows(Half (&target)[chunk][padded], const Matrix& matrix,
@@ -39,7 +43,7 @@ __device__ inline void start_rows(Half (&target)[chunk][padded], const Matrix& m
   const int keys_left = column < columns ? keys - first_key - own_key : 0;
 #pragma unroll
   for (int key = 0; key < chunk; key += key_step, source += key_step * matrix.row_stride)
-    start_copy<4>(&target[own_key + key][column], source.address, key < keys_left);
+    start_copy<4>(&target[row_of_key(own_key + key)][column], source.address, key < keys_left);
 }
 
 /// A lane's share of a warp's queries: rows g and g + 8 of each fragment.
@@ -163,24 +167,23 @@ class Queries {
 
   template <bool is_whole>
   __device__ void turn_into_logits(int own, float* scores, int first_key) const {
-    const int own_key = first_key + 2 * t_;
-    Vector<float, 2> added[chunk / 8] = {};
+    const auto key_of = [&](int i) { return first_key + 4 * t_ + i / 4 * 16 + i % 4; };
+    Quad added[chunk / 16] = {};
     if (has_mask && is_whole && head_.mask.has_quads) {
-      const auto* mask = static_cast<const float*>(head_.mask.at(row(own), 0).address) + own_key;
+      const auto* mask = static_cast<const float*>(head_.mask.at(row(own), 0).address) + key_of(0);
 #pragma unroll
-      for (int i = 0; i < chunk / 8; ++i) added[i] = vector_at<2>(mask + 8 * i);
+      for (int i = 0; i < chunk / 16; ++i) added[i] = quad_at(mask + 16 * i);
     } else if (has_mask) {
 #pragma unroll
       for (int i = 0; i < chunk / 4; ++i)
-        added[i / 2].at[i % 2] =
-            *head_.mask.at(row(own), min(own_key + i / 2 * 8 + i % 2, in_.keys - 1));
+        added[i / 4].at[i % 4] = *head_.mask.at(row(own), min(key_of(i), in_.keys - 1));
     }
 #pragma unroll
     for (int i = 0; i < chunk / 4; ++i) {
       float& score = scores[place(i)];
       score = is_binary ? score * (head_.scale * log2_of_e)
-                        : head_.logit(in_, score, added[i / 2].at[i % 2]);
-      const int key = own_key + i / 2 * 8 + i % 2;
+                        : head_.logit(in_, score, added[i / 4].at[i % 4]);
+      const int key = key_of(i);
       if (!is_whole && (has_ends ? !seen_[own].has(key) : key >= in_.keys)) score = -INFINITY;
     }
   }
@@ -238,9 +241,12 @@ extern "C" __global__ void __launch_bounds__(threads,
                                                                                                 : 2)
     tenon_half_attention(TENON_ARGUMENTS(AttentionArguments) in) {
   let_next_kernel_start();
-  int matrix = blockIdx.x;
-  // The last queries see the most keys, so they start first.
-  const int first_row = (in.row_tiles.value - 1 - take_digit(matrix, in.row_tiles)) * block_rows;
+  // The last queries see the most keys, so they start first: those of all the heads in a batch.
+  int batch = blockIdx.x;
+  const int member = take_digit(batch, in.batch_heads);
+  const int first_row = (in.row_tiles.value - 1 - take_digit(batch, in.row_tiles)) * block_rows;
+  const int matrix = batch * in.batch_heads.value + member;
+  if (matrix >= in.matrices) return;
   const int top = threadIdx.x / 32 * warp_rows;
   wait_for_earlier_kernels();
   const Head head(in, StackIndex(in.shape, matrix));

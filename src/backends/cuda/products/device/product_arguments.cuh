@@ -24,6 +24,8 @@ inline constexpr int half_tile_depth = 64;
 /// A kernel's `halves` has a bit for each operand of its node that is 16 bits, and this one for the
 /// result.
 inline constexpr int result_tensor = 15;
+/// For the result of a norm that follows.
+inline constexpr int norm_tensor = 14;
 
 /// How two floats are multiplied. Sums are always float32.
 enum class Arithmetic {
@@ -138,12 +140,22 @@ struct ProductArguments {
   Finish finish;
 };
 
+enum class Norm { none, root_mean_square, centred };
+
+struct NormArguments {
+  Matrices result;
+  const float* scale;
+  const float* bias;
+  const float* epsilon;
+};
+
 /// A job is one part of one tile. Jobs that follow one another share the larger operand.
 struct HalfProductArguments {
   ProductArguments product;
   Divisor matrices;
   int jobs;
   bool are_rows_inner;
+  NormArguments norm;
 };
 
 /// `b` is weights[taps][filters]. The taps are taken in groups of adjacent ones, which `depth` and
@@ -163,6 +175,7 @@ struct AttentionArguments {
   int depth;
   int keys;
   Divisor row_tiles;
+  Divisor batch_heads;  ///< For half_attention.cu.
   Matrices q;
   Matrices k;
   Matrices v;
