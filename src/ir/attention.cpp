@@ -3,16 +3,12 @@
 #include <limits>
 
 namespace tenon::ir {
-namespace {
 
-/// The shape of a stack of products, with the sizes of one matrix.
 Shape with_matrix(Shape shape, const Size& rows, const Size& columns) {
   shape[shape.size() - 2] = rows;
   shape.back() = columns;
   return shape;
 }
-
-}  // namespace
 
 Value attention(const Value& q, const Value& k, const Value& v, Operand scale,
                 const Scoring& scoring) {

@@ -5,6 +5,9 @@
 
 namespace tenon::ir {
 
+/// The shape of a stack of products, with the sizes of one matrix.
+Shape with_matrix(Shape shape, const Size& rows, const Size& columns);
+
 /// What becomes of the scaled scores before their softmax. ir::Attention has the details.
 struct Scoring {
   Value mask{};  ///< Empty for none.

@@ -77,6 +77,8 @@ struct Reduce {
 /// result's rank, and are broadcast along axes of size 1 other than a's and b's last two.
 struct MatMul {
   Expression epilogue;  ///< Empty for none.
+  /// Its rows end in one total, so errors that are alike in all rows would add up.
+  bool is_totalled = false;
 };
 
 /// (x, indices): result[i, j, k] = x[i, indices[j], k], where j stands for all axes of the indices.

@@ -68,7 +68,9 @@ std::string settings_of(const Primitive& primitive) {
       [](const Map& p) -> Text { return to_string(p.expression); },
       [](const View& p) -> Text { return text_of(p); },
       [](const Reduce& p) { return formatted("{} over {}", name_of(p.kind), joined(p.axes)); },
-      [](const MatMul& p) -> Text { return to_string(p.epilogue); },
+      [](const MatMul& p) -> Text {
+        return (p.is_totalled ? "totalled " : "") + to_string(p.epilogue);
+      },
       [](const Scatter& p) {
         return formatted("axis {}, {}", p.axis, p.combine ? name_of(*p.combine) : "replace");
       },

@@ -15,6 +15,9 @@ struct Target {
   bool fuses_epilogues = false;
   bool has_regions = false;
   bool joins_sums = false;  ///< Whether one region with wide rows is quicker than several.
+  /// Whether its quickest float32 products have errors that are alike in similar rows, and should
+  /// give way to plain ones where those would add up.
+  bool spares_totals = false;
   /// A value of at most this size may be stored for later regions, in place of being computed
   /// again.
   int64_t cached_bytes = 0;
@@ -63,6 +66,7 @@ ir::Graph hold_bytes_in_floats(const ir::Graph& graph, ir::Facts& facts, const T
 ir::Graph keep_weights_narrow(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fold_scale_and_shift(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph multiply_before_gathering(const ir::Graph& graph, ir::Facts& facts, const Target& target);
+ir::Graph mark_totalled_layers(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph join_sums(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph fuse_regions(const ir::Graph& graph, ir::Facts& facts, const Target& target);
 ir::Graph skip_masked_keys(const ir::Graph& graph, ir::Facts& facts, const Target& target);
@@ -74,9 +78,11 @@ ir::Graph narrow_activations(const ir::Graph& graph, ir::Facts& facts, const Tar
 
 bool has_halves(const ir::Graph& graph);
 bool may_have_composites(const ir::Graph& graph);
+bool may_stack_masks(const ir::Graph& graph);
 bool may_copy_caches(const ir::Graph& graph);
 bool has_attention(const ir::Graph& graph);
-bool may_mask_caches(const ir::Graph& graph);
+bool extends_an_input(const ir::Graph& graph);
+bool may_mask_keys(const ir::Graph& graph);
 bool may_have_channel_steps(const ir::Graph& graph);
 /// False if the passes for graph networks change nothing, in the bodies of loops either.
 bool may_have_regions(const ir::Graph& graph);

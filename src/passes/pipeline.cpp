@@ -12,15 +12,17 @@ bool depends_on_target(const Pass& pass, const ir::Graph& graph) {
   const auto may_expand = [](const ir::Node& node) {
     return ir::is_composite(node.primitive) || node.is<ir::Loop>();
   };
-  const bool is_for_regions =
-      pass.run == multiply_before_gathering || pass.run == join_sums || pass.run == fuse_regions;
+  const bool is_for_regions = pass.run == multiply_before_gathering ||
+                              pass.run == mark_totalled_layers || pass.run == join_sums ||
+                              pass.run == fuse_regions;
   const bool is_for_bytes = pass.run == tabulate_bytes || pass.run == multiply_in_integers ||
                             pass.run == hold_bytes_in_floats;
   return pass.run == fuse_epilogues || pass.run == narrow_activations ||
          (is_for_bytes && computes_bytes(graph)) ||
          (pass.run == keep_weights_narrow && has_narrow_weights(graph)) ||
          ((pass.run == recognise_activations || pass.run == fuse_maps) && has_halves(graph)) ||
-         (pass.run == skip_masked_keys && may_mask_caches(graph)) ||
+         (pass.run == recognise_composites && may_stack_masks(graph)) ||
+         (pass.run == skip_masked_keys && may_mask_keys(graph)) ||
          (is_for_regions && may_have_regions(graph)) ||
          (pass.run == expand_composites && std::ranges::any_of(graph.nodes, may_expand));
 }

@@ -123,8 +123,9 @@ bool may_copy_caches(const Graph& graph) {
     return joins_cache(graph, id) ||
            (as_extension(graph, id) && bit_width(graph[id].type.element) == 16);
   };
-  return may_mask_caches(graph) || (std::ranges::any_of(graph.outputs, is_joined_or_narrow) &&
-                                    std::ranges::any_of(graph.nodes, &Node::is<Attention>));
+  return (extends_an_input(graph) && may_mask_keys(graph)) ||
+         (std::ranges::any_of(graph.outputs, is_joined_or_narrow) &&
+          std::ranges::any_of(graph.nodes, &Node::is<Attention>));
 }
 
 Graph read_caches_in_place(const Graph& graph, Facts& facts, const Target& /*target*/) {

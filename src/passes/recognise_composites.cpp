@@ -1,4 +1,6 @@
 // Finds the composites that older opsets, and many exporters, spell out.
+#include <algorithm>
+
 #include "ir/attention.hpp"
 #include "passes/rewrite.hpp"
 
@@ -52,8 +54,15 @@ bool is_plain_product(const Value& value) {
          !value.operand(1).is_constant() && is_literal(value.operand(2), 0);
 }
 
-/// Matches `scores` as q k, perhaps scaled by one number.
-Value as_attention(const Site& site, const Value& scores, const Scoring& scoring) {
+struct Scores {
+  Value q;
+  Value k;
+  Value scale;
+  Shape shape;
+};
+
+/// Matches q k, perhaps scaled by one number.
+std::optional<Scores> as_scores(const Site& site, const Value& scores) {
   std::vector<std::pair<Value, Value>> readings = either_order(scores, Function::multiply);
   const Values quotient = arguments_of(scores, Function::divide);
   if (!quotient.empty() && product(quotient[1].shape()) == 1)
@@ -61,8 +70,57 @@ Value as_attention(const Site& site, const Value& scores, const Scoring& scoring
   readings.emplace_back(scores, site.builder.literal(1, scores.type()));
   for (const auto& [raw, scale] : readings) {
     if (is_plain_product(raw) && site.is_private(raw) && site.is_private(scores) &&
-        product(scale.shape()) == 1 && raw.shape() == site.operands[0].shape()) {
-      return attention(raw.operand(0), raw.operand(1), site.operands[1], scale, scoring);
+        product(scale.shape()) == 1)
+      return Scores{raw.operand(0), raw.operand(1), scale, raw.shape()};
+  }
+  return std::nullopt;
+}
+
+Value as_attention(const Site& site, const Value& scores, const Scoring& scoring) {
+  const std::optional<Scores> found = as_scores(site, scores);
+  if (!found || found->shape != site.operands[0].shape()) return {};
+  return attention(found->q, found->k, site.operands[1], found->scale, scoring);
+}
+
+/// An operand that is broadcast to matrices stacked as in `from`, for the same ones stacked as in
+/// `to`. Empty if it differs along the axes that are divided anew, unless it has all of them.
+Value restacked(const Value& x, const Shape& from, const Shape& to) {
+  const Shape own = with_rank(x, static_cast<int>(from.size())).shape();
+  if (own == with_matrix(from, own.end()[-2], own.back()))
+    return reshape(x, with_matrix(to, own.end()[-2], own.back()));
+  const auto common =
+      std::mismatch(from.rbegin(), from.rend(), to.rbegin(), to.rend()).first - from.rbegin();
+  const Shape kept(own.end() - common, own.end());
+  return common >= 2 && product(kept) == product(own) ? reshape(x, kept) : Value();
+}
+
+/// Matches scores to which two masks are added. Swin adds a bias, and then a mask for each window,
+/// for which it divides the batch into images and their windows.
+Value with_two_masks(const Site& site, const Value& logits, const Attention& settings) {
+  const Shape outer = logits.shape();
+  const auto unshaped = [&](const Value& x) {
+    return x.node().is<Reshape>() && site.is_private(x) ? x.operand(0) : x;
+  };
+  const Value sum = unshaped(logits);
+  const Shape inner = sum.shape();
+  if (!site.is_private(sum) || inner.size() < 2 ||
+      inner != with_matrix(inner, outer.end()[-2], outer.back()))
+    return {};
+  for (const auto& [rest, second] : either_order(sum, Function::add)) {
+    const Value masked = unshaped(rest);
+    if (rest.shape() != inner || !site.is_private(masked)) continue;
+    for (const auto& [scores, first] : either_order(masked, Function::add)) {
+      const std::optional<Scores> found = as_scores(site, scores);
+      if (!found || found->shape != outer || masked.shape() != outer ||
+          site.node.type.shape.size() != outer.size())
+        continue;
+      Values x{found->q, found->k, site.operands[1], first};
+      for (Value& each : x) each = restacked(each, outer, inner);
+      if (!x[0] || !x[1] || !x[2] || !x[3]) continue;
+      const Value result =
+          attention(x[0], x[1], x[2], found->scale, {.mask = x[3] + second, .settings = settings});
+      if (product(result.shape()) == product(site.node.type.shape))
+        return reshape(result, site.node.type.shape);
     }
   }
   return {};
@@ -79,7 +137,7 @@ Value before_dropping_nan(const Site& site, const Value& value) {
   return matches && choice[2].shape() == value.shape() ? choice[2] : Value();
 }
 
-Value as_attention(const Site& site) {
+Value as_attention(const Site& site, const Target& target) {
   if (!site.is_private(site.operands[0])) return {};
   const Value guarded = before_dropping_nan(site, site.operands[0]);
   const Value weights = guarded ? guarded : site.operands[0];
@@ -92,7 +150,9 @@ Value as_attention(const Site& site) {
                                  : Value())
       return masked;
   }
-  return as_attention(site, logits, {.settings = settings});
+  if (const Value plain = as_attention(site, logits, {.settings = settings})) return plain;
+  // A generated header stores each mask by itself, so only GPUs join them.
+  return target.has_half_kernels ? with_two_masks(site, logits, settings) : Value();
 }
 
 }  // namespace
@@ -104,12 +164,25 @@ bool may_have_composites(const Graph& graph) {
   });
 }
 
-Graph recognise_composites(const Graph& graph, Facts& facts, const Target& /*target*/) {
-  return rewrite(graph, facts, [](const Site& site) -> Value {
+bool may_stack_masks(const Graph& graph) {
+  const auto adds_or_reshapes = [&](NodeId id) {
+    const Node& node = graph[id];
+    return node.is<Reshape>() ||
+           (node.is<Map>() && node.expression()->result().function == Function::add);
+  };
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return node.is<Softmax>() && adds_or_reshapes(node.operands[0]) &&
+           std::ranges::any_of(graph[node.operands[0]].operands, adds_or_reshapes);
+  });
+}
+
+Graph recognise_composites(const Graph& graph, Facts& facts, const Target& target) {
+  return rewrite(graph, facts, [&](const Site& site) -> Value {
     const Value value = site.unchanged();
     if (value.is_constant() || !is_float(value.type())) return value;
-    const Value found =
-        site.node.is<MatMul>() && is_plain_product(value) ? as_attention(site) : as_norm(value);
+    const Value found = site.node.is<MatMul>() && is_plain_product(value)
+                            ? as_attention(site, target)
+                            : as_norm(value);
     return found && found.shape() == value.shape() ? found : value;
   });
 }

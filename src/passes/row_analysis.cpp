@@ -56,9 +56,17 @@ class RowAnalysis {
       : graph_(graph), facts_(facts), target_(target), reach_(reach), nodes_(graph.nodes.size()) {}
 
   std::vector<RowNode> run() {
+    // Where the layers on nodes stay separate steps, their epilogues take the work between them.
+    const auto totalled = std::ranges::find_if(graph_.nodes, [](const Node& node) {
+      return node.is<MatMul>() && node.as<MatMul>()->is_totalled;
+    });
+    const auto is_on_those_nodes = [&](const Node& node) {
+      return totalled != graph_.nodes.end() && has_rows(node.type, totalled->type.shape[0], facts_);
+    };
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (sums_rows(graph_, graph_[id])) sums_.push_back(id);
-      const bool gathers = reach_ != Reach::nothing && gathers_rows(graph_, graph_[id]);
+      const bool gathers = reach_ != Reach::nothing && gathers_rows(graph_, graph_[id]) &&
+                           !is_on_those_nodes(graph_[id]);
       nodes_[id].is_rowwise = gathers || works_on_rows(graph_[id]);
       const auto follows = [&](NodeId operand) { return nodes_[operand].follows_gather; };
       nodes_[id].follows_gather =
@@ -148,8 +156,9 @@ class RowAnalysis {
         node.primitive, [&](const AnyOf<Map, View> auto&) { return reach_ <= Reach::maps; },
         [&](const AnyOf<Reshape, Concat, Reduce, Softmax, LayerNorm> auto&) { return reduces; },
         [&](const Gather&) { return reduces && graph_[node.operands[1]].is_constant(); },
-        [&](const MatMul&) {
-          return reach_ == Reach::layers && graph_[node.operands[1]].is_constant();
+        [&](const MatMul& layer) {
+          return reach_ == Reach::layers && !layer.is_totalled &&
+                 graph_[node.operands[1]].is_constant();
         },
         [](const AnySource auto&) { return false; },
         [](const AnyOf<GatherElements, Scatter, PrefixScan, Sort, Loop, Result, Conv, Pool,

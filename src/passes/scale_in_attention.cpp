@@ -1,7 +1,8 @@
 // PyTorch exports attention with its queries and its keys each multiplied by the root of the scale,
 // and transposes the keys with their other axes merged. On a GPU that is three more kernels, and it
 // leaves the keys in a layout that 16-bit attention cannot read. So there the scores are scaled, as
-// for the operator Attention. Other back ends keep the model's order.
+// for the operator Attention. So are they where a model scales its queries alone. Other back ends
+// keep the model's order.
 #include <algorithm>
 
 #include "passes/rewrite.hpp"
@@ -15,7 +16,7 @@ struct Multiple {
 };
 
 std::optional<Multiple> as_multiple(const Value& x) {
-  if (x.node().is<View>()) {
+  if (x.node().is<View>() || x.node().is<Reshape>()) {
     std::optional<Multiple> whole = as_multiple(x.operand(0));
     if (whole)
       whole->value =
@@ -36,11 +37,14 @@ Value scale_scores(const Site& site) {
   Values operands = site.operands;
   const std::optional<Multiple> q = as_multiple(operands[0]);
   const std::optional<Multiple> k = as_multiple(operands[1]);
-  if (!q || !k || !q->factor.is(k->factor)) return {};
-  const Value root = reshape(q->factor, operands[3].shape());
+  if (!q || (k && !q->factor.is(k->factor))) return {};
+  const Value factor = reshape(q->factor, operands[3].shape());
   operands[0] = q->value;
-  operands[1] = transpose(key_rows(k->value));
-  operands[3] = operands[3] * root * root;
+  operands[3] = operands[3] * factor;
+  if (k) {
+    operands[1] = transpose(key_rows(k->value));
+    operands[3] = operands[3] * factor;
+  }
   return site.builder.add(site.node.primitive, operands, site.node.type);
 }
 

@@ -1,6 +1,6 @@
 // An export in standard operators gives attention a mask with a number for each query and key. This
 // gives each query its range of keys instead. Of a causal mask only one row is left, for the
-// padding.
+// padding. That is done in a decoder with a cache, and for many keys at a precision of 16 bits.
 #include <cmath>
 
 #include "ir/attention.hpp"
@@ -9,6 +9,8 @@
 
 namespace tenon::passes {
 namespace {
+
+constexpr int64_t fewest_uncached_keys = 256;
 
 bool lacks_ends(const Node& node) {
   return node.is<Attention>() && node.operands.size() <= Attention::ends_operand &&
@@ -91,17 +93,33 @@ Value row_maxima(const Site& site) {
   return broadcast_to(largest, site.node.type.shape);
 }
 
-}  // namespace
-
-bool may_mask_caches(const Graph& graph) {
-  const auto grows = [&](NodeId id) { return as_extension(graph, id).has_value(); };
-  return std::ranges::any_of(graph.outputs, grows) && std::ranges::any_of(graph.nodes, lacks_ends);
+/// Reading a mask for each head would cost about as much as its ranges could save.
+bool has_long_shared_mask(const Site& site) {
+  const Value& mask = site.operands[4];
+  return mask.size(-2) != 1 && (mask.rank() < 3 || mask.size(-3) == 1) &&
+         mask.facts().decide(at_most(fewest_uncached_keys, mask.size(-1)), false);
 }
 
+}  // namespace
+
+bool extends_an_input(const Graph& graph) {
+  return std::ranges::any_of(graph.outputs,
+                             [&](NodeId id) { return as_extension(graph, id).has_value(); });
+}
+
+bool may_mask_keys(const Graph& graph) { return std::ranges::any_of(graph.nodes, lacks_ends); }
+
 Graph skip_masked_keys(const Graph& graph, Facts& facts, const Target& target) {
-  if (!has_graph_kernels || target.keeps == nullptr) return graph;
+  const bool has_cache = extends_an_input(graph);
+  if (!has_graph_kernels || target.keeps == nullptr ||
+      (!has_cache && !is_half(target.accepted_half)))
+    return graph;
   return rewrite(graph, facts, [&](const Site& site) {
-    return lacks_ends(site.node) ? with_ends(site, target) : row_maxima(site);
+    if (!lacks_ends(site.node)) return row_maxima(site);
+    // An attention that needs ends to be kept would get a kernel that is meant for few queries.
+    const bool gains =
+        has_cache || (target.keeps(site.old, site.node) && has_long_shared_mask(site));
+    return gains ? with_ends(site, target) : Value();
   });
 }
 

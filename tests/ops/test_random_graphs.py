@@ -77,7 +77,7 @@ def test_quantised_networks_with_each_pass_on_and_off(draw):
     check_passes(model, inputs, atol=0)
 
 
-FOR_REGIONS = {"multiply-before-gathering", "join-sums", "fuse-regions"}
+FOR_REGIONS = {"multiply-before-gathering", "mark-totalled-layers", "join-sums", "fuse-regions"}
 FOR_BYTES = {
     "tabulate-bytes",
     "multiply-in-integers",

@@ -2,6 +2,7 @@
 
 #include "backends/cuda/fused/kernel.hpp"
 #include "backends/cuda/kernels.hpp"
+#include "backends/cuda/products/multiplier.hpp"
 #include "backends/cuda/products/products.hpp"
 #include "backends/cuda/regions/region.hpp"
 #include "backends/cuda/runtime/offline.hpp"
@@ -79,6 +80,7 @@ class Backend final : public plan::Backend {
     return {.keeps = device_.architecture.version >= 80 ? keeps<true> : keeps<false>,
             .fuses_epilogues = true,
             .has_regions = true,
+            .spares_totals = arithmetic_of(device_) == Arithmetic::split_tf32,
             .activations = passes::Target::Activations::floats,
             .decoders = passes::Target::Decoders::products,
             .has_half_kernels = device_.architecture.version >= 80,
