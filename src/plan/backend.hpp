@@ -18,6 +18,9 @@ struct Choice {
   Layout result = Layout::any;
   /// Whether it can read the length of a cache from an operand, and not from the cache's shape.
   bool reads_lengths = false;
+  /// A later node that it computes too, as a second result. That node reads only the first result,
+  /// perhaps reshaped, and constants, which the kernel absorbs.
+  std::optional<ir::NodeId> follower;
 };
 
 /// For a Region's operands: the elements of each row are adjacent, and sums are made in place.

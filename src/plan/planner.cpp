@@ -192,6 +192,8 @@ class Planner {
         [&](const RunsAsKernel auto&) {
           values_[id].choice = backend_.choose(graph_, id, store_);
           values_[id].objects = store_.take_declared();
+          if (const auto follower = values_[id].choice.follower)
+            values_[*follower].is_needed = false;
         });
     for (size_t i = 0; i < node.operands.size(); ++i) {
       if (layout_of_operand(id, i) != Layout::absorbed) values_[node.operands[i]].is_needed = true;
@@ -235,12 +237,19 @@ class Planner {
     return destination;
   }
 
+  Place result_place(NodeId id) {
+    const Planned& value = values_[id];
+    const bool fits = value.destination && has_layout(*value.destination, value.choice.result);
+    return fits ? *value.destination : new_place(graph_[id].type);
+  }
+
   Place emit_step(NodeId id) {
     const Node& node = graph_[id];
     Planned& value = values_[id];
-    const bool fits = value.destination && has_layout(*value.destination, value.choice.result);
     Step step{node.name, std::move(value.choice.kernel)};
-    step.results = {fits ? *value.destination : new_place(node.type)};
+    step.results = {result_place(id)};
+    if (const auto follower = value.choice.follower)
+      step.results.push_back(values_[*follower].place = result_place(*follower));
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const Layout layout = layout_of_operand(id, i);
       if (layout == Layout::updated) move_to(node.operands[i], step.results[0]);

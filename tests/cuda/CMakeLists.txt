@@ -69,8 +69,9 @@ set_property(TEST cuda.stand_in_fused_by_warpgroups PROPERTY ENVIRONMENT STAND_I
 
 if(TENON_BUILD_PYTHON AND TENON_BUILD_COMMAND)
   set(python ${PROJECT_BINARY_DIR}/bin/with-stand-in ${python})
-  tenon_add_pytest(stand_in tests/python/test_onnxruntime.py tests/cuda/test_halves.py)
-  tenon_add_pytest(stand_in_sm_90 tests/cuda/test_halves.py -k "exact or 4_bits or infinity")
+  tenon_add_pytest(stand_in tests/python/test_onnxruntime.py tests/cuda/test_halves.py
+    tests/cuda/test_totals.py)
+  tenon_add_pytest(stand_in_sm_90 tests/cuda/test_halves.py -k "exact or 4_bits or infinity or pixels")
   set_property(TEST pytest.stand_in_sm_90 APPEND PROPERTY ENVIRONMENT_MODIFICATION
     STAND_IN_ARCH=set:90)
 endif()

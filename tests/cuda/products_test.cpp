@@ -228,7 +228,7 @@ TEST(HalfTiling, HasARingAndFitsEachCard) {
       for (int64_t depth = 1; depth < 1'000'000; depth *= 5) {
         for (const int spatial_rank : {0, 3}) {
           const cuda::HalfTiling tiling =
-              choose_half_tiling({1, rows, 256, depth, spatial_rank}, {true, false}, card);
+              choose_half_tiling({1, rows, 256, depth, spatial_rank}, {true, false}, false, card);
           EXPECT_GE(tiling.stages, 3);
           EXPECT_LE(tiling.shared_bytes, card.shared_bytes);
           EXPECT_EQ(tiling.jobs, ceil_divide(rows, tiling.tile.rows) *
@@ -236,6 +236,16 @@ TEST(HalfTiling, HasARingAndFitsEachCard) {
                                      ceil_divide(depth, tiling.part_depth));
         }
       }
+    }
+  }
+}
+
+TEST(HalfTiling, KeepsNarrowRowsWholeForANorm) {
+  for (const int version : {80, 90}) {
+    for (const int64_t columns : {32, 96, 192}) {
+      const cuda::ProductShape shape{1, 6000, columns, columns};
+      EXPECT_TRUE(choose_half_tiling(shape, {true, false}, true, cuda::Architecture::of(version))
+                      .has_whole_rows(shape));
     }
   }
 }

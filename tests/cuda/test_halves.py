@@ -166,6 +166,7 @@ def test_an_infinity_stays_in_its_own_group(gpu, way):
         pytest.param(131, 3, 3, 80, "masked", marks=large),
         pytest.param(600, 8, 2, 128, "causal", marks=large),
         pytest.param(1100, 32, 8, 64, "causal", marks=large),
+        pytest.param(1500, 29, 29, 128, "causal", marks=large),
         pytest.param(256, 4, 4, 32, "capped", marks=large),
     ),
 )
@@ -182,6 +183,100 @@ def test_a_transformer_layer(gpu, way, length, heads, shared, head, form):
     mixed = net("Attention", *operands, q_num_heads=heads, kv_num_heads=shared, **settings)
     x = net("Add", net("Gelu", net.dense(mixed, width, width)), x)
     net.check(net.dense(x, width, 8))
+
+
+@pytest.mark.parametrize(
+    ("way", "rows", "depth", "width", "form"),
+    for_each_way(
+        (70, 16, 40, "before a layer"),
+        (67, 24, 72, "after a residual"),
+        (9, 16, 24, "root mean square"),
+        (3, 16, 32, "before a layer"),
+        (9, 2112, 16, "after a residual"),
+        (33, 8, 16, "in a concatenation"),
+        pytest.param(6304, 768, 192, "before a layer", marks=large),
+        pytest.param(100_001, 384, 96, "after a residual", marks=large),
+        pytest.param(8191, 256, 256, "root mean square", marks=large),
+        pytest.param(40_000, 120, 136, "in a concatenation", marks=large),
+    ),
+)
+def test_a_product_normalises_its_narrow_rows(gpu, way, rows, depth, width, form):
+    net = Net(way)
+    x = net.dense(net.input(rows, 8), 8, depth)
+    y = net("Add", net.dense(x, depth, width), net.constant(net.dtype(3)))
+    if form == "after a residual":
+        y = net("Add", y, net.input(rows, width))
+    y = net("Reshape", y, net.constant([1, rows, width]))
+    if form == "root mean square":
+        normed = net("RMSNormalization", y, net.weights(width))
+    else:
+        normed = net("LayerNormalization", y, net.weights(width), net.weights(width))
+    if form == "before a layer":
+        normed = net("Add", net.dense(normed, width, width), y)
+    if form == "in a concatenation":
+        normed = net("Concat", net.input(1, rows, 3), normed, axis=2)
+    assert ("layer_norm" in {step.kernel for step in net.check(normed)}) != HAS_HALVES
+
+
+@pytest.mark.parametrize(("way", "group"), for_each_way((1,), (2,)))
+def test_a_convolution_normalises_its_pixels(gpu, way, group):
+    net = Net(way)
+    x = net("Transpose", net.conv(net.input(2, 8, 7, 5), 8, 96, (3, 3), group), perm=[0, 2, 3, 1])
+    x = net("LayerNormalization", x, net.weights(96), net.weights(96))
+    assert ("layer_norm" in {step.kernel for step in net.check(net.dense(x, 96, 8))}) != HAS_HALVES
+
+
+def test_a_norm_spoils_only_the_rows_that_are_not_finite(gpu):
+    net = Net("stored")
+    x = net.draw((70, 16))
+    x[3, 5], x[66, 0] = np.inf, np.nan
+    x = net.dense(net.input(values=x), 16, 40)
+    net.check(net("LayerNormalization", x, net.weights(40), net.weights(40)))
+
+
+@pytest.mark.parametrize("way", ["model", "stored"])
+@pytest.mark.parametrize("move", ["Reshape", "Transpose"])
+@pytest.mark.parametrize("other", [(2, 8, 8), (8,), (1,), (8, 1)], ids=str)
+def test_an_epilogue_follows_a_product_that_is_rearranged(gpu, way, move, other):
+    net = Net(way, are_whole=True)
+    if move == "Reshape":
+        x = net(move, net.dense(net.input(16, 24), 24, 8), net.constant([2, 8, 8]))
+    else:
+        x = net(move, net.dense(net.input(2, 8, 24), 24, 8), perm=[0, 2, 1])
+    x = net("Sub", net("Sub", x, net.input(*other)), net.input(2, 8, 8))
+    (product,) = (step for step in net.check(x) if step.kernel == "gemm")
+    fits = other != (8, 1) and (move, other) != ("Transpose", (8,))
+    assert "subtract" in product.detail or not (fits and HAS_HALVES)
+
+
+@pytest.mark.parametrize(
+    ("way", "shape", "axes", "operator"),
+    for_each_way(
+        ((2, 50, 24), [1], "ReduceSum"),
+        ((3, 7, 12), [1], "ReduceMax"),
+        ((5, 2, 3, 16), [0, 2], "ReduceMin"),
+        ((1, 4500, 8), [1], "ReduceMax"),
+        pytest.param((32, 12_544, 32), [1], "ReduceSum", marks=large),
+    ),
+)
+def test_a_reduction_of_adjacent_columns_is_exact(gpu, way, shape, axes, operator):
+    net = Net(way, are_whole=True)
+    net.check(net(operator, net.dense(net.input(*shape), shape[-1], shape[-1]), net.constant(axes)))
+
+
+@pytest.mark.parametrize(("way", "head"), [("fp16", 16), pytest.param("bf16", 160, marks=large)])
+@pytest.mark.parametrize("hidden", [-np.inf, np.finfo(np.float32).min])
+def test_a_long_prompt_needs_no_cache_to_skip_its_masked_keys(gpu, way, head, hidden):
+    net = Net(way)
+    q, k, v = (net.dense(net.input(1, 2, 260, 8), 8, head) for _ in "qkv")
+    is_seen = np.tri(260, dtype=bool) & (net.random.random((1, 1, 260, 260)) < 0.8)
+    is_seen[..., 0] = True
+    is_seen[..., 7, :] = np.isinf(hidden)
+    mask = net.input(values=np.where(is_seen, 0, hidden).astype(np.float32))
+    scores = net("MatMul", q, net("Transpose", k, perm=[0, 1, 3, 2]))
+    scores = net("Add", net("Mul", scores, net.constant(np.float32(head**-0.5))), mask)
+    kernels = {step.kernel for step in net.check(net("MatMul", net("Softmax", scores), v))}
+    assert ("reduce" in kernels) == ("attention" in kernels) == (HAS_HALVES and head <= 128)
 
 
 @pytest.mark.parametrize("way", ["model", "stored", "fp16"])
@@ -332,6 +427,30 @@ def test_attention_as_pytorch_exports_it_is_one_step(gpu, way):
     if HAS_HALVES:
         kernels = [step.kernel for step in engine.context().profile(net.feeds)]
         assert kernels == ["gemm"] * 3 + ["attention", "map"]
+
+
+@pytest.mark.parametrize("way", ["model", "fp16"])
+@pytest.mark.parametrize(
+    ("bias", "windows", "is_one_step"),
+    [
+        ((1, 3, 9, 9), (2, 4), True),
+        ((8, 3, 1, 9), (2, 4), True),
+        ((8, 1, 9, 9), (2, 4), False),
+        ((8, 1, 1, 9), (8,), True),
+    ],
+)
+def test_attention_with_a_bias_and_a_mask_for_each_window(gpu, way, bias, windows, is_one_step):
+    net = Net(way)
+    q, k, v = (
+        net("Transpose", net.dense(net.input(8, 9, 3, 8), 8, 16), perm=order)
+        for order in ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3])
+    )
+    scores = net("MatMul", net("Mul", q, net.constant(np.float32(0.25))), k)
+    scores = net("Reshape", net("Add", scores, net.input(*bias)), net.constant([*windows, 3, 9, 9]))
+    mask = np.where(net.random.random((windows[-1], 1, 9, 9)) < 0.3, np.float32(-100), 0)
+    scores = net("Reshape", net("Add", scores, net.constant(mask)), net.constant([8, 3, 9, 9]))
+    kernels = {step.kernel for step in net.check(net("MatMul", net("Softmax", scores), v))}
+    assert ("attention" in kernels) == (is_one_step and HAS_HALVES)
 
 
 @pytest.mark.parametrize("byte", [np.uint8, np.int8])

@@ -111,6 +111,7 @@ class ConvKernel final : public plan::Kernel {
 
   std::string name() const override { return windows_.empty() ? "pointwise" : "conv"; }
   std::string settings() const override { return multiplier_.settings(); }
+  const Multiplier& multiplier() const { return multiplier_; }
   double operations(const Launch& launch) const override { return operations_of(launch); }
 
   void run(const Launch& launch) const override {
@@ -249,12 +250,16 @@ std::optional<Choice> choose_conv(const Request& request) {
                 Layout::rows};
   if (is_depthwise(request)) {
     choice.kernel = std::make_unique<DepthwiseKernel>(request);
-  } else if (is_pointwise(request)) {
-    choice.kernel = std::make_unique<ConvKernel>(request, std::vector<ir::Window>());
-    choice.operands[0] = Layout::rows;
-  } else {
-    choice.kernel = std::make_unique<ConvKernel>(request, request.node.as<ir::Conv>()->windows);
+    return choice;
   }
+  std::vector<ir::Window> windows = request.node.as<ir::Conv>()->windows;
+  if (is_pointwise(request)) {
+    windows.clear();
+    choice.operands[0] = Layout::rows;
+  }
+  auto kernel = std::make_unique<ConvKernel>(request, std::move(windows));
+  choice.follower = kernel->multiplier().follower();
+  choice.kernel = std::move(kernel);
   return choice;
 }
 

@@ -36,6 +36,8 @@ constexpr double finish = 0.11;   // An element of the result.
 constexpr double job_latency = 200;
 constexpr double sum_parts_latency = 2000;
 constexpr double part = 0.38;  // An element of a part, written and read again.
+constexpr double norm = 0.1;   // An element, in a tile or in a kernel of its own.
+constexpr double norm_latency = 3000;
 }  // namespace cost
 
 bool fits_registers(HalfTile tile, HalfLoading loading, int loaders, const Architecture& card) {
@@ -56,7 +58,7 @@ int ring_bytes_of(HalfTile tile, int stages, int loaders, int spatial_rank) {
 }
 
 double half_time_of(const HalfTiling& tiling, const ProductShape& shape, HalfLoading loading,
-                    const Architecture& card) {
+                    bool has_norm, const Architecture& card) {
   const auto real = [](int64_t n) { return static_cast<double>(n); };
   const HalfTile& tile = tiling.tile;
   const int area = tile.rows * tile.job_columns();
@@ -66,20 +68,22 @@ double half_time_of(const HalfTiling& tiling, const ProductShape& shape, HalfLoa
                        tile.job_columns() * (loading.decodes_b ? cost::decode : cost::bulk);
   const double multiplying =
       real(tiling.part_depth) * std::max(area * cost::multiply_add, loads) + cost::job_latency;
-  const double finishing = area * cost::finish;
+  const bool normalises = has_norm && tiling.has_whole_rows(shape);
+  const double finishing = area * (cost::finish + (normalises ? cost::norm : 0));
   const double rounds = real(ceil_divide(tiling.jobs, card.processors));
   const double period =
       tile.paired ? multiplying + finishing : std::max(multiplying, (multiplying + finishing) / 2);
-  const double time = (rounds - 1) * period + multiplying + finishing;
+  const double share = real(shape.matrices * shape.rows * shape.columns) / card.processors;
+  const double time = (rounds - 1) * period + multiplying + finishing +
+                      (has_norm && !normalises ? cost::norm_latency + share * cost::norm : 0);
   const int64_t parts = ceil_divide(shape.depth, tiling.part_depth);
   if (parts == 1) return time;
-  return time + cost::sum_parts_latency +
-         real(parts * shape.matrices * shape.rows * shape.columns) * cost::part / card.processors;
+  return time + cost::sum_parts_latency + real(parts) * share * cost::part;
 }
 
 }  // namespace
 
-HalfTiling choose_half_tiling(const ProductShape& shape, HalfLoading loading,
+HalfTiling choose_half_tiling(const ProductShape& shape, HalfLoading loading, bool has_norm,
                               const Architecture& card) {
   HalfTiling best{};
   double least_time = std::numeric_limits<double>::infinity();
@@ -104,7 +108,7 @@ HalfTiling choose_half_tiling(const ProductShape& shape, HalfLoading loading,
                               ring_bytes_of(tile, stages, loaders, shape.spatial_rank),
                               part_steps * half_tile_depth,
                               count * ceil_divide(steps, part_steps)};
-      const double time = half_time_of(tiling, shape, loading, card);
+      const double time = half_time_of(tiling, shape, loading, has_norm, card);
       if (time < least_time) {
         best = tiling;
         least_time = time;

@@ -15,6 +15,7 @@ class MatMulKernel final : public plan::Kernel {
     return multiplier_.weights().are_packed() ? "gemm" : "matmul";
   }
   std::string settings() const override { return multiplier_.settings(); }
+  const Multiplier& multiplier() const { return multiplier_; }
   double operations(const Launch& launch) const override { return plan::matmul_operations(launch); }
 
   void run(const Launch& launch) const override {
@@ -43,8 +44,12 @@ std::optional<Choice> choose_matmul(const Request& request) {
   if (!request.node.is<ir::MatMul>() || ir::widened(request.type()) != ElementType::float32 ||
       !fits_a_stack(request.node.type.shape))
     return std::nullopt;
-  return Choice{std::make_unique<MatMulKernel>(request),
-                product_layouts(request, Layout::any, Layout::any), Layout::rows};
+  auto kernel = std::make_unique<MatMulKernel>(request);
+  const auto follower = kernel->multiplier().follower();
+  return Choice{.kernel = std::move(kernel),
+                .operands = product_layouts(request, Layout::any, Layout::any),
+                .result = Layout::rows,
+                .follower = follower};
 }
 
 }  // namespace tenon::cuda

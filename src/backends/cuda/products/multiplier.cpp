@@ -18,10 +18,12 @@ constexpr int few_rows_warps = 4;
 constexpr int few_rows_warp_depth = 1024;  // What a warp has in flight at once.
 
 /// With `makes_parts` it is for a kernel that only reads `a`, and writes floats.
-std::string product_preamble(const Request& request, bool makes_parts = false) {
+std::string product_preamble(const Request& request, bool makes_parts = false,
+                             bool has_half_norm = false) {
   const ir::Node& node = request.node;
   const ElementType half = half_of_product(request);
-  const unsigned halves = half_tensors(request.graph, node, half);
+  const unsigned halves = half_tensors(request.graph, node, half) | unsigned{has_half_norm}
+                                                                        << norm_tensor;
   ir::Expression identity;
   identity.append_operand(0, ElementType::float32);
   const bool is_plain = makes_parts || node.epilogue() == nullptr;
@@ -96,21 +98,28 @@ std::vector<Layout> product_layouts(const Request& request, Layout a, Layout b) 
 
 Multiplier::Multiplier(const Request& request, AsMatrices as_matrices, MergedGroups merged)
     : architecture_(request.device.architecture),
-      arithmetic_(arithmetic_of(request.device)),
+      is_totalled_(request.node.is<ir::MatMul>() && request.node.as<ir::MatMul>()->is_totalled),
+      arithmetic_(is_totalled_ ? Arithmetic::plain : arithmetic_of(request.device)),
       half_(half_of_product(request)),
       merges_groups_(merged.count > 1),
       epilogue_(request),
       weights_(request, as_matrices, merged, arithmetic_, half_),
+      norm_(ir::is_half(half_) ? FollowingNorm::of(request) : std::nullopt),
       whole_("product", epilogue_.preamble),
       parts_("product", product_preamble(request, true)),
-      half_whole_("half_product", epilogue_.preamble),
+      half_whole_("half_product",
+                  product_preamble(request, false, norm_ && norm_->type() == half_)),
       half_parts_("half_product", product_preamble(request, true)),
       sum_parts_("sum_parts", epilogue_.preamble),
       few_rows_("few_rows", epilogue_.preamble) {}
 
 std::string Multiplier::settings() const {
-  if (!ir::is_half(half_)) return epilogue_.text;
-  return formatted("in {}{}{}", half_, epilogue_.text.empty() ? "" : ", ", epilogue_.text);
+  std::vector<std::string> parts;
+  if (ir::is_half(half_)) parts.push_back(formatted("in {}", half_));
+  if (is_totalled_) parts.emplace_back("without tensor cores");
+  if (!epilogue_.text.empty()) parts.push_back(epilogue_.text);
+  if (norm_) parts.emplace_back("then a layer norm");
+  return joined(parts);
 }
 
 void Multiplier::launch(const Launch& launch, const Stack& stack, int spatial_rank,
@@ -126,21 +135,26 @@ void Multiplier::launch(const Launch& launch, const Stack& stack, int spatial_ra
                            arithmetic_ == Arithmetic::split_tf32 &&
                                arguments.depth >= least_split_depth && weights_.have_whole_tiles()};
   if (launch.results[0].size() == 0) return;
-  if (!merges_groups_ && suits_few_rows(shape, architecture_))
-    return launch_few_rows(launch, stack, arguments);
-  if (ir::is_half(half_)) {
-    launch_half_tiles(launch, stack, shape, arguments);
+  bool is_normalised = false;
+  if (!merges_groups_ && suits_few_rows(shape, architecture_)) {
+    launch_few_rows(launch, stack, arguments);
+  } else if (ir::is_half(half_)) {
+    is_normalised = launch_half_tiles(launch, stack, shape, arguments);
   } else {
     launch_tiles(launch, stack, shape, arguments);
   }
   if (arguments.part_count > 1) launch_sum(launch, stack, arguments);
+  if (norm_ && !is_normalised) norm_->run(launch);
 }
 
-void Multiplier::launch_half_tiles(const Launch& launch, const Stack& stack,
+bool Multiplier::launch_half_tiles(const Launch& launch, const Stack& stack,
                                    const ProductShape& shape, ProductArguments& arguments) const {
   const bool copies_a = launch.operands[0].type == half_ && arguments.a.has_octets;
-  const HalfTiling tiling =
-      choose_half_tiling(shape, {copies_a, weights_.code_bits() != 0}, architecture_);
+  const NormArguments norm =
+      norm_ && shape.matrices == 1 ? norm_->arguments(launch) : NormArguments{};
+  const HalfTiling tiling = choose_half_tiling(shape, {copies_a, weights_.code_bits() != 0},
+                                               norm.result.has_octets, architecture_);
+  const bool normalises = norm_ && norm.result.has_octets && tiling.has_whole_rows(shape);
   divide(launch, shape, tiling.tile.rows, tiling.tile.job_columns(), tiling.part_depth, arguments);
   const bool makes_parts = arguments.part_count > 1;
   const int extra_count = makes_parts ? 0 : epilogue_.extra_count;
@@ -165,12 +179,15 @@ void Multiplier::launch_half_tiles(const Launch& launch, const Stack& stack,
                {"extra_count", extra_count},
                {"octet_tensors", tensors([](const Matrices& x) { return x.has_octets; })},
                {"row_tensors", tensors([](const Matrices& x) { return x.row_stride == 0; })},
-               {"column_tensors", tensors([](const Matrices& x) { return x.column_stride == 0; })}},
+               {"column_tensors", tensors([](const Matrices& x) { return x.column_stride == 0; })},
+               {"following_norm", normalises ? norm_->kind() : Norm::none},
+               {"writes_result", !normalises || !norm_->is_sole_reader()}},
               {.blocks = std::min<int64_t>(tiling.jobs, architecture_.processors),
                .threads = tiling.threads(),
                .shared_bytes = tiling.shared_bytes},
               HalfProductArguments{arguments, divisor(shape.matrices), kernel_count(tiling.jobs),
-                                   shape.rows < shape.columns});
+                                   shape.rows < shape.columns, norm});
+  return normalises;
 }
 
 void Multiplier::launch_tiles(const Launch& launch, const Stack& stack, const ProductShape& shape,

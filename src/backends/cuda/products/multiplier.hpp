@@ -1,6 +1,7 @@
 // What matrix products and convolutions share: the epilogue, the weights and the choice of kernel.
 #pragma once
 
+#include "backends/cuda/products/following_norm.hpp"
 #include "backends/cuda/products/product_weights.hpp"
 #include "backends/cuda/products/tiling.hpp"
 
@@ -31,6 +32,10 @@ class Multiplier {
   /// For people.
   std::string settings() const;
   const ProductWeights& weights() const { return weights_; }
+  /// As in `Choice`.
+  std::optional<ir::NodeId> follower() const {
+    return norm_ ? std::optional(norm_->id()) : std::nullopt;
+  }
 
   /// Chooses the kernel and its tiling, and launches it. With a spatial rank of zero, `a` is a
   /// plain matrix.
@@ -40,17 +45,20 @@ class Multiplier {
  private:
   void launch_tiles(const Launch& launch, const Stack& stack, const ProductShape& shape,
                     ProductArguments& arguments) const;
-  void launch_half_tiles(const Launch& launch, const Stack& stack, const ProductShape& shape,
+  /// Returns whether it applied the norm.
+  bool launch_half_tiles(const Launch& launch, const Stack& stack, const ProductShape& shape,
                          ProductArguments& arguments) const;
   void launch_few_rows(const Launch& launch, const Stack& stack, ProductArguments& arguments) const;
   void launch_sum(const Launch& launch, const Stack& stack, ProductArguments& arguments) const;
 
   Architecture architecture_;
+  bool is_totalled_;
   Arithmetic arithmetic_;
   ElementType half_;
   bool merges_groups_;
   Epilogue epilogue_;
   ProductWeights weights_;
+  std::optional<FollowingNorm> norm_;
   Routine whole_;
   Routine parts_;  // It has no epilogue, so that more nodes share its machine code.
   Routine half_whole_;

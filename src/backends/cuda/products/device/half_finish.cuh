@@ -50,7 +50,7 @@ class Octet {
   }
 
  private:
-  static constexpr bool is_whole = (octet_tensors >> tensor & 1) != 0;
+  static constexpr bool is_whole = tensor == norm_tensor || (octet_tensors >> tensor & 1) != 0;
   static constexpr bool is_repeated = (column_tensors >> tensor & 1) != 0;
   static constexpr int quads = is_whole && is_half(tensor) ? 1 : 2;
   Vector<unsigned, 4> words_[quads];
@@ -112,8 +112,8 @@ struct PendingOctets<tensor, false> {
   __device__ static void prefetch_tiles(const ProductArguments&, const StackIndex&, const Job&) {}
 };
 
-__device__ inline void finish_tile(const ProductArguments& in, const Job& job,
-                                   const HalfSums& sums) {
+/// It leaves the results in `sums`, rounded as they are stored.
+__device__ inline void finish_tile(const ProductArguments& in, const Job& job, HalfSums& sums) {
   const StackIndex index(in.shape, job.matrix);
   const Matrix result = makes_parts ? part_of(in, job.part, job.matrix) : result_of(in, index);
   // Each octet's operands are read while the one before is computed.
@@ -139,8 +139,15 @@ __device__ inline void finish_tile(const ProductArguments& in, const Job& job,
         y[i] = apply_epilogue(x);
       }
       const int row = job.first_row + HalfSums::row(own_row);
-      Octet<result_tensor>::write(result, row, job.first_column + HalfSums::column(octet),
-                                  row < in.shape.rows ? in.shape.columns : 0, y);
+      if (writes_result) {
+        Octet<result_tensor>::write(result, row, job.first_column + HalfSums::column(octet),
+                                    row < in.shape.rows ? in.shape.columns : 0, y);
+      }
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        const unsigned pair = pair_of<Half>(y[i & ~1], y[i | 1]);
+        sums.at(own_row, octet, i) = is_half(result_tensor) ? of_pair<Half>(pair, i % 2) : y[i];
+      }
     }
   }
 }

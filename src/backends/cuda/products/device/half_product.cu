@@ -5,9 +5,9 @@
 //
 // Settings: tile_rows, tile_columns, paired, stages, loaders, stack_rank, spatial_rank (0 for a
 // matrix), a_has_octets, code_bits, decoding, has_zeros, merges_groups, makes_parts, extra_count,
-// octet_tensors, row_tensors, column_tensors.
-#include "half_finish.cuh"
+// octet_tensors, row_tensors, column_tensors, following_norm, writes_result.
 #include "half_loader.cuh"
+#include "half_norm.cuh"
 
 namespace tenon::cuda {
 
@@ -20,7 +20,9 @@ constexpr int summer_registers = (512 / teams / 8 * 8 * teams - loaders * loader
 __device__ inline void multiply_jobs(const HalfProductArguments& arguments, HalfRing& ring,
                                      int team) {
   const ProductArguments& in = arguments.product;
+  constexpr bool normalises = static_cast<Norm>(following_norm) != Norm::none;
   Slot slot;
+  if (normalises) prefetch_norm(arguments.norm, in.shape.columns);
   wait_for_earlier_kernels();
 #pragma unroll 1
   for (int turn = 0, number = blockIdx.x; number < arguments.jobs; ++turn, number += gridDim.x) {
@@ -37,6 +39,7 @@ __device__ inline void multiply_jobs(const HalfProductArguments& arguments, Half
     // Only rounding `a`, and the zeros between groups, can spoil a sum.
     if constexpr (!is_half(0) || merges_groups) sums.repair(in, job);
     finish_tile(in, job, sums);
+    if constexpr (normalises) normalise_tile(arguments, job, sums);
   }
 }
 

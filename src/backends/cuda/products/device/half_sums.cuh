@@ -16,9 +16,7 @@ class HalfSums {
     return own / 2 * 64 + own % 2 * 8 + team_thread() / 32 * 16 + threadIdx.x % 32 / 4;
   }
   __device__ static int column(int octet) { return 32 * octet + threadIdx.x % 4 * 8; }
-  __device__ float at(int own_row, int octet, int i) const {
-    return sums_[position(own_row, octet, i)];
-  }
+  __device__ float& at(int own_row, int octet, int i) { return sums_[position(own_row, octet, i)]; }
 
   /// Takes the job's stages out of the ring, and then lets the other team go on.
   __device__ void multiply(HalfRing& ring, Slot& slot, int steps, int team) {
