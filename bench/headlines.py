@@ -68,7 +68,7 @@ def narrow_models(results_of: ResultsOf) -> Iterator[Row]:
 def in_16_bits(results: Row) -> Row:
     ratios = [row["peer_ratio"] for row in results["rows"] if row["precision"] == "fp16"]
     return {
-        "work": f"Seven networks at the precision `fp16`, on {results['card']}",
+        "work": f"{len(ratios)} networks at the precision `fp16`, on {results['card']}",
         "peer": f"PyTorch {results['torch']} at its best, in float16",
         "ratios": f"{min(ratios):.2f} to {max(ratios):.2f}",
         "shares": "",

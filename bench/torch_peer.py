@@ -13,6 +13,9 @@ from onnx import helper, numpy_helper
 
 Run = Callable[[], torch.Tensor]
 
+# The default of 1e-5, as a float32 attribute holds it.
+ONNX_EPSILON = float(torch.tensor(1e-5, dtype=torch.float32))
+
 # Each takes a node's attributes and then its inputs, in the form that the zoo writes.
 OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": lambda _, a, b: a + b,
@@ -41,7 +44,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Exp": lambda _, x: x.exp(),
     "Expand": lambda _, x, shape: x.expand(torch.broadcast_shapes(x.shape, shape)),
     "Gather": lambda _, x, at: x[at] if isinstance(at, int) else x.index_select(0, at),
-    "LayerNormalization": lambda _, x, *affine: functional.layer_norm(x, x.shape[-1:], *affine),
+    "LayerNormalization": lambda _, x, scale, bias: functional.layer_norm(
+        x, x.shape[-1:], scale, bias, ONNX_EPSILON
+    ),
     "MatMul": lambda _, a, b: a @ b,
     "Mul": lambda _, a, b: a * b,
     "ReduceL2": lambda given, x, axes: x.norm(dim=axes, keepdim=given.get("keepdims", 1) == 1),

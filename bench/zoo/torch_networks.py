@@ -36,6 +36,13 @@ def padded_tokens(batch: int) -> torch.Tensor:
     return torch.randint(1, 30_000, (batch, 128)) * (torch.arange(128) < lengths)
 
 
+def gpt2() -> nn.Module:
+    import transformers
+
+    model = transformers.GPT2Model(transformers.GPT2Config())
+    return Calling(model, lambda gpt, x: gpt(x, use_cache=False).last_hidden_state)
+
+
 def bidirectional_gru() -> nn.Module:
     layer = nn.GRU(16, 64, batch_first=True, bidirectional=True)
     return Calling(layer, lambda gru, x: gru(x)[0])
@@ -70,6 +77,11 @@ NETWORKS = {
     "convnext-t": images("convnext_tiny"),
     "resnext50": images("resnext50_32x4d"),
     "resnet50": images("resnet50"),
+    "deit-t": images("deit_tiny_patch16_224"),
+    "swin-t": images("swin_tiny_patch4_window7_224"),
+    "efficientnet-b0": images("efficientnet_b0"),
+    "mobilenetv3": images("mobilenetv3_large_100"),
+    "gpt2": Network(gpt2, lambda batch: torch.randint(0, 50_000, (batch, 512)), 8),
     "bigru": Network(bidirectional_gru, normal(60, 16), 8192),
     "dense512": Network(partial(dense, 124, 512, 512, 128), normal(124), 2**18),
 }
