@@ -51,11 +51,12 @@ test-full: configure
 
 FUZZERS ?= onnx safetensors npy csv cache_entry
 FUZZ_SECONDS ?= 1200
-fuzz:
+# Some seeds come from the random tests, which import the Python module.
+fuzz: build
 	@tools/install-system-packages build fuzz
 	@tools/install-python-packages $(VENV) test
 	cmake --preset fuzz && cmake --build --preset fuzz -j $(JOBS)
-	$(VENV)/bin/python tests/fuzz/seeds.py build/fuzz/corpus
+	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python tests/fuzz/seeds.py build/fuzz/corpus
 	echo $(FUZZERS) | xargs -n 1 -P $(JOBS) tools/fuzz build/fuzz $(FUZZ_SECONDS)
 
 # With MODELS="a.onnx b.onnx" it also makes build/sealed-cut, which has only what those need.
