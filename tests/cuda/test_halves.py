@@ -429,6 +429,16 @@ def test_attention_as_pytorch_exports_it_is_one_step(gpu, way):
         assert kernels == ["gemm"] * 3 + ["attention", "map"]
 
 
+@pytest.mark.parametrize("scales_keys", [False, True])
+def test_queries_that_are_scaled_first_keep_their_scores_finite(gpu, scales_keys):
+    net = Net("model")
+    large, small = np.float32(1e25), net.constant(np.float32(1e-25))
+    q = net("Mul", net.input(values=net.draw((1, 2, 9, 16)) * large), small)
+    k = net.input(values=net.draw((1, 2, 16, 9)) * large)
+    weights = net("Softmax", net("MatMul", q, net("Mul", k, small) if scales_keys else k))
+    net.check(net("MatMul", weights, net.input(values=np.ones((1, 2, 9, 16), "f"))))
+
+
 @pytest.mark.parametrize("way", ["model", "fp16"])
 @pytest.mark.parametrize(
     ("bias", "windows", "is_one_step"),
