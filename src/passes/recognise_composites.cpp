@@ -165,14 +165,16 @@ bool may_have_composites(const Graph& graph) {
 }
 
 bool may_stack_masks(const Graph& graph) {
-  const auto adds_or_reshapes = [&](NodeId id) {
-    const Node& node = graph[id];
-    return node.is<Reshape>() ||
-           (node.is<Map>() && node.expression()->result().function == Function::add);
+  const auto unshaped = [&](NodeId id) -> const Node& {
+    return graph[graph[id].is<Reshape>() ? graph[id].operands[0] : id];
+  };
+  const auto adds = [&](NodeId id) {
+    const Node& node = unshaped(id);
+    return node.is<Map>() && node.expression()->result().function == Function::add;
   };
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return node.is<Softmax>() && adds_or_reshapes(node.operands[0]) &&
-           std::ranges::any_of(graph[node.operands[0]].operands, adds_or_reshapes);
+    return node.is<Softmax>() && adds(node.operands[0]) &&
+           std::ranges::any_of(unshaped(node.operands[0]).operands, adds);
   });
 }
 
